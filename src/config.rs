@@ -1,0 +1,123 @@
+//! The site config, and what the environment says about folders and the caller.
+
+use std::env;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+use crate::cli;
+use crate::finding::Code;
+use crate::text::PROGRAM;
+
+const SITE_CONFIG: &str = "/etc/safe-sacctmgr.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    sacctmgr: Option<PathBuf>,
+    journal: Option<PathBuf>,
+    #[serde(default)]
+    allow: Vec<String>,
+    timeout: Option<f64>,
+    controller_timeout: Option<f64>,
+}
+
+pub struct Config {
+    pub sacctmgr: Option<PathBuf>,
+    journal: Option<PathBuf>,
+    pub allow: Vec<Code>,
+    pub timeout: Duration,
+    pub controller_timeout: Duration,
+}
+
+impl Config {
+    pub fn load() -> Result<Self> {
+        // The config names a program to run, so under sudo the caller may not choose it.
+        let chosen =
+            env::var_os("SAFE_SACCTMGR_CONFIG").filter(|path| !path.is_empty() && env::var_os("SUDO_UID").is_none());
+        let path = chosen.clone().map_or(SITE_CONFIG.into(), PathBuf::from);
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => Ok(String::new()),
+            result => result,
+        };
+        text.map_err(Into::into)
+            .and_then(|text| Self::parse(&text))
+            .with_context(|| format!("cannot use the site config {}", path.display()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let file: File = match toml::from_str(text) {
+            Ok(file) => file,
+            Err(error) => {
+                let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+                bail!("line {}: {}", before.matches('\n').count() + 1, error.message())
+            }
+        };
+        for path in file.sacctmgr.iter().chain(&file.journal) {
+            ensure!(path.is_absolute(), "{} is not an absolute path", path.display());
+        }
+        let seconds = |seconds: f64| cli::seconds(&seconds.to_string()).map_err(anyhow::Error::msg);
+        Ok(Self {
+            sacctmgr: file.sacctmgr,
+            journal: file.journal,
+            allow: file
+                .allow
+                .iter()
+                .map(|name| cli::allowable(name).map_err(anyhow::Error::msg))
+                .collect::<Result<_>>()?,
+            timeout: seconds(file.timeout.unwrap_or(60.0))?,
+            controller_timeout: seconds(file.controller_timeout.unwrap_or(1.0))?,
+        })
+    }
+
+    pub fn journal_folder(&self) -> Result<PathBuf> {
+        self.journal
+            .clone()
+            .or_else(|| own_folder("XDG_STATE_HOME", ".local/state"))
+            .context("the journal has no folder: set HOME or XDG_STATE_HOME")
+    }
+}
+
+pub fn cache_folder() -> Option<PathBuf> {
+    own_folder("XDG_CACHE_HOME", ".cache")
+}
+
+fn own_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let absolute = |variable: &str| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(in_home)))?.join(PROGRAM))
+}
+
+/// Not by getpwuid, which can crash a static binary under NSS.
+pub fn user_name() -> Option<String> {
+    let from_passwd = || {
+        let uid = rustix::process::getuid().as_raw().to_string();
+        let passwd = fs::read_to_string("/etc/passwd").ok()?;
+        passwd.lines().find(|line| line.split(':').nth(2) == Some(&uid))?.split(':').next().map(str::to_owned)
+    };
+    ["USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|variable| env::var(variable).ok().filter(|name| !name.is_empty()))
+        .or_else(from_passwd)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_in_the_config_is_named() {
+        for (text, cause) in [
+            ("timeout = 5\njornal = '/x'", "line 2: unknown field `jornal`"),
+            ("allow = ['no-match']", "is an error"),
+            ("sacctmgr = 'bin/sacctmgr'", "absolute"),
+            ("timeout = 0", "seconds"),
+        ] {
+            let error = Config::parse(text).err().unwrap().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

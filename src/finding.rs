@@ -1,0 +1,229 @@
+//! What the checks say. The one table of codes is here.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::model::RecordId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Note,
+    Warning,
+    Danger,
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Danger => "danger",
+            Self::Error => "error",
+        }
+    }
+}
+
+macro_rules! codes {
+    ($($code:ident, $name:literal, $severity:ident, $about:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Code { $($code),* }
+
+        impl Code {
+            pub const ALL: &[Code] = &[$(Code::$code),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Code::$code => $name),* }
+            }
+
+            pub fn severity(self) -> Severity {
+                match self { $(Code::$code => Severity::$severity),* }
+            }
+
+            pub fn about(self) -> &'static str {
+                match self { $(Code::$code => $about),* }
+            }
+        }
+    };
+}
+
+codes! {
+    GpuTypeOrder, "gpu-type-order", Error, "A GPU type stands after the '='";
+    BadValue, "bad-value", Error, "sacctmgr would misread the value, or it is ambiguous";
+    TresSyntax, "tres-syntax", Error, "A TRES list is not key=value,key=value";
+    UnknownTres, "unknown-tres", Error, "The site has no such TRES";
+    UnknownKey, "unknown-key", Error, "The entity has no such key, or the abbreviation is ambiguous";
+    ConflictingValues, "conflicting-values", Error, "One limit is given two values";
+    BadOperator, "bad-operator", Error, "+= or -= stands where sacctmgr ignores it";
+    NoOwnValue, "no-own-value", Error, "+= or -= has no exact own value to start from";
+    StrayWord, "stray-word", Error, "A word would be dropped, or would create or rename a record";
+    EmptyName, "empty-name", Error, "A name or condition is empty";
+    BadName, "bad-name", Error, "sacctmgr would read a name list differently";
+    IgnoredCondition, "ignored-condition", Error, "sacctmgr would ignore or misapply a condition";
+    NoMatch, "no-match", Error, "A name matches nothing";
+    AlreadyExists, "already-exists", Error, "add would not set limits on a record that exists";
+    Usage, "usage", Error, "An unknown flag, or a command that is incomplete";
+    BadInput, "bad-input", Error, "A file cannot be read as a batch, or is too large";
+    ShellSyntax, "shell-syntax", Error, "A batch line needs a shell";
+    StalePlan, "stale-plan", Error, "The records changed while the question was open";
+    UndoConflict, "undo-conflict", Error, "The limits have changed since, or the entry is another site's";
+    SystemFailure, "system-failure", Error, "Slurm, the journal or the system failed";
+    AllRecords, "all-records", Danger, "No condition: every user, account, cluster or QOS";
+    LoadClean, "load-clean", Danger, "load clean deletes the cluster first";
+    KillsRunningJobs, "kills-running-jobs", Danger, "A minutes limit under what running jobs use";
+    UnappliedEdit, "unapplied-edit", Danger, "A table has an edit in a column that is no limit";
+    ZeroLimit, "zero-limit", Warning, "A limit becomes 0";
+    TinyMemory, "tiny-memory", Warning, "A memory limit of a few megabytes";
+    WallMinutes, "wall-minutes", Warning, "24:00 is 24 minutes";
+    WrappedNegative, "wrapped-negative", Warning, "A stored negative number that wrapped around";
+    UntypedGpuEscape, "untyped-gpu-escape", Warning, "Requests without a type get past a typed limit";
+    UntrackedTres, "untracked-tres", Warning, "The cluster does not track the TRES";
+    UntypedUsage, "untyped-usage", Warning, "This release does not charge untyped jobs to a type";
+    LimitsNotEnforced, "limits-not-enforced", Warning, "Slurm does not enforce the limit";
+    QosOverrides, "qos-overrides", Warning, "A QOS sets the same limit, and wins";
+    TighterLimitApplies, "tighter-limit-applies", Warning, "A generic or Grp limit is lower";
+    InheritedLimit, "inherited-limit", Warning, "-1 leaves an inherited limit in force";
+    BelowUsage, "below-usage", Warning, "The limit is under usage or a pending request";
+    RoundedValue, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
+    IgnoredColumn, "ignored-column", Warning, "A table column is unknown, and is not applied";
+    NotReverted, "not-reverted", Warning, "undo leaves a part of the change in place";
+    SacctmgrSaid, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
+    PartitionSibling, "partition-sibling", Note, "The user's partition association is not matched";
+    PartitionDefaults, "partition-defaults", Note, "Partition settings make a cpu or mem limit bind first";
+    Respelled, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
+    KeyStays, "key-stays", Note, "A key taken out of a cell keeps its value";
+    Skipped, "skipped", Note, "A line or a part of it has nothing to do";
+    NotChecked, "not-checked", Note, "Some checks could not be made";
+}
+
+impl Code {
+    pub fn named(name: &str) -> Option<Code> {
+        Self::ALL.iter().copied().find(|code| code.name() == name)
+    }
+
+    /// The codes that `--allow` takes.
+    pub fn allowable() -> impl Iterator<Item = Code> {
+        Self::ALL.iter().copied().filter(|code| code.severity() < Severity::Error)
+    }
+}
+
+/// A line of an input file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: usize,
+}
+
+/// The faulty part of a word, and what would come of it.
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub text: String,
+    pub range: Range<usize>,
+    pub label: String,
+}
+
+/// A repair to one word of a command. A NUL in `text` starts a new word; a word edited to nothing goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    pub word: usize,
+    pub range: Range<usize>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub message: String,
+    /// The next step, in words.
+    pub help: Option<String>,
+    /// A command that mends it.
+    pub fix: Option<String>,
+    pub place: Option<Place>,
+    pub record: Option<RecordId>,
+    pub mark: Option<Box<Mark>>,
+    pub edits: Vec<Edit>,
+    /// How many findings of this kind it stands for.
+    pub count: usize,
+}
+
+impl Finding {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            severity: code.severity(),
+            message: message.into(),
+            help: None,
+            fix: None,
+            place: None,
+            record: None,
+            mark: None,
+            edits: Vec::new(),
+            count: 1,
+        }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn fix(self, fix: String) -> Self {
+        Self { fix: Some(fix), ..self }
+    }
+
+    pub fn at(self, place: Option<&Place>) -> Self {
+        Self { place: place.cloned(), ..self }
+    }
+
+    pub fn into_note(self) -> Self {
+        Self { severity: Severity::Note, ..self }
+    }
+
+    pub fn mark(self, text: &str, range: Range<usize>, label: impl Into<String>) -> Self {
+        // A long word can hold thousands of faults, so each keeps only its surroundings.
+        let start = text.floor_char_boundary(range.start.saturating_sub(200));
+        let end = text.ceil_char_boundary(range.end.min(range.start + 200) + 200);
+        let range = range.start - start..range.end.min(end) - start;
+        Self { mark: Some(Box::new(Mark { text: text[start..end].to_owned(), range, label: label.into() })), ..self }
+    }
+
+    pub fn edit(mut self, word: usize, range: Range<usize>, text: impl Into<String>) -> Self {
+        self.edits.push(Edit { word, range, text: text.into() });
+        self
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+/// Keeps every error and danger, and of each other kind the first, with a count. Worst first.
+pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -> Vec<Finding> {
+    let mut errors = Vec::new();
+    let mut kinds: Vec<Finding> = Vec::new();
+    for finding in findings {
+        if finding.is_error() {
+            errors.push(finding);
+        } else if !allowed.contains(&finding.code) {
+            let same_kind = |kept: &&mut Finding| {
+                (kept.code, kept.severity) == (finding.code, finding.severity) && !listed_apart(kept, &finding)
+            };
+            match kinds.iter_mut().find(same_kind) {
+                Some(kept) => kept.count += finding.count,
+                None => kinds.push(finding),
+            }
+        }
+    }
+    kinds.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.code));
+    errors.append(&mut kinds);
+    errors
+}
+
+/// Whether a count would hide something that the admin has to act on.
+fn listed_apart(kept: &Finding, next: &Finding) -> bool {
+    match kept.code {
+        Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => true,
+        Code::Respelled => kept.place.is_none() && kept.message != next.message,
+        _ => false,
+    }
+}

@@ -1,0 +1,123 @@
+//! The lines of a `sacctmgr dump` file: `Kind - 'name':Key=value:Key=value`.
+
+use super::word::unquoted;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Cluster,
+    Parent,
+    Account,
+    User,
+    Qos,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct DumpLine {
+    pub kind: Kind,
+    pub name: String,
+    /// Each `Key=value`, as written.
+    pub options: Vec<String>,
+}
+
+fn kind(line: &str) -> Option<(Kind, &str)> {
+    let (word, rest) = line.split_once('-')?;
+    let kind = match word.trim().to_ascii_lowercase().as_str() {
+        "cluster" | "machine" => Kind::Cluster,
+        "parent" => Kind::Parent,
+        "account" | "project" => Kind::Account,
+        "user" => Kind::User,
+        "qos" => Kind::Qos,
+        _ => return None,
+    };
+    Some((kind, rest.trim()))
+}
+
+pub fn is_dump(text: &str) -> bool {
+    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+    first.is_some_and(|line| line.contains("- ") && kind(line).is_some())
+}
+
+/// Each logical line with its number, or why it cannot be read.
+pub fn lines(text: &str) -> Vec<(usize, Result<DumpLine, &'static str>)> {
+    let mut result = Vec::new();
+    let mut physical = text.lines().enumerate();
+    while let Some((index, first)) = physical.next() {
+        let mut line = first.trim().to_owned();
+        while !line.starts_with('#') && line.ends_with('\\') {
+            line.pop();
+            line += physical.next().map_or("", |(_, next)| next.trim());
+        }
+        if !line.is_empty() && !line.starts_with('#') {
+            result.push((index + 1, read(&line)));
+        }
+    }
+    result
+}
+
+fn read(line: &str) -> Result<DumpLine, &'static str> {
+    let (kind, rest) =
+        kind(line).ok_or("a line of a dump starts with Cluster, Parent, Account, User or QOS, and a '-'")?;
+    let mut fields = fields(rest)?.into_iter();
+    let name = unquoted(&fields.next().unwrap_or_default()).to_owned();
+    if name.is_empty() {
+        return Err("the name is empty");
+    }
+    Ok(DumpLine { kind, name, options: fields.filter(|field| !field.is_empty()).collect() })
+}
+
+/// Cuts at colons, but not at those that dump itself leaves unquoted in `gres/gpu:a100=2`, nor in `1:00:00`.
+fn fields(text: &str) -> Result<Vec<String>, &'static str> {
+    let mut parts = vec![String::new()];
+    let mut quote = None;
+    for c in text.chars() {
+        match (quote, c) {
+            (None, '#') => break,
+            (None, ':') => {
+                parts.push(String::new());
+                continue;
+            }
+            (None, '\'' | '"') => quote = Some(c),
+            (Some(open), c) if open == c => quote = None,
+            _ => {}
+        }
+        if let Some(part) = parts.last_mut() {
+            part.push(c);
+        }
+    }
+    if quote.is_some() {
+        return Err("a quote is not closed");
+    }
+    let mut fields: Vec<String> = Vec::new();
+    for part in parts.iter().map(|part| part.trim()) {
+        let is_option =
+            part.split_once('=').is_some_and(|(key, _)| key.starts_with(char::is_alphabetic) && !key.contains(','));
+        match fields.get_mut(1..).and_then(<[String]>::last_mut) {
+            Some(last) if !part.is_empty() && (!is_option || ends_in_tres_name(last)) => {
+                last.push(':');
+                last.push_str(part);
+            }
+            _ => fields.push(part.to_owned()),
+        }
+    }
+    Ok(fields)
+}
+
+fn ends_in_tres_name(field: &str) -> bool {
+    let item = field.rsplit([',', '=']).next().unwrap_or_default().to_ascii_lowercase();
+    item.starts_with("gres/") && !item.contains(':') && !item.ends_with(['\'', '"'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_separator_cuts() {
+        let line = read("User - 'a-b':Description='x:#y':GrpTRES=cpu=1,gres/gpu:1g.5gb=2,gres/gpu:a100=2:MaxWall=1:00:00:QOS='n' # c").unwrap();
+        assert_eq!(line.name, "a-b");
+        assert_eq!(
+            line.options,
+            ["Description='x:#y'", "GrpTRES=cpu=1,gres/gpu:1g.5gb=2,gres/gpu:a100=2", "MaxWall=1:00:00", "QOS='n'"]
+        );
+    }
+}

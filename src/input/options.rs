@@ -1,0 +1,108 @@
+//! sacctmgr's own options, found wherever they stand, as getopt finds them.
+
+use crate::finding::{Code, Finding};
+use crate::text::{nearest, quoted};
+
+/// Each long option, with its short twin.
+pub const LONG_OPTIONS: &[(&str, char, &str)] = &[
+    ("help", 'h', "print help"),
+    ("usage", 'h', "print help"),
+    ("immediate", 'i', "don't ask"),
+    ("noheader", 'n', "no header line"),
+    ("oneliner", 'o', "one line for each record"),
+    ("parsable", 'p', "separate columns with |, also at the end"),
+    ("parsable2", 'P', "separate columns with |"),
+    ("quiet", 'Q', "print only errors"),
+    ("readonly", 'r', "forbid changes"),
+    ("associations", 's', "show associations too"),
+    ("verbose", 'v', "log more"),
+    ("version", 'V', "print the version"),
+    ("json", ' ', "sacctmgr's JSON"),
+    ("yaml", ' ', "sacctmgr's YAML"),
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The short letters of all that were given.
+    letters: String,
+    /// The first one that sacctmgr would not take.
+    pub unknown: Option<String>,
+}
+
+impl Options {
+    /// Separates the options from the words of the command.
+    pub fn split(arguments: impl IntoIterator<Item = String>) -> (Self, Vec<String>) {
+        let (mut options, mut words) = (Self::default(), Vec::new());
+        let mut arguments = arguments.into_iter();
+        for argument in arguments.by_ref() {
+            if argument == "--" {
+                break;
+            } else if argument.len() < 2 || !argument.starts_with('-') {
+                words.push(argument);
+            } else if let Some(letters) = letters(&argument) {
+                options.letters += &letters;
+            } else {
+                options.unknown.get_or_insert(argument);
+            }
+        }
+        words.extend(arguments);
+        (options, words)
+    }
+
+    pub fn has(&self, letter: char) -> bool {
+        self.letters.contains(letter)
+    }
+
+    /// Why a write cannot go ahead with these options. `ours` are further flags to suggest.
+    pub fn fault<'a>(&self, ours: impl IntoIterator<Item = &'a str>) -> Option<Finding> {
+        let Some(unknown) = &self.unknown else {
+            return self.has('r').then(|| {
+                Finding::new(Code::Usage, "--readonly forbids changes").help("to preview one, use --dry-run")
+            });
+        };
+        let name = unknown.trim_start_matches('-').split('=').next().unwrap_or_default();
+        let flags = ours.into_iter().chain(LONG_OPTIONS.iter().map(|(name, ..)| *name)).collect::<Vec<_>>();
+        let meant = flags.iter().copied().find(|flag| name.len() > 2 && flag.starts_with(name));
+        let help = match meant.or_else(|| nearest(name, flags.iter().copied(), 2)) {
+            _ if name.starts_with(|c: char| c.is_ascii_digit()) => "a value follows its '=' without a blank".to_owned(),
+            Some(flag) => format!("did you mean --{flag}?"),
+            None => "--help lists the flags".to_owned(),
+        };
+        Some(Finding::new(Code::Usage, format!("unknown flag {}", quoted(unknown))).help(help))
+    }
+}
+
+fn letters(argument: &str) -> Option<String> {
+    let Some(long) = argument.strip_prefix("--") else {
+        let cluster = &argument[1..];
+        return cluster.chars().all(|c| "hinopPQrsvV".contains(c)).then(|| cluster.to_owned());
+    };
+    let (name, has_value) = long.split_once('=').map_or((long, false), |(name, _)| (name, true));
+    let mut matches = LONG_OPTIONS.iter().filter(|(option, ..)| option.starts_with(name));
+    let (option, letter, _) = matches.next()?;
+    let unique = *option == name || matches.next().is_none();
+    (unique && (!has_value || *letter == ' ')).then(|| letter.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn split(line: &str) -> (Options, Vec<String>) {
+        Options::split(line.split(' ').map(String::from))
+    }
+
+    #[test]
+    fn options_stand_anywhere_until_two_dashes() {
+        let (options, words) = split("modify -nP user --imm --json=v0.0.42 -- -Q");
+        assert!(options.has('i') && options.has('P') && !options.has('Q') && options.unknown.is_none());
+        assert_eq!(words, ["modify", "user", "-Q"]);
+    }
+
+    #[test]
+    fn an_ambiguous_prefix_is_unknown() {
+        for flag in ["--pars", "--ver", "-1", "--quiet=1", "--Immediate"] {
+            assert_eq!(split(flag).0.unknown.as_deref(), Some(flag));
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Splits shell text into words. It expands nothing, and stops at whatever a shell would act on.
+
+use std::iter::Peekable;
+use std::mem;
+use std::str::Chars;
+
+/// One logical line.
+#[derive(Debug, Default, PartialEq)]
+pub struct Split {
+    pub line: usize,
+    pub words: Vec<String>,
+    /// What only a shell could make sense of.
+    pub needs_shell: Option<&'static str>,
+    /// The text ended inside a quote.
+    pub open_quote: Option<char>,
+    /// The last word was not ended by a blank.
+    pub open_word: bool,
+}
+
+pub struct Splitter<'a> {
+    chars: Peekable<Chars<'a>>,
+    line: usize,
+}
+
+pub fn split(text: &str) -> Splitter<'_> {
+    Splitter { chars: text.chars().peekable(), line: 1 }
+}
+
+impl Iterator for Splitter<'_> {
+    type Item = Split;
+
+    fn next(&mut self) -> Option<Split> {
+        self.chars.peek()?;
+        let mut split = Split { line: self.line, ..Split::default() };
+        let mut word = String::new();
+        let mut after_semicolon = false;
+        while let Some(c) = self.chars.next() {
+            match (split.open_quote, c) {
+                // No value of ours spans lines, so a forgotten quote spoils one line only.
+                (_, '\n') => {
+                    self.line += 1;
+                    break;
+                }
+                (Some(quote), c) if c == quote => split.open_quote = None,
+                (Some('\''), c) => word.push(c),
+                (quote, '\\') => match self.escaped() {
+                    Some(next) if quote.is_some() && !"$`\"\\".contains(next) => word.extend(['\\', next]),
+                    Some(next) => word.push(next),
+                    None => continue,
+                },
+                (_, '$' | '`') => split.needs_shell = split.needs_shell.or(Some("a variable or a substitution")),
+                (Some(_), c) => word.push(c),
+                (None, ' ' | '\t' | ';') => {
+                    after_semicolon |= c == ';';
+                    if mem::take(&mut split.open_word) {
+                        split.words.push(mem::take(&mut word));
+                    }
+                    continue;
+                }
+                (None, '#') if !split.open_word => {
+                    while self.chars.next_if(|c| *c != '\n').is_some() {}
+                    continue;
+                }
+                (None, '\'' | '"') => split.open_quote = Some(c),
+                (None, '>') if self.silences(&word) => {
+                    (word, split.open_word) = (String::new(), false);
+                    continue;
+                }
+                (None, '&') if !split.open_word && self.chars.peek() == Some(&'>') => continue,
+                (None, '|' | '&' | '<' | '>' | '(' | ')' | '{' | '}') => {
+                    split.needs_shell = split.needs_shell.or(Some("a pipe, a redirection or a compound command"));
+                }
+                (None, c) => word.push(c),
+            }
+            split.open_word = true;
+            if after_semicolon {
+                split.needs_shell = split.needs_shell.or(Some("a loop, or several commands on one line"));
+            }
+        }
+        if split.open_word {
+            split.words.push(word);
+        }
+        Some(split)
+    }
+}
+
+impl Splitter<'_> {
+    /// The character after a backslash; `None` for a continuation, even with blanks before the line's end.
+    fn escaped(&mut self) -> Option<char> {
+        let mut ahead = self.chars.clone();
+        if ahead.find(|c| !matches!(c, ' ' | '\t')) == Some('\n') {
+            self.chars = ahead;
+            self.line += 1;
+            return None;
+        }
+        self.chars.next()
+    }
+
+    /// Skips the rest of `>/dev/null` or `2>&1`, which change nothing that is stored.
+    fn silences(&mut self, before: &str) -> bool {
+        let mut ahead = self.chars.clone();
+        while ahead.next_if_eq(&' ').is_some() {}
+        let target: String = std::iter::from_fn(|| ahead.next_if(|c| !c.is_whitespace())).take(16).collect();
+        let silences = matches!(before, "" | "1" | "2") && matches!(target.as_str(), "/dev/null" | "&1" | "&2");
+        if silences {
+            self.chars = ahead;
+        }
+        silences
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_comments_and_continuations() {
+        let lines: Vec<Split> =
+            split("# c\na 'b c' \"d\\\"\" \\ \n  e=\"\" '' f#g >/dev/null 2>&1 # $x\nz;\n").collect();
+        assert_eq!(lines[1].words, ["a", "b c", "d\"", "e=", "", "f#g"]);
+        assert_eq!((lines[1].line, lines[2].line), (2, 4));
+        assert!(lines.iter().all(|line| line.needs_shell.is_none()));
+    }
+
+    #[test]
+    fn what_a_shell_would_act_on_is_flagged() {
+        for line in ["a $U", "a \"$U\"", "a `id`", "a | b", "a && b", "a; b", "a > f", "a n{1,2}", "a &"] {
+            assert!(split(line).next().unwrap().needs_shell.is_some(), "{line}");
+        }
+        assert!(split(r"a '$U' \$U").next().unwrap().needs_shell.is_none());
+    }
+}

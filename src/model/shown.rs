@@ -1,0 +1,113 @@
+//! Memory and time as Slurm prints them, in both directions.
+
+const UNITS: [char; 5] = ['M', 'G', 'T', 'P', '?'];
+
+/// Slurm moves up a unit while the whole part divides by 512, and keeps two decimals.
+pub fn megabytes(value: u64) -> String {
+    if value == 0 {
+        return "0".to_owned();
+    }
+    let (mut number, mut unit) = (value as f64, 0);
+    while number >= 1024.0 && (number as u128).is_multiple_of(512) {
+        number /= 1024.0;
+        unit += 1;
+    }
+    let unit = UNITS.get(unit).unwrap_or(&'?');
+    if number.fract() == 0.0 { format!("{number:.0}{unit}") } else { format!("{number:.2}{unit}") }
+}
+
+/// The largest unit that divides the value, so that nothing is rounded.
+pub fn whole_units(value: u64) -> String {
+    if value == 0 {
+        return "0".to_owned();
+    }
+    let unit = (value.trailing_zeros() / 10).min(3);
+    format!("{}{}", value >> (10 * unit), UNITS[unit as usize])
+}
+
+pub fn wall(minutes: u64) -> String {
+    let clock = format!("{:02}:{:02}:00", minutes / 60 % 24, minutes % 60);
+    if minutes < 1440 { clock } else { format!("{}-{clock}", minutes / 1440) }
+}
+
+/// A number read from Slurm's output.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Reading {
+    pub value: u64,
+    /// Other values are printed the same way.
+    pub rounded: bool,
+}
+
+pub fn read_number(text: &str) -> Option<Reading> {
+    if let Ok(value) = text.parse() {
+        return Some(Reading { value, rounded: false });
+    }
+    let unit = UNITS.iter().position(|unit| text.ends_with(*unit))?;
+    let digits = &text[..text.len() - 1];
+    if !digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+        return None;
+    }
+    let nearest = (digits.parse::<f64>().ok()? * (1u64 << (10 * unit)) as f64) as u64;
+    // A wrapped negative went through a double, which keeps 53 bits.
+    if UNITS[unit] == '?' || nearest >= 1 << 53 {
+        return Some(Reading { value: nearest.min(u64::MAX - 2), rounded: true });
+    }
+    if !digits.contains('.') {
+        return Some(Reading { value: nearest, rounded: false });
+    }
+    // Each unit that was climbed may hide one half: 1.50T is 1536G or 1536.5G.
+    let mut alike = [0, 512, 1 << 19, 512 + (1 << 19)]
+        .into_iter()
+        .map(|hidden| nearest + hidden)
+        .filter(|value| megabytes(*value) == text);
+    Some(Reading { value: alike.next().unwrap_or(nearest), rounded: alike.next().is_some() })
+}
+
+/// `[D-]H:M:S` or `M:S`, in whole minutes.
+pub fn read_wall(text: &str) -> Option<u64> {
+    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+    let number = |part: &str| part.parse::<u32>().ok().map(u64::from);
+    let parts: Vec<u64> = clock.split(':').map(number).collect::<Option<_>>()?;
+    let minutes = match parts[..] {
+        [hours, minutes, _] => hours * 60 + minutes,
+        [minutes, _] => minutes,
+        _ => return None,
+    };
+    Some(number(days)? * 1440 + minutes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_read_exactly_unless_two_values_look_alike() {
+        for (stored, text, value, rounded) in [
+            (1_572_864, "1.50T", 1_572_864, true),
+            (1_573_376, "1.50T", 1_572_864, true),
+            (1_049_088, "1.00T", 1_049_088, false),
+            (524_800, "512.50G", 524_800, false),
+            (1_310_720, "1280G", 1_310_720, false),
+            (1_048_577, "1048577M", 1_048_577, false),
+            (u64::MAX - 3, "16?", u64::MAX - 2, true),
+        ] {
+            assert_eq!(megabytes(stored), text);
+            assert_eq!(read_number(text), Some(Reading { value, rounded }));
+        }
+    }
+
+    #[test]
+    fn a_reading_that_claims_to_be_exact_is() {
+        for value in (0..6 << 20).step_by(512).chain(((1 << 30)..(3 << 30)).step_by((1 << 19) - 512)) {
+            let reading = read_number(&megabytes(value)).unwrap();
+            assert!(reading.rounded || reading.value == value, "{value}");
+        }
+    }
+
+    #[test]
+    fn wall_times_round_trip() {
+        for minutes in [0, 59, 90, 1440, 527_041] {
+            assert_eq!(read_wall(&wall(minutes)), Some(minutes));
+        }
+    }
+}

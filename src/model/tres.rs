@@ -1,0 +1,60 @@
+use std::fmt;
+use std::sync::Arc;
+
+/// A trackable resource by its lower-case name: `cpu`, `gres/gpu:a100`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tres(Arc<str>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Count,
+    Megabytes,
+    Bytes,
+}
+
+impl Tres {
+    pub const GPU: &str = "gres/gpu";
+    /// In the order of their ids, which are 1 to 8 on every site.
+    pub const BUILT_IN: [&str; 8] = ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
+
+    pub fn new(name: &str) -> Self {
+        if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            Self(name.to_ascii_lowercase().into())
+        } else {
+            Self(name.into())
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        Self::BUILT_IN.contains(&self.as_str())
+    }
+
+    pub fn gpu_type(&self) -> Option<&str> {
+        self.0.strip_prefix("gres/gpu:")
+    }
+
+    /// `gres/gpumem` and `gres/gpuutil` are not GPUs.
+    pub fn is_gpu(&self) -> bool {
+        self.as_str() == Self::GPU || self.gpu_type().is_some()
+    }
+
+    pub fn unit(&self) -> Unit {
+        match self.as_str() {
+            "mem" | "gres/gpumem" => Unit::Megabytes,
+            "vmem" => Unit::Bytes,
+            name if name.starts_with("bb/") => Unit::Megabytes,
+            name if name.starts_with("fs/") || name.starts_with("ic/") => Unit::Bytes,
+            _ => Unit::Count,
+        }
+    }
+}
+
+impl fmt::Display for Tres {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

@@ -1,0 +1,145 @@
+//! The one path to a write: read, plan, advise, show, ask, journal, write, read back.
+
+mod advice;
+mod approval;
+mod execute;
+mod prompt;
+mod signals;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+
+use crate::batch::{Batch, Needs};
+use crate::finding::{Code, Finding, Severity, condense};
+use crate::journal::{Deviation, Ending, Intent, WriteLock, now};
+use crate::outcome::Outcome;
+use crate::plan::{Plan, Readback};
+use crate::render;
+use crate::session::Session;
+use crate::slurm::Slurm;
+use approval::{Approved, Verdict};
+
+/// How a run went.
+pub struct Report {
+    pub outcome: Outcome,
+    pub plan: Option<Plan>,
+    /// Those that were shown before the question, then `late`.
+    pub findings: Vec<Finding>,
+    /// Findings that have not been shown yet.
+    pub late: Vec<Finding>,
+    pub id: Option<u64>,
+    pub readback: Option<Readback>,
+    /// Unchecked parts that failed or were not sent.
+    pub unsent: Vec<String>,
+}
+
+impl Report {
+    pub fn new(outcome: Outcome, late: Vec<Finding>) -> Self {
+        Self { outcome, plan: None, findings: Vec::new(), late, id: None, readback: None, unsent: Vec::new() }
+    }
+
+    pub fn failure(error: &anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        let help = if message.contains("cannot read from slurmdbd") {
+            Some("check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait")
+        } else {
+            message.contains("cannot write the journal").then_some("no change is made without a record of it: mend that folder, or choose another with XDG_STATE_HOME or the site config")
+        };
+        Self::new(
+            Outcome::Failed,
+            vec![Finding { help: help.map(str::to_owned), ..Finding::new(Code::SystemFailure, message) }],
+        )
+    }
+}
+
+pub fn run(session: &Session, batch: &Batch) -> Report {
+    let needs = batch.needs();
+    let start = || -> Result<_> {
+        let slurm = session.slurm()?;
+        // With nobody to ask, the lock is taken before the first read, which then needs no second.
+        let lock = (session.yes() && !session.flags.dry_run && !needs.doomed).then(|| lock(session, &needs));
+        let (snapshot, controller) = advice::read(&slurm, &needs)?;
+        Ok((slurm, lock, snapshot, controller))
+    };
+    let (slurm, lock, snapshot, controller) = match start() {
+        Ok(started) => started,
+        Err(error) => {
+            let faults = Vec::from_iter(batch.check(session.fix_flags()).into_iter().filter(Finding::is_error));
+            return if faults.is_empty() { Report::failure(&error) } else { Report::new(Outcome::Refused, faults) };
+        }
+    };
+    let mut plan = batch.plan(snapshot, &needs.scope, session.fix_flags());
+    let mut findings = std::mem::take(&mut plan.findings);
+    if findings.iter().any(Finding::is_error) {
+        findings.retain(|finding| finding.severity >= Severity::Danger);
+        return Report::new(Outcome::Refused, condense(findings, &session.allowed()));
+    }
+    let undoes = if let Batch::Undo(reversal) = batch { Some(reversal.id) } else { None };
+    findings.extend(advice::findings(&slurm, &plan, controller, undoes.is_some()));
+    let findings = condense(findings, &session.allowed());
+    show(session, &plan, &findings);
+
+    let report = match approval::decide(session, &plan, &findings) {
+        Verdict::Stop(outcome, why) => Ok(Report::new(outcome, why)),
+        Verdict::Go(consent) => consent
+            .confirm(&plan, lock, || lock_and_replan(session, &slurm, batch, &needs))
+            .and_then(|approved| match approved {
+                Some(approved) => write(session, &slurm, approved, undoes),
+                None => Ok(stale()),
+            }),
+    };
+    Report { plan: Some(plan), findings, ..report.unwrap_or_else(|error| Report::failure(&error)) }
+}
+
+fn lock(session: &Session, needs: &Needs) -> Result<WriteLock> {
+    session.journal()?.lock(needs.writes_qos, needs.writes_assoc, || {
+        session.console.say("Waiting for another run to finish its writes...\n")
+    })
+}
+
+fn lock_and_replan(session: &Session, slurm: &Slurm, batch: &Batch, needs: &Needs) -> Result<(WriteLock, Plan)> {
+    let lock = lock(session, needs)?;
+    Ok((lock, batch.plan(slurm.snapshot(&needs.scope)?, &needs.scope, &[])))
+}
+
+fn stale() -> Report {
+    let finding = Finding::new(
+        Code::StalePlan,
+        "the records changed while the question was open, so the diff above is out of date",
+    );
+    Report::new(Outcome::Refused, vec![finding.help("run the command again to see the new one")])
+}
+
+fn show(session: &Session, plan: &Plan, findings: &[Finding]) {
+    let console = session.console;
+    if session.is_quiet() {
+        return console
+            .report(&Vec::from_iter(findings.iter().filter(|finding| finding.severity > Severity::Note).cloned()));
+    }
+    if !console.json {
+        console.print(&render::diff(plan, console.out));
+    }
+    // Whoever is asked must see the diff, wherever stdout goes.
+    let will_ask = !session.yes() && !session.flags.dry_run && prompt::is_possible(session);
+    if will_ask && (console.json || !io::stdout().is_terminal()) {
+        console.say(&render::diff(plan, console.err));
+    }
+    console.report(findings);
+}
+
+fn write(session: &Session, slurm: &Slurm, approved: Approved, undoes: Option<u64>) -> Result<Report> {
+    let journal = session.journal()?;
+    let stop = signals::catch()?;
+    let id = journal.begin(&Intent::of(approved.plan(), session.author(), undoes))?;
+    let mut report = execute::run(&slurm.shielded(), &approved, &stop, !session.is_quiet());
+    let differences = report.readback.iter().flat_map(|readback| &readback.differences).map(Deviation::from).collect();
+    let ending =
+        Ending { time: now(), outcome: report.outcome.name().to_owned(), differences, unsent: report.unsent.clone() };
+    if let Err(error) = journal.end(id, &ending) {
+        let finding = Finding::new(Code::SystemFailure, format!("{error:#}"))
+            .help(format!("entry {id} has no outcome; undo {id} still works"));
+        report.late.push(Finding { severity: Severity::Warning, ..finding });
+    }
+    Ok(Report { id: Some(id), ..report })
+}

@@ -1,0 +1,53 @@
+//! The question.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, IsTerminal};
+
+use dialoguer::Input;
+use dialoguer::theme::Theme;
+use rustix::termios::{QueueSelector, tcflush};
+
+use crate::finding::Code;
+use crate::session::Session;
+
+fn terminal() -> io::Result<File> {
+    File::open("/dev/tty")
+}
+
+/// A batch on stdin leaves the terminal free to answer. A piped `y` is no answer.
+pub fn is_possible(session: &Session) -> bool {
+    io::stderr().is_terminal() && (io::stdin().is_terminal() || session.stdin_used.get() && terminal().is_ok())
+}
+
+/// A danger takes its own code in place of `y`.
+pub fn ask(dangers: &[Code]) -> bool {
+    if !io::stdin().is_terminal() && !terminal().is_ok_and(|terminal| rustix::stdio::dup2_stdin(terminal).is_ok()) {
+        return false;
+    }
+    if dangers.is_empty() {
+        return matches!(answer("Apply? [y/N]").as_str(), "y" | "yes");
+    }
+    dangers.iter().all(|code| answer(&format!("To accept this danger and apply, type {}:", code.name())) == code.name())
+}
+
+/// A whole line: dialoguer's `Confirm` takes any `y` in pasted text for a yes.
+fn answer(question: &str) -> String {
+    // What was typed before the diff was there is no answer to it.
+    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    let line = Input::<String>::with_theme(&Bare).with_prompt(question).allow_empty(true).interact();
+    line.unwrap_or_default().trim().to_lowercase()
+}
+
+/// The question and a blank, without the colon that dialoguer adds.
+struct Bare;
+
+impl Theme for Bare {
+    fn format_input_prompt(&self, f: &mut dyn fmt::Write, prompt: &str, _default: Option<&str>) -> fmt::Result {
+        write!(f, "{prompt} ")
+    }
+
+    fn format_input_prompt_selection(&self, f: &mut dyn fmt::Write, prompt: &str, answer: &str) -> fmt::Result {
+        write!(f, "{prompt} {}", crate::text::plain(answer))
+    }
+}

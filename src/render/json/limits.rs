@@ -1,0 +1,114 @@
+//! The document of `limits`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Address, Document, Record};
+use crate::binding::{self, Origin};
+use crate::finding::Finding;
+use crate::model;
+
+#[derive(Serialize)]
+pub struct Body<'a> {
+    views: Vec<View<'a>>,
+}
+
+#[derive(Serialize)]
+struct View<'a> {
+    record: Record,
+    qos: Option<&'a str>,
+    limits: Vec<Bound<'a>>,
+    partitions: Vec<Partition<'a>>,
+    pending: Vec<Job<'a>>,
+}
+
+#[derive(Serialize)]
+struct Bound<'a> {
+    /// Of the record that holds the value.
+    #[serde(flatten)]
+    address: Address,
+    value: u64,
+    origin: &'static str,
+    partition: Option<&'a str>,
+    used: Option<u64>,
+    limit_factor: Option<f64>,
+    overrides: Vec<Bound<'a>>,
+}
+
+#[derive(Serialize)]
+struct Partition<'a> {
+    name: &'a str,
+    gpus: Vec<Gpus<'a>>,
+    memory: Option<Ceiling<'a>>,
+}
+
+#[derive(Serialize)]
+struct Gpus<'a> {
+    tres: &'a str,
+    most: Ceiling<'a>,
+    by_default: Ceiling<'a>,
+}
+
+#[derive(Serialize)]
+struct Ceiling<'a> {
+    count: u64,
+    set_by: &'a str,
+}
+
+#[derive(Serialize)]
+struct Job<'a> {
+    id: &'a str,
+    user: &'a str,
+    qos: &'a str,
+    reason: &'a str,
+    tres: BTreeMap<&'a str, u64>,
+}
+
+pub fn limits<'a>(views: &'a [binding::View], findings: &'a [Finding]) -> Document<'a, Body<'a>> {
+    let view = |view: &'a binding::View| View {
+        record: view.id.into(),
+        qos: view.qos.as_deref(),
+        limits: view.bounds.iter().map(bound).collect(),
+        partitions: view.rooms.iter().map(partition).collect(),
+        pending: view.pending.iter().copied().map(job).collect(),
+    };
+    Document::new("listed", Body { views: views.iter().map(view).collect() }, findings)
+}
+
+fn bound<'a>(it: &'a binding::Bound) -> Bound<'a> {
+    let (origin, partition) = match &it.origin {
+        Origin::Own => ("own", None),
+        Origin::Ancestor => ("ancestor", None),
+        Origin::JobQos => ("job-qos", None),
+        Origin::PartitionQos(partition) => ("partition-qos", Some(partition.as_str())),
+    };
+    let overrides = it.overrides.iter().map(bound).collect();
+    Bound {
+        address: Address::new(it.holder, Some(it.limit)),
+        value: it.value,
+        origin,
+        partition,
+        used: it.used,
+        limit_factor: it.factor,
+        overrides,
+    }
+}
+
+fn ceiling(it: &binding::Ceiling) -> Ceiling<'_> {
+    Ceiling { count: it.count, set_by: &it.set_by }
+}
+
+fn partition(room: &binding::Room) -> Partition<'_> {
+    let gpus = room.gpus.iter().map(|it| Gpus {
+        tres: it.tres.as_str(),
+        most: ceiling(&it.most),
+        by_default: ceiling(&it.by_default),
+    });
+    Partition { name: &room.partition, gpus: gpus.collect(), memory: room.memory.as_ref().map(ceiling) }
+}
+
+fn job(job: &model::Job) -> Job<'_> {
+    let tres = job.tres.iter().map(|(tres, count)| (tres.as_str(), *count)).collect();
+    Job { id: &job.id, user: &job.user, qos: &job.qos, reason: &job.reason, tres }
+}
