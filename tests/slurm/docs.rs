@@ -1,0 +1,45 @@
+//! The docs show what the program does.
+
+use std::process::Command;
+
+use crate::support::{Site, Terminal, offline, run, tool};
+
+#[test]
+fn the_readme_shows_real_output() {
+    let site = Site::any();
+    let story = include_str!("../../README.md").split("```console\n").nth(1).unwrap().split("```").next().unwrap();
+    let steps = Vec::from_iter(story.split("$ safe-sacctmgr ").skip(1).map(|step| step.split_once('\n').unwrap()));
+    assert_eq!(steps.len(), 2);
+    for (line, shown) in steps {
+        let mut command = site.command(line);
+        command.env("COLUMNS", "110");
+        let mut terminal = Terminal::run(command);
+        let mut screen = String::new();
+        if shown.contains("Apply?") {
+            // The test's pty does not echo.
+            screen = terminal.answer("Apply? [y/N] ", "y\n");
+        }
+        screen += &terminal.end().0;
+        let visible = screen
+            .lines()
+            .map(|line| line.rsplit(['\r', 'K']).next().filter(|_| line.contains('\x1b')).unwrap_or(line));
+        assert_eq!(Vec::from_iter(visible).join("\n").trim(), shown.trim());
+    }
+}
+
+#[test]
+fn the_examples_of_the_help_run() {
+    let site = Site::any();
+    let help = run(&mut offline("--help"), b"").exits(0).stdout;
+    let examples = Vec::from_iter(help.split("Examples:\n").nth(1).unwrap().lines());
+    assert!(examples.len() > 5 && help.lines().all(|line| line.len() <= 80), "{help}");
+    for example in examples {
+        site.shell(&format!("{example} --yes")).exits(0);
+    }
+}
+
+#[test]
+fn the_man_page_passes_mandoc() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/man/safe-sacctmgr.1");
+    assert_eq!(run(Command::new(tool("mandoc")).args(["-Tlint", "-Wwarning", page]), b"").exits(0).stdout, "");
+}

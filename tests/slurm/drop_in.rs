@@ -1,0 +1,78 @@
+//! Commands that are handed over, and the program under sacctmgr's name.
+
+use std::os::unix::fs::symlink;
+
+use crate::support::{OURS, Site, run, words};
+
+fn linked() -> Site {
+    let site = Site::any();
+    symlink(OURS, site.home("bin/sacctmgr")).unwrap();
+    site
+}
+
+#[test]
+fn what_is_handed_over_is_identical() {
+    let site = linked();
+    let lines = [
+        "show assoc -p",
+        "-nP list user withassoc",
+        "show nonsense",
+        "frobnicate",
+        "-V",
+        "help",
+        "-i modify user nobody set Fairshare=2",
+        "--bogus show qos",
+    ];
+    let both = lines.iter().flat_map(|line| [("safe-sacctmgr", *line, ""), ("sacctmgr", line, "")]);
+    let only_linked = [
+        ("sacctmgr", "--version", ""),
+        ("sacctmgr", "--help", ""),
+        ("sacctmgr", "-nP", "show qos format=name\nshow cluster format=cluster\n"),
+    ];
+    for (name, line, input) in both.chain(only_linked) {
+        let screen = |program| run(site.program(program).args(words(line)), input.as_bytes()).screen();
+        assert_eq!(screen(site.home("bin").join(name)), screen(site.path("bin/sacctmgr")), "{name} {line}");
+    }
+    site.ours("modify user ada set Fairshare=2 --yes").exits(0).says("Modified");
+    site.holds(&["alpha/chem/ada shares = 2"]);
+}
+
+#[test]
+fn an_unchanged_script_keeps_working_and_is_guarded() {
+    let site = linked();
+    let script = "set -e
+        for user in $(sacctmgr -nP show assoc account=chem format=user); do sacctmgr -i -Q modify user $user account=chem set MaxJobs=5; done
+        sacctmgr -i modify user name=$UNSET set MaxJobs=0";
+    assert_eq!(site.shell(script).exits(2).says("empty-name").stdout, "");
+    site.holds(&["alpha/chem/ada MaxJobs = 5", "alpha/chem/cy MaxJobs = 5"]);
+}
+
+#[test]
+fn neither_a_copy_nor_a_wrapper_is_taken_for_sacctmgr() {
+    let site = Site::any();
+    site.stand_in("sacctmgr", r#"exec safe-sacctmgr "$@""#);
+    site.shell(&format!(
+        "mkdir copy; cp {OURS} copy/sacctmgr; PATH=$PWD/copy:$PATH timeout 60 sacctmgr -i modify user ada set MaxJobs=5"
+    ))
+    .exits(0);
+    site.holds(&["alpha/chem/ada MaxJobs = 5"]);
+    assert_eq!(site.entry()["id"], 1);
+}
+
+#[test]
+fn the_site_config_can_name_sacctmgr_but_not_under_sudo() {
+    let site = Site::any();
+    site.stand_in("other", "echo other");
+    site.configure(&format!("sacctmgr = {:?}", site.home("bin/other")));
+    site.ours("show qos").says("other");
+    run(site.command("-V").env("SUDO_UID", "1000"), b"").lacks("other");
+}
+
+#[test]
+fn a_write_cannot_hide_among_piped_reads() {
+    let site = Site::any();
+    for hidden in ["show qos\x15", "show qos \\\n", "show qos\n", "# note\r"] {
+        site.piped("-i", format!("{hidden}modify user ada set MaxTRES=gres/gpu=a100:2\n"));
+        site.holds(&[]);
+    }
+}

@@ -1,0 +1,271 @@
+//! Real jobs on fake GPUs: Slurm does what the findings and `limits` say.
+
+use std::ops::Deref;
+
+use serde_json::Value;
+
+use crate::findings::{fires, silent};
+use crate::support::{Run, Site, eventually, run, words};
+
+/// A site with nodes, on which the user who runs the tests is in the account lab.
+struct Cluster {
+    site: Site,
+    me: String,
+}
+
+impl Deref for Cluster {
+    type Target = Site;
+
+    fn deref(&self) -> &Site {
+        &self.site
+    }
+}
+
+const SMALL: &str = "--cpus-per-gpu=1 --mem=100M";
+
+impl Cluster {
+    fn new(site: Site) -> Self {
+        let me = site.shell("id -un").stdout.trim().to_owned();
+        site.control("nodes");
+        site.raw("add qos wide");
+        site.raw("add account lab cluster=alpha QOS=normal,wide DefaultQOS=normal");
+        site.raw(&format!("add user {me} account=lab cluster=alpha"));
+        Self { site, me }
+    }
+
+    fn mine(&self, settings: &str) -> String {
+        format!("modify user {} account=lab set {settings}", self.me)
+    }
+
+    fn set(&self, line: &str) -> Run {
+        self.ours(&format!("-y {line}")).exits(0)
+    }
+
+    fn try_submit(&self, options: &str) -> Run {
+        run(
+            self.program("sbatch")
+                .args(["--parsable", "-A", "lab", "-o", "/dev/null", "--wrap", "sleep 600"])
+                .args(words(options)),
+            b"",
+        )
+    }
+
+    fn submit(&self, options: &str) -> String {
+        self.try_submit(options).exits(0).stdout.trim().to_owned()
+    }
+
+    /// `RUNNING`, or the limit that holds the job.
+    fn fate(&self, job: &str) -> String {
+        eventually(&format!("job {job} to run or to meet a limit"), 60, || {
+            let line = self.shell(&format!("squeue -h -j {job} -o '%T %r'")).stdout;
+            line.split_whitespace()
+                .find(|word| ["RUNNING", "Assoc", "QOS", "Max"].iter().any(|start| word.starts_with(start)))
+                .map(String::from)
+        })
+    }
+
+    fn clear(&self) {
+        self.shell(&format!("scancel -u {}", self.me));
+        eventually("an empty queue", 60, || self.shell("squeue -h").stdout.is_empty().then_some(()));
+    }
+
+    /// The fate of a job that is alone.
+    fn alone(&self, options: &str) -> String {
+        let fate = self.fate(&self.submit(options));
+        self.clear();
+        fate
+    }
+
+    fn view(&self, conditions: &str) -> Value {
+        self.ours(&format!("limits user={} account=lab {conditions} --output json", self.me)).exits(0).json()["views"]
+            [0]
+        .clone()
+    }
+
+    /// What `limits` says fits does start, and one GPU more pends for `reason`.
+    #[track_caller]
+    fn fits(&self, conditions: &str, mode: &str, count: u64, reason: &str) {
+        let view = self.view(&format!("partition=gpu {conditions}"));
+        assert_eq!(
+            (&view["partitions"][0]["gpus"][0]["tres"], &view["partitions"][0]["gpus"][0][mode]["count"]),
+            (&"gres/gpu:a100".into(), &count.into()),
+            "{view}"
+        );
+        let options = |count: u64| {
+            format!(
+                "--gpus=a100:{count} {} {}",
+                if mode == "most" { SMALL } else { "" },
+                conditions.replace("qos=", "-q ")
+            )
+        };
+        assert_eq!([self.alone(&options(count)), self.alone(&options(count + 1))], ["RUNNING", reason]);
+    }
+}
+
+fn in_use(view: &Value, field: &str, tres: &str) -> u64 {
+    view["limits"].as_array().unwrap().iter().find(|limit| limit["field"] == field && limit["tres"] == tres).unwrap()["used"].as_u64().unwrap()
+}
+
+on_releases!(an_untyped_job_escapes_until_the_plugin_stops_it);
+fn an_untyped_job_escapes_until_the_plugin_stops_it(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    let typed = cluster.mine("GrpTRES=gres/gpu:a100=2");
+    let is_charged = release != "20.11";
+    if is_charged {
+        silent(&cluster, "untyped-usage", &typed)
+    } else {
+        fires(&cluster, "warning untyped-usage", &typed, "does not charge")
+    }
+    cluster.set(&typed).says("warning[untyped-gpu-escape]");
+    assert_eq!(cluster.alone(&format!("--gres=gpu:a100:3 {SMALL}")), "AssocGrpGRES");
+    assert_eq!(cluster.fate(&cluster.submit(&format!("--gres=gpu:3 {SMALL}"))), "RUNNING");
+    assert_eq!(in_use(&cluster.view(""), "GrpTRES", "gres/gpu:a100"), if is_charged { 3 } else { 0 });
+    cluster.clear();
+
+    std::fs::write(cluster.path("job_submit.lua"), include_str!("../../docs/job_submit.lua")).unwrap();
+    cluster.reconfigure("slurmctld", "$a JobSubmitPlugins=lua");
+    let untyped = [
+        "--gres=gpu",
+        "--gres=gpu:2",
+        "--gpus=2",
+        "--gpus-per-node=1",
+        "-n1 --gpus-per-task=1",
+        "--sockets-per-node=1 --gpus-per-socket=1",
+        "-n2 --ntasks-per-gpu=2",
+    ];
+    for options in untyped {
+        cluster.try_submit(&format!("-H {options}")).exits(1).says("Name the GPU type");
+    }
+    for options in
+        ["", "--gres=gpu:0", "--gres=gpu:a100", "--gpus=a100:2", "--gpus-per-node=v100:1", "-n1 --gpus-per-task=a100:1"]
+    {
+        cluster.submit(&format!("-H {options}"));
+    }
+    cluster.shell(&format!("scontrol update job={} Gres=gpu:1", cluster.submit("-H --gres=gpu:a100:1"))).exits(1);
+    silent(&cluster, "untyped-gpu-escape", &cluster.mine("GrpTRES=gres/gpu:a100=1"));
+}
+
+on_releases!(limits_says_what_fits: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn limits_says_what_fits(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    cluster.set(&cluster.mine("MaxTRES=gres/gpu:a100=3"));
+    cluster.fits("", "most", 3, "AssocMaxGRESPerJob");
+
+    cluster.set("modify qos wide set MaxTRES=gres/gpu:a100=5");
+    cluster.set(&cluster.mine("MaxTRES=gres/gpu:a100=2")).says("warning[qos-overrides]");
+    assert_eq!(cluster.view("qos=wide")["limits"][0]["overrides"][0]["value"], 2);
+    cluster.fits("qos=wide", "most", 5, "QOSMaxGRESPerJob");
+    cluster.set("modify qos wide set MaxTRES=gres/gpu:a100=-1 LimitFactor=1.5");
+    cluster.fits("qos=wide", "most", 3, "AssocMaxGRESPerJob");
+
+    cluster.set("modify account lab set GrpTRES=gres/gpu=1 MaxTRES=gres/gpu:a100=4");
+    cluster.set(&cluster.mine("MaxTRES=gres/gpu:a100=6")).says("warning[tighter-limit-applies]");
+    cluster.fits("", "most", 1, "AssocGrpGRES");
+    cluster.set("modify account lab set GrpTRES=gres/gpu=-1");
+    cluster.set(&cluster.mine("MaxTRES=gres/gpu:a100=-1")).says("warning[inherited-limit]");
+    cluster.fits("", "most", 4, "AssocMaxGRESPerJob");
+
+    cluster.set(&cluster.mine("MaxTRES=gres/gpu=8,gres/gpu:a100=8,cpu=40")).says("allows 3 GPUs, not 8");
+    cluster.fits("", "by_default", 3, "AssocMaxCpuPerJobLimit");
+    cluster.set(&cluster.mine("MaxTRES=cpu=-1,mem=150G")).says("allows 2 GPUs, not 8");
+    cluster.fits("", "by_default", 2, "AssocMaxMemPerJob");
+    cluster.set(&cluster.mine("MaxTRES=gres/gpu=0")).says("blocks every GPU job");
+    assert_eq!(
+        [cluster.alone(&format!("--gpus=v100:1 {SMALL}")), cluster.alone("--mem=100M")],
+        ["AssocMaxGRESPerJob", "RUNNING"]
+    );
+}
+
+on_releases!(default_cpus_on_two_nodes);
+fn default_cpus_on_two_nodes(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    cluster.set(&cluster.mine("MaxTRES=cpu=72"));
+    let said = cluster.view("partition=gpu")["partitions"][0]["gpus"][0]["by_default"]["count"].as_u64().unwrap();
+    cluster.fits("", "by_default", said, "AssocMaxCpuPerJobLimit");
+}
+
+on_releases!(each_partition_has_its_own_rules: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn each_partition_has_its_own_rules(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    cluster.set(&cluster.mine("MaxTRES=cpu=10"));
+    let view = cluster.view("");
+    assert_eq!([0, 1].map(|at| &view["partitions"][at]["memory"]["count"]), [80_000, 40_000]);
+    for (options, fate) in [
+        ("-p short --mem=40000", "RUNNING"),
+        ("-p short --mem=40001", "AssocMaxCpuPerJobLimit"),
+        ("-p gpu --mem=80001", "AssocMaxCpuPerJobLimit"),
+    ] {
+        assert_eq!(cluster.alone(options), fate, "{options}");
+    }
+    // Sent to both, it runs in the one where it fits.
+    let both = cluster.submit("-p short,gpu --mem=80000");
+    eventually("the job to run in gpu", 60, || {
+        (cluster.shell(&format!("squeue -h -j {both} -o '%T %P'")).stdout == "RUNNING gpu\n").then_some(())
+    });
+    cluster.clear();
+
+    cluster.raw(&format!("add user {} account=lab cluster=alpha partition=short", cluster.me));
+    cluster.set(&cluster.mine("MaxTRES=cpu=1 where partition=")).says("note[partition-sibling]");
+    assert_eq!(
+        ["gpu", "short"].map(|name| cluster.alone(&format!("-p {name} -c2 --mem=100M"))),
+        ["AssocMaxCpuPerJobLimit", "RUNNING"]
+    );
+
+    cluster.set("modify qos wide set MaxTRES=cpu=50,gres/gpu=2");
+    cluster.set("modify qos normal set MaxTRES=gres/gpu=3");
+    cluster.shell("scontrol update partition=gpu qos=wide").exits(0);
+    cluster.fits("", "most", 2, "QOSMaxGRESPerJob");
+    cluster.raw("modify qos normal set Flags=OverPartQOS");
+    cluster.fits("", "most", 3, "QOSMaxGRESPerJob");
+}
+
+on_releases!(a_limit_under_what_runs: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn a_limit_under_what_runs(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    let job = cluster.submit("--gpus=a100:3 -t 30");
+    assert_eq!(cluster.fate(&job), "RUNNING");
+    silent(&cluster, "below-usage", &cluster.mine("GrpTRES=gres/gpu=3"));
+    fires(
+        &cluster,
+        "warning below-usage",
+        "modify qos normal set MaxTRESPU=gres/gpu=2",
+        &format!("under the 3 in use by {}", cluster.me),
+    );
+    cluster.set(&cluster.mine("GrpTRES=gres/gpu=2")).says("under the 3 in use");
+    let waiting = cluster.submit(&format!("--gpus=v100:2 {SMALL}"));
+    assert_eq!(cluster.fate(&waiting), "AssocGrpGRES");
+    let view = cluster.view("");
+    assert_eq!((in_use(&view, "GrpTRES", "gres/gpu"), &view["pending"][0]["reason"]), (3, &"AssocGrpGRES".into()));
+    fires(&cluster, "warning below-usage", &cluster.mine("MaxTRES=gres/gpu=1"), &format!("pending job {waiting}"));
+
+    silent(&cluster, "kills-running-jobs", &cluster.mine("GrpTRESMins=cpu=100000"));
+    let killing = cluster.mine("MaxTRESMins=cpu=1");
+    fires(
+        &cluster,
+        "danger kills-running-jobs",
+        &cluster.mine("GrpTRESMins=cpu=10"),
+        &format!("1 running job ({job})"),
+    );
+    cluster.ours(&format!("-y {killing}")).exits(2);
+    cluster.set(&format!("{killing} --allow kills-running-jobs"));
+    eventually("Slurm to kill the job", 240, || {
+        cluster.shell(&format!("scontrol show job {job}")).stdout.contains("JobState=TIMEOUT").then_some(())
+    });
+}
+
+on_releases!(what_is_not_enforced_holds_no_job: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn what_is_not_enforced_holds_no_job(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    let job = format!("--gpus=p100:2 -t 30 {SMALL}");
+    cluster.reconfigure("slurmctld", "s/,gres.gpu:p100//; s/limits,qos/safe/");
+    cluster
+        .set(&cluster.mine("MaxTRES=gres/gpu:p100=1 MaxTRESRunMins=cpu=1"))
+        .says("warning[untracked-tres]")
+        .says("warning[limits-not-enforced]");
+    assert_eq!(cluster.fate(&cluster.submit(&job)), "RUNNING");
+    silent(&cluster, "kills-running-jobs", &cluster.mine("MaxTRESMins=cpu=1"));
+    cluster.clear();
+    cluster.reconfigure("slurmctld", "s/associations,safe/associations/");
+    cluster.set(&cluster.mine("MaxTRES=gres/gpu=1")).says("lacks 'limits'");
+    assert_eq!(cluster.alone(&job), "RUNNING");
+}

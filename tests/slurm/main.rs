@@ -1,0 +1,22 @@
+//! The built program against real Slurm. `support` starts the sandboxes.
+
+#[macro_use]
+mod support;
+
+mod batches;
+mod cases;
+mod changes;
+mod completion;
+mod differential;
+mod docs;
+mod drop_in;
+mod faults;
+mod findings;
+mod jobs;
+mod journal;
+mod load;
+mod offline;
+mod prompt;
+mod rights;
+mod screens;
+mod tables;

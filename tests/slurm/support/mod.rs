@@ -1,0 +1,53 @@
+mod database;
+mod run;
+mod site;
+mod terminal;
+
+pub use database::{State, delta};
+pub use run::{OURS, Run, offline, run, words};
+pub use site::{Site, script};
+pub use terminal::Terminal;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub const JOURNAL: &str = ".local/state/safe-sacctmgr/journal.jsonl";
+
+#[track_caller]
+pub fn eventually<T>(what: &str, seconds: u64, mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < Duration::from_secs(seconds), "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// A program from PATH, or else from the distribution's package of that name.
+pub fn tool(name: &str) -> PathBuf {
+    which::which(name).unwrap_or_else(|_| PathBuf::from(script("unpack", &[name, name])).join("usr/bin").join(name))
+}
+
+/// A sandbox of this release, or a loud skip where the machine cannot get it.
+macro_rules! site {
+    ($how:ident, $release:expr) => {
+        match $crate::support::Site::can_get($release) {
+            true => $crate::support::Site::$how($release),
+            false => return,
+        }
+    };
+}
+
+/// Makes a test of `fn NAME(release: &str)` for each release.
+macro_rules! on_releases {
+    ($name:ident) => {
+        on_releases!($name: slurm_20_11 "20.11", slurm_22_05 "22.05", slurm_24_11 "24.11", slurm_26_05 "26.05");
+    };
+    ($name:ident: $($test:ident $release:literal),*) => {
+        mod $name {
+            $(#[test] fn $test() { super::$name($release) })*
+        }
+    };
+}

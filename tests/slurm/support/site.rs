@@ -1,0 +1,301 @@
+//! A sandbox for one test. Shared ones are put back as seeded, and used again.
+
+use std::cell::RefCell;
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+use tempfile::TempDir;
+
+use super::database::Database;
+use super::{OURS, Run, State, delta, run, words};
+
+static RELEASES: LazyLock<Vec<String>> = LazyLock::new(|| words(&script("sandbox", &["releases"])));
+static IDLE: Mutex<Vec<Sandbox>> = Mutex::new(Vec::new());
+
+/// The output of one of the project's scripts.
+pub fn script(name: &str, arguments: &[&str]) -> String {
+    let mut command = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts").join(name));
+    command.args(arguments).env("SANDBOX_OWNER", std::process::id().to_string());
+    run(&mut command, b"").exits(0).stdout.trim().to_owned()
+}
+
+struct Sandbox {
+    release: String,
+    dir: PathBuf,
+    database: RefCell<Database>,
+    seed: State,
+}
+
+impl Sandbox {
+    fn up(release: &str) -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        // Not under TMPDIR, which may be too long a path for a socket.
+        let dir = PathBuf::from(format!(
+            "/tmp/safe-sacctmgr-test-{}-{}",
+            std::process::id(),
+            COUNT.fetch_add(1, Ordering::SeqCst)
+        ));
+        script("sandbox", &["up", dir.to_str().unwrap(), release]);
+        let mut database = Database::open(&dir);
+        database.remember();
+        Self { release: release.to_owned(), dir, seed: database.state(), database: database.into() }
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        script("sandbox", &["down", self.dir.to_str().unwrap()]);
+    }
+}
+
+pub struct Site {
+    sandbox: Option<Sandbox>,
+    shared: bool,
+    home: TempDir,
+}
+
+impl Site {
+    pub fn can_get(release: &str) -> bool {
+        let is_there = RELEASES.iter().any(|known| known == release);
+        if !is_there {
+            Self::skip(&format!("Slurm {release}, and apt knows no Debian mirror (set DEBIAN_MIRROR)"));
+        }
+        is_there
+    }
+
+    /// Straight to stderr, which the test runner does not hide. In CI, nothing may be skipped.
+    pub fn skip(needs: &str) {
+        assert!(std::env::var_os("SANDBOX_SKIP_NOTHING").is_none(), "this test needs {needs}");
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "SKIPPED {test}: it needs {needs}").unwrap();
+    }
+
+    pub fn newest() -> &'static str {
+        &RELEASES[0]
+    }
+
+    pub fn any() -> Self {
+        Self::shared(Self::newest())
+    }
+
+    /// For tests that only change records. slurmctld's copy of the limits may be stale there.
+    pub fn shared(release: &str) -> Self {
+        let mut idle = IDLE.lock().unwrap();
+        let found = idle.iter().position(|sandbox| sandbox.release == release).map(|at| idle.remove(at));
+        drop(idle);
+        Self::new(found.unwrap_or_else(|| Sandbox::up(release)), true)
+    }
+
+    pub fn private(release: &str) -> Self {
+        Self::new(Sandbox::up(release), false)
+    }
+
+    fn new(sandbox: Sandbox, shared: bool) -> Self {
+        let site = Self { sandbox: Some(sandbox), shared, home: TempDir::new().unwrap() };
+        fs::create_dir(site.home("bin")).unwrap();
+        symlink(OURS, site.home("bin/safe-sacctmgr")).unwrap();
+        site.configure("");
+        site
+    }
+
+    fn sandbox(&self) -> &Sandbox {
+        self.sandbox.as_ref().unwrap()
+    }
+
+    /// A path in the sandbox.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.sandbox().dir.join(name)
+    }
+
+    /// A path in this test's own folder, where programs run.
+    pub fn home(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.home(name), contents).unwrap();
+    }
+
+    /// A shell script that comes first on PATH. `$REAL` is the real sacctmgr.
+    pub fn stand_in(&self, name: &str, body: &str) {
+        // Written by a child: a file that this process holds open while it forks cannot be run.
+        let text = format!("#!/bin/bash\nREAL={}\n{body}\n", self.path("bin/sacctmgr").display());
+        run(self.program("sh").args(["-c", "cat >$0 && chmod +x $0", &format!("bin/{name}")]), text.as_bytes())
+            .exits(0);
+    }
+
+    /// From now on, `writes` lists what is sent. `before` runs ahead of the Nth write, with N in `$n`.
+    pub fn intercept(&self, before: &str) {
+        self.write("writes", "");
+        self.stand_in(
+            "sacctmgr",
+            &format!(
+                "if [[ $1 == -i ]]; then echo \"$*\" >>writes; n=$(wc -l <writes)\n{before}\nfi; exec $REAL \"$@\""
+            ),
+        );
+    }
+
+    pub fn writes(&self) -> Vec<String> {
+        self.read("writes").lines().map(String::from).collect()
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.home(name)).unwrap()
+    }
+
+    /// The site config. A busy test machine must not make slurmctld look absent.
+    pub fn configure(&self, text: &str) {
+        self.write(
+            "site.toml",
+            format!("{text}\n{}", if text.contains("controller_timeout") { "" } else { "controller_timeout = 30" }),
+        );
+    }
+
+    pub fn program(&self, name: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(name);
+        command
+            .current_dir(self.home.path())
+            .env_clear()
+            .env("HOME", self.home.path())
+            .env("USER", "admin")
+            .env("TZ", "UTC");
+        command.env("PATH", format!("{}:{}:/usr/bin:/bin", self.home("bin").display(), self.path("bin").display()));
+        command.env("SLURM_CONF", self.path("slurm.conf")).env("SAFE_SACCTMGR_CONFIG", self.home("site.toml"));
+        command
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.program(OURS);
+        command.args(words(line));
+        command
+    }
+
+    pub fn ours(&self, line: &str) -> Run {
+        run(&mut self.command(line), b"")
+    }
+
+    pub fn piped(&self, line: &str, input: impl AsRef<[u8]>) -> Run {
+        run(&mut self.command(line), input.as_ref())
+    }
+
+    /// Plain `sacctmgr -i`, whatever comes of it.
+    pub fn try_raw(&self, words: &[String]) -> Run {
+        run(self.program("timeout").arg("300").arg(self.path("bin/sacctmgr")).arg("-i").args(words), b"")
+    }
+
+    #[track_caller]
+    pub fn raw(&self, line: &str) -> String {
+        self.try_raw(&words(line)).exits(0).stdout
+    }
+
+    pub fn shell(&self, script: &str) -> Run {
+        run(self.program("bash").args(["-c", script]), b"")
+    }
+
+    /// `scripts/sandbox VERB DIR ...`
+    pub fn control(&self, line: &str) {
+        let mut arguments: Vec<&str> = line.split(' ').collect();
+        arguments.insert(1, self.sandbox().dir.to_str().unwrap());
+        script("sandbox", &arguments);
+        self.sandbox().database.replace(Database::open(&self.sandbox().dir));
+    }
+
+    /// Sends a signal to one of the sandbox's daemons.
+    pub fn signal(&self, signal: &str, daemon: &str) {
+        self.shell(&format!("kill -{signal} $(<{})", self.path(&format!("{daemon}.pid")).display())).exits(0);
+    }
+
+    /// Rewrites slurm.conf or slurmdbd.conf with sed, and restarts its daemon.
+    pub fn reconfigure(&self, daemon: &str, sed: &str) {
+        let file = self.path(if daemon == "slurmdbd" { "slurmdbd.conf" } else { "slurm.conf" });
+        self.control(&format!("stop {daemon}"));
+        run(self.program("sed").args(["-i", sed]).arg(file), b"").exits(0);
+        self.control(&format!("start {daemon}"));
+    }
+
+    pub fn state(&self) -> State {
+        self.sandbox().database.borrow_mut().state()
+    }
+
+    /// All that differs from the seed.
+    pub fn delta(&self) -> State {
+        delta(&self.sandbox().seed, &self.state())
+    }
+
+    /// The last journal entry.
+    pub fn entry(&self) -> serde_json::Value {
+        self.ours("history --output json").exits(0).json()["entries"].as_array().unwrap().last().unwrap().clone()
+    }
+
+    /// Asserts the whole difference from the seed, as `key = value` lines.
+    #[track_caller]
+    pub fn holds(&self, wanted: &[&str]) {
+        let mut wanted = wanted.to_vec();
+        wanted.sort_by_key(|line| line.split(" = ").next());
+        assert_eq!(Vec::from_iter(self.delta().iter().map(|(key, value)| format!("{key} = {value}"))), wanted);
+    }
+
+    /// Deletes the records that `earlier` lacks.
+    pub fn delete_since(&self, earlier: &State) {
+        let new = Vec::from_iter(
+            delta(earlier, &self.state()).into_iter().filter(|(_, value)| value == "exists").map(|(path, _)| path),
+        );
+        let named = |kind: &str| {
+            Vec::from_iter(new.iter().filter_map(|path| path.strip_prefix(kind)?.strip_prefix('/'))).join(",")
+        };
+        let delete = |entity: &str, conditions: &[String]| {
+            drop(self.try_raw(&[&["delete".to_owned(), entity.to_owned()], conditions].concat()))
+        };
+        let delete_named = |entity: &str| {
+            Some(named(entity))
+                .filter(|names| !names.is_empty())
+                .map(|names| delete(entity, &[format!("name={names}")]))
+        };
+        delete_named("user");
+        for path in &new {
+            match Vec::from_iter(path.split('/'))[..] {
+                [cluster, "root"] if !matches!(cluster, "user" | "account" | "qos") => {
+                    delete("cluster", &[cluster.to_owned()])
+                }
+                [cluster, account, user, ref partition @ ..]
+                    if earlier.contains_key(&format!("user/{user}")) && account != "root" =>
+                {
+                    delete(
+                        "user",
+                        &[
+                            user.to_owned(),
+                            format!("cluster={cluster}"),
+                            format!("account={account}"),
+                            format!("partition={}", partition.concat()),
+                        ],
+                    );
+                }
+                _ => {}
+            }
+        }
+        delete_named("account");
+        delete_named("qos");
+    }
+
+    /// Whether the site is as seeded again.
+    pub fn reset(&self) -> bool {
+        if !self.delta().is_empty() {
+            self.delete_since(&self.sandbox().seed);
+            self.sandbox().database.borrow_mut().restore();
+        }
+        self.delta().is_empty()
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if self.shared && !std::thread::panicking() && self.reset() {
+            IDLE.lock().unwrap().extend(self.sandbox.take());
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! A program on a real pty.
+
+use std::process::Command;
+
+use rexpect::process::WaitStatus;
+use rexpect::session::{PtySession, spawn_command};
+
+pub struct Terminal(PtySession);
+
+impl Terminal {
+    pub fn run(command: Command) -> Self {
+        let mut session = spawn_command(command, Some(120_000)).unwrap();
+        session.process_mut().set_kill_timeout(Some(500));
+        Self(session)
+    }
+
+    pub fn types(&mut self, keys: &str) -> &mut Self {
+        self.0.send(keys).unwrap();
+        self.0.flush().unwrap();
+        self
+    }
+
+    /// Shows what is on the screen to a test that fails.
+    pub fn drain(&mut self) {
+        print!("{}", String::from_iter(std::iter::from_fn(|| self.0.try_read())).escape_debug());
+    }
+
+    /// All that came before `text`.
+    #[track_caller]
+    pub fn until(&mut self, text: &str) -> String {
+        self.0.exp_string(text).unwrap()
+    }
+
+    /// Answers once the program reads: what comes earlier is dropped as typed ahead.
+    #[track_caller]
+    pub fn answer(&mut self, question: &str, keys: &str) -> String {
+        let screen = self.until(question);
+        self.types(keys);
+        screen
+    }
+
+    /// The rest of the screen, and the status; 128 plus the signal that ended it.
+    pub fn end(&mut self) -> (String, i32) {
+        let rest = self.0.exp_eof().unwrap();
+        match self.0.process().wait().unwrap() {
+            WaitStatus::Exited(_, status) => (rest, status),
+            WaitStatus::Signaled(_, signal, _) => (rest, 128 + signal as i32),
+            other => panic!("{other:?}"),
+        }
+    }
+}
