@@ -105,6 +105,13 @@ pub fn user_name() -> Option<String> {
 }
 
 #[cfg(test)]
+impl Config {
+    pub fn without_slurm() -> Self {
+        Self::parse("sacctmgr = '/nonexistent'\njournal = '/nonexistent'").unwrap()
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -14,6 +14,8 @@ mod complete;
 mod config;
 mod console;
 mod finding;
+#[cfg(test)]
+mod fuzz;
 mod input;
 mod journal;
 mod model;

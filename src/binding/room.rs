@@ -102,8 +102,8 @@ impl Job<'_> {
             let mut job = full.clone();
             for gpus in 1..=most.count {
                 let mut share = self.share(node, gpus);
-                // 26.05 gives each node of a job the CPUs of its fullest one.
-                if full.nodes > 0 && self.release.is_some_and(|release| release >= Release(25, 5)) {
+                // 24.11 and 26.05 give each node of a job the CPUs of its fullest one. 22.05 does not.
+                if full.nodes > 0 && self.release.is_some_and(|release| release > Release(22, 5)) {
                     share.cpus = self.share(node, most.count).cpus;
                 }
                 job = Share {

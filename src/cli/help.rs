@@ -58,7 +58,7 @@ pub const ENVIRONMENT: [(&str, &str); 7] = [
 pub const EXAMPLES: [&str; 7] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
-    "--yes --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
+    "-y --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
     "undo",
     "history",
     "limits user=cy account=physics",

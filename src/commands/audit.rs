@@ -47,5 +47,5 @@ fn with_usage(slurm: &Slurm, state: &Snapshot, controller: &Controller, jobs: Lo
         .flat_map(|job| rules::job_records(state, controller, job))
         .filter(keeps_sums)
         .for_each(|id| query.add_usage(id));
-    Ok(Load { usage: slurm.load(&query)?.usage, ..jobs })
+    Ok(Load::new(slurm.load(&query)?.usage, jobs.jobs))
 }

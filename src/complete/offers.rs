@@ -243,7 +243,7 @@ mod tests {
         for (line, offers) in [
             ("a", "apply audit add archive"),
             ("mod -i q", "qos"),
-            ("modify --reason set user a", "ada account="),
+            ("modify --reason set user a", "ada account= association="),
             ("modify user ada,B", "bo"),
             ("modify user ada s", "set"),
             ("modify user ada set maxtresp", "MaxTRESPJ= MaxTRESPerNode="),

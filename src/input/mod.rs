@@ -7,8 +7,6 @@ mod conditions;
 mod decode;
 mod dump;
 mod dump_syntax;
-#[cfg(test)]
-mod fuzz;
 pub mod keywords;
 mod limits;
 mod names;

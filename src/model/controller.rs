@@ -76,6 +76,7 @@ pub struct Job {
     pub id: String,
     pub running: bool,
     pub user: Name,
+    pub uid: Name,
     pub account: Name,
     pub partitions: Vec<Name>,
     pub qos: Name,
@@ -92,4 +93,18 @@ pub struct Job {
 pub struct Load {
     pub usage: HashMap<UsageKey, Usage>,
     pub jobs: Vec<Job>,
+}
+
+impl Load {
+    /// Slurm 22.05 gives the users of a QOS by uid alone. Their jobs have the names.
+    pub fn new(usage: HashMap<UsageKey, Usage>, jobs: Vec<Job>) -> Self {
+        let names: HashMap<&Name, &Name> = jobs.iter().map(|job| (&job.uid, &job.user)).collect();
+        let named = |key: UsageKey| match key {
+            UsageKey::QosUser(qos, user) => {
+                UsageKey::QosUser(qos, names.get(&user).map_or(user, |name| (*name).clone()))
+            }
+            key => key,
+        };
+        Self { usage: usage.into_iter().map(|(key, usage)| (named(key), usage)).collect(), jobs }
+    }
 }

@@ -48,7 +48,8 @@ pub fn read_number(text: &str) -> Option<Reading> {
         return None;
     }
     let nearest = (digits.parse::<f64>().ok()? * (1u64 << (10 * unit)) as f64) as u64;
-    // A wrapped negative went through a double, which keeps 53 bits.
+    // Every unit above P is printed as '?'. Sixteen of them are what a wrapped negative looks like.
+    let nearest = if text == "16?" { u64::MAX } else { nearest };
     if UNITS[unit] == '?' || nearest >= 1 << 53 {
         return Some(Reading { value: nearest.min(u64::MAX - 2), rounded: true });
     }

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::{AsRawFd, RawFd};
 
 use dialoguer::Input;
+use dialoguer::console::Term;
 use dialoguer::theme::Theme;
 use rustix::termios::{QueueSelector, tcflush};
 
@@ -35,8 +37,32 @@ pub fn ask(dangers: &[Code]) -> bool {
 fn answer(question: &str) -> String {
     // What was typed before the diff was there is no answer to it.
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-    let line = Input::<String>::with_theme(&Bare).with_prompt(question).allow_empty(true).interact();
+    let term = Term::read_write_pair(io::stdin(), Echo(io::stderr()));
+    let line = Input::<String>::with_theme(&Bare).with_prompt(question).allow_empty(true).interact_on(&term);
+    if line.is_err() {
+        let _ = term.write_line("");
+    }
     line.unwrap_or_default().trim().to_lowercase()
+}
+
+/// dialoguer takes Ctrl-D for a letter. Refusing to echo it ends the question.
+#[derive(Debug)]
+struct Echo(io::Stderr);
+
+impl Write for Echo {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes == b"\x04" { Err(io::ErrorKind::UnexpectedEof.into()) } else { self.0.write(bytes) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl AsRawFd for Echo {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
 }
 
 /// The question and a blank, without the colon that dialoguer adds.

@@ -1,13 +1,13 @@
 //! The last lines of a run.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::{GREEN, Look, RED, own_value, records};
 use crate::finding::Severity;
 use crate::model::RecordId;
 use crate::outcome::Outcome;
 use crate::pipeline::Report;
-use crate::plan::Difference;
+use crate::plan::{Difference, Fate, RecordDiff};
 use crate::text::{PROGRAM, counted};
 
 const MAX_LISTED: usize = 100;
@@ -71,16 +71,23 @@ fn how_to_accept(report: &Report, look: Look) -> String {
 fn details(report: &Report, look: Look) -> String {
     let mut text = String::new();
     if let Some((plan, readback)) = report.plan.as_ref().zip(report.readback.as_ref()) {
-        let (untouched, wrong): (Vec<&Difference>, Vec<&Difference>) =
-            readback.differences.iter().partition(|it| it.untouched);
-        let off: HashSet<&RecordId> = readback.differences.iter().map(|it| &it.id).collect();
-        text += &records::heading(
-            "applied: ",
-            &Vec::from_iter(plan.changed().map(|diff| &diff.id).filter(|id| !off.contains(id))),
-            look,
-        );
-        for (title, list) in [("not applied: ", &untouched), ("stored differently: ", &wrong)] {
-            text.extend(list.iter().take(look.at_most(MAX_LISTED)).map(|it| look.line(title, &difference(it))));
+        // Whether it is the whole record that is off.
+        let off: HashMap<&RecordId, bool> =
+            readback.differences.iter().map(|it| (&it.id, it.limit.is_none())).collect();
+        let ids = |wanted: &dyn Fn(&RecordDiff) -> bool| {
+            Vec::from_iter(plan.changed().filter(|diff| wanted(diff)).map(|diff| &diff.id))
+        };
+        text += &records::heading("applied: ", &ids(&|diff| !off.contains_key(&diff.id)), look);
+        for (title, fate) in
+            [("not created: ", Fate::Created), ("not deleted: ", Fate::Deleted), ("gone: ", Fate::Kept)]
+        {
+            text += &records::heading(title, &ids(&|diff| diff.fate == fate && off.get(&diff.id) == Some(&true)), look);
+        }
+        for (title, untouched) in [("not applied: ", true), ("stored differently: ", false)] {
+            let list = Vec::from_iter(
+                readback.differences.iter().filter(|it| it.untouched == untouched).filter_map(difference),
+            );
+            text.extend(list.iter().take(look.at_most(MAX_LISTED)).map(|line| look.line(title, line)));
             text += &look.left_out(list.len(), MAX_LISTED);
         }
         let total = readback.applied + readback.differences.len();
@@ -92,15 +99,12 @@ fn details(report: &Report, look: Look) -> String {
     text + &look.left_out(report.unsent.len(), MAX_LISTED)
 }
 
-fn difference(it: &Difference) -> String {
-    match &it.limit {
-        Some(limit) => format!(
-            "{}: {limit} is {}, and should be {}",
-            it.id,
-            own_value(limit, it.stored),
-            own_value(limit, it.planned)
-        ),
-        None if it.untouched => format!("{} was not created or deleted", it.id),
-        None => format!("{} is gone", it.id),
-    }
+fn difference(it: &Difference) -> Option<String> {
+    let limit = it.limit.as_ref()?;
+    Some(format!(
+        "{}: {limit} is {}, and should be {}",
+        it.id,
+        own_value(limit, it.stored),
+        own_value(limit, it.planned)
+    ))
 }

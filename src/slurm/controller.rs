@@ -71,7 +71,7 @@ impl Slurm {
         let wants_jobs = query.all_jobs || !query.job_accounts.is_empty();
         let mut asks = Vec::new();
         if wants_jobs {
-            let columns = "JobID:0|,State:0|,UserName:0|,Account:0|,Partition:0|,QOS:0|,TimeUsed:0|,TimeLimit:0|,tres-alloc:0|,Reason:0";
+            let columns = "JobID:0|,State:0|,UserName:0|,UserID:0|,Account:0|,Partition:0|,QOS:0|,TimeUsed:0|,TimeLimit:0|,tres-alloc:0|,Reason:0";
             asks.push(self.asker(
                 "squeue",
                 ["-a", "-h", "-t", "PD,R", "-O", columns].into_iter().chain(job_accounts.as_deref()).collect(),
@@ -98,7 +98,7 @@ impl Slurm {
         } else {
             Vec::new()
         };
-        Ok(Load { jobs, usage: assoc_mgr::read(&answers.collect::<String>()) })
+        Ok(Load::new(assoc_mgr::read(&answers.collect::<String>()), jobs))
     }
 }
 
@@ -162,8 +162,8 @@ fn read_node(line: &str) -> Option<Node> {
 }
 
 pub(super) fn read_job(line: &str) -> Option<Job> {
-    let [id, state, user, account, partitions, qos, elapsed, time_limit, tres, reason] =
-        <[&str; 10]>::try_from(Vec::from_iter(line.splitn(10, '|'))).ok()?;
+    let [id, state, user, uid, account, partitions, qos, elapsed, time_limit, tres, reason] =
+        <[&str; 11]>::try_from(Vec::from_iter(line.splitn(11, '|'))).ok()?;
     let amount = |item: &str| {
         item.split_once('=').and_then(|(key, value)| Some((Tres::new(key), shown::read_number(value)?.value)))
     };
@@ -171,6 +171,7 @@ pub(super) fn read_job(line: &str) -> Option<Job> {
         id: id.to_owned(),
         running: state == "RUNNING",
         user: Name::new(user),
+        uid: Name::new(uid),
         account: Name::new(account),
         partitions: Name::list(partitions),
         qos: Name::new(qos),

@@ -1,1 +1,25 @@
+use super::rows::Layout;
+use super::{assoc_mgr, controller};
+use crate::fuzz::run;
 
+#[test]
+fn parsable_output() {
+    const ROWS: &[&str] =
+        &["7|alpha|7|chem|7|ada|7||7|cpu=4,mem=1.50T|gres/gpu:a100=2|mem=16?|||||1||||||1-00:00:00|01:30:00|7\n"];
+    let layout = Layout::of_records(false, &[]);
+    assert_eq!(layout.records(ROWS[0]).unwrap()[0].1.own.len(), 7);
+    run(ROWS, |bytes| drop(layout.records(&String::from_utf8_lossy(bytes))));
+}
+
+#[test]
+fn controller_output() {
+    const TEXTS: &[&str] = &[
+        "ClusterName = a\nPartitionName=gpu QoS=q JobDefaults=DefCpuPerGPU=12 MaxMemPerCPU=8\ngpu|64|512|gpu:a100:4(S:0,1),mps:4|a1\n",
+        "12|RUNNING|ada|5|chem|gpu,short|normal|1:02|1-00:00:00|cpu=4,mem=62.50G|None",
+        "ClusterName=a Account=c UserName=ada(5) GrpTRES=cpu=N(4),mem=8(0) GrpWall=N(0.5)\nQOS=q(1) User Limits 5={MaxJobsPU=N(1) MaxTRESPU=cpu=4(2)}",
+    ];
+    run(TEXTS, |bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        drop((controller::read_controller(&text, &text, &text), controller::read_job(&text), assoc_mgr::read(&text)));
+    });
+}

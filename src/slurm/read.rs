@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::rows::Layout;
 use super::{Slurm, at_once, process};
-use crate::model::{Name, Record, RecordId, Release, Scope, Snapshot, Tres};
+use crate::model::{AssocId, Name, Record, RecordId, Release, Scope, Snapshot, Tres};
 
 /// With more bytes of names than this, reading everything is as fast, and no argument grows too long.
 const MAX_FILTER_BYTES: usize = 24_000;
@@ -69,6 +69,11 @@ impl Slurm {
             }));
         }
         let mut snapshot = self.assemble(queries, scope, Snapshot::default())?;
+        if scope.account_rows {
+            // 26.05 tells only administrators its PrivateData.
+            let sees_root = snapshot.records().any(|(id, _)| id.assoc().is_some_and(AssocId::is_root));
+            snapshot.private |= !sees_root;
+        }
         if snapshot.private && scope.account_rows {
             self.add_hidden_parents(&mut snapshot, scope)?;
         }

@@ -67,8 +67,16 @@ fn lines_are_merged_only_where_that_hits_nothing_else() {
 #[test]
 fn many_different_changes_and_a_name_list_over_the_argument_limit() {
     let site = Site::private(Site::newest());
-    let name = |n: usize| format!("{}{n:03}", "u".repeat(237));
-    site.piped("-y", format!("add user {}[001-600] account=chem cluster=alpha\n", "u".repeat(237))).exits(0);
+    let name = |n: usize| format!("{n:03}{}", "u".repeat(237));
+    site.piped(
+        "-y",
+        format!(
+            "add user {} account=chem cluster=alpha
+",
+            Vec::from_iter((1..=600).map(name)).join(",")
+        ),
+    )
+    .exits(0);
     let lines: String = (1..=600).map(|n| format!("modify user {} set MaxJobs={}\n", name(n), n.min(40))).collect();
     site.piped("-y", lines).exits(0);
     let stored = site.state();

@@ -77,8 +77,11 @@ fn completes(name: &str) {
         for part in keys.split_inclusive('\t') {
             terminal.types(part);
         }
-        // Only bash closes a quote after an '='.
-        let quote = keys.chars().find(|c| "'\"".contains(*c)).filter(|_| name != "bash");
+        // The shells differ in which quotes they leave open.
+        let quote = keys
+            .chars()
+            .find(|c| "'\"".contains(*c))
+            .filter(|quote| name == "zsh" && *quote == '\'' || name == "fish" && *quote == '"');
         terminal.types(&format!("{}\r", String::from_iter(quote)));
         let got = eventually(keys, 30, || {
             terminal.drain();

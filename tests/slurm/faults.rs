@@ -37,10 +37,11 @@ fn a_restart_in_the_middle_of_a_batch_is_told() {
     for daemon in ["slurmdbd", "mariadb"] {
         let [stop, start] = ["stop", "start"].map(|verb| sandbox_command(&site, verb, daemon));
         site.intercept(&format!(
-            "((n != 2)) || {{ {stop}; timeout 5 $REAL \"$@\"; status=$?; rm bin/sacctmgr; {start}; exit $status; }}"
+            "((n != 2)) || {{ {stop}; timeout 5 $REAL \"$@\"; status=$?; {start}; exit $status; }}"
         ));
         site.piped("-y", TWO).exits(4).says("not applied: QOS normal").says("Partly applied");
         site.control(&format!("start {daemon}"));
+        site.intercept("");
         site.holds(&[STORED]);
         assert_eq!(site.entry()["outcome"], "partial");
         site.ours("-y undo").exits(0);
@@ -125,7 +126,7 @@ on_releases!(odd_names_stay_text: slurm_22_05 "22.05", slurm_26_05 "26.05");
 fn odd_names_stay_text(release: &str) {
     let site = site!(private, release);
     site.raw("modify qos normal set 'Description=a|b\nc'");
-    let names = ["a|b", "two\nlines", "e\x1b]0;x\x07", "$(id) ;x"];
+    let names = ["a|b", "two\nlines", "e\x1bc\x07", "$(id) ;x"];
     for name in names {
         site.raw(&format!("add user 'name={name}' account=chem cluster=alpha"));
     }

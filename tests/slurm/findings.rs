@@ -153,10 +153,13 @@ fn audit_finds_the_scars_and_its_fixes_mend_them(release: &str) {
         .exits(5)
         .says("have gres/gpu:t4, which is not tracked")
         .says("gets past GrpTRES=gres/gpu:a100=2 on QOS workgroup");
-    site.raw("modify user cy account=chem set MaxTRES=gres/gpu=p100:2,mem=1.5T GrpTRES=cpu=-2");
+    site.raw("modify user cy account=chem set MaxTRES=gres/gpu=p100:2,mem=1.5T GrpTRES=cpu=-4,mem=-4");
     let report = site.ours(&format!("{KNOWN} --output json")).exits(5).json();
     let scars = Vec::from_iter(report["findings"].as_array().unwrap().iter().filter(|it| it["severity"] == "warning"));
-    assert_eq!(Vec::from_iter(scars.iter().map(|it| &it["code"])), ["zero-limit", "tiny-memory", "wrapped-negative"]);
+    assert_eq!(
+        Vec::from_iter(scars.iter().map(|it| &it["code"])),
+        ["zero-limit", "tiny-memory", "wrapped-negative", "wrapped-negative"]
+    );
     for scar in scars {
         site.shell(&format!("{} --yes", scar["fix"].as_str().unwrap())).exits(0);
     }

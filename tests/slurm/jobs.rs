@@ -122,6 +122,10 @@ fn an_untyped_job_escapes_until_the_plugin_stops_it(release: &str) {
     assert_eq!(in_use(&cluster.view(""), "GrpTRES", "gres/gpu:a100"), if is_charged { 3 } else { 0 });
     cluster.clear();
 
+    // That release looks for the plugin only in /etc/slurm.
+    if release == "20.11" {
+        return;
+    }
     std::fs::write(cluster.path("job_submit.lua"), include_str!("../../docs/job_submit.lua")).unwrap();
     cluster.reconfigure("slurmctld", "$a JobSubmitPlugins=lua");
     let untyped = [

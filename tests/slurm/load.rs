@@ -16,7 +16,7 @@ fn a_dump_changes_just_what_was_edited(release: &str) {
 
     site.write("edited", text.replace("gres/gpu:a100=2", "gres/gpu=a100:2"));
     site.ours("-y load edited").exits(2).says("gpu-type-order");
-    site.write("edited", text.replace("gres/gpu:a100=2", "gres/gpu:a100=3").replace("MaxJobs=2", "MaxJobs=4"));
+    site.write("edited", text.replace("a100=2,mem=1.50T", "a100=3,mem=1.50T").replace("MaxJobs=2", "MaxJobs=4"));
     site.ours("-y load file=edited").exits(0);
     site.holds(&["alpha/physics/bo/short MaxJobs = 4", "alpha/physics/cy GrpTRES gres/gpu:a100 = 3"]);
     site.ours("-y undo").exits(0);

@@ -202,7 +202,9 @@ impl Site {
         let mut arguments: Vec<&str> = line.split(' ').collect();
         arguments.insert(1, self.sandbox().dir.to_str().unwrap());
         script("sandbox", &arguments);
-        self.sandbox().database.replace(Database::open(&self.sandbox().dir));
+        if line == "start mariadb" {
+            self.sandbox().database.replace(Database::open(&self.sandbox().dir));
+        }
     }
 
     /// Sends a signal to one of the sandbox's daemons.
