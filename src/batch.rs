@@ -57,6 +57,7 @@ impl Batch {
                 (needs.writes_qos, needs.writes_assoc) = (needs.scope.qos, reversal.touches_associations());
             }
         }
+        needs.scope.all_tres = needs.doomed || matches!(self, Self::Input(Input::Table(_) | Input::Dump(_)));
         // The rules look at every QOS, and at the ancestors of each association.
         (needs.scope.qos, needs.scope.account_rows) = (true, needs.writes_assoc);
         needs

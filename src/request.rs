@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::finding::Place;
 use crate::model::{Limit, Name, RecordId, Scope};
+use crate::text::some_of;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Entity {
@@ -101,6 +102,12 @@ impl Selector {
             .filter(|(_, names)| !names.is_empty())
             .map(|(keyword, names)| format!("{keyword}={}", Name::join(names)))
             .collect()
+    }
+
+    /// For a message, with long lists cut.
+    pub fn brief(&self) -> String {
+        let cut = |word: &String| some_of(word.split(','), 10).replace(", ", ",");
+        self.words().iter().map(cut).collect::<Vec<_>>().join(" ")
     }
 
     pub fn widen(&self, scope: &mut Scope) {

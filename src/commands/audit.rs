@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Ended, known_flags};
 use crate::finding::Severity;
-use crate::model::{Controller, Load, Scope, Snapshot};
+use crate::model::{Controller, Load, Snapshot};
 use crate::outcome::ATTENTION;
 use crate::session::Session;
 use crate::slurm::{LoadQuery, Slurm, beside};
@@ -15,10 +15,8 @@ use crate::{render, rules};
 pub fn run(session: &Session) -> Ended {
     known_flags(session, false)?;
     let slurm = session.slurm()?.patient();
-    let (state, (controller, jobs)) = beside(
-        || slurm.snapshot(&Scope::everything()),
-        || beside(|| slurm.controller(true), || slurm.load(&LoadQuery::of_all_jobs())),
-    );
+    let (state, (controller, jobs)) =
+        beside(|| slurm.whole_site(), || beside(|| slurm.controller(true), || slurm.load(&LoadQuery::of_all_jobs())));
     let state = state?;
     let load =
         controller.as_ref().map_or(Ok(Load::default()), |controller| with_usage(&slurm, &state, controller, jobs?));

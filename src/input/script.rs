@@ -68,6 +68,9 @@ impl Script {
                 script.findings.push(finding.at(Some(&place)));
             }
         }
+        if script.lines.is_empty() && script.findings.is_empty() {
+            script.findings.push(Finding::new(Code::Skipped, format!("{file} has no commands")));
+        }
         script
     }
 

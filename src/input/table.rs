@@ -67,6 +67,9 @@ impl Table {
                 Err(finding) => table.faults.push(finding.at(Some(&place))),
             }
         }
+        if table.rows.is_empty() && table.faults.is_empty() {
+            table.faults.push(Finding::new(Code::Skipped, format!("{file} has a header and no rows")));
+        }
         table.report_unknown_columns(&header_place);
         table
     }

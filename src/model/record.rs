@@ -1,4 +1,5 @@
 use std::borrow::Borrow;
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -6,7 +7,7 @@ use std::sync::Arc;
 use super::{Limit, Limits};
 
 /// A user, account, cluster, partition or QOS name. Lower case, since Slurm's database ignores case.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Name(Arc<str>);
 
 impl Name {
@@ -24,9 +25,27 @@ impl Name {
         names.into_iter().map(Deref::deref).collect::<Vec<&str>>().join(",")
     }
 
+    /// Whether a condition can name it: sacctmgr takes these characters for syntax.
+    pub fn is_addressable(&self) -> bool {
+        !self.contains([',', '[', ']', '"', '\''])
+    }
+
     /// From a comma list that Slurm printed.
     pub fn list(text: &str) -> Vec<Name> {
         text.split(',').filter(|name| !name.is_empty()).map(Name::new).collect()
+    }
+}
+
+impl Ord for Name {
+    /// The names of one read are shared, and most that are compared are the same.
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
+
+impl PartialOrd for Name {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

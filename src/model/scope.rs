@@ -24,15 +24,13 @@ pub struct Scope {
     pub columns: (bool, Vec<&'static str>),
     /// A cluster whose `dump` is wanted.
     pub dump: Option<Name>,
+    /// The whole TRES list: to read keys that `exact` lacks, or to suggest one.
+    pub all_tres: bool,
     /// Also which TRES each cluster tracks.
     pub tracked: bool,
 }
 
 impl Scope {
-    pub fn everything() -> Self {
-        Self { all: true, account_rows: true, qos: true, tracked: true, ..Self::default() }
-    }
-
     pub fn add_users<'a>(&mut self, users: impl IntoIterator<Item = &'a Name>, accounts: &[Name]) {
         self.users.extend(users.into_iter().cloned());
         self.user_accounts.extend(accounts.iter().cloned());

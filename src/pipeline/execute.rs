@@ -79,7 +79,7 @@ fn is_done(write: &Write, sent: &Sent) -> bool {
     let had_nothing_to_do = ["Nothing modified", "Nothing new added", "didn't affect anything", "Nothing deleted"]
         .iter()
         .any(|words| sent.said.contains(words));
-    sent.ok || write.unchecked.is_some() && !write.sets_limits && had_nothing_to_do && !sent.said.contains("denied")
+    sent.ok || write.unchecked.is_some() && had_nothing_to_do && !sent.said.contains("denied")
 }
 
 /// Stops at the first failure or signal. A slot stays empty for each call that was not made.

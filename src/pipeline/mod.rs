@@ -132,7 +132,10 @@ fn write(session: &Session, slurm: &Slurm, approved: Approved, undoes: Option<u6
     let journal = session.journal()?;
     let stop = signals::catch()?;
     let id = journal.begin(&Intent::of(approved.plan(), session.author(), undoes))?;
-    let mut report = execute::run(&slurm.shielded(), &approved, &stop, !session.is_quiet());
+    let console = session.console;
+    let tell = || console.say("\nStopping once the write under way has ended and is read back...\n");
+    let mut report =
+        signals::watching(&stop, tell, || execute::run(&slurm.shielded(), &approved, &stop, !session.is_quiet()));
     let differences = report.readback.iter().flat_map(|readback| &readback.differences).map(Deviation::from).collect();
     let ending =
         Ending { time: now(), outcome: report.outcome.name().to_owned(), differences, unsent: report.unsent.clone() };

@@ -2,7 +2,10 @@
 
 use std::fs;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
@@ -20,4 +23,21 @@ pub fn catch() -> Result<Arc<AtomicBool>> {
         signal_hook::flag::register(signal, Arc::clone(&stop)).context("cannot catch signals")?;
     }
     Ok(stop)
+}
+
+/// Runs `work`. If a signal comes and the work goes on, calls `tell` once: a write can hang for a minute.
+pub fn watching<T>(stop: &AtomicBool, tell: impl Fn() + Sync, work: impl FnOnce() -> T) -> T {
+    let (working, ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let tell = &tell;
+        let _ = thread::Builder::new().spawn_scoped(scope, move || {
+            while ended.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
+                if stop.load(Ordering::SeqCst) {
+                    return tell();
+                }
+            }
+        });
+        let _working = working;
+        work()
+    })
 }

@@ -111,7 +111,7 @@ fn exact_products(assocs: &[&AssocId]) -> Vec<Selector> {
 }
 
 /// Before 24.05, slurmdbd merges a new MaxTRESRunMinsPA with the stored per-user list, not with its own.
-pub fn hits_merge_bug(values: &Values, state: &Snapshot) -> bool {
+fn hits_merge_bug(values: &Values, state: &Snapshot) -> bool {
     state.release.is_none_or(|release| release < Release(24, 5))
         && values.keys().any(|limit| limit.field == Field::MaxTRESRunMinsPA)
 }

@@ -20,6 +20,7 @@ pub use write::{Write, modify_command};
 use crate::finding::{Finding, Place};
 use crate::model::{Limit, Record, RecordId, Scope, Snapshot};
 use crate::request::Request;
+use crate::text::shell_line;
 use cover::Pending;
 
 /// New own values. `None` clears.
@@ -67,6 +68,8 @@ pub struct Planner<'a> {
     /// Limit changes since the last write that has to keep its place. They are merged when it comes.
     pending: BTreeMap<RecordId, Pending>,
     writes: Vec<Write>,
+    /// Each call that deletes, by its place in `writes`, with the records that go.
+    deletions: Vec<(usize, Vec<RecordId>)>,
     steps: usize,
     pub findings: Vec<Finding>,
 }
@@ -81,6 +84,7 @@ impl<'a> Planner<'a> {
             touched,
             pending,
             writes: Vec::new(),
+            deletions: Vec::new(),
             steps: 0,
             findings: Vec::new(),
         }
@@ -99,6 +103,9 @@ impl<'a> Planner<'a> {
         if !step.writes.is_empty() {
             self.flush();
             step.writes.into_iter().for_each(|write| write.append_to(&mut self.writes));
+        }
+        if !step.deleted.is_empty() && !step.sends_values {
+            self.deletions.push((self.writes.len().saturating_sub(1), step.deleted.clone()));
         }
         for id in step.deleted {
             self.state.remove(&id);
@@ -149,6 +156,13 @@ impl<'a> Planner<'a> {
 
     pub fn finish(mut self) -> Plan {
         self.flush();
+        // The diff shows no deletion of a record that comes back, or that the batch itself made.
+        for (at, ids) in &self.deletions {
+            let is_unseen = ids.iter().any(|id| self.state.contains(id) || !self.before.contains(id));
+            if let Some(write) = self.writes.get_mut(*at).filter(|_| is_unseen) {
+                write.unchecked = Some(shell_line(&write.words));
+            }
+        }
         let diffs = diff::between(&self.before, &self.state, self.touched);
         Plan { before: self.before, after: self.state, diffs, writes: self.writes, findings: self.findings }
     }

@@ -2,12 +2,12 @@
 
 use super::select::{select, unknown_places};
 use super::write::{self, Write};
-use super::{Values, cover, extras, load};
+use super::{Values, extras, load};
 use crate::finding::{Code, Finding, Place};
 use crate::input::MAX_TRES;
 use crate::model::{AssocId, Name, RecordId, Snapshot};
 use crate::request::{Action, Assignment, Command, Entity, Extra, Op, Request, Selector};
-use crate::text::{our_command, quoted, shell_line, some_of};
+use crate::text::{our_command, quoted, shell_line};
 
 /// Associations that one `add` may create.
 const MAX_CREATED: usize = 500_000;
@@ -57,22 +57,12 @@ impl Step {
         if settled {
             return;
         }
-        // One call where it can be, since sacctmgr stores all of a call or none of it.
-        let uniform = self.values.windows(2).all(|pair| pair[0].1 == pair[1].1);
-        let values = self
-            .values
-            .first()
-            .map(|(_, values)| values)
-            .filter(|values| uniform && selector.filters.is_empty() && !cover::hits_merge_bug(values, state));
-        self.sends_values = values.is_some();
+        // Apart from the limits: beside DefaultAccount, sacctmgr drops the account condition for all keys.
         let typed: Vec<String> = extras.iter().map(|extra| extra.word.clone()).collect();
-        let settings = [values.map(write::limit_words).unwrap_or_default(), typed.clone()].concat();
-        let sets_limits = settings.len() > typed.len();
-        let described =
-            format!("{} on {} {}", shell_line(&typed), selector.entity.noun(), some_of(selector.words(), 4));
-        self.writes = write::modify(selector, &settings, place)
+        let described = format!("{} on {} {}", shell_line(&typed), selector.entity.noun(), selector.brief());
+        self.writes = write::modify(selector, &typed, place)
             .into_iter()
-            .map(|write| Write { sets_limits, ..write.unchecked(described.clone()) })
+            .map(|write| write.unchecked(described.clone()))
             .collect();
         self.extras.clone_from(extras);
         self.follow_structure(command, state);
@@ -107,7 +97,7 @@ impl Step {
                 .into_iter()
                 .flat_map(|at| [&at.account, &at.partition])
                 .chain([id.name()])
-                .find(|name| name.contains([',', '[', ']', '"', '\'']))
+                .find(|name| !name.is_addressable())
             {
                 self.findings.push(
                     Finding::new(Code::BadName, format!("sacctmgr cannot address {} by name", quoted(name)))

@@ -20,8 +20,6 @@ pub struct Write {
     pub independent: bool,
     /// The part that reading the limits back cannot confirm.
     pub unchecked: Option<String>,
-    /// It was built with limits in it, beside any unchecked part.
-    pub sets_limits: bool,
     pub place: Option<Place>,
 }
 

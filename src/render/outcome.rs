@@ -7,7 +7,7 @@ use crate::finding::Severity;
 use crate::model::RecordId;
 use crate::outcome::Outcome;
 use crate::pipeline::Report;
-use crate::plan::{Difference, Fate, RecordDiff};
+use crate::plan::{Difference, Fate, Plan, RecordDiff};
 use crate::text::{PROGRAM, counted};
 
 const MAX_LISTED: usize = 100;
@@ -16,19 +16,7 @@ pub fn outcome(report: &Report, look: Look) -> String {
     let id = report.id.unwrap_or(0);
     let revert = format!("To revert: {PROGRAM} undo {id}");
     match report.outcome {
-        Outcome::Stored => {
-            let (limits, unchecked) = report
-                .plan
-                .as_ref()
-                .map_or((false, false), |plan| (plan.changed().next().is_some(), plan.unchecked().next().is_some()));
-            match (limits, unchecked) {
-                (false, _) => "Sent. No limit changed, so nothing was read back.\n".to_owned(),
-                (true, false) => format!("{} {revert}\n", look.paint(GREEN, "Stored and verified.")),
-                (true, true) => {
-                    format!("{} To revert the limits: {PROGRAM} undo {id}\n", look.paint(GREEN, "Stored and verified."))
-                }
-            }
-        }
+        Outcome::Stored => stored(report, id, look),
         Outcome::Unchanged => "Nothing to change.\n".to_owned(),
         Outcome::Pending => "Dry run: nothing was changed.\n".to_owned(),
         Outcome::Checked => look.line("", "No fault found. Names were not checked: that takes Slurm and --dry-run."),
@@ -53,6 +41,21 @@ pub fn outcome(report: &Report, look: Look) -> String {
                 details(report, look)
             )
         }
+    }
+}
+
+/// undo reverts only the limits of records that stay.
+fn stored(report: &Report, id: u64, look: Look) -> String {
+    let changed = || report.plan.iter().flat_map(Plan::changed);
+    let verified = look.paint(GREEN, "Stored and verified.");
+    let more =
+        report.plan.iter().flat_map(Plan::unchecked).next().is_some() || changed().any(|diff| diff.fate != Fate::Kept);
+    if changed().any(|diff| diff.fate == Fate::Kept) {
+        format!("{verified} To revert{}: {PROGRAM} undo {id}\n", if more { " the limits" } else { "" })
+    } else if changed().next().is_some() {
+        format!("{verified} It is journal entry {id}.\n")
+    } else {
+        format!("Sent as typed; no limit changed. It is journal entry {id}.\n")
     }
 }
 

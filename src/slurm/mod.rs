@@ -153,22 +153,28 @@ impl Slurm {
     }
 }
 
+/// The cause comes first or last.
 fn one_line(text: &str) -> String {
     let mut lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     lines.dedup();
-    let line = lines[lines.len().saturating_sub(4)..].join("; ");
+    lines.drain(lines.len().min(3)..lines.len().saturating_sub(2).max(lines.len().min(3)));
+    let line = lines.join("; ");
     line[..line.floor_char_boundary(600)].to_owned()
 }
 
 fn complaint(output: &process::Output) -> String {
-    // "Nothing modified" and the like come last on stdout.
-    let last = output
-        .stdout
-        .lines()
-        .map(str::trim)
-        .rfind(|line| !line.is_empty())
-        .filter(|line| line.starts_with("Nothing") || output.stderr.is_empty());
-    let said = one_line(&format!("{}\n{}", output.stderr, last.unwrap_or_default()));
+    // Some causes go to stdout, and "Nothing modified" comes last there.
+    let is_cause =
+        |line: &&str| output.stderr.is_empty() && !line.starts_with(" Modified") || line.trim().starts_with("Nothing");
+    let said = one_line(&format!(
+        "{}
+{}",
+        output.stderr,
+        output.stdout.lines().filter(is_cause).collect::<Vec<_>>().join(
+            "
+"
+        )
+    ));
     match output.ended {
         Ended::TimedOut(after) => format!("no answer within {} s", after.as_secs_f32()),
         Ended::Signal(signal) => format!("killed by signal {signal}"),

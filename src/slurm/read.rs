@@ -6,12 +6,19 @@ use anyhow::{Context, Result};
 
 use super::rows::Layout;
 use super::{Slurm, at_once, process};
-use crate::model::{AssocId, Name, Record, RecordId, Release, Scope, Snapshot, Tres};
+use crate::model::{AssocId, Name, Record, RecordId, Release, Scope, Snapshot, Tres, Unit};
 
 /// With more bytes of names than this, reading everything is as fast, and no argument grows too long.
 const MAX_FILTER_BYTES: usize = 24_000;
 /// So few users share the query for the accounts, which saves a process.
 const FEW_USERS: usize = 4;
+
+/// sacctmgr takes 5 kB for each association that it lists, so a whole site is read in parts.
+const PARTS: usize = 4;
+
+/// The columns that are no limits, and that planning and the rules follow.
+const OF_ASSOC: &[&str] = &["ParentName", "QOS", "DefaultQOS", "Fairshare", "Priority"];
+const OF_QOS: &[&str] = &["Description", "Flags", "PreemptMode", "Priority"];
 
 /// One query's share of a snapshot.
 enum Part {
@@ -39,12 +46,10 @@ pub enum NameList {
 impl Slurm {
     /// All that planning needs.
     pub fn snapshot(&self, scope: &Scope) -> Result<Snapshot> {
-        let mut queries = self.record_queries(
-            scope,
-            &["ParentName", "QOS", "DefaultQOS", "Fairshare", "Priority"],
-            &["Description", "Flags", "PreemptMode", "Priority"],
-        );
-        queries.push(Box::new(|| self.tres().map(Part::Tres)));
+        let mut queries = self.record_queries(scope, OF_ASSOC, OF_QOS);
+        if scope.all_tres {
+            queries.push(Box::new(|| self.tres().map(Part::Tres)));
+        }
         // Its status is no guide: it exits 0 without slurmdbd, and 1 for some who may not see all of it.
         queries.push(Box::new(|| {
             let command = self.sacctmgr_command(&["show", "config"].map(String::from));
@@ -78,6 +83,26 @@ impl Slurm {
             self.add_hidden_parents(&mut snapshot, scope)?;
         }
         Ok(snapshot)
+    }
+
+    /// Every record: the accounts first, then their users in parts.
+    pub fn whole_site(&self) -> Result<Snapshot> {
+        let scope = Scope { account_rows: true, qos: true, tracked: true, ..Scope::default() };
+        let snapshot = self.snapshot(&scope)?;
+        let accounts: BTreeSet<&Name> = snapshot.records().filter_map(|(id, _)| Some(&id.assoc()?.account)).collect();
+        let bytes: usize = accounts.iter().map(|name| name.len() + 1).sum();
+        if snapshot.private
+            || bytes > MAX_FILTER_BYTES * PARTS / 2
+            || !accounts.iter().all(|name| name.is_addressable())
+        {
+            return self.snapshot(&Scope { all: true, ..scope });
+        }
+        let part = |first: usize| Scope {
+            members_of: accounts.iter().skip(first).step_by(PARTS).copied().cloned().collect(),
+            ..Scope::default()
+        };
+        let queries = (0..PARTS).flat_map(|first| self.record_queries(&part(first), OF_ASSOC, OF_QOS)).collect();
+        self.assemble(queries, &scope, snapshot)
     }
 
     /// PrivateData may hide an account, and still show what its children inherit from it.
@@ -146,6 +171,9 @@ impl Slurm {
                 }
             }
         }
+        if snapshot.tres.is_empty() {
+            snapshot.tres = self.enough_tres(&snapshot, scope)?;
+        }
         self.make_exact(&mut snapshot, &scope.exact);
         Ok(snapshot)
     }
@@ -171,6 +199,16 @@ impl Slurm {
             },
         )?;
         Ok(rows)
+    }
+
+    /// Saves a call where each key is built in or tracked. Only sizes need their id, so the others get 0.
+    fn enough_tres(&self, snapshot: &Snapshot, scope: &Scope) -> Result<Vec<(u32, Tres)>> {
+        let counts =
+            snapshot.tracked.values().flatten().filter(|tres| !tres.is_built_in() && tres.unit() == Unit::Count);
+        let known =
+            Vec::from_iter((1..).zip(Tres::BUILT_IN.map(Tres::new)).chain(counts.map(|tres| (0, tres.clone()))));
+        let mut keys = scope.exact.iter().filter_map(|limit| limit.tres.as_ref());
+        if keys.all(|key| known.iter().any(|(_, tres)| tres == key)) { Ok(known) } else { self.tres() }
     }
 
     fn tres(&self) -> Result<Vec<(u32, Tres)>> {

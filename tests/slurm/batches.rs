@@ -92,9 +92,10 @@ fn a_signal_stops_between_writes_and_a_second_run_finishes() {
     let site = Site::any();
     site.write("batch", THREE);
     for signal in ["INT", "HUP", "TERM"] {
-        site.intercept(&format!("((n != 2)) || {{ kill -{signal} $PPID; sleep 0.2; }}"));
+        site.intercept(&format!("((n != 2)) || {{ kill -{signal} $PPID; sleep 2; }}"));
         site.ours("-y apply batch")
             .exits(4)
+            .says("Stopping once")
             .says("interrupted")
             .says("not applied: account chem, cluster alpha: MaxJobs");
         site.holds(&ALL_THREE[..2]);
@@ -122,4 +123,13 @@ fn undo_reverts_a_batch_that_failed_or_was_killed() {
         site.ours("-y undo").exits(0);
         site.holds(&[]);
     }
+}
+
+#[test]
+fn a_deletion_is_shown_even_if_the_record_comes_back() {
+    let site = Site::any();
+    site.piped("--dry-run", "delete qos gpu_normal\nadd qos gpu_normal MaxTRESPU=gres/gpu=4\n")
+        .exits(0)
+        .says("delete qos name=gpu_normal");
+    site.piped("--dry-run", "# nothing\n").exits(0).says("stdin has no commands");
 }

@@ -132,3 +132,21 @@ fn json_tells_the_change_and_the_refusal() {
     assert!(refused["findings"][0]["fix"].as_str().unwrap().contains("gres/gpu:a100=2"));
     assert_eq!(site.ours("--output json --timeout x audit").exits(2).json()["outcome"], "refused");
 }
+
+on_releases!(another_key_does_not_widen_a_limit);
+fn another_key_does_not_widen_a_limit(release: &str) {
+    let site = site!(shared, release);
+    // Plain sacctmgr gives cy the limit in physics too.
+    site.ours("-y modify user cy account=chem cluster=alpha set MaxJobs=6 DefaultAccount=chem").exits(0);
+    let stored = site.delta();
+    assert!(stored["alpha/chem/cy MaxJobs"] == "6" && !stored.contains_key("alpha/physics/cy MaxJobs"), "{stored:?}");
+    site.raw("modify user cy cluster=alpha set DefaultAccount=physics");
+}
+
+#[test]
+fn a_bad_other_key_stops_the_limit_and_its_cause_is_told() {
+    let site = Site::any();
+    site.ours("-y modify qos normal set MaxJobsPU=4 Flags=Bogus").exits(1).says("Unknown QOS flag");
+    site.ours("-y modify user ada set MaxJobs=4 DefaultAccount=physics").exits(1).says("aren't associated");
+    site.holds(&[]);
+}

@@ -12,18 +12,17 @@ fn the_readme_shows_real_output() {
     assert_eq!(steps.len(), 2);
     for (line, shown) in steps {
         let mut command = site.command(line);
-        command.env("COLUMNS", "110");
+        command.env("COLUMNS", "120");
         let mut terminal = Terminal::run(command);
         let mut screen = String::new();
         if shown.contains("Apply?") {
-            // The test's pty does not echo.
             screen = terminal.answer("Apply? [y/N] ", "y\n");
+            // The question is wiped, and printed again with its answer.
+            terminal.until("Apply?");
+            screen += "Apply?";
         }
         screen += &terminal.end().0;
-        let visible = screen
-            .lines()
-            .map(|line| line.rsplit(['\r', 'K']).next().filter(|_| line.contains('\x1b')).unwrap_or(line));
-        assert_eq!(Vec::from_iter(visible).join("\n").trim(), shown.trim());
+        assert_eq!(screen.replace('\r', ""), shown.trim_end().to_owned() + "\n");
     }
 }
 

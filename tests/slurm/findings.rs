@@ -155,6 +155,8 @@ fn audit_finds_the_scars_and_its_fixes_mend_them(release: &str) {
         .says("gets past GrpTRES=gres/gpu:a100=2 on QOS workgroup");
     site.raw("modify user cy account=chem set MaxTRES=gres/gpu=p100:2,mem=1.5T GrpTRES=cpu=-4,mem=-4");
     let report = site.ours(&format!("{KNOWN} --output json")).exits(5).json();
+    let is_record = |key: &&String| !key.contains(' ') && !key.starts_with("user/") && !key.starts_with("account/");
+    assert_eq!(report["records"], site.state().keys().filter(is_record).count());
     let scars = Vec::from_iter(report["findings"].as_array().unwrap().iter().filter(|it| it["severity"] == "warning"));
     assert_eq!(
         Vec::from_iter(scars.iter().map(|it| &it["code"])),
