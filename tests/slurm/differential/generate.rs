@@ -152,8 +152,16 @@ fn settings(entity: &'static str, relative: bool) -> impl Strategy<Value = (Vec<
             )
         })
     });
-    vec(setting, 1..4)
-        .prop_map(|all| (all.iter().map(|(word, _)| word.clone()).collect(), all.iter().any(|(_, recent)| *recent)))
+    let other = proptest::option::weighted(
+        0.1,
+        if entity == "qos" { "Priority=[1-9]" } else { "Fairshare=[1-9]|QOS\\+=workgroup" },
+    );
+    (vec(setting, 1..4), other).prop_map(|(all, other)| {
+        (
+            all.iter().map(|(word, _)| word.clone()).chain(other.map(same)).collect(),
+            all.iter().any(|(_, recent)| *recent),
+        )
+    })
 }
 
 /// Conditions that match the picked records, and maybe more.
@@ -180,6 +188,7 @@ fn conditions(entity: &'static str, records: &[Vec<String>]) -> impl Strategy<Va
                 1 if names == ["u1", "u2"] => vec![format!("{}=u[1-2]", keys.0)],
                 1 => vec![names.join(",").to_uppercase()],
                 2 if entity == "user" && narrow[0] => Vec::new(),
+                2 if entity == "account" => vec![format!("parent={}", if narrow[0] { "science" } else { "root" })],
                 3 => names.iter().map(|name| format!("{}={name}", keys.0)).collect(),
                 _ => vec![format!("{}={}", keys.0, names.join(","))],
             };
@@ -198,7 +207,9 @@ fn conditions(entity: &'static str, records: &[Vec<String>]) -> impl Strategy<Va
 }
 
 fn line(words: Vec<Word>, recent: bool) -> Line {
-    let is_relative = words.iter().any(|word| word.plain.contains("+=") || word.plain.contains("-="));
+    let is_relative = words.iter().any(|word| {
+        word.plain.starts_with(['G', 'g', 'M', 'm']) && (word.plain.contains("+=") || word.plain.contains("-="))
+    });
     let since = if is_relative {
         "25.11"
     } else if recent {
