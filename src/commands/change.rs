@@ -61,7 +61,7 @@ fn check(session: &Session, input: Input) -> Ended {
     known_flags(session, false)?;
     let findings = condense(Batch::Input(input).check(session.fix_flags()), &session.allowed());
     let stops = findings.iter().any(|finding| finding.severity >= Severity::Danger);
-    if stops { Err(Stop::Refused(findings)) } else { Ok(finish(session, &Report::new(Outcome::Checked, findings))) }
+    Ok(finish(session, &Report::new(if stops { Outcome::Refused } else { Outcome::Checked }, findings)))
 }
 
 fn of_command(session: &Session, words: Vec<String>) -> Result<Input, Stop> {

@@ -226,7 +226,8 @@ impl<'a> LimitReader<'a> {
                 return self.findings.push(word.marked(finding, marked, ""));
             }
         };
-        let right = amount.value.map_or("-1".to_owned(), |value| limit.display(value));
+        let spelled = |value: u64| if limit.key() == "mem" { limit.display(value) } else { value.to_string() };
+        let right = amount.value.map_or("-1".to_owned(), spelled);
         let misread = limit.field.measure() != Measure::Wall
             && if listed { sacctmgr_reads(&limit, text) != amount.value } else { text.trim().parse::<i64>().is_err() };
         if misread && self.literal {
