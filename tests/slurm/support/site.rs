@@ -72,7 +72,7 @@ impl Site {
     pub fn skip(needs: &str) {
         assert!(std::env::var_os("SANDBOX_SKIP_NOTHING").is_none(), "this test needs {needs}");
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {test}: it needs {needs}").unwrap();
+        std::io::stderr().write_all(format!("SKIPPED {test}: it needs {needs}\n").as_bytes()).unwrap();
     }
 
     pub fn newest() -> &'static str {
