@@ -5,7 +5,7 @@ use crate::input::word::edited;
 use crate::input::{Input, KnownTres, Line, command};
 use crate::journal::Reversal;
 use crate::model::{Scope, Snapshot};
-use crate::plan::{Plan, Planner};
+use crate::plan::{Plan, Planner, unconditional};
 use crate::request::Request;
 use crate::text::our_command;
 
@@ -69,9 +69,9 @@ impl Batch {
         let mut findings = script.findings.clone();
         for line in &script.lines {
             let mut parsed = command::parse(&line.words, KnownTres::OFFLINE);
-            parsed.findings.extend(parsed.action.as_ref().and_then(crate::plan::unconditional));
+            parsed.findings.extend(parsed.action.as_ref().and_then(unconditional));
             suggest(line, &mut parsed.findings, KnownTres::OFFLINE, flags, |request| {
-                crate::plan::unconditional(&request.action).into_iter().collect()
+                unconditional(&request.action).into_iter().collect()
             });
             findings.extend(
                 parsed

@@ -1,5 +1,8 @@
 //! How a run ends, and the exit status for it.
 
+use crate::finding::{Code, Finding};
+use crate::plan::{Plan, Readback};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Stored,
@@ -44,5 +47,38 @@ impl Outcome {
             Self::NotConfirmed => 3,
             Self::Partial | Self::Differs | Self::Unknown => 4,
         }
+    }
+}
+
+/// How a run went.
+pub struct Report {
+    pub outcome: Outcome,
+    pub plan: Option<Plan>,
+    /// Those that were shown before the question, then `late`.
+    pub findings: Vec<Finding>,
+    /// Findings that have not been shown yet.
+    pub late: Vec<Finding>,
+    pub id: Option<u64>,
+    pub readback: Option<Readback>,
+    /// Unchecked parts that failed or were not sent.
+    pub unsent: Vec<String>,
+}
+
+impl Report {
+    pub fn new(outcome: Outcome, late: Vec<Finding>) -> Self {
+        Self { outcome, plan: None, findings: Vec::new(), late, id: None, readback: None, unsent: Vec::new() }
+    }
+
+    pub fn failure(error: &anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        let help = if message.contains("cannot read from slurmdbd") {
+            Some("check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait")
+        } else {
+            message.contains("cannot write the journal").then_some("no change is made without a record of it: mend that folder, or choose another with XDG_STATE_HOME or the site config")
+        };
+        Self::new(
+            Outcome::Failed,
+            vec![Finding { help: help.map(str::to_owned), ..Finding::new(Code::SystemFailure, message) }],
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! For each field and key, the first of partition QOS, job QOS and association wins, larger or smaller.
 
 use super::Facts;
-use crate::model::{Field, Limit, Load, Partition, RecordId, UsageKey};
+use crate::model::{Field, Limit, Load, Measure, Partition, RecordId, UsageKey};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -100,11 +100,11 @@ impl<'a> Setting<'a, '_> {
         let (field, assoc) = (limit.field, self.id.assoc());
         let key = if field.is_group() {
             UsageKey::Record(holder.clone())
-        } else if field.name().ends_with("PU") {
+        } else if field.is_per_user() {
             UsageKey::QosUser(holder.name().clone(), assoc.filter(|assoc| assoc.is_user())?.user.clone())
-        } else if field.name().ends_with("PA") {
+        } else if field.is_per_account() {
             UsageKey::QosAccount(holder.name().clone(), assoc?.account.clone())
-        } else if limit.field.measure() == crate::model::Measure::Jobs && self.id.is_user() {
+        } else if limit.field.measure() == Measure::Jobs && self.id.is_user() {
             UsageKey::Record(self.id.clone())
         } else {
             return None;

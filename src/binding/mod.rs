@@ -9,7 +9,7 @@ pub use bounds::{Bound, Origin};
 pub use room::{Ceiling, Room};
 
 use crate::finding::{Code, Finding};
-use crate::model::{Controller, Job, Load, Name, Partition, RecordId, Snapshot};
+use crate::model::{AssocId, Controller, Job, Load, Name, Partition, RecordId, Snapshot};
 use crate::plan::select;
 use crate::request::{Entity, Filter, Selector};
 use crate::rules::{job_records, reachable};
@@ -87,9 +87,8 @@ impl Question {
         if let Some(partition) = &self.partition {
             // A job uses the association of its partition, or else the plain one.
             let all = ids.clone();
-            let in_partition = |id: &RecordId| {
-                id.assoc().map(|at| crate::model::AssocId { partition: partition.clone(), ..at.clone() }.into())
-            };
+            let in_partition =
+                |id: &RecordId| id.assoc().map(|at| AssocId { partition: partition.clone(), ..at.clone() }.into());
             ids.retain(|id| {
                 in_partition(id).is_none_or(|twin| {
                     twin == *id || !all.contains(&twin) && id.assoc().is_some_and(|at| at.partition.is_empty())

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Ended, known_flags};
 use crate::finding::Severity;
-use crate::model::{Controller, Load, Snapshot};
+use crate::model::{Controller, Load, RecordId, Snapshot};
 use crate::outcome::ATTENTION;
 use crate::session::Session;
 use crate::slurm::{LoadQuery, Slurm, beside};
@@ -37,8 +37,8 @@ pub fn run(session: &Session) -> Ended {
 /// Only records with jobs are asked about: the usage of a whole large site takes slurmctld many seconds.
 fn with_usage(slurm: &Slurm, state: &Snapshot, controller: &Controller, jobs: Load) -> Result<Load> {
     let mut query = LoadQuery::default();
-    let keeps_sums = |id: &&crate::model::RecordId| {
-        state.get(id).is_some_and(|record| record.own.keys().any(|limit| rules::is_running_total(limit.field)))
+    let keeps_sums = |id: &&RecordId| {
+        state.get(id).is_some_and(|record| record.own.keys().any(|limit| limit.field.is_running_total()))
     };
     jobs.jobs
         .iter()

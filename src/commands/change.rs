@@ -10,8 +10,8 @@ use crate::cli::help;
 use crate::finding::{Code, Finding, Severity, condense};
 use crate::input::command::{self, Kind};
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
-use crate::outcome::{ATTENTION, Outcome};
-use crate::pipeline::{self, Report};
+use crate::outcome::{ATTENTION, Outcome, Report};
+use crate::pipeline;
 use crate::render;
 use crate::session::Session;
 

@@ -9,15 +9,13 @@ use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
 use crate::finding::Code;
-use crate::model::{Limit, Measure, Unit};
+use crate::model::{Limit, MAX_TRES, Measure, Unit};
 use crate::text::quoted;
 
 /// Slurm keeps job counts in a signed 32-bit column.
 const MAX_JOBS: u128 = i32::MAX as u128;
 /// And adds up a duration in signed 32-bit seconds.
 const MAX_MINUTES: u128 = (i32::MAX as u128 - 59) / 60;
-/// Above this, a value cannot be told from a negative one that wrapped.
-pub const MAX_TRES: u64 = i64::MAX as u64;
 /// Slurm prints memory through a double.
 const MAX_MEGABYTES: u128 = 1 << 50;
 

@@ -7,7 +7,7 @@ use super::tres_key::KnownTres;
 use super::word::Word;
 use crate::finding::{Code, Finding};
 use crate::request::{Action, Command, Entity, Op, Selector};
-use crate::text::quoted;
+use crate::text::{nearest, quoted};
 
 /// What a command can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,7 +192,7 @@ fn unknown_entity(words: &[String]) -> Finding {
         entities
             .into_iter()
             .find(|entity| lower.len() > 1 && entity.starts_with(&lower))
-            .or_else(|| crate::text::nearest(&lower, entities, 1))
+            .or_else(|| nearest(&lower, entities, 1))
     };
     match meant {
         Some(entity) => finding.edit(1, 0..typed.len(), entity),

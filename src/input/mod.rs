@@ -21,7 +21,6 @@ pub mod word;
 
 use std::sync::Arc;
 
-pub use amount::MAX_TRES;
 pub use decode::MAX_INPUT_BYTES;
 pub use dump::{Dump, LoadArgs};
 pub use script::{Line, Script, after_program, only_reads};

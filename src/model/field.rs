@@ -96,6 +96,19 @@ impl Field {
         self.name().starts_with("Grp")
     }
 
+    pub fn is_per_user(self) -> bool {
+        self.name().ends_with("PU")
+    }
+
+    pub fn is_per_account(self) -> bool {
+        self.name().ends_with("PA")
+    }
+
+    /// Whether slurmctld keeps a sum over jobs against it.
+    pub fn is_running_total(self) -> bool {
+        self.is_group() || self.is_per_user() || self.is_per_account()
+    }
+
     /// The QOS fields that replace this field of an association.
     pub fn qos_namesakes(self) -> Vec<Field> {
         match self {

@@ -13,4 +13,4 @@ pub use field::{Field, Limit, Limits, Measure};
 pub use record::{AssocId, Name, Record, RecordId};
 pub use scope::Scope;
 pub use snapshot::{Effective, Release, Snapshot};
-pub use tres::{Tres, Unit};
+pub use tres::{MAX_TRES, Tres, Unit};

@@ -39,7 +39,7 @@ pub struct Snapshot {
     pub release: Option<Release>,
     /// PrivateData may hide associations from the caller.
     pub private: bool,
-    /// Every TRES that sacctmgr accepts, with its id. Retired ones stay in this list.
+    /// The TRES that sacctmgr accepts, retired ones too, with their ids. Whole only under `Scope::all_tres`.
     pub tres: Vec<(u32, Tres)>,
     /// What each registered cluster tracks today.
     pub tracked: BTreeMap<Name, Vec<Tres>>,

@@ -1,6 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+/// Above this, a value cannot be told from a negative one that wrapped.
+pub const MAX_TRES: u64 = i64::MAX as u64;
+
 /// A trackable resource by its lower-case name: `cpu`, `gres/gpu:a100`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tres(Arc<str>);

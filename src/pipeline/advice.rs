@@ -24,7 +24,7 @@ pub fn findings(slurm: &Slurm, plan: &Plan, controller: Option<Result<Controller
     let mut query = LoadQuery::default();
     for (id, limit) in controller.iter().flat_map(|controller| rules::lowered(plan, controller)) {
         query.add_jobs(id);
-        if rules::is_running_total(limit.field) {
+        if limit.field.is_running_total() {
             query.add_usage(id);
         }
     }

@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Report;
 use super::approval::Approved;
 use crate::finding::{Code, Finding};
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Report};
 use crate::plan::{Plan, Readback, Write};
 use crate::slurm::{Sent, Slurm};
 

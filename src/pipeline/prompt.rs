@@ -12,6 +12,7 @@ use rustix::termios::{QueueSelector, tcflush};
 
 use crate::finding::Code;
 use crate::session::Session;
+use crate::text::plain;
 
 fn terminal() -> io::Result<File> {
     File::open("/dev/tty")
@@ -74,6 +75,6 @@ impl Theme for Bare {
     }
 
     fn format_input_prompt_selection(&self, f: &mut dyn fmt::Write, prompt: &str, answer: &str) -> fmt::Result {
-        write!(f, "{prompt} {}", crate::text::plain(answer))
+        write!(f, "{prompt} {}", plain(answer))
     }
 }

@@ -6,8 +6,7 @@ use super::Values;
 use super::select::hits;
 use super::write::{self, Write};
 use crate::finding::Place;
-use crate::input::MAX_TRES;
-use crate::model::{AssocId, Field, Limit, Name, Record, RecordId, Release, Scope, Snapshot};
+use crate::model::{AssocId, Field, Limit, MAX_TRES, Name, Record, RecordId, Release, Scope, Snapshot};
 use crate::request::{Entity, Selector};
 
 /// The net change to one record.

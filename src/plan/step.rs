@@ -4,8 +4,7 @@ use super::select::{select, unknown_places};
 use super::write::{self, Write};
 use super::{Values, extras, load};
 use crate::finding::{Code, Finding, Place};
-use crate::input::MAX_TRES;
-use crate::model::{AssocId, Name, RecordId, Snapshot};
+use crate::model::{AssocId, MAX_TRES, Name, RecordId, Snapshot};
 use crate::request::{Action, Assignment, Command, Entity, Extra, Op, Request, Selector};
 use crate::text::{our_command, quoted, shell_line};
 

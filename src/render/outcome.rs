@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::{GREEN, Look, RED, own_value, records};
 use crate::finding::Severity;
 use crate::model::RecordId;
-use crate::outcome::Outcome;
-use crate::pipeline::Report;
+use crate::outcome::{Outcome, Report};
 use crate::plan::{Difference, Fate, Plan, RecordDiff};
 use crate::text::{PROGRAM, counted};
 

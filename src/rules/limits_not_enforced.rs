@@ -1,6 +1,6 @@
 use super::site::{Site, Subject, setting};
 use crate::finding::{Code, Finding};
-use crate::model::{Controller, Field, Release};
+use crate::model::{Controller, Field, MAX_TRES, Release};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let controller = site.local(subject.id);
@@ -20,7 +20,7 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         format!("Slurm{ignored} stores {} and never enforces it", subject.described()),
     );
     let finding = finding.help("GrpTRESRunMins is enforced");
-    let is_personal = subject.id.is_user() && subject.value <= crate::input::MAX_TRES;
+    let is_personal = subject.id.is_user() && subject.value <= MAX_TRES;
     Some(if is_personal {
         finding.fix(setting(subject.id, &subject.limit.in_field(Field::GrpTRESRunMins), Some(subject.value)))
     } else {

@@ -21,7 +21,7 @@ pub use limits_not_enforced::switched_off;
 pub use site::{job_records, reachable};
 
 use crate::finding::{Code, Finding};
-use crate::model::{Controller, Field, Limit, Load, RecordId, Snapshot};
+use crate::model::{Controller, Limit, Load, RecordId, Snapshot};
 use crate::plan::{Fate, Plan};
 use crate::text::some_of;
 use site::{Site, Subject};
@@ -125,11 +125,6 @@ pub fn lowered<'a>(plan: &'a Plan, controller: &'a Controller) -> impl Iterator<
             .is_none_or(|before| after < before.value)
             .then_some((id, &change.limit))
     })
-}
-
-/// Whether slurmctld keeps a sum over jobs against this field.
-pub fn is_running_total(field: Field) -> bool {
-    field.is_group() || field.name().ends_with("PU") || field.name().ends_with("PA")
 }
 
 fn not_checked<'a>(site: &Site, judged: impl Iterator<Item = &'a RecordId>, missing: Option<&str>) -> Option<Finding> {

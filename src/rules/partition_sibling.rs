@@ -2,8 +2,8 @@
 
 use super::site::{Site, Subject, setting};
 use crate::finding::{Code, Finding};
-use crate::input::MAX_TRES;
-use crate::model::RecordId;
+use crate::model::{MAX_TRES, RecordId};
+use crate::plan::Plan;
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let Subject { id, limit, value, .. } = *subject;
@@ -13,7 +13,7 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     });
     let (partition, sibling) =
         siblings.map(|sibling| (&sibling.partition, RecordId::from(sibling.clone()))).find(|(_, sibling)| {
-            let is_matched = |plan: &crate::plan::Plan| {
+            let is_matched = |plan: &Plan| {
                 plan.diffs
                     .binary_search_by(|diff| diff.id.cmp(sibling))
                     .is_ok_and(|at| plan.diffs[at].named.contains_key(limit))

@@ -2,8 +2,7 @@
 
 use super::site::{Site, Subject, setting};
 use crate::finding::{Code, Finding};
-use crate::input::MAX_TRES;
-use crate::model::Measure;
+use crate::model::{MAX_TRES, Measure};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let Subject { id, limit, value, .. } = *subject;

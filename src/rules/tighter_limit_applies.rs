@@ -1,7 +1,6 @@
 use super::site::{Site, Subject, setting};
 use crate::finding::{Code, Finding};
-use crate::input::MAX_TRES;
-use crate::model::Tres;
+use crate::model::{MAX_TRES, Tres};
 
 pub fn check(_: &Site, subject: &Subject) -> Option<Finding> {
     if !subject.is_ceiling() || subject.value > MAX_TRES {

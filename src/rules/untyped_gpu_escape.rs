@@ -2,8 +2,7 @@
 
 use super::site::{Site, Subject, setting};
 use crate::finding::{Code, Finding};
-use crate::input::MAX_TRES;
-use crate::model::{Limit, Tres};
+use crate::model::{Limit, MAX_TRES, Tres};
 
 const HELP: &str =
     "only a submit plugin can demand a type: see job_submit.lua in the docs. A generic limit caps all types together";

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::{Address, Document, Record};
 use crate::model::{Effective, Limit, RecordId};
-use crate::outcome::Outcome;
-use crate::pipeline::Report;
+use crate::outcome::{Outcome, Report};
 use crate::plan::{self, Fate, Plan};
 
 #[derive(Serialize)]
