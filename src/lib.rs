@@ -17,6 +17,7 @@ mod finding;
 #[cfg(test)]
 mod fuzz;
 mod input;
+mod invocation;
 mod journal;
 mod model;
 mod outcome;
@@ -25,7 +26,6 @@ mod plan;
 mod render;
 mod request;
 mod rules;
-mod session;
 mod slurm;
 mod text;
 

@@ -6,15 +6,15 @@ use anyhow::Result;
 
 use super::{Ended, known_flags};
 use crate::finding::Severity;
+use crate::invocation::Invocation;
 use crate::model::{Controller, Load, RecordId, Snapshot};
 use crate::outcome::ATTENTION;
-use crate::session::Session;
 use crate::slurm::{LoadQuery, Slurm, beside};
 use crate::{render, rules};
 
-pub fn run(session: &Session) -> Ended {
-    known_flags(session, false)?;
-    let slurm = session.slurm()?.patient();
+pub fn run(invocation: &Invocation) -> Ended {
+    known_flags(invocation, false)?;
+    let slurm = invocation.slurm()?.patient();
     let (state, (controller, jobs)) =
         beside(|| slurm.whole_site(), || beside(|| slurm.controller(true), || slurm.load(&LoadQuery::of_all_jobs())));
     let state = state?;
@@ -23,12 +23,12 @@ pub fn run(session: &Session) -> Ended {
     let missing = controller.as_ref().err().or(load.as_ref().err()).map(|error| format!("{error:#}"));
     let mut findings =
         rules::about_site(&state, controller.as_ref().ok(), &load.unwrap_or_default(), missing.as_deref());
-    let allowed = session.allowed();
+    let allowed = invocation.allowed();
     findings.retain(|finding| !allowed.contains(&finding.code));
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
 
     let needs_attention = findings.iter().any(|finding| finding.severity >= Severity::Warning);
-    let (console, records) = (session.console, state.records().count());
+    let (console, records) = (invocation.console, state.records().count());
     console.print(&render::audit(&findings, records, console.out));
     console.print_json(|| render::json::audit(&findings, records, needs_attention));
     Ok(if needs_attention { ATTENTION } else { 0 })

@@ -3,19 +3,19 @@
 use super::{Ended, Stop, change, known_flags, usage};
 use crate::batch::Batch;
 use crate::finding::{Code, Finding};
+use crate::invocation::Invocation;
 use crate::journal::{Contents, Entry, Reversal};
 use crate::outcome::Outcome;
 use crate::render;
-use crate::session::Session;
 use crate::text::{PROGRAM, counted};
 
-pub fn list(session: &Session, arguments: &[String]) -> Ended {
-    known_flags(session, false)?;
+pub fn list(invocation: &Invocation, arguments: &[String]) -> Ended {
+    known_flags(invocation, false)?;
     let id = id("history", arguments)?;
-    let contents = session.journal()?.read()?;
-    let (console, gaps) = (session.console, gaps(&contents));
+    let contents = invocation.journal()?.read()?;
+    let (console, gaps) = (invocation.console, gaps(&contents));
     let entries = match id {
-        Some(id) => std::slice::from_ref(find(session, &contents, id)?),
+        Some(id) => std::slice::from_ref(find(invocation, &contents, id)?),
         None => &contents.entries,
     };
     console.print(&if id.is_some() {
@@ -28,27 +28,27 @@ pub fn list(session: &Session, arguments: &[String]) -> Ended {
     Ok(0)
 }
 
-pub fn undo(session: &Session, arguments: &[String]) -> Ended {
-    known_flags(session, true)?;
+pub fn undo(invocation: &Invocation, arguments: &[String]) -> Ended {
+    known_flags(invocation, true)?;
     let id = id("undo", arguments)?;
-    let contents = session.journal()?.read()?;
+    let contents = invocation.journal()?.read()?;
     let changed_something =
         contents.entries.iter().filter(|entry| entry.outcome() != Outcome::Failed.name()).map(|entry| entry.id);
     let Some(id) = id.or(changed_something.chain(contents.newer.iter().copied()).max()) else {
-        let why = format!("the journal {} has no change to undo", session.journal()?.path().display());
+        let why = format!("the journal {} has no change to undo", invocation.journal()?.path().display());
         return Err(Finding::new(Code::NoMatch, why)
             .help("a change that was made under sudo is in root's journal")
             .into());
     };
-    let entry = find(session, &contents, id)?;
-    if !session.is_quiet() {
-        session
+    let entry = find(invocation, &contents, id)?;
+    if !invocation.is_quiet() {
+        invocation
             .console
-            .print(&format!("Undo of entry {}", render::history(std::slice::from_ref(entry), session.console.out)));
+            .print(&format!("Undo of entry {}", render::history(std::slice::from_ref(entry), invocation.console.out)));
     }
     let reversal = Reversal::of(entry);
     drop(contents);
-    Ok(change::run(session, &Batch::Undo(reversal)))
+    Ok(change::run(invocation, &Batch::Undo(reversal)))
 }
 
 fn id(verb: &str, arguments: &[String]) -> Result<Option<u64>, Stop> {
@@ -60,13 +60,13 @@ fn id(verb: &str, arguments: &[String]) -> Result<Option<u64>, Stop> {
     }
 }
 
-fn find<'a>(session: &Session, contents: &'a Contents, id: u64) -> Result<&'a Entry, Stop> {
+fn find<'a>(invocation: &Invocation, contents: &'a Contents, id: u64) -> Result<&'a Entry, Stop> {
     if contents.newer.contains(&id) {
         return Err(Finding::new(Code::BadInput, format!("a later release of {PROGRAM} wrote entry {id}"))
             .help("use that release")
             .into());
     }
-    let missing = format!("the journal {} has no entry {id}", session.journal()?.path().display());
+    let missing = format!("the journal {} has no entry {id}", invocation.journal()?.path().display());
     contents
         .entries
         .iter()

@@ -7,14 +7,14 @@ use crate::binding::{Facts, Question};
 use crate::config;
 use crate::finding::{Code, Finding};
 use crate::input::command;
+use crate::invocation::Invocation;
 use crate::model::{Controller, Field, Limit, RecordId, Scope, Snapshot};
 use crate::request::Entity;
-use crate::session::Session;
 use crate::slurm::{LoadQuery, Slurm, beside};
 use crate::{render, rules};
 
-pub fn run(session: &Session, words: &[String]) -> Ended {
-    known_flags(session, false)?;
+pub fn run(invocation: &Invocation, words: &[String]) -> Ended {
+    known_flags(invocation, false)?;
     let (selector, faults) = command::parse_conditions(words);
     if !faults.is_empty() {
         return Err(Stop::Refused(faults));
@@ -26,7 +26,7 @@ pub fn run(session: &Session, words: &[String]) -> Ended {
     }
     scope.exact = [Field::GrpTRES, Field::MaxTRES].map(|field| Limit::keyed(field, "mem")).into();
 
-    let slurm = session.slurm()?.patient();
+    let slurm = invocation.slurm()?.patient();
     let (state, (controller, factors)) =
         beside(|| slurm.snapshot(&scope), || beside(|| slurm.controller(true), || factors(&slurm)));
     let state = state?;
@@ -37,7 +37,7 @@ pub fn run(session: &Session, words: &[String]) -> Ended {
         Finding::new(Code::NotChecked, format!("usage, jobs and partitions may be missing (slurmctld: {error:#})"))
     }));
     findings.extend(controller.iter().flat_map(|controller| caveats(controller, &ids)));
-    findings.retain(|finding| !session.allowed().contains(&finding.code));
+    findings.retain(|finding| !invocation.allowed().contains(&finding.code));
 
     let facts = Facts {
         state: &state,
@@ -46,7 +46,7 @@ pub fn run(session: &Session, words: &[String]) -> Ended {
         factors: &factors,
     };
     let views = Vec::from_iter(ids.iter().map(|id| question.view(&facts, id)));
-    let console = session.console;
+    let console = invocation.console;
     console.print(&render::limits(&views, console.out));
     console.report(&findings);
     console.print_json(|| render::json::limits(&views, &findings));

@@ -16,8 +16,8 @@ use crate::console::{Console, write_out};
 use crate::finding::{Code, Finding};
 use crate::input::command::{self, Kind};
 use crate::input::options::Options;
+use crate::invocation::Invocation;
 use crate::outcome::{Outcome, Report};
-use crate::session::Session;
 use crate::text::PROGRAM;
 use crate::{render, slurm};
 
@@ -84,8 +84,8 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     };
     let console = Console::new(flags.as_ref().unwrap_or(&fallback), options.has('v'));
     let dispatch = || -> Ended {
-        let session = Session::new(flags?, options, Config::load()?, &console, lossy(arguments));
-        if is_relayed { hand_over::as_it_is(&session, rest) } else { dispatch(&session, words, rest) }
+        let invocation = Invocation::new(flags?, options, Config::load()?, &console, lossy(arguments));
+        if is_relayed { hand_over::as_it_is(&invocation, rest) } else { dispatch(&invocation, words, rest) }
     };
     dispatch().unwrap_or_else(|stop| {
         let report = match stop {
@@ -101,46 +101,46 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     })
 }
 
-fn dispatch(session: &Session, words: Vec<String>, rest: Vec<OsString>) -> Ended {
+fn dispatch(invocation: &Invocation, words: Vec<String>, rest: Vec<OsString>) -> Ended {
     let kind = command::kind(&words);
     // sacctmgr answers these before it looks at the command. A write on the line stays off its hands all the same.
-    if let Some(letter) = ['V', 'h'].into_iter().find(|letter| session.options.has(*letter)) {
+    if let Some(letter) = ['V', 'h'].into_iter().find(|letter| invocation.options.has(*letter)) {
         let harmless = words.is_empty() || kind == Kind::Read;
-        return hand_over::as_it_is(session, if harmless { rest } else { vec![format!("-{letter}").into()] });
+        return hand_over::as_it_is(invocation, if harmless { rest } else { vec![format!("-{letter}").into()] });
     }
-    let Some((verb, arguments)) = words.split_first() else { return change::from_stdin(session, rest) };
+    let Some((verb, arguments)) = words.split_first() else { return change::from_stdin(invocation, rest) };
     // A file name need not be UTF-8.
     let file =
         |name: &str| rest.iter().find(|word| word.to_string_lossy() == name).cloned().unwrap_or_else(|| name.into());
     match (verb.as_str(), arguments) {
-        ("apply", [name]) => change::apply(session, &file(name)),
+        ("apply", [name]) => change::apply(invocation, &file(name)),
         ("apply", _) => Err(usage("apply takes one file", "apply FILE, or - for stdin")),
         ("check", []) => Err(usage("check takes a file or a command", "check FILE, or check modify user ...")),
-        ("check", [name]) => change::check_file(session, &file(name)),
-        ("check", _) => change::check_command(session, arguments.to_vec()),
-        ("history", _) => history::list(session, arguments),
-        ("undo", _) => history::undo(session, arguments),
-        ("limits", _) => limits::run(session, arguments),
-        ("audit", []) => audit::run(session),
+        ("check", [name]) => change::check_file(invocation, &file(name)),
+        ("check", _) => change::check_command(invocation, arguments.to_vec()),
+        ("history", _) => history::list(invocation, arguments),
+        ("undo", _) => history::undo(invocation, arguments),
+        ("limits", _) => limits::run(invocation, arguments),
+        ("audit", []) => audit::run(invocation),
         ("audit", _) => Err(usage("audit takes no arguments", "audit")),
         ("completions", _) => {
             let script = complete::SCRIPTS.iter().find(|(shell, _)| arguments == [*shell]);
             write_out(script.ok_or_else(|| usage("completions takes bash, zsh or fish", "completions SHELL"))?.1);
             Ok(0)
         }
-        _ if hand_over::is_ours(session, &words) => match rest.iter().find(|word| word.to_str().is_none()) {
+        _ if hand_over::is_ours(invocation, &words) => match rest.iter().find(|word| word.to_str().is_none()) {
             Some(word) => Err(Finding::new(Code::BadInput, format!("{} is not UTF-8", word.display()))
                 .help("type it again in a UTF-8 locale")
                 .into()),
-            None => change::command(session, words),
+            None => change::command(invocation, words),
         },
-        _ => hand_over::guarded(session, &words, rest),
+        _ => hand_over::guarded(invocation, &words, rest),
     }
 }
 
 /// A flag that nobody knows may have been meant to stop the command.
-fn known_flags(session: &Session, writes: bool) -> Result<(), Stop> {
+fn known_flags(invocation: &Invocation, writes: bool) -> Result<(), Stop> {
     let ours = cli::flag_table();
-    let fault = session.options.fault(ours.iter().map(|flag| flag.name.as_str()));
-    fault.filter(|_| writes || session.options.unknown.is_some()).map_or(Ok(()), |fault| Err(fault.into()))
+    let fault = invocation.options.fault(ours.iter().map(|flag| flag.name.as_str()));
+    fault.filter(|_| writes || invocation.options.unknown.is_some()).map_or(Ok(()), |fault| Err(fault.into()))
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::prompt;
 use crate::finding::{Code, Finding, Severity};
+use crate::invocation::Invocation;
 use crate::journal::WriteLock;
 use crate::outcome::Outcome;
 use crate::plan::Plan;
-use crate::session::Session;
 
 pub enum Verdict {
     Go(Consent),
@@ -29,20 +29,20 @@ impl Approved<'_> {
     }
 }
 
-pub fn decide(session: &Session, plan: &Plan, findings: &[Finding]) -> Verdict {
+pub fn decide(invocation: &Invocation, plan: &Plan, findings: &[Finding]) -> Verdict {
     let mut dangers: Vec<Code> =
         findings.iter().filter(|finding| finding.severity == Severity::Danger).map(|finding| finding.code).collect();
     dangers.dedup();
-    let nobody_is_asked = session.yes() || session.flags.dry_run || plan.writes.is_empty();
+    let nobody_is_asked = invocation.yes() || invocation.flags.dry_run || plan.writes.is_empty();
     if nobody_is_asked && !dangers.is_empty() {
         Verdict::Stop(Outcome::Refused, Vec::new())
     } else if plan.writes.is_empty() {
         Verdict::Stop(Outcome::Unchanged, Vec::new())
-    } else if session.flags.dry_run {
+    } else if invocation.flags.dry_run {
         Verdict::Stop(Outcome::Pending, Vec::new())
-    } else if session.yes() {
+    } else if invocation.yes() {
         Verdict::Go(Consent(()))
-    } else if !prompt::is_possible(session) {
+    } else if !prompt::is_possible(invocation) {
         let finding = Finding::new(Code::Usage, "there is no terminal to ask on")
             .help("add --yes to apply the change, or --dry-run to only see it");
         Verdict::Stop(Outcome::NotConfirmed, vec![finding])

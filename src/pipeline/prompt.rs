@@ -11,7 +11,7 @@ use dialoguer::theme::Theme;
 use rustix::termios::{QueueSelector, tcflush};
 
 use crate::finding::Code;
-use crate::session::Session;
+use crate::invocation::Invocation;
 use crate::text::plain;
 
 fn terminal() -> io::Result<File> {
@@ -19,8 +19,8 @@ fn terminal() -> io::Result<File> {
 }
 
 /// A batch on stdin leaves the terminal free to answer. A piped `y` is no answer.
-pub fn is_possible(session: &Session) -> bool {
-    io::stderr().is_terminal() && (io::stdin().is_terminal() || session.stdin_used.get() && terminal().is_ok())
+pub fn is_possible(invocation: &Invocation) -> bool {
+    io::stderr().is_terminal() && (io::stdin().is_terminal() || invocation.stdin_used.get() && terminal().is_ok())
 }
 
 /// A danger takes its own code in place of `y`.

@@ -88,7 +88,10 @@ pub fn about_plan(
         if !is_undo {
             findings.extend(inherited_limit::check(plan, diff));
         }
-        findings[first..].iter_mut().for_each(|finding| finding.place.clone_from(&diff.place));
+        // Two values of one record may lead to the same remark.
+        let mut seen = BTreeSet::new();
+        let of_record = findings.split_off(first).into_iter().filter(|finding| seen.insert(finding.message.clone()));
+        findings.extend(of_record.map(|finding| finding.at(diff.place.as_ref())));
     }
     findings.extend(not_checked(&site, judged.into_iter(), missing));
     findings

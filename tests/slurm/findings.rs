@@ -107,6 +107,9 @@ fn an_ordinary_change_draws_nothing_and_a_batch_each_kind_once() {
     site.write("batch", "modify user ada set MaxJobs=0\nmodify user cy set GrpJobs=0\n");
     assert_eq!(found(&site, "apply batch"), ["warning zero-limit"]);
     site.ours("--dry-run apply batch").says("and 2 more like it");
+    site.ours("--dry-run modify user ada set MaxTRES=cpu=4,gres/gpu=2")
+        .says("partition-defaults")
+        .lacks("more like it");
     site.configure("allow = ['zero-limit']");
     silent(&site, "zero-limit", "apply batch");
     site.ours("--allow no-match apply batch").exits(2).says("errors cannot be allowed");

@@ -13,7 +13,7 @@ use crate::input::options::Options;
 use crate::journal::{Author, Journal};
 use crate::slurm::Slurm;
 
-pub struct Session<'a> {
+pub struct Invocation<'a> {
     pub flags: Flags,
     /// sacctmgr's own.
     pub options: Options,
@@ -24,7 +24,7 @@ pub struct Session<'a> {
     arguments: Vec<String>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Invocation<'a> {
     pub fn new(
         flags: Flags,
         options: Options,
