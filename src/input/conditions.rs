@@ -39,6 +39,8 @@ impl Conditions {
 
     pub fn pair(&mut self, keyword: &Keyword<Key>, word: Word, pair: Pair) {
         let entity = self.selector.entity;
+        // sacctmgr reads `partition==gpu` as `partition=gpu`.
+        let pair = Pair { value: pair.value.trim_start_matches('='), ..pair };
         let is_empty = unquoted(pair.value).is_empty();
         let fault = match keyword.meaning {
             _ if pair.operator != Operator::Assign => Finding::new(

@@ -27,7 +27,7 @@ impl Name {
 
     /// Whether a condition can name it: sacctmgr takes these characters for syntax.
     pub fn is_addressable(&self) -> bool {
-        !self.contains([',', '[', ']', '"', '\''])
+        !self.starts_with('=') && !self.contains([',', '[', ']', '"', '\''])
     }
 
     /// From a comma list that Slurm printed.

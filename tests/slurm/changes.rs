@@ -150,3 +150,11 @@ fn a_bad_other_key_stops_the_limit_and_its_cause_is_told() {
     site.ours("-y modify user ada set MaxJobs=4 DefaultAccount=physics").exits(1).says("aren't associated");
     site.holds(&[]);
 }
+
+on_releases!(a_doubled_equals_sign_is_no_part_of_a_name);
+fn a_doubled_equals_sign_is_no_part_of_a_name(release: &str) {
+    let site = site!(shared, release);
+    site.ours("-y add user n1 partition==gpu cluster=alpha account=physics GrpTRES=cpu=4").exits(0);
+    assert_eq!(site.state()["alpha/physics/n1/gpu GrpTRES cpu"], "4");
+    site.ours("-y modify user name== set MaxJobs=1").exits(2).says("empty-name");
+}

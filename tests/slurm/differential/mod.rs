@@ -1,6 +1,7 @@
 //! Random commands on random trees, judged by the database and by plain sacctmgr.
 //!
-//! DIFFERENTIAL_CASES and DIFFERENTIAL_SEED make a longer or another run. Limits pile up from case to case.
+//! DIFFERENTIAL_CASES and DIFFERENTIAL_SEED make a longer or another run, and DIFFERENTIAL_ROUND
+//! starts it at the round that a failure names. Limits pile up from case to case.
 
 mod generate;
 
@@ -27,7 +28,7 @@ struct Judge<'a> {
 
 fn path(record: &Value) -> String {
     let parts = ["cluster", "account", "user", "partition", "qos"].into_iter().filter_map(|key| record[key].as_str());
-    Vec::from_iter(record["qos"].as_str().map(|_| "qos").into_iter().chain(parts)).join("/")
+    Vec::from_iter(record["qos"].as_str().map(|_| "qos").into_iter().chain(parts)).join("/").replace(' ', "␣")
 }
 
 fn limits(state: &State) -> State {
@@ -205,7 +206,8 @@ fn what_is_shown_is_stored(release: &str) {
     let total = setting("DIFFERENTIAL_CASES").unwrap_or(if release < "24" { 25 } else { 100 }) as u32;
     let seed = setting("DIFFERENTIAL_SEED").unwrap_or(1);
     let seeded = site.state();
-    for (round, done) in (0..total).step_by(CASES_PER_TREE as usize).enumerate() {
+    let first = setting("DIFFERENTIAL_ROUND").unwrap_or(0) as usize;
+    for (round, done) in (first..).zip((0..total).step_by(CASES_PER_TREE as usize)) {
         let rng_seed = RngSeed::Fixed(seed * 1_000_000 + round as u64);
         let mut runner = TestRunner::new(Config {
             cases: CASES_PER_TREE.min(total - done),

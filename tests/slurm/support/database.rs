@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 /// `alpha/chem/ada MaxTRES cpu` to `40`. A record's own key gives `exists`. A QOS is `qos/NAME`.
+/// A blank in a name is `␣`.
 pub type State = BTreeMap<String, String>;
 
 type Row = HashMap<String, String>;
@@ -81,6 +82,7 @@ impl Database {
         let fields: HashMap<&str, &str> = FIELDS.split(' ').filter_map(|pair| pair.split_once('=')).collect();
         let mut state = State::new();
         for (path, row) in records {
+            let path = path.replace(' ', "␣");
             for (column, value) in row.iter().filter(|(column, value)| {
                 !matches!(value.as_str(), "" | "NULL") && !SKIPPED.split(' ').any(|it| it == *column)
             }) {

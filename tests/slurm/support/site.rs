@@ -245,7 +245,10 @@ impl Site {
     /// Deletes the records that `earlier` lacks.
     pub fn delete_since(&self, earlier: &State) {
         let new = Vec::from_iter(
-            delta(earlier, &self.state()).into_iter().filter(|(_, value)| value == "exists").map(|(path, _)| path),
+            delta(earlier, &self.state())
+                .into_iter()
+                .filter(|(_, value)| value == "exists")
+                .map(|(path, _)| path.replace('␣', " ")),
         );
         let named = |kind: &str| {
             Vec::from_iter(new.iter().filter_map(|path| path.strip_prefix(kind)?.strip_prefix('/'))).join(",")
