@@ -10,7 +10,8 @@ use crate::model::{AssocId, Name, Record, RecordId, Release, Scope, Snapshot, Tr
 
 /// With more bytes of names than this, reading everything is as fast, and no argument grows too long.
 const MAX_FILTER_BYTES: usize = 24_000;
-/// So few users share the query for the accounts, which saves a process.
+/// So few users share the query for the accounts, which saves a process. Not where their accounts
+/// are known: that condition makes the query ten times as fast on a large site.
 const FEW_USERS: usize = 4;
 
 /// sacctmgr takes 5 kB for each association that it lists, so a whole site is read in parts.
@@ -244,7 +245,9 @@ fn assoc_conditions(scope: &Scope) -> Vec<Vec<String>> {
     let mut accounts = scope.account_rows.then(|| vec!["user=".to_owned()]);
     match (users, &mut accounts) {
         (None, _) => {}
-        (Some(users), Some(accounts)) if scope.users.len() <= FEW_USERS => accounts.push(users),
+        (Some(users), Some(accounts)) if scope.users.len() <= FEW_USERS && in_accounts.is_none() => {
+            accounts.push(users)
+        }
         (Some(users), _) if users.len() > MAX_FILTER_BYTES && in_accounts.is_some() => {
             queries.push(Vec::from_iter(in_accounts))
         }
