@@ -37,11 +37,13 @@ pub struct Config {
 impl Config {
     pub fn load() -> Result<Self> {
         // The config names a program to run, so under sudo the caller may not choose it.
-        let chosen =
-            env::var_os("SAFE_SACCTMGR_CONFIG").filter(|path| !path.is_empty() && env::var_os("SUDO_UID").is_none());
+        let chosen = env::var_os("SAFE_SACCTMGR_CONFIG")
+            .filter(|path| !path.is_empty() && env::var_os("SUDO_UID").is_none());
         let path = chosen.clone().map_or(SITE_CONFIG.into(), PathBuf::from);
         let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => Ok(String::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => {
+                Ok(String::new())
+            }
             result => result,
         };
         text.map_err(Into::into)
@@ -53,12 +55,23 @@ impl Config {
         let file: File = match toml::from_str(text) {
             Ok(file) => file,
             Err(error) => {
-                let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-                bail!("line {}: {}", before.matches('\n').count() + 1, error.message())
+                let before = error
+                    .span()
+                    .and_then(|span| text.get(..span.start))
+                    .unwrap_or_default();
+                bail!(
+                    "line {}: {}",
+                    before.matches('\n').count() + 1,
+                    error.message()
+                )
             }
         };
         for path in file.sacctmgr.iter().chain(&file.journal) {
-            ensure!(path.is_absolute(), "{} is not an absolute path", path.display());
+            ensure!(
+                path.is_absolute(),
+                "{} is not an absolute path",
+                path.display()
+            );
         }
         let seconds = |seconds: f64| cli::seconds(&seconds.to_string()).map_err(anyhow::Error::msg);
         Ok(Self {
@@ -87,8 +100,16 @@ pub fn cache_folder() -> Option<PathBuf> {
 }
 
 fn own_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
-    let absolute = |variable: &str| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(in_home)))?.join(PROGRAM))
+    let absolute = |variable: &str| {
+        env::var_os(variable)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
+    Some(
+        absolute(variable)
+            .or_else(|| Some(absolute("HOME")?.join(in_home)))?
+            .join(PROGRAM),
+    )
 }
 
 /// Not by getpwuid, which can crash a static binary under NSS.
@@ -96,7 +117,12 @@ pub fn user_name() -> Option<String> {
     let from_passwd = || {
         let uid = rustix::process::getuid().as_raw().to_string();
         let passwd = fs::read_to_string("/etc/passwd").ok()?;
-        passwd.lines().find(|line| line.split(':').nth(2) == Some(&uid))?.split(':').next().map(str::to_owned)
+        passwd
+            .lines()
+            .find(|line| line.split(':').nth(2) == Some(&uid))?
+            .split(':')
+            .next()
+            .map(str::to_owned)
     };
     ["USER", "LOGNAME"]
         .into_iter()
@@ -118,7 +144,10 @@ mod tests {
     #[test]
     fn a_slip_in_the_config_is_named() {
         for (text, cause) in [
-            ("timeout = 5\njornal = '/x'", "line 2: unknown field `jornal`"),
+            (
+                "timeout = 5\njornal = '/x'",
+                "line 2: unknown field `jornal`",
+            ),
             ("allow = ['no-match']", "is an error"),
             ("sacctmgr = 'bin/sacctmgr'", "absolute"),
             ("timeout = 0", "seconds"),

@@ -17,22 +17,36 @@ pub struct Console {
 
 impl Console {
     pub fn new(flags: &Flags, complete: bool) -> Self {
-        let look = |is_terminal: bool, size: Option<(terminal_size::Width, terminal_size::Height)>| {
-            let muted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-                || env::var_os("TERM").is_none_or(|term| term == "dumb");
-            let columns =
-                env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|columns| *columns > 0);
-            Look {
-                color: flags.color == Color::Always || flags.color == Color::Auto && is_terminal && !muted,
-                width: size.map(|(width, _)| width.0).or(columns).unwrap_or(80).max(20),
-                wrap: is_terminal,
-                complete,
-            }
-        };
+        let look =
+            |is_terminal: bool, size: Option<(terminal_size::Width, terminal_size::Height)>| {
+                let muted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+                    || env::var_os("TERM").is_none_or(|term| term == "dumb");
+                let columns = env::var("COLUMNS")
+                    .ok()
+                    .and_then(|columns| columns.parse().ok())
+                    .filter(|columns| *columns > 0);
+                Look {
+                    color: flags.color == Color::Always
+                        || flags.color == Color::Auto && is_terminal && !muted,
+                    width: size
+                        .map(|(width, _)| width.0)
+                        .or(columns)
+                        .unwrap_or(80)
+                        .max(20),
+                    wrap: is_terminal,
+                    complete,
+                }
+            };
         Self {
             json: flags.output == Format::Json,
-            out: look(io::stdout().is_terminal(), terminal_size::terminal_size_of(io::stdout())),
-            err: look(io::stderr().is_terminal(), terminal_size::terminal_size_of(io::stderr())),
+            out: look(
+                io::stdout().is_terminal(),
+                terminal_size::terminal_size_of(io::stdout()),
+            ),
+            err: look(
+                io::stderr().is_terminal(),
+                terminal_size::terminal_size_of(io::stderr()),
+            ),
         }
     }
 
@@ -62,5 +76,7 @@ impl Console {
 
 pub fn write_out(text: &str) {
     let mut stdout = io::stdout().lock();
-    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    let _ = stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush());
 }

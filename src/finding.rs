@@ -103,7 +103,10 @@ impl Code {
 
     /// The codes that `--allow` takes.
     pub fn allowable() -> impl Iterator<Item = Code> {
-        Self::ALL.iter().copied().filter(|code| code.severity() < Severity::Error)
+        Self::ALL
+            .iter()
+            .copied()
+            .filter(|code| code.severity() < Severity::Error)
     }
 }
 
@@ -164,19 +167,31 @@ impl Finding {
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     pub fn fix(self, fix: String) -> Self {
-        Self { fix: Some(fix), ..self }
+        Self {
+            fix: Some(fix),
+            ..self
+        }
     }
 
     pub fn at(self, place: Option<&Place>) -> Self {
-        Self { place: place.cloned(), ..self }
+        Self {
+            place: place.cloned(),
+            ..self
+        }
     }
 
     pub fn into_note(self) -> Self {
-        Self { severity: Severity::Note, ..self }
+        Self {
+            severity: Severity::Note,
+            ..self
+        }
     }
 
     pub fn mark(self, text: &str, range: Range<usize>, label: impl Into<String>) -> Self {
@@ -184,11 +199,22 @@ impl Finding {
         let start = text.floor_char_boundary(range.start.saturating_sub(200));
         let end = text.ceil_char_boundary(range.end.min(range.start + 200) + 200);
         let range = range.start - start..range.end.min(end) - start;
-        Self { mark: Some(Box::new(Mark { text: text[start..end].to_owned(), range, label: label.into() })), ..self }
+        Self {
+            mark: Some(Box::new(Mark {
+                text: text[start..end].to_owned(),
+                range,
+                label: label.into(),
+            })),
+            ..self
+        }
     }
 
     pub fn edit(mut self, word: usize, range: Range<usize>, text: impl Into<String>) -> Self {
-        self.edits.push(Edit { word, range, text: text.into() });
+        self.edits.push(Edit {
+            word,
+            range,
+            text: text.into(),
+        });
         self
     }
 
@@ -206,7 +232,8 @@ pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -
             errors.push(finding);
         } else if !allowed.contains(&finding.code) {
             let same_kind = |kept: &&mut Finding| {
-                (kept.code, kept.severity) == (finding.code, finding.severity) && !listed_apart(kept, &finding)
+                (kept.code, kept.severity) == (finding.code, finding.severity)
+                    && !listed_apart(kept, &finding)
             };
             match kinds.iter_mut().find(same_kind) {
                 Some(kept) => kept.count += finding.count,

@@ -15,11 +15,23 @@ use crate::render::{self, Look};
 const PIECES: &str = "= += -= , : ; | ' \" \\ # [ ] ( ) { } - . / $ \n \r \t \0 \x1b é 𝄞 – \u{feff} \u{a0} -1 0 1.5T 16? e99 \
     18446744073709551615 4294967296 99999999999999999999999999999999999999999 [1-9] set where gres/gpu: mem MaxTRES=";
 
-pub const LOOK: Look = Look { color: false, width: 20, wrap: true, complete: false };
+pub const LOOK: Look = Look {
+    color: false,
+    width: 20,
+    wrap: true,
+    complete: false,
+};
 
 fn mutated(samples: &'static [&'static str]) -> impl Strategy<Value = Vec<u8>> {
     let pieces = Vec::from_iter(PIECES.split(' ').chain([" "; 3]));
-    let edit = (0..8, any::<[Index; 2]>(), 0..24usize, select(pieces), select(samples), any::<u8>());
+    let edit = (
+        0..8,
+        any::<[Index; 2]>(),
+        0..24usize,
+        select(pieces),
+        select(samples),
+        any::<u8>(),
+    );
     (select(samples), vec(edit, 0..7)).prop_map(|(sample, edits)| {
         let mut bytes = sample.as_bytes().to_vec();
         for (kind, [at, from], length, piece, other, byte) in edits {
@@ -29,7 +41,14 @@ fn mutated(samples: &'static [&'static str]) -> impl Strategy<Value = Vec<u8>> {
                 3 => (length % 5, piece.as_bytes().to_vec()),
                 4 => (length, Vec::new()),
                 5 => (1, vec![byte]),
-                _ => (0, other.bytes().skip(from.index(other.len())).take(length * 2).collect()),
+                _ => (
+                    0,
+                    other
+                        .bytes()
+                        .skip(from.index(other.len()))
+                        .take(length * 2)
+                        .collect(),
+                ),
             };
             bytes.splice(at..(at + cut).min(bytes.len()), new);
         }
@@ -38,11 +57,17 @@ fn mutated(samples: &'static [&'static str]) -> impl Strategy<Value = Vec<u8>> {
 }
 
 pub fn run(samples: &'static [&'static str], target: impl Fn(&[u8])) {
-    let length = Duration::from_secs(std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap()));
+    let length = Duration::from_secs(
+        std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap()),
+    );
     let started = Instant::now();
     for round in 1.. {
-        let config =
-            Config { cases: 2000, rng_seed: RngSeed::Fixed(round), failure_persistence: None, ..Config::default() };
+        let config = Config {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(round),
+            failure_persistence: None,
+            ..Config::default()
+        };
         let result = TestRunner::new(config).run(&mutated(samples), |bytes| {
             let started = Instant::now();
             target(&bytes);
@@ -60,14 +85,38 @@ pub fn run(samples: &'static [&'static str], target: impl Fn(&[u8])) {
 
 fn site() -> Snapshot {
     let mut site = Snapshot::default();
-    site.tres = (1..).zip(["cpu", "mem", "node", "gres/gpu", "gres/gpu:a100"].map(Tres::new)).collect();
-    let own = [(Limit::keyed(Field::MaxTRES, "cpu"), 8), (Limit::keyed(Field::GrpTRES, "mem"), 1_572_864)];
-    site.insert(RecordId::Qos(Name::new("normal")), Record { own: own.clone().into(), ..Record::default() });
-    for (account, user, parent) in
-        [("root", "", None), ("chem", "", Some("root")), ("chem", "ada", None), ("chem", "u1", None)]
-    {
-        let id = AssocId { user: Name::new(user), ..AssocId::of_account(&Name::new("alpha"), &Name::new(account)) };
-        site.insert(id.into(), Record { parent: parent.map(Name::new), own: own.clone().into(), ..Record::default() });
+    site.tres = (1..)
+        .zip(["cpu", "mem", "node", "gres/gpu", "gres/gpu:a100"].map(Tres::new))
+        .collect();
+    let own = [
+        (Limit::keyed(Field::MaxTRES, "cpu"), 8),
+        (Limit::keyed(Field::GrpTRES, "mem"), 1_572_864),
+    ];
+    site.insert(
+        RecordId::Qos(Name::new("normal")),
+        Record {
+            own: own.clone().into(),
+            ..Record::default()
+        },
+    );
+    for (account, user, parent) in [
+        ("root", "", None),
+        ("chem", "", Some("root")),
+        ("chem", "ada", None),
+        ("chem", "u1", None),
+    ] {
+        let id = AssocId {
+            user: Name::new(user),
+            ..AssocId::of_account(&Name::new("alpha"), &Name::new(account))
+        };
+        site.insert(
+            id.into(),
+            Record {
+                parent: parent.map(Name::new),
+                own: own.clone().into(),
+                ..Record::default()
+            },
+        );
     }
     site
 }
@@ -76,8 +125,11 @@ fn site() -> Snapshot {
 fn follow(input: Input) {
     let batch = Batch::Input(input);
     let plan = batch.plan(site(), &batch.needs().scope, &[]);
-    let findings =
-        [batch.check(&[]), plan.findings.clone(), crate::rules::about_plan(&plan, None, &Load::default(), None, false)];
+    let findings = [
+        batch.check(&[]),
+        plan.findings.clone(),
+        crate::rules::about_plan(&plan, None, &Load::default(), None, false),
+    ];
     let screen = render::diff(&plan, LOOK) + &render::findings(&findings.concat(), LOOK);
     assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
 }
@@ -107,10 +159,18 @@ fn command_lines() {
 #[test]
 fn tres_lists() {
     run(
-        &["cpu=1,500, mem=1.50T,gres/gpu:a100=-1", "gres/gpu=2:a100;node=2k", "'cpu-=4,1=2,gpu:a100:2,mem=64GiB'"],
+        &[
+            "cpu=1,500, mem=1.50T,gres/gpu:a100=-1",
+            "gres/gpu=2:a100;node=2k",
+            "'cpu-=4,1=2,gpu:a100:2,mem=64GiB'",
+        ],
         |bytes| {
             let list = format!("GrpTRES={}", String::from_utf8_lossy(bytes));
-            follow(Input::Script(Script::of_command(["modify", "user", "ada", "set", &list].map(String::from).into())));
+            follow(Input::Script(Script::of_command(
+                ["modify", "user", "ada", "set", &list]
+                    .map(String::from)
+                    .into(),
+            )));
         },
     );
 }
@@ -153,7 +213,10 @@ fn dumps() {
 fn completion() {
     let config = crate::config::Config::without_slurm();
     run(LINES, |bytes| {
-        let line = format!("sacctmgr {}", String::from_utf8_lossy(&bytes[..bytes.len() * 2 / 3]));
+        let line = format!(
+            "sacctmgr {}",
+            String::from_utf8_lossy(&bytes[..bytes.len() * 2 / 3])
+        );
         let tail = line.rsplit([' ', '=', '\'']).next().unwrap().to_owned();
         crate::complete::answer(&["bash".to_owned(), line, tail], &config);
     });

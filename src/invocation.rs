@@ -33,7 +33,14 @@ impl<'a> Invocation<'a> {
         arguments: Vec<String>,
     ) -> Self {
         config.timeout = flags.timeout.unwrap_or(config.timeout);
-        Self { flags, options, console, stdin_used: Cell::new(false), config, arguments }
+        Self {
+            flags,
+            options,
+            console,
+            stdin_used: Cell::new(false),
+            config,
+            arguments,
+        }
     }
 
     pub fn yes(&self) -> bool {
@@ -46,12 +53,19 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn slurm(&self) -> Result<Slurm> {
-        Slurm::find(self.config.sacctmgr.as_ref(), self.config.timeout, self.config.controller_timeout)
+        Slurm::find(
+            self.config.sacctmgr.as_ref(),
+            self.config.timeout,
+            self.config.controller_timeout,
+        )
     }
 
     pub fn journal(&self) -> Result<Journal> {
         // The run ahead of us may be a long batch.
-        Ok(Journal::new(self.config.journal_folder()?, self.config.timeout * 10))
+        Ok(Journal::new(
+            self.config.journal_folder()?,
+            self.config.timeout * 10,
+        ))
     }
 
     pub fn allowed(&self) -> Vec<Code> {
@@ -60,7 +74,11 @@ impl<'a> Invocation<'a> {
 
     /// For suggested commands. They drop `--yes`, so that a pasted guess is seen before it is stored.
     pub fn fix_flags(&self) -> &'static [&'static str] {
-        if self.flags.dry_run { &["--dry-run"] } else { &[] }
+        if self.flags.dry_run {
+            &["--dry-run"]
+        } else {
+            &[]
+        }
     }
 
     pub fn author(&self) -> Author {

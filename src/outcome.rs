@@ -66,19 +66,32 @@ pub struct Report {
 
 impl Report {
     pub fn new(outcome: Outcome, late: Vec<Finding>) -> Self {
-        Self { outcome, plan: None, findings: Vec::new(), late, id: None, readback: None, unsent: Vec::new() }
+        Self {
+            outcome,
+            plan: None,
+            findings: Vec::new(),
+            late,
+            id: None,
+            readback: None,
+            unsent: Vec::new(),
+        }
     }
 
     pub fn failure(error: &anyhow::Error) -> Self {
         let message = format!("{error:#}");
         let help = if message.contains("cannot read from slurmdbd") {
-            Some("check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait")
+            Some(
+                "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait",
+            )
         } else {
             message.contains("cannot write the journal").then_some("no change is made without a record of it: mend that folder, or choose another with XDG_STATE_HOME or the site config")
         };
         Self::new(
             Outcome::Failed,
-            vec![Finding { help: help.map(str::to_owned), ..Finding::new(Code::SystemFailure, message) }],
+            vec![Finding {
+                help: help.map(str::to_owned),
+                ..Finding::new(Code::SystemFailure, message)
+            }],
         )
     }
 }

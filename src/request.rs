@@ -28,7 +28,11 @@ impl Entity {
     }
 
     pub fn noun(self) -> &'static str {
-        if self == Self::Qos { "QOS" } else { self.word() }
+        if self == Self::Qos {
+            "QOS"
+        } else {
+            self.word()
+        }
     }
 }
 
@@ -71,7 +75,11 @@ impl Filter {
 impl Selector {
     /// Picks this record and no other.
     pub fn of(id: &RecordId) -> Self {
-        let mut selector = Self { entity: Entity::Qos, names: vec![id.name().clone()], ..Self::default() };
+        let mut selector = Self {
+            entity: Entity::Qos,
+            names: vec![id.name().clone()],
+            ..Self::default()
+        };
         if let Some(assoc) = id.assoc() {
             selector.entity = Entity::Account;
             selector.clusters.push(assoc.cluster.clone());
@@ -85,7 +93,11 @@ impl Selector {
     }
 
     pub fn is_unconditional(&self) -> bool {
-        *self == Self { entity: self.entity, ..Self::default() }
+        *self
+            == Self {
+                entity: self.entity,
+                ..Self::default()
+            }
     }
 
     /// With full keywords, which every release reads alike.
@@ -98,7 +110,11 @@ impl Selector {
         ];
         lists
             .into_iter()
-            .chain(self.filters.iter().map(|(filter, names)| (filter.keyword(), names)))
+            .chain(
+                self.filters
+                    .iter()
+                    .map(|(filter, names)| (filter.keyword(), names)),
+            )
             .filter(|(_, names)| !names.is_empty())
             .map(|(keyword, names)| format!("{keyword}={}", Name::join(names)))
             .collect()
@@ -114,8 +130,12 @@ impl Selector {
         match self.entity {
             Entity::Qos => scope.qos = true,
             Entity::User if !self.names.is_empty() => scope.add_users(&self.names, &self.accounts),
-            Entity::User if !self.accounts.is_empty() => scope.members_of.extend(self.accounts.iter().cloned()),
-            Entity::Account if !self.names.is_empty() => scope.subtrees.extend(self.names.iter().cloned()),
+            Entity::User if !self.accounts.is_empty() => {
+                scope.members_of.extend(self.accounts.iter().cloned())
+            }
+            Entity::Account if !self.names.is_empty() => {
+                scope.subtrees.extend(self.names.iter().cloned())
+            }
             _ => scope.all = true,
         }
     }
@@ -141,7 +161,12 @@ pub struct Assignment {
 
 impl Assignment {
     pub fn new(limit: Limit, value: Option<u64>) -> Self {
-        Self { limit, op: value.map_or(Op::Clear, Op::Set), pasted: None, span: None }
+        Self {
+            limit,
+            op: value.map_or(Op::Clear, Op::Set),
+            pasted: None,
+            span: None,
+        }
     }
 }
 
@@ -172,7 +197,11 @@ pub struct Command {
 
 impl Command {
     pub fn extra(&self, keyword: &str) -> Option<&str> {
-        self.extras.iter().rev().find(|extra| extra.keyword == keyword).map(|extra| extra.value.as_str())
+        self.extras
+            .iter()
+            .rev()
+            .find(|extra| extra.keyword == keyword)
+            .map(|extra| extra.value.as_str())
     }
 }
 
@@ -235,7 +264,9 @@ impl Action {
             Self::Load { .. } => return scope.all = true,
             Self::Other(_) => return,
         };
-        assignments.iter().for_each(|assignment| scope.add_limit(&assignment.limit));
+        assignments
+            .iter()
+            .for_each(|assignment| scope.add_limit(&assignment.limit));
     }
 
     /// Whether it can write a QOS, and whether an association.

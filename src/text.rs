@@ -16,7 +16,15 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(is_hazard) {
         return Cow::Borrowed(text);
     }
-    text.chars().map(|c| if is_hazard(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_hazard(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// In quotes for a message, cut if it is long.
@@ -29,7 +37,11 @@ pub fn quoted(text: &str) -> String {
 
 /// One word for a POSIX shell.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "=,:/._-+@%".contains(c)) {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "=,:/._-+@%".contains(c))
+    {
         return Cow::Borrowed(word);
     }
     if !word.contains(is_hazard) {
@@ -48,7 +60,11 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 
 /// Words to paste into a shell.
 pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    words.into_iter().map(|word| shell_word(word.as_ref()).into_owned()).collect::<Vec<_>>().join(" ")
+    words
+        .into_iter()
+        .map(|word| shell_word(word.as_ref()).into_owned())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// A call of this program, to paste.
@@ -65,7 +81,11 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// `a, b, c and 7 more`.
 pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>, most: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.as_ref().to_owned()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.as_ref().to_owned())
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -73,12 +93,21 @@ pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>, most: usize) -
 }
 
 /// The only candidate that is nearest to `typed` and at most `slips` edits away.
-pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>, slips: usize) -> Option<&'a str> {
+pub fn nearest<'a>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+    slips: usize,
+) -> Option<&'a str> {
     let typed = typed.to_ascii_lowercase();
     let mut near: Vec<(usize, &str)> = candidates
         .into_iter()
         .filter(|candidate| candidate.len().abs_diff(typed.len()) <= slips)
-        .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_ascii_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&typed, &candidate.to_ascii_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= slips)
         .collect();
     near.sort_unstable();
@@ -95,10 +124,23 @@ mod tests {
 
     #[test]
     fn a_shell_gives_back_the_same_words() {
-        let words = ["a=b,c", "", "it's", "$(id) `id` *", "two\nlines\u{1b}[2J'\\", "–1"];
+        let words = [
+            "a=b,c",
+            "",
+            "it's",
+            "$(id) `id` *",
+            "two\nlines\u{1b}[2J'\\",
+            "–1",
+        ];
         let script = format!("printf '%s\\0' {}", shell_line(words));
-        let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
-        assert_eq!(String::from_utf8(output.stdout).unwrap(), words.join("\0") + "\0");
+        let output = std::process::Command::new("bash")
+            .args(["-c", &script])
+            .output()
+            .unwrap();
+        assert_eq!(
+            String::from_utf8(output.stdout).unwrap(),
+            words.join("\0") + "\0"
+        );
         assert!(!script.contains(is_hazard));
     }
 

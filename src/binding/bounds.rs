@@ -54,28 +54,69 @@ pub struct Setting<'a, 'b> {
 impl<'a> Setting<'a, '_> {
     pub fn bounds(&self) -> Vec<Bound<'a>> {
         let state = self.facts.state;
-        let of_job =
-            state.qos(self.job_qos).map(|qos| (qos, if self.id.is_qos() { Origin::Own } else { Origin::JobQos }));
+        let of_job = state.qos(self.job_qos).map(|qos| {
+            (
+                qos,
+                if self.id.is_qos() {
+                    Origin::Own
+                } else {
+                    Origin::JobQos
+                },
+            )
+        });
         let of_partition = self.partition.and_then(|partition| {
-            let qos = state.qos(partition.qos.as_ref().filter(|name| &***name != self.job_qos)?)?;
+            let qos = state.qos(
+                partition
+                    .qos
+                    .as_ref()
+                    .filter(|name| &***name != self.job_qos)?,
+            )?;
             Some((qos, Origin::PartitionQos(partition.name.clone())))
         });
-        let job_first = of_job.as_ref().is_some_and(|((_, record), _)| record.has_flag("OverPartQOS"));
+        let job_first = of_job
+            .as_ref()
+            .is_some_and(|((_, record), _)| record.has_flag("OverPartQOS"));
         let qos = Vec::from_iter(
-            if job_first { [of_job, of_partition] } else { [of_partition, of_job] }.into_iter().flatten(),
+            if job_first {
+                [of_job, of_partition]
+            } else {
+                [of_partition, of_job]
+            }
+            .into_iter()
+            .flatten(),
         );
-        let factor = qos.iter().find_map(|((id, _), _)| self.facts.factors.get(id)).copied();
+        let factor = qos
+            .iter()
+            .find_map(|((id, _), _)| self.facts.factors.get(id))
+            .copied();
         let assocs = state
             .lineage(self.id)
             .filter(|(id, _)| !id.is_qos())
-            .map(|it| (it, if it.0 == self.id { Origin::Own } else { Origin::Ancestor }));
+            .map(|it| {
+                (
+                    it,
+                    if it.0 == self.id {
+                        Origin::Own
+                    } else {
+                        Origin::Ancestor
+                    },
+                )
+            });
 
         let mut bounds: Vec<Bound> = Vec::new();
         for ((holder, record), origin) in qos.into_iter().chain(assocs) {
             // Slurm stores MaxTRESRunMins on an association, and never enforces it.
-            for (limit, &value) in record.own.iter().filter(|(limit, _)| limit.field != Field::MaxTRESRunMins) {
+            for (limit, &value) in record
+                .own
+                .iter()
+                .filter(|(limit, _)| limit.field != Field::MaxTRESRunMins)
+            {
                 let factor = factor.filter(|_| {
-                    !holder.is_qos() && matches!(limit.field, Field::GrpTRES | Field::MaxTRES | Field::MaxTRESPerNode)
+                    !holder.is_qos()
+                        && matches!(
+                            limit.field,
+                            Field::GrpTRES | Field::MaxTRES | Field::MaxTRESPerNode
+                        )
                 });
                 let value = factor.map_or(value, |factor| (value as f64 * factor) as u64);
                 let bound = Bound {
@@ -101,7 +142,10 @@ impl<'a> Setting<'a, '_> {
         let key = if field.is_group() {
             UsageKey::Record(holder.clone())
         } else if field.is_per_user() {
-            UsageKey::QosUser(holder.name().clone(), assoc.filter(|assoc| assoc.is_user())?.user.clone())
+            UsageKey::QosUser(
+                holder.name().clone(),
+                assoc.filter(|assoc| assoc.is_user())?.user.clone(),
+            )
         } else if field.is_per_account() {
             UsageKey::QosAccount(holder.name().clone(), assoc?.account.clone())
         } else if limit.field.measure() == Measure::Jobs && self.id.is_user() {
@@ -109,6 +153,13 @@ impl<'a> Setting<'a, '_> {
         } else {
             return None;
         };
-        Some(self.load?.usage.get(&key).and_then(|usage| usage.used.get(limit)).copied().unwrap_or(0))
+        Some(
+            self.load?
+                .usage
+                .get(&key)
+                .and_then(|usage| usage.used.get(limit))
+                .copied()
+                .unwrap_or(0),
+        )
     }
 }

@@ -7,50 +7,106 @@ pub const SUMMARY: &str = "check, show and verify Slurm limit changes";
 
 /// Our verbs: name, arguments, what it does.
 pub const COMMANDS: [(&str, &str, &str); 7] = [
-    ("apply", "FILE", "Apply command lines, a table or a dump (- is stdin)"),
-    ("check", "FILE | ARGUMENTS", "Run only the checks that need no Slurm"),
+    (
+        "apply",
+        "FILE",
+        "Apply command lines, a table or a dump (- is stdin)",
+    ),
+    (
+        "check",
+        "FILE | ARGUMENTS",
+        "Run only the checks that need no Slurm",
+    ),
     ("history", "[ID]", "List the journal, or show one entry"),
-    ("undo", "[ID]", "Put back what a change replaced (default: the latest)"),
-    ("limits", "[CONDITIONS]", "Show what binds a user, account or QOS, and why"),
+    (
+        "undo",
+        "[ID]",
+        "Put back what a change replaced (default: the latest)",
+    ),
+    (
+        "limits",
+        "[CONDITIONS]",
+        "Show what binds a user, account or QOS, and why",
+    ),
     ("audit", "", "Run the checks over the whole site"),
-    ("completions", "SHELL", "Print the script for bash, zsh or fish"),
+    (
+        "completions",
+        "SHELL",
+        "Print the script for bash, zsh or fish",
+    ),
 ];
 
 pub const GUARDED: &str = "An add or modify of a user, account, cluster or QOS that sets a limit is checked, shown as a diff, \
     confirmed, written and read back. So is load, and so are commands piped in. All else goes to sacctmgr as it is.";
 
 pub const VALUES: [(&str, &str); 6] = [
-    ("cpu=40,gres/gpu:a100=2", "A TRES list. The GPU type goes before the '='. Keys that are not named stay"),
-    ("mem=200G, mem=1.5T", "K, M, G, T and P are powers of 1024. Without a unit, memory is in MB"),
-    ("cpu=-1, cpu=unlimited", "Clear the own value. An inherited one then applies"),
+    (
+        "cpu=40,gres/gpu:a100=2",
+        "A TRES list. The GPU type goes before the '='. Keys that are not named stay",
+    ),
+    (
+        "mem=200G, mem=1.5T",
+        "K, M, G, T and P are powers of 1024. Without a unit, memory is in MB",
+    ),
+    (
+        "cpu=-1, cpu=unlimited",
+        "Clear the own value. An inherited one then applies",
+    ),
     ("cpu=0", "A limit of zero, which blocks jobs"),
     ("cpu+=4, cpu-=4", "Count from each record's own value"),
-    ("90, 1:30:00, 2-12", "Wall times: minutes, H:M:S, days-hours. 24:00 is 24 minutes"),
+    (
+        "90, 1:30:00, 2-12",
+        "Wall times: minutes, H:M:S, days-hours. 24:00 is 24 minutes",
+    ),
 ];
 
 pub const STATUSES: [(&str, &str); 7] = [
-    ("0", "Stored and verified, nothing to change, or a clean dry run"),
+    (
+        "0",
+        "Stored and verified, nothing to change, or a clean dry run",
+    ),
     ("1", "Slurm or the system failed, and nothing changed"),
     ("2", "Refused: nothing was sent"),
     ("3", "Not confirmed: declined, or no terminal and no --yes"),
-    ("4", "Needs a person: partly applied, stored differently, or unknown"),
-    ("5", "Changes are pending (--exit-code), or audit found a warning"),
-    ("other", "A command that is handed over has sacctmgr's own status"),
+    (
+        "4",
+        "Needs a person: partly applied, stored differently, or unknown",
+    ),
+    (
+        "5",
+        "Changes are pending (--exit-code), or audit found a warning",
+    ),
+    (
+        "other",
+        "A command that is handed over has sacctmgr's own status",
+    ),
 ];
 
 pub const FILES: [(&str, &str); 3] = [
-    ("/etc/safe-sacctmgr.toml", "Optional: sacctmgr, journal, allow, timeout, controller_timeout"),
+    (
+        "/etc/safe-sacctmgr.toml",
+        "Optional: sacctmgr, journal, allow, timeout, controller_timeout",
+    ),
     ("~/.local/state/safe-sacctmgr", "The journal"),
     ("~/.cache/safe-sacctmgr", "Names for completion"),
 ];
 
 pub const ENVIRONMENT: [(&str, &str); 7] = [
-    ("PATH", "Where sacctmgr, scontrol, sinfo and squeue are found"),
+    (
+        "PATH",
+        "Where sacctmgr, scontrol, sinfo and squeue are found",
+    ),
     ("SLURM_CONF", "Passed on to them"),
     ("XDG_STATE_HOME", "Moves the journal"),
     ("XDG_CACHE_HOME", "Moves the completion cache"),
-    ("SAFE_SACCTMGR_CONFIG", "Another site config. Ignored under sudo"),
-    ("NO_COLOR, COLUMNS", "No colour; the width of tables in a pipe"),
+    (
+        "SAFE_SACCTMGR_CONFIG",
+        "Another site config. Ignored under sudo",
+    ),
+    (
+        "NO_COLOR, COLUMNS",
+        "No colour; the width of tables in a pipe",
+    ),
     ("USER, SUDO_USER", "Kept in the journal"),
 ];
 
@@ -69,19 +125,30 @@ pub const EXAMPLES: [&str; 7] = [
 pub fn flags() -> Vec<(String, String)> {
     let ours = flag_table().into_iter().map(|flag| {
         let short = if flag.name == "yes" { "-y, " } else { "" };
-        (format!("{short}--{} {}", flag.name, flag.value.unwrap_or_default()).trim_end().to_owned(), flag.about)
+        (
+            format!("{short}--{} {}", flag.name, flag.value.unwrap_or_default())
+                .trim_end()
+                .to_owned(),
+            flag.about,
+        )
     });
     let others = [
         ("-v", "List every record and finding, however many"),
         ("-Q", "With --yes: print only warnings and errors"),
         ("--help, --version", "Ours; sacctmgr's are help and -V"),
     ];
-    ours.chain(others.map(|(flag, about)| (flag.to_owned(), about.to_owned()))).collect()
+    ours.chain(others.map(|(flag, about)| (flag.to_owned(), about.to_owned())))
+        .collect()
 }
 
 pub fn commands() -> Vec<(String, String)> {
     COMMANDS
-        .map(|(name, arguments, about)| (format!("{name} {arguments}").trim_end().to_owned(), about.to_owned()))
+        .map(|(name, arguments, about)| {
+            (
+                format!("{name} {arguments}").trim_end().to_owned(),
+                about.to_owned(),
+            )
+        })
         .into()
 }
 
@@ -93,20 +160,35 @@ pub fn usage() -> String {
 }
 
 fn section<S: AsRef<str>>(title: &str, rows: &[(S, S)]) -> String {
-    let width = rows.iter().map(|(term, _)| term.as_ref().len()).max().unwrap_or(0) + 4;
+    let width = rows
+        .iter()
+        .map(|(term, _)| term.as_ref().len())
+        .max()
+        .unwrap_or(0)
+        + 4;
     let hanging = " ".repeat(width);
     let row = |(term, about): &(S, S)| {
         let first = format!("  {:1$}", term.as_ref(), width - 2);
-        textwrap::fill(about.as_ref(), textwrap::Options::new(80).initial_indent(&first).subsequent_indent(&hanging))
-            + "\n"
+        textwrap::fill(
+            about.as_ref(),
+            textwrap::Options::new(80)
+                .initial_indent(&first)
+                .subsequent_indent(&hanging),
+        ) + "\n"
     };
     format!("\n{title}:\n{}", rows.iter().map(row).collect::<String>())
 }
 
 pub fn long() -> String {
-    let examples: String = EXAMPLES.iter().map(|example| format!("  {PROGRAM} {example}\n")).collect();
+    let examples: String = EXAMPLES
+        .iter()
+        .map(|example| format!("  {PROGRAM} {example}\n"))
+        .collect();
     [
-        format!("{PROGRAM}: {SUMMARY}\n\n{}\n\n", textwrap::fill(GUARDED, 80)),
+        format!(
+            "{PROGRAM}: {SUMMARY}\n\n{}\n\n",
+            textwrap::fill(GUARDED, 80)
+        ),
         usage(),
         section("Flags, anywhere on the line", &flags()),
         section("Values", &VALUES),

@@ -8,7 +8,10 @@ use crate::request::Entity;
 use crate::text::PROGRAM;
 
 fn escape(text: &str) -> String {
-    text.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq").replace('~', "\\(ti")
+    text.replace('\\', "\\e")
+        .replace('-', "\\-")
+        .replace('\'', "\\(aq")
+        .replace('~', "\\(ti")
 }
 
 fn paragraph(text: &str) -> String {
@@ -23,34 +26,52 @@ fn paragraph(text: &str) -> String {
 fn list<S: AsRef<str>>(rows: impl IntoIterator<Item = (S, S)>) -> String {
     rows.into_iter()
         .map(|(term, about)| {
-            format!(".TP\n\\fB{}\\fR\n{}", escape(term.as_ref()), paragraph(&format!("{}.", about.as_ref())))
+            format!(
+                ".TP\n\\fB{}\\fR\n{}",
+                escape(term.as_ref()),
+                paragraph(&format!("{}.", about.as_ref()))
+            )
         })
         .collect()
 }
 
 fn limits(entity: Entity) -> String {
     list(Field::of(entity == Entity::Qos).map(|field| {
-        let spellings =
-            keywords::keys(entity, Clause::Set).filter(|keyword| keyword.name != field.name()).filter_map(|keyword| {
-                match keyword.meaning {
-                    Key::Limit(of) if of == field => Some(keyword.name.to_owned()),
-                    Key::Alias(of, key) if of == field => Some(format!("{} (its {key})", keyword.name)),
-                    _ => None,
-                }
+        let spellings = keywords::keys(entity, Clause::Set)
+            .filter(|keyword| keyword.name != field.name())
+            .filter_map(|keyword| match keyword.meaning {
+                Key::Limit(of) if of == field => Some(keyword.name.to_owned()),
+                Key::Alias(of, key) if of == field => Some(format!("{} (its {key})", keyword.name)),
+                _ => None,
             });
         let also = spellings.collect::<Vec<_>>().join(", ");
         let about = field.about()[..1].to_uppercase() + &field.about()[1..];
-        (field.name().to_owned(), if also.is_empty() { about } else { format!("{about}. Also: {also}") })
+        (
+            field.name().to_owned(),
+            if also.is_empty() {
+                about
+            } else {
+                format!("{about}. Also: {also}")
+            },
+        )
     }))
 }
 
 fn codes(severity: Severity) -> String {
-    list(Code::ALL.iter().filter(|code| code.severity() == severity).map(|code| (code.name(), code.about())))
+    list(
+        Code::ALL
+            .iter()
+            .filter(|code| code.severity() == severity)
+            .map(|code| (code.name(), code.about())),
+    )
 }
 
 fn page() -> String {
     let name = escape(PROGRAM);
-    let examples: String = EXAMPLES.iter().map(|example| escape(&format!("{PROGRAM} {example}\n"))).collect();
+    let examples: String = EXAMPLES
+        .iter()
+        .map(|example| escape(&format!("{PROGRAM} {example}\n")))
+        .collect();
     [
         format!(".TH SAFE\\-SACCTMGR 1 2026-12-25 \"{name} {}\" \"User Commands\"\n", env!("CARGO_PKG_VERSION")),
         format!(".SH NAME\n{name} \\- {SUMMARY}\n"),
@@ -77,13 +98,20 @@ fn the_man_page_is_up_to_date() {
     if std::env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
         std::fs::write(path, page()).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == page(), "out of date: run the tests with INSTA_UPDATE=always");
+    assert!(
+        std::fs::read_to_string(path).unwrap() == page(),
+        "out of date: run the tests with INSTA_UPDATE=always"
+    );
 }
 
 #[test]
 fn the_docs_explain_every_code() {
     let docs = include_str!("../../docs/findings.md");
     for code in Code::ALL {
-        assert!(docs.contains(&format!("`{}`", code.name())), "docs/findings.md lacks {}", code.name());
+        assert!(
+            docs.contains(&format!("`{}`", code.name())),
+            "docs/findings.md lacks {}",
+            code.name()
+        );
     }
 }

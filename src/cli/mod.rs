@@ -76,13 +76,19 @@ pub fn allowable(name: &str) -> Result<Code, String> {
         Some(code) => Ok(code),
         None => Err(match nearest(name, Code::allowable().map(Code::name), 3) {
             Some(meant) => format!("there is no code {}; did you mean {meant}?", quoted(name)),
-            None => format!("there is no code {}; man {PROGRAM} lists them", quoted(name)),
+            None => format!(
+                "there is no code {}; man {PROGRAM} lists them",
+                quoted(name)
+            ),
         }),
     }
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=86_400.0).contains(seconds));
     seconds
         .map(Duration::from_secs_f64)
         .ok_or_else(|| "a timeout is a number of seconds above 0, up to 86400".to_owned())
@@ -115,9 +121,16 @@ pub fn split(arguments: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, V
     let mut arguments = arguments.into_iter();
     while let Some(mut argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
-        let name = text.strip_prefix("--").and_then(|long| long.split('=').next());
+        let name = text
+            .strip_prefix("--")
+            .and_then(|long| long.split('=').next());
         if let Some(flag) = table.iter().find(|flag| name == Some(&flag.name)) {
-            if let Some(value) = flag.value.as_ref().filter(|_| !text.contains('=')).and_then(|_| arguments.next()) {
+            if let Some(value) = flag
+                .value
+                .as_ref()
+                .filter(|_| !text.contains('='))
+                .and_then(|_| arguments.next())
+            {
                 // `--reason $UNSET --dry-run` must not swallow the dry run.
                 if value.to_string_lossy().starts_with("--") {
                     ours.extend([argument, value]);
@@ -127,12 +140,15 @@ pub fn split(arguments: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, V
                 argument.push(value);
             }
             ours.push(argument);
-        } else if text
-            .strip_prefix('-')
-            .is_some_and(|cluster| cluster.contains('y') && cluster.chars().all(|c| "yhinopPQrsvV".contains(c)))
-        {
+        } else if text.strip_prefix('-').is_some_and(|cluster| {
+            cluster.contains('y') && cluster.chars().all(|c| "yhinopPQrsvV".contains(c))
+        }) {
             ours.push("-y".into());
-            rest.extend(Some(text.replace('y', "")).filter(|others| others != "-").map(OsString::from));
+            rest.extend(
+                Some(text.replace('y', ""))
+                    .filter(|others| others != "-")
+                    .map(OsString::from),
+            );
         } else {
             rest.push(argument);
         }
@@ -145,9 +161,18 @@ impl Flags {
         let usage = |why: &str| Finding::new(Code::Usage, why).help("--help lists the flags");
         let flags = Self::try_parse_from(ours).map_err(|error| {
             let text = error.to_string();
-            usage(text.lines().next().unwrap_or_default().trim_start_matches("error: "))
+            usage(
+                text.lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: "),
+            )
         })?;
-        if flags.exit_code && !flags.dry_run { Err(usage("--exit-code goes with --dry-run").into()) } else { Ok(flags) }
+        if flags.exit_code && !flags.dry_run {
+            Err(usage("--exit-code goes with --dry-run").into())
+        } else {
+            Ok(flags)
+        }
     }
 }
 
@@ -157,16 +182,23 @@ mod tests {
 
     fn parts(line: &str) -> (Result<Flags, Box<Finding>>, String) {
         let (ours, rest) = split(line.split(' ').map(OsString::from));
-        (Flags::read(&ours), rest.join(" ".as_ref()).into_string().unwrap())
+        (
+            Flags::read(&ours),
+            rest.join(" ".as_ref()).into_string().unwrap(),
+        )
     }
 
     #[test]
     fn our_flags_stand_anywhere_and_only_in_full() {
-        let (flags, rest) =
-            parts("modify -Qy --reason -x user --dry --y a -- --dry-run --allow=zero-limit,all-records");
+        let (flags, rest) = parts(
+            "modify -Qy --reason -x user --dry --y a -- --dry-run --allow=zero-limit,all-records",
+        );
         let flags = flags.unwrap();
         assert!(flags.yes && flags.dry_run);
-        assert_eq!((flags.reason.as_deref(), &flags.allow[..]), (Some("-x"), &[Code::ZeroLimit, Code::AllRecords][..]));
+        assert_eq!(
+            (flags.reason.as_deref(), &flags.allow[..]),
+            (Some("-x"), &[Code::ZeroLimit, Code::AllRecords][..])
+        );
         assert_eq!(rest, "modify -Q user --dry --y a --");
     }
 

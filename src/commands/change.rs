@@ -17,7 +17,10 @@ use crate::render;
 
 pub fn command(invocation: &Invocation, words: Vec<String>) -> Ended {
     known_flags(invocation, true)?;
-    Ok(run(invocation, &Batch::Input(of_command(invocation, words)?)))
+    Ok(run(
+        invocation,
+        &Batch::Input(of_command(invocation, words)?),
+    ))
 }
 
 pub fn apply(invocation: &Invocation, file: &OsStr) -> Ended {
@@ -39,7 +42,10 @@ pub fn from_stdin(invocation: &Invocation, arguments: Vec<OsString>) -> Ended {
         return Ok(invocation.slurm()?.hand_over_input(&arguments, &bytes)?);
     }
     known_flags(invocation, true)?;
-    Ok(run(invocation, &Batch::Input(input::recognise("stdin", &bytes)?)))
+    Ok(run(
+        invocation,
+        &Batch::Input(input::recognise("stdin", &bytes)?),
+    ))
 }
 
 pub fn check_file(invocation: &Invocation, file: &OsStr) -> Ended {
@@ -49,9 +55,10 @@ pub fn check_file(invocation: &Invocation, file: &OsStr) -> Ended {
 pub fn check_command(invocation: &Invocation, words: Vec<String>) -> Ended {
     let words = input::after_program(&words).map_or(words.clone(), <[String]>::to_vec);
     match command::kind(&words) {
-        Kind::Unknown => {
-            Err(super::usage("check takes one file, or one sacctmgr command", "check FILE, or check modify user ..."))
-        }
+        Kind::Unknown => Err(super::usage(
+            "check takes one file, or one sacctmgr command",
+            "check FILE, or check modify user ...",
+        )),
         Kind::Read => check(invocation, Input::Script(Script::default())),
         _ => check(invocation, of_command(invocation, words)?),
     }
@@ -59,9 +66,24 @@ pub fn check_command(invocation: &Invocation, words: Vec<String>) -> Ended {
 
 fn check(invocation: &Invocation, input: Input) -> Ended {
     known_flags(invocation, false)?;
-    let findings = condense(Batch::Input(input).check(invocation.fix_flags()), &invocation.allowed());
-    let stops = findings.iter().any(|finding| finding.severity >= Severity::Danger);
-    Ok(finish(invocation, &Report::new(if stops { Outcome::Refused } else { Outcome::Checked }, findings)))
+    let findings = condense(
+        Batch::Input(input).check(invocation.fix_flags()),
+        &invocation.allowed(),
+    );
+    let stops = findings
+        .iter()
+        .any(|finding| finding.severity >= Severity::Danger);
+    Ok(finish(
+        invocation,
+        &Report::new(
+            if stops {
+                Outcome::Refused
+            } else {
+                Outcome::Checked
+            },
+            findings,
+        ),
+    ))
 }
 
 fn of_command(invocation: &Invocation, words: Vec<String>) -> Result<Input, Stop> {
@@ -69,25 +91,44 @@ fn of_command(invocation: &Invocation, words: Vec<String>) -> Result<Input, Stop
         return Ok(Input::Script(Script::of_command(words)));
     }
     let arguments = LoadArgs::parse(&words[1..])?;
-    Ok(input::load(&arguments, &read(invocation, arguments.file.as_ref())?)?)
+    Ok(input::load(
+        &arguments,
+        &read(invocation, arguments.file.as_ref())?,
+    )?)
 }
 
 fn of_file(invocation: &Invocation, file: &OsStr) -> Result<Input, Stop> {
-    let name = if file == "-" { "stdin".into() } else { file.to_string_lossy() };
+    let name = if file == "-" {
+        "stdin".into()
+    } else {
+        file.to_string_lossy()
+    };
     Ok(input::recognise(&name, &read(invocation, file)?)?)
 }
 
 /// One byte more than is allowed, so that an endless input ends and is refused.
 fn read(invocation: &Invocation, file: &OsStr) -> Result<Vec<u8>, Box<Finding>> {
-    invocation.stdin_used.set(file == "-" || file == "/dev/stdin");
-    let source: io::Result<Box<dyn Read>> =
-        if file == "-" { Ok(Box::new(io::stdin())) } else { File::open(file).map(|file| Box::new(file) as _) };
+    invocation
+        .stdin_used
+        .set(file == "-" || file == "/dev/stdin");
+    let source: io::Result<Box<dyn Read>> = if file == "-" {
+        Ok(Box::new(io::stdin()))
+    } else {
+        File::open(file).map(|file| Box::new(file) as _)
+    };
     let mut bytes = Vec::new();
-    match source.and_then(|source| source.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+    match source.and_then(|source| {
+        source
+            .take(MAX_INPUT_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+    }) {
         Ok(_) => Ok(bytes),
-        Err(error) => Err(Finding::new(Code::BadInput, format!("cannot read {}: {error}", file.display()))
-            .help("check the path")
-            .into()),
+        Err(error) => Err(Finding::new(
+            Code::BadInput,
+            format!("cannot read {}: {error}", file.display()),
+        )
+        .help("check the path")
+        .into()),
     }
 }
 
@@ -104,5 +145,9 @@ fn finish(invocation: &Invocation, report: &Report) -> u8 {
         console.print(&render::outcome(report, console.out));
     }
     console.print_json(|| render::json::change(report));
-    if report.outcome == Outcome::Pending && invocation.flags.exit_code { ATTENTION } else { report.outcome.status() }
+    if report.outcome == Outcome::Pending && invocation.flags.exit_code {
+        ATTENTION
+    } else {
+        report.outcome.status()
+    }
 }

@@ -15,7 +15,10 @@ pub fn is_ours(invocation: &Invocation, words: &[String]) -> bool {
         Kind::Write | Kind::Unknown => {
             invocation.flags.dry_run
                 || invocation.console.json
-                    && matches!(command::verb(words), Some(Verb::Add | Verb::Modify | Verb::Delete))
+                    && matches!(
+                        command::verb(words),
+                        Some(Verb::Add | Verb::Modify | Verb::Delete)
+                    )
         }
     }
 }

@@ -14,43 +14,97 @@ use crate::request::{Entity, Filter};
 use crate::slurm::NameList;
 
 /// Those of `all` that start with `typed`, in any case.
-fn matching<T: Into<String>, A: Into<String>>(typed: &str, all: impl IntoIterator<Item = (T, A)>) -> Offers {
-    let offers = all.into_iter().map(|(text, about)| Offer { text: text.into(), about: about.into() });
-    let fits = |offer: &Offer| offer.text.get(..typed.len()).is_some_and(|start| start.eq_ignore_ascii_case(typed));
-    Offers { typed: typed.len(), list: offers.filter(fits).collect(), files: false }
+fn matching<T: Into<String>, A: Into<String>>(
+    typed: &str,
+    all: impl IntoIterator<Item = (T, A)>,
+) -> Offers {
+    let offers = all.into_iter().map(|(text, about)| Offer {
+        text: text.into(),
+        about: about.into(),
+    });
+    let fits = |offer: &Offer| {
+        offer
+            .text
+            .get(..typed.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(typed))
+    };
+    Offers {
+        typed: typed.len(),
+        list: offers.filter(fits).collect(),
+        files: false,
+    }
 }
 
 fn files() -> Offers {
-    Offers { files: true, ..Offers::default() }
+    Offers {
+        files: true,
+        ..Offers::default()
+    }
 }
 
 /// `before` are the words between the program and `word`.
 pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
     let flags = cli::flag_table();
-    let flag_with_value =
-        |text: &str| flags.iter().find(|flag| flag.value.is_some() && text.strip_prefix("--") == Some(&flag.name));
-    let attached = word.split_once('=').and_then(|(flag, value)| Some((flag_with_value(flag)?, value)));
-    if let Some((flag, value)) = before.last().and_then(|last| Some((flag_with_value(last)?, word))).or(attached) {
-        return match flag.value.as_deref().filter(|choices| choices.contains('|')) {
+    let flag_with_value = |text: &str| {
+        flags
+            .iter()
+            .find(|flag| flag.value.is_some() && text.strip_prefix("--") == Some(&flag.name))
+    };
+    let attached = word
+        .split_once('=')
+        .and_then(|(flag, value)| Some((flag_with_value(flag)?, value)));
+    if let Some((flag, value)) = before
+        .last()
+        .and_then(|last| Some((flag_with_value(last)?, word)))
+        .or(attached)
+    {
+        return match flag
+            .value
+            .as_deref()
+            .filter(|choices| choices.contains('|'))
+        {
             Some(choices) => matching(value, choices.split('|').map(|choice| (choice, ""))),
-            None if flag.name == "allow" => {
-                matching(last_item(value), Code::allowable().map(|code| (code.name(), code.about())))
-            }
+            None if flag.name == "allow" => matching(
+                last_item(value),
+                Code::allowable().map(|code| (code.name(), code.about())),
+            ),
             None => Offers::default(),
         };
     }
     if word.starts_with('-') {
-        let ours = flags.iter().map(|flag| (format!("--{}", flag.name), flag.about.as_str()));
-        return matching(word, ours.chain(LONG_OPTIONS.iter().map(|(name, _, about)| (format!("--{name}"), *about))));
+        let ours = flags
+            .iter()
+            .map(|flag| (format!("--{}", flag.name), flag.about.as_str()));
+        return matching(
+            word,
+            ours.chain(
+                LONG_OPTIONS
+                    .iter()
+                    .map(|(name, _, about)| (format!("--{name}"), *about)),
+            ),
+        );
     }
     let (_, rest) = cli::split(before.iter().map(OsString::from));
-    let (_, words) = Options::split(rest.into_iter().map(|word| word.to_string_lossy().into_owned()));
+    let (_, words) = Options::split(
+        rest.into_iter()
+            .map(|word| word.to_string_lossy().into_owned()),
+    );
     match Vec::from_iter(words.iter().map(String::as_str))[..] {
-        [] => matching(word, help::COMMANDS.map(|(name, _, about)| (name, about)).into_iter().chain(verbs())),
+        [] => matching(
+            word,
+            help::COMMANDS
+                .map(|(name, _, about)| (name, about))
+                .into_iter()
+                .chain(verbs()),
+        ),
         ["apply"] => files(),
-        ["check"] => {
-            Offers { files: true, ..matching(word, verbs().filter(|(verb, _)| ["add", "modify"].contains(verb))) }
-        }
+        ["check"] => Offers {
+            files: true,
+            ..matching(
+                word,
+                verbs().filter(|(verb, _)| ["add", "modify"].contains(verb)),
+            )
+        },
         ["check", ..] => of_sacctmgr(&words[1..], word, names),
         ["history" | "undo"] => matching(word, names.of_journal()),
         ["completions"] => matching(word, SCRIPTS.map(|(shell, _)| (shell, ""))),
@@ -88,20 +142,39 @@ fn usual<M>(keyword: &Keyword<M>) -> String {
 
 fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
     match (command::verb(words), command::object(words)) {
-        (Some(Verb::Load), _) if words.len() == 1 || word.to_ascii_lowercase().starts_with("file=") => files(),
+        (Some(Verb::Load), _)
+            if words.len() == 1 || word.to_ascii_lowercase().starts_with("file=") =>
+        {
+            files()
+        }
         (Some(Verb::Load), _) => match word.split_once('=') {
             Some((_, value)) => listed(NameList::Clusters, value, names),
-            None => matching(word, [("cluster=", "Load into this cluster"), ("clean", "Delete the cluster first")]),
+            None => matching(
+                word,
+                [
+                    ("cluster=", "Load into this cluster"),
+                    ("clean", "Delete the cluster first"),
+                ],
+            ),
         },
         (Some(verb), _) if words.len() == 1 => {
-            let objects =
-                keywords::objects(verb).iter().filter(|keyword| !matches!(keyword.name, "acct" | "resv" | "txn"));
+            let objects = keywords::objects(verb)
+                .iter()
+                .filter(|keyword| !matches!(keyword.name, "acct" | "resv" | "txn"));
             matching(word, objects.map(|keyword| (usual(keyword), "")))
         }
         (Some(Verb::Show), Some(Object::Association)) => of_association(word, names),
         (Some(verb), Some(Object::Entity(entity))) => {
-            let said = words.iter().rev().find_map(|word| command::clause_word(word)).filter(|_| verb == Verb::Modify);
-            let clause = if verb == Verb::Add { Clause::Add } else { said.unwrap_or(Clause::Where) };
+            let said = words
+                .iter()
+                .rev()
+                .find_map(|word| command::clause_word(word))
+                .filter(|_| verb == Verb::Modify);
+            let clause = if verb == Verb::Add {
+                Clause::Add
+            } else {
+                said.unwrap_or(Clause::Where)
+            };
             of_entity(entity, clause, verb == Verb::Modify, word, names)
         }
         _ => Offers::default(),
@@ -111,7 +184,10 @@ fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
 fn of_association(word: &str, names: &dyn Names) -> Offers {
     match word.split_once('=') {
         Some(_) => of_entity(Entity::User, Clause::Where, false, word, names),
-        None => matching(word, ["user=", "account=", "cluster=", "partition=", "qos="].map(|key| (key, ""))),
+        None => matching(
+            word,
+            ["user=", "account=", "cluster=", "partition=", "qos="].map(|key| (key, "")),
+        ),
     }
 }
 
@@ -125,10 +201,19 @@ fn own_names(entity: Entity) -> NameList {
 }
 
 fn listed(list: NameList, value: &str, names: &dyn Names) -> Offers {
-    matching(last_item(value), names.of_site(list).into_iter().map(|name| (name, "")))
+    matching(
+        last_item(value),
+        names.of_site(list).into_iter().map(|name| (name, "")),
+    )
 }
 
-fn of_entity(entity: Entity, clause: Clause, modifies: bool, word: &str, names: &dyn Names) -> Offers {
+fn of_entity(
+    entity: Entity,
+    clause: Clause,
+    modifies: bool,
+    word: &str,
+    names: &dyn Names,
+) -> Offers {
     if let Some((key, value)) = word.split_once('=') {
         let Some(keyword) = find(keywords::keys(entity, clause), split_operator(key).0) else {
             return Offers::default();
@@ -136,7 +221,9 @@ fn of_entity(entity: Entity, clause: Clause, modifies: bool, word: &str, names: 
         let list = match (keyword.meaning, keyword.name) {
             (Key::Limit(field), _) if field.has_tres() => return tres(value, names),
             (Key::Names, _) => own_names(entity),
-            (Key::Accounts | Key::Filter(Filter::Parent), _) | (_, "DefaultAccount" | "Parent") => NameList::Accounts,
+            (Key::Accounts | Key::Filter(Filter::Parent), _) | (_, "DefaultAccount" | "Parent") => {
+                NameList::Accounts
+            }
             (Key::Clusters, _) => NameList::Clusters,
             (Key::Partitions, _) => NameList::Partitions,
             (_, "QosLevel" | "DefaultQOS" | "Preempt") => NameList::Qos,
@@ -144,15 +231,19 @@ fn of_entity(entity: Entity, clause: Clause, modifies: bool, word: &str, names: 
         };
         return listed(list, value, names);
     }
-    let mut offers =
-        if clause == Clause::Where { listed(own_names(entity), word, names) } else { matching(word, [("", ""); 0]) };
+    let mut offers = if clause == Clause::Where {
+        listed(own_names(entity), word, names)
+    } else {
+        matching(word, [("", ""); 0])
+    };
     if !word.contains(',') {
         let clauses = [("set", "What to change"), ("where", "Which records")].into_iter();
         offers.list.extend(
             matching(
                 word,
                 clauses.filter(|(name, _)| {
-                    clause != Clause::Add && (*name == "where" || modifies && clause == Clause::Where)
+                    clause != Clause::Add
+                        && (*name == "where" || modifies && clause == Clause::Where)
                 }),
             )
             .list,
@@ -168,21 +259,37 @@ fn keys(entity: Entity, clause: Clause, typed: &str) -> Vec<Offer> {
     let (mut offers, mut meanings): (Vec<Offer>, Vec<Key>) = (Vec::new(), Vec::new());
     for keyword in table.clone() {
         let (spellings, about) = match keyword.meaning {
-            Key::Limit(field) => (vec![field.name().to_owned(), keyword.name.to_owned()], field.about().to_owned()),
-            Key::Alias(field, key) => (vec![keyword.name.to_owned()], format!("{key}, {}", field.about())),
+            Key::Limit(field) => (
+                vec![field.name().to_owned(), keyword.name.to_owned()],
+                field.about().to_owned(),
+            ),
+            Key::Alias(field, key) => (
+                vec![keyword.name.to_owned()],
+                format!("{key}, {}", field.about()),
+            ),
             Key::Text | Key::Count | Key::List => (
-                vec![keyword.name.replace("QosLevel", "QOS"), keyword.name.to_owned()],
+                vec![
+                    keyword.name.replace("QosLevel", "QOS"),
+                    keyword.name.to_owned(),
+                ],
                 "no limit; sent as typed".to_owned(),
             ),
             Key::Unusable(_) | Key::Switch | Key::NotOnCluster => continue,
             _ if clause == Clause::Set => continue,
             _ => (vec![usual(keyword)], String::new()),
         };
-        let is_read_so =
-            |name: &String| find(table.clone(), name).is_some_and(|found| found.meaning == keyword.meaning);
-        let fits = matching(typed, spellings.into_iter().filter(is_read_so).map(|name| (name + "=", about.clone())));
-        let is_new =
-            matches!(keyword.meaning, Key::Text | Key::Count | Key::List) || !meanings.contains(&keyword.meaning);
+        let is_read_so = |name: &String| {
+            find(table.clone(), name).is_some_and(|found| found.meaning == keyword.meaning)
+        };
+        let fits = matching(
+            typed,
+            spellings
+                .into_iter()
+                .filter(is_read_so)
+                .map(|name| (name + "=", about.clone())),
+        );
+        let is_new = matches!(keyword.meaning, Key::Text | Key::Count | Key::List)
+            || !meanings.contains(&keyword.meaning);
         if let Some(offer) = fits.list.into_iter().next().filter(|_| is_new) {
             meanings.push(keyword.meaning);
             offers.push(offer);
@@ -194,10 +301,17 @@ fn keys(entity: Entity, clause: Clause, typed: &str) -> Vec<Offer> {
 fn tres(list: &str, names: &dyn Names) -> Offers {
     let mut all = names.of_site(NameList::Tres);
     if all.is_empty() {
-        all = Tres::BUILT_IN.into_iter().chain([Tres::GPU]).map(str::to_owned).collect();
+        all = Tres::BUILT_IN
+            .into_iter()
+            .chain([Tres::GPU])
+            .map(str::to_owned)
+            .collect();
     }
     all.retain(|key| {
-        !list.split(',').any(|item| item.split_once('=').is_some_and(|(given, _)| given.eq_ignore_ascii_case(key)))
+        !list.split(',').any(|item| {
+            item.split_once('=')
+                .is_some_and(|(given, _)| given.eq_ignore_ascii_case(key))
+        })
     });
     let about = |key: &str| match Tres::new(key).gpu_type() {
         Some(gpu_type) => format!("{gpu_type} GPUs"),
@@ -205,7 +319,10 @@ fn tres(list: &str, names: &dyn Names) -> Offers {
         None if key == "mem" => "MB, or with a unit: 200G".to_owned(),
         None => String::new(),
     };
-    matching(last_item(list).trim_start(), all.iter().map(|key| (format!("{key}="), about(key))))
+    matching(
+        last_item(list).trim_start(),
+        all.iter().map(|key| (format!("{key}="), about(key))),
+    )
 }
 
 #[cfg(test)]
@@ -235,7 +352,13 @@ mod tests {
     fn offered(line: &str) -> String {
         let mut words: Vec<String> = line.split(' ').map(String::from).collect();
         let word = words.pop().unwrap();
-        Vec::from_iter(after(&words, &word, &Site).list.into_iter().map(|offer| offer.text)).join(" ")
+        Vec::from_iter(
+            after(&words, &word, &Site)
+                .list
+                .into_iter()
+                .map(|offer| offer.text),
+        )
+        .join(" ")
     }
 
     #[test]
@@ -269,10 +392,14 @@ mod tests {
     #[test]
     fn every_limit_keyword_can_be_completed() {
         for entity in [Entity::User, Entity::Qos] {
-            for keyword in keywords::keys(entity, Clause::Set).filter(|keyword| keyword.meaning.is_limit()) {
+            for keyword in
+                keywords::keys(entity, Clause::Set).filter(|keyword| keyword.meaning.is_limit())
+            {
                 let offers = offered(&format!("modify {} x set {}", entity.word(), keyword.name));
                 assert!(
-                    offers.split(' ').any(|offer| offer == format!("{}=", keyword.name)),
+                    offers
+                        .split(' ')
+                        .any(|offer| offer == format!("{}=", keyword.name)),
                     "{}: {offers}",
                     keyword.name
                 );

@@ -35,7 +35,10 @@ pub struct Fault {
 }
 
 fn fault<T>(why: impl Into<String>, repair: Option<String>) -> Result<T, Fault> {
-    Err(Fault { why: why.into(), repair })
+    Err(Fault {
+        why: why.into(),
+        repair,
+    })
 }
 
 struct Number<'a> {
@@ -48,12 +51,18 @@ struct Number<'a> {
 }
 
 fn number(input: &str) -> IResult<&str, Number<'_>> {
-    let unit = (space0, one_of("KMGTPkmgtp"), opt(alt((tag_no_case("ib"), tag_no_case("i"), tag_no_case("b")))));
+    let unit = (
+        space0,
+        one_of("KMGTPkmgtp"),
+        opt(alt((tag_no_case("ib"), tag_no_case("i"), tag_no_case("b")))),
+    );
     (digit0, opt(preceded(char('.'), digit1)), opt(unit))
         .map(|(whole, fraction, unit)| Number {
             whole,
             fraction: fraction.unwrap_or(""),
-            power: unit.and_then(|(_, letter, _)| "KMGTP".find(letter.to_ascii_uppercase())).map(|at| at as u32 + 1),
+            power: unit
+                .and_then(|(_, letter, _)| "KMGTP".find(letter.to_ascii_uppercase()))
+                .map(|at| at as u32 + 1),
             of_bytes: unit.is_some_and(|(_, _, tail)| tail.is_some()),
         })
         .parse(input)
@@ -64,19 +73,25 @@ fn duration(input: &str) -> IResult<&str, (Option<u64>, Vec<u64>)> {
     let part = || map_res(digit1, str::parse::<u64>);
     let parts = || separated_list1(char(':'), part());
     alt((
-        (terminated(part(), char('-')), opt(parts())).map(|(days, rest)| (Some(days), rest.unwrap_or_else(|| vec![0]))),
+        (terminated(part(), char('-')), opt(parts()))
+            .map(|(days, rest)| (Some(days), rest.unwrap_or_else(|| vec![0]))),
         parts().map(|parts| (None, parts)),
     ))
     .parse(input)
 }
 
 fn is_clear(text: &str) -> bool {
-    ["-1", "unlimited", "infinite"].iter().any(|word| text.eq_ignore_ascii_case(word))
+    ["-1", "unlimited", "infinite"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word))
 }
 
 pub fn parse(limit: &Limit, text: &str) -> Result<Amount, Fault> {
     read(limit, text.trim_matches(' ')).map_err(|fault| Fault {
-        repair: fault.repair.or_else(|| repair(limit, text.trim())).filter(|repair| read(limit, repair).is_ok()),
+        repair: fault
+            .repair
+            .or_else(|| repair(limit, text.trim()))
+            .filter(|repair| read(limit, repair).is_ok()),
         why: fault.why,
     })
 }
@@ -87,17 +102,34 @@ fn read(limit: &Limit, text: &str) -> Result<Amount, Fault> {
         return fault("the value is empty: is a shell variable unset?", None);
     }
     if is_clear(text) {
-        let remark = (text != "-1" && !wall)
-            .then(|| (Code::Respelled, format!("{} is sent as -1, which clears {limit}", quoted(text))));
-        return Ok(Amount { value: None, remark });
+        let remark = (text != "-1" && !wall).then(|| {
+            (
+                Code::Respelled,
+                format!("{} is sent as -1, which clears {limit}", quoted(text)),
+            )
+        });
+        return Ok(Amount {
+            value: None,
+            remark,
+        });
     }
     if text.starts_with('-') {
-        return fault("the only negative value is -1, which clears the limit", None);
+        return fault(
+            "the only negative value is -1, which clears the limit",
+            None,
+        );
     }
     if text.starts_with('+') {
-        return fault("a leading + is ambiguous: write key=N to set a value, or key+=N to add to a TRES", None);
+        return fault(
+            "a leading + is ambiguous: write key=N to set a value, or key+=N to add to a TRES",
+            None,
+        );
     }
-    if wall { read_duration(text) } else { read_number(limit, text) }
+    if wall {
+        read_duration(text)
+    } else {
+        read_number(limit, text)
+    }
 }
 
 fn read_duration(text: &str) -> Result<Amount, Fault> {
@@ -111,36 +143,70 @@ fn read_duration(text: &str) -> Result<Amount, Fault> {
         (Some(_), &[hours]) => [hours, 0, 0],
         (Some(_), &[hours, minutes]) => [hours, minutes, 0],
         (_, &[hours, minutes, seconds]) => [hours, minutes, seconds],
-        _ => return fault(format!("{} has too many parts: {FORMS}", quoted(text)), None),
+        _ => {
+            return fault(
+                format!("{} has too many parts: {FORMS}", quoted(text)),
+                None,
+            );
+        }
     }
     .map(u128::from);
     let total = (u128::from(days.unwrap_or(0)) * 24 + hours) * 60 + minutes + seconds.div_ceil(60);
     if total > MAX_MINUTES {
-        return fault("Slurm's arithmetic wraps above 24855 days: write -1 for no limit", None);
+        return fault(
+            "Slurm's arithmetic wraps above 24855 days: write -1 for no limit",
+            None,
+        );
     }
     let remark = (days.is_none() && parts.len() == 2 && total > 0).then(|| {
-        (Code::WallMinutes, format!("{text} is minutes and seconds, so {total} min; for hours write {text}:00"))
+        (
+            Code::WallMinutes,
+            format!("{text} is minutes and seconds, so {total} min; for hours write {text}:00"),
+        )
     });
-    Ok(Amount { value: Some(total as u64), remark })
+    Ok(Amount {
+        value: Some(total as u64),
+        remark,
+    })
 }
 
 fn read_number(limit: &Limit, text: &str) -> Result<Amount, Fault> {
     let unit = limit.unit();
-    let parsed = all_consuming(number).parse(text).ok().map(|(_, number)| number);
-    let Some(number) = parsed.filter(|number| !number.whole.is_empty() || !number.fraction.is_empty()) else {
-        let wanted = if unit == Unit::Count { "a whole number" } else { "a size such as 512M, 64G or 1.5T" };
-        return fault(format!("{} is not {wanted}; -1 clears a limit", quoted(text)), None);
+    let parsed = all_consuming(number)
+        .parse(text)
+        .ok()
+        .map(|(_, number)| number);
+    let Some(number) =
+        parsed.filter(|number| !number.whole.is_empty() || !number.fraction.is_empty())
+    else {
+        let wanted = if unit == Unit::Count {
+            "a whole number"
+        } else {
+            "a size such as 512M, 64G or 1.5T"
+        };
+        return fault(
+            format!("{} is not {wanted}; -1 clears a limit", quoted(text)),
+            None,
+        );
     };
     let fraction = number.fraction.trim_end_matches('0');
     if unit == Unit::Count && number.power.is_some() {
         // K is 2% from a thousand at worst. M may as well mean minutes, and G a misplaced size.
-        let counts_thousands = limit.tres.is_some() && !limit.is_gpu() && number.power == Some(1) && !number.of_bytes;
+        let counts_thousands =
+            limit.tres.is_some() && !limit.is_gpu() && number.power == Some(1) && !number.of_bytes;
         if !counts_thousands || !fraction.is_empty() {
-            return fault(format!("{limit} is a count and takes no unit: write the number out"), None);
+            return fault(
+                format!("{limit} is a count and takes no unit: write the number out"),
+                None,
+            );
         }
     }
     if number.power.is_none() && !fraction.is_empty() {
-        let wanted = if unit == Unit::Count { "must be a whole number" } else { "needs a unit after a fraction" };
+        let wanted = if unit == Unit::Count {
+            "must be a whole number"
+        } else {
+            "needs a unit after a fraction"
+        };
         return fault(format!("{limit} {wanted}"), None);
     }
     let base = if unit == Unit::Megabytes { 2 } else { 0 };
@@ -154,11 +220,19 @@ fn read_number(limit: &Limit, text: &str) -> Result<Amount, Fault> {
             .parse::<u128>()
             .ok()?
             .checked_mul(1 << (10 * number.power.unwrap_or(base)))?;
-        let bottom = 10u128.checked_pow(u32::try_from(fraction.len()).ok()?)?.checked_mul(1 << (10 * base))?;
-        Some((top.checked_add(bottom / 2)? / bottom, top.is_multiple_of(bottom)))
+        let bottom = 10u128
+            .checked_pow(u32::try_from(fraction.len()).ok()?)?
+            .checked_mul(1 << (10 * base))?;
+        Some((
+            top.checked_add(bottom / 2)? / bottom,
+            top.is_multiple_of(bottom),
+        ))
     };
     let Some((value, exact)) = scaled().filter(|(value, _)| *value <= most) else {
-        return fault(format!("Slurm cannot hold more than {most} here: write -1 for no limit"), None);
+        return fault(
+            format!("Slurm cannot hold more than {most} here: write -1 for no limit"),
+            None,
+        );
     };
     if value == 0 && !exact {
         return fault(format!("{text} rounds to zero"), None);
@@ -171,28 +245,47 @@ fn read_number(limit: &Limit, text: &str) -> Result<Amount, Fault> {
     {
         Some((
             Code::TinyMemory,
-            format!("memory without a unit is in MB, so this is {value} MB; for gigabytes write {value}G"),
+            format!(
+                "memory without a unit is in MB, so this is {value} MB; for gigabytes write {value}G"
+            ),
         ))
     } else if !exact {
-        Some((Code::Respelled, format!("{text} is rounded, and sent as {}", limit.with(value))))
+        Some((
+            Code::Respelled,
+            format!("{text} is rounded, and sent as {}", limit.with(value)),
+        ))
     } else {
-        (unit == Unit::Count && number.power.is_some())
-            .then(|| (Code::Respelled, format!("{text} is {value}, as K is 1024 to Slurm")))
+        (unit == Unit::Count && number.power.is_some()).then(|| {
+            (
+                Code::Respelled,
+                format!("{text} is {value}, as K is 1024 to Slurm"),
+            )
+        })
     };
-    Ok(Amount { value: Some(value), remark })
+    Ok(Amount {
+        value: Some(value),
+        remark,
+    })
 }
 
 /// The slips whose meaning is certain.
 fn repair(limit: &Limit, text: &str) -> Option<String> {
-    let (digits, tail) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, tail) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     let count = digits.parse::<u64>().ok();
     let tail = tail.trim().to_ascii_lowercase();
-    if matches!(limit.field.measure(), Measure::Wall | Measure::TresMinutes) && limit.unit() == Unit::Count {
+    if matches!(limit.field.measure(), Measure::Wall | Measure::TresMinutes)
+        && limit.unit() == Unit::Count
+    {
         let wall = limit.field.measure() == Measure::Wall;
         let minutes = match tail.as_str() {
             "m" if wall => count,
             "min" | "mins" | "minutes" => count,
-            "h" | "hr" | "hrs" | "hour" | "hours" if wall => return Some(format!("{digits}:00:00")),
+            "h" | "hr" | "hrs" | "hour" | "hours" if wall => {
+                return Some(format!("{digits}:00:00"));
+            }
             "h" | "hr" | "hrs" | "hour" | "hours" => count?.checked_mul(60),
             "d" | "day" | "days" if wall => return Some(format!("{digits}-00:00:00")),
             _ if text.matches(':').count() == 2 => read_duration(text).ok()?.value,
@@ -203,15 +296,25 @@ fn repair(limit: &Limit, text: &str) -> Option<String> {
         }
     }
     if limit.unit() == Unit::Megabytes && tail == "b" {
-        return count.filter(|bytes| bytes.is_multiple_of(1 << 20)).map(|bytes| limit.display(bytes >> 20));
+        return count
+            .filter(|bytes| bytes.is_multiple_of(1 << 20))
+            .map(|bytes| limit.display(bytes >> 20));
     }
     if limit.unit() == Unit::Count
-        && ["cpu", "core", "node", "gpu", "job", "token", "license"].contains(&tail.trim_end_matches('s'))
+        && ["cpu", "core", "node", "gpu", "job", "token", "license"]
+            .contains(&tail.trim_end_matches('s'))
     {
         return Some(digits.to_owned());
     }
-    if let Some(exponent) = tail.strip_prefix('e').and_then(|exponent| exponent.parse().ok()) {
-        return Some(count?.checked_mul(10u64.checked_pow(exponent)?)?.to_string());
+    if let Some(exponent) = tail
+        .strip_prefix('e')
+        .and_then(|exponent| exponent.parse().ok())
+    {
+        return Some(
+            count?
+                .checked_mul(10u64.checked_pow(exponent)?)?
+                .to_string(),
+        );
     }
     let grouped = text.split([',', '_']).skip(1).all(|group| group.len() == 3);
     let cleaned: String = text
@@ -230,11 +333,31 @@ fn repair(limit: &Limit, text: &str) -> Option<String> {
 pub fn sacctmgr_reads(limit: &Limit, text: &str) -> Option<u64> {
     let text = text.trim_start_matches(' ');
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (digits, tail) = unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit()).unwrap_or(unsigned.len()));
-    let number = if digits.is_empty() { 0 } else { digits.parse::<u64>().ok()? };
-    let number = if text.starts_with('-') { number.wrapping_neg() } else { number };
-    let letters = if limit.key() == "mem" || limit.key().starts_with("bb/") { "GTP" } else { "KMG" };
-    let power = tail.chars().next().and_then(|letter| letters.find(letter.to_ascii_uppercase())).map_or(0, |at| at + 1);
+    let (digits, tail) = unsigned.split_at(
+        unsigned
+            .find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(unsigned.len()),
+    );
+    let number = if digits.is_empty() {
+        0
+    } else {
+        digits.parse::<u64>().ok()?
+    };
+    let number = if text.starts_with('-') {
+        number.wrapping_neg()
+    } else {
+        number
+    };
+    let letters = if limit.key() == "mem" || limit.key().starts_with("bb/") {
+        "GTP"
+    } else {
+        "KMG"
+    };
+    let power = tail
+        .chars()
+        .next()
+        .and_then(|letter| letters.find(letter.to_ascii_uppercase()))
+        .map_or(0, |at| at + 1);
     Some(number.wrapping_mul(1 << (10 * power))).filter(|value| *value != u64::MAX)
 }
 
@@ -268,7 +391,11 @@ mod tests {
             ("MaxWall", "1:30", Some(2)),
             ("MaxWall", "1-2:3:4", Some(1564)),
         ] {
-            assert_eq!(parse(&limit(name), text).map(|amount| amount.value), Ok(value), "{name} {text}");
+            assert_eq!(
+                parse(&limit(name), text).map(|amount| amount.value),
+                Ok(value),
+                "{name} {text}"
+            );
         }
     }
 
@@ -291,7 +418,11 @@ mod tests {
             ("MaxWall", "24h", Some("24:00:00")),
             ("MaxWall", "30000-0", None),
         ] {
-            assert_eq!(parse(&limit(name), text).unwrap_err().repair.as_deref(), repair, "{name} {text}");
+            assert_eq!(
+                parse(&limit(name), text).unwrap_err().repair.as_deref(),
+                repair,
+                "{name} {text}"
+            );
         }
     }
 }

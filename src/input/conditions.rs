@@ -22,7 +22,10 @@ pub struct Conditions {
 
 impl Conditions {
     pub fn new(entity: Entity, adding: bool) -> Self {
-        let selector = Selector { entity, ..Selector::default() };
+        let selector = Selector {
+            entity,
+            ..Selector::default()
+        };
         Self {
             selector,
             typed_names: Vec::new(),
@@ -40,37 +43,48 @@ impl Conditions {
     pub fn pair(&mut self, keyword: &Keyword<Key>, word: Word, pair: Pair) {
         let entity = self.selector.entity;
         // sacctmgr reads `partition==gpu` as `partition=gpu`.
-        let pair = Pair { value: pair.value.trim_start_matches('='), ..pair };
+        let pair = Pair {
+            value: pair.value.trim_start_matches('='),
+            ..pair
+        };
         let is_empty = unquoted(pair.value).is_empty();
         let fault = match keyword.meaning {
             _ if pair.operator != Operator::Assign => Finding::new(
                 Code::BadOperator,
                 "a condition cannot add or exclude: sacctmgr would take this as a plain '='",
             ),
-            Key::Partitions if self.adding && ["pa", "par"].contains(&pair.key.to_ascii_lowercase().as_str()) => {
+            Key::Partitions
+                if self.adding
+                    && ["pa", "par"].contains(&pair.key.to_ascii_lowercase().as_str()) =>
+            {
                 Finding::new(
                     Code::UnknownKey,
-                    format!("{} is Parent before Slurm 23.11, and Partition since", quoted(pair.key)),
+                    format!(
+                        "{} is Parent before Slurm 23.11, and Partition since",
+                        quoted(pair.key)
+                    ),
                 )
                 .edit(word.index, 0..pair.key.len(), "partition")
             }
             Key::Partitions if is_empty && entity == Entity::User => {
                 if pair.value.is_empty() && !self.adding {
-                    self.empty_partition = Some(word.marked(empty_name(), word.all(), "it picks no user"));
+                    self.empty_partition =
+                        Some(word.marked(empty_name(), word.all(), "it picks no user"));
                 }
                 return self.selector.partitions.push(Name::default());
             }
             _ if is_empty => return self.list(keyword.meaning, word, pair.value),
-            Key::Partitions if entity != Entity::User => {
-                Finding::new(Code::IgnoredCondition, "only a user's association has a partition")
-                    .help("to change an account's users, write modify user where account=NAME")
-            }
+            Key::Partitions if entity != Entity::User => Finding::new(
+                Code::IgnoredCondition,
+                "only a user's association has a partition",
+            )
+            .help("to change an account's users, write modify user where account=NAME"),
             Key::Filter(Filter::Parent) if entity == Entity::User => {
-                Finding::new(Code::IgnoredCondition, "parent= matches no user").help("write account=NAME")
+                Finding::new(Code::IgnoredCondition, "parent= matches no user")
+                    .help("write account=NAME")
             }
-            Key::Unusable(why) => {
-                Finding::new(Code::IgnoredCondition, why).help(format!("name the {} instead", entity.noun()))
-            }
+            Key::Unusable(why) => Finding::new(Code::IgnoredCondition, why)
+                .help(format!("name the {} instead", entity.noun())),
             key => return self.list(key, word, pair.value),
         };
         self.faults.push(word.marked(fault, word.all(), ""));
@@ -81,8 +95,11 @@ impl Conditions {
             Ok(typed) if self.typed_names.len() + typed.len() <= names::MAX_NAMES => typed,
             Ok(_) => {
                 return self.faults.push(
-                    Finding::new(Code::BadName, format!("a command takes at most {} names", names::MAX_NAMES))
-                        .help("split it"),
+                    Finding::new(
+                        Code::BadName,
+                        format!("a command takes at most {} names", names::MAX_NAMES),
+                    )
+                    .help("split it"),
                 );
             }
             Err(fault) => {
@@ -90,7 +107,11 @@ impl Conditions {
                     && self.selector.entity == Entity::User
                     && !self.adding
                     && unquoted(value).is_empty();
-                let label = if hits_accounts { "sacctmgr would change every account" } else { "" };
+                let label = if hits_accounts {
+                    "sacctmgr would change every account"
+                } else {
+                    ""
+                };
                 return self.faults.push(word.marked(*fault, word.all(), label));
             }
         };
@@ -100,10 +121,14 @@ impl Conditions {
             Key::Clusters => &mut selector.clusters,
             Key::Partitions => &mut selector.partitions,
             Key::Filter(filter) => {
-                let at = selector.filters.iter().position(|(known, _)| *known == filter).unwrap_or_else(|| {
-                    selector.filters.push((filter, Vec::new()));
-                    selector.filters.len() - 1
-                });
+                let at = selector
+                    .filters
+                    .iter()
+                    .position(|(known, _)| *known == filter)
+                    .unwrap_or_else(|| {
+                        selector.filters.push((filter, Vec::new()));
+                        selector.filters.len() - 1
+                    });
                 &mut selector.filters[at].1
             }
             _ => &mut selector.names,
@@ -112,8 +137,11 @@ impl Conditions {
         if list.len() > names::MAX_NAMES {
             list.clear();
             self.faults.push(
-                Finding::new(Code::BadName, format!("a condition takes at most {} names", names::MAX_NAMES))
-                    .help("split it"),
+                Finding::new(
+                    Code::BadName,
+                    format!("a condition takes at most {} names", names::MAX_NAMES),
+                )
+                .help("split it"),
             );
         }
         match key {
@@ -125,7 +153,12 @@ impl Conditions {
 
     pub fn finish(mut self) -> (Selector, Vec<Finding>) {
         let selector = &mut self.selector;
-        for list in [&mut selector.names, &mut selector.accounts, &mut selector.clusters, &mut selector.partitions] {
+        for list in [
+            &mut selector.names,
+            &mut selector.accounts,
+            &mut selector.clusters,
+            &mut selector.partitions,
+        ] {
             if list.len() > 1 {
                 let mut seen = HashSet::new();
                 list.retain(|name| seen.insert(name.clone()));
@@ -135,21 +168,28 @@ impl Conditions {
             return (self.selector, self.faults);
         }
         if selector.partitions.len() > 1 && selector.partitions.contains(&Name::default()) {
-            let finding =
-                Finding::new(Code::BadName, "sacctmgr cannot take an empty partition together with named ones");
-            self.faults.push(finding.help("use two commands, or leave out partition= to mean all"));
+            let finding = Finding::new(
+                Code::BadName,
+                "sacctmgr cannot take an empty partition together with named ones",
+            );
+            self.faults
+                .push(finding.help("use two commands, or leave out partition= to mean all"));
         }
         if selector.entity == Entity::User && selector.names.is_empty() && !self.adding {
             let picks_by_partition = selector.partitions.iter().any(|name| !name.is_empty());
-            let picks_none = selector.accounts.is_empty() && selector.filters.is_empty() && !picks_by_partition;
+            let picks_none =
+                selector.accounts.is_empty() && selector.filters.is_empty() && !picks_by_partition;
             if let Some(fault) = self.empty_partition {
-                self.faults.push(fault.help("name the users too, or write 'partition=\"\"' beside account=NAME"));
+                self.faults.push(
+                    fault.help("name the users too, or write 'partition=\"\"' beside account=NAME"),
+                );
             } else if picks_none && !selector.is_unconditional() {
                 let finding = Finding::new(
                     Code::IgnoredCondition,
                     "these conditions do not say which users: is a shell variable unset?",
                 );
-                self.faults.push(finding.help("add a user name or account=NAME"));
+                self.faults
+                    .push(finding.help("add a user name or account=NAME"));
             }
         }
         (self.selector, self.faults)
@@ -157,5 +197,8 @@ impl Conditions {
 }
 
 fn empty_name() -> Finding {
-    Finding::new(Code::EmptyName, "a condition is empty: is a shell variable unset?")
+    Finding::new(
+        Code::EmptyName,
+        "a condition is empty: is a shell variable unset?",
+    )
 }

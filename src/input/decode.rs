@@ -23,8 +23,9 @@ fn encoding(bytes: &[u8]) -> &'static Encoding {
 
 /// With `\n` line ends, and plain blanks for non-breaking ones.
 pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
-    let too_large =
-        |what: String| Finding::new(Code::BadInput, format!("{file} is longer than {what}")).help("split it");
+    let too_large = |what: String| {
+        Finding::new(Code::BadInput, format!("{file} is longer than {what}")).help("split it")
+    };
     if bytes.len() > MAX_INPUT_BYTES {
         return Err(too_large(format!("{} MiB", MAX_INPUT_BYTES >> 20)).into());
     }
@@ -32,12 +33,19 @@ pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
     let (text, _, malformed) = encoding(bytes).decode(bytes);
     if malformed || text.contains('\0') {
         let finding = Finding::new(Code::BadInput, format!("{file} is not a text file"));
-        return Err(finding.help("save a spreadsheet as CSV, and other text as UTF-8").into());
+        return Err(finding
+            .help("save a spreadsheet as CSV, and other text as UTF-8")
+            .into());
     }
     let mut text = text.into_owned();
-    for (odd, clean) in
-        [("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{a0}", " "), ("\u{feff}", ""), ("\u{200b}", "")]
-    {
+    for (odd, clean) in [
+        ("\r\r\n", "\n"),
+        ("\r\n", "\n"),
+        ("\r", "\n"),
+        ("\u{a0}", " "),
+        ("\u{feff}", ""),
+        ("\u{200b}", ""),
+    ] {
         if text.contains(odd) {
             text = text.replace(odd, clean);
         }
@@ -48,7 +56,11 @@ pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
             return Err(too_large(format!("{MAX_LINES} lines")).into());
         }
         if line.len() > MAX_LINE_BYTES {
-            return Err(bad_input(&place(file, index + 1), "the line is longer than 1 MiB").help("split it").into());
+            return Err(
+                bad_input(&place(file, index + 1), "the line is longer than 1 MiB")
+                    .help("split it")
+                    .into(),
+            );
         }
     }
     Ok(text)

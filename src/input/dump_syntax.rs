@@ -33,7 +33,10 @@ fn kind(line: &str) -> Option<(Kind, &str)> {
 }
 
 pub fn is_dump(text: &str) -> bool {
-    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+    let first = text
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with('#'));
     first.is_some_and(|line| line.contains("- ") && kind(line).is_some())
 }
 
@@ -55,14 +58,18 @@ pub fn lines(text: &str) -> Vec<(usize, Result<DumpLine, &'static str>)> {
 }
 
 fn read(line: &str) -> Result<DumpLine, &'static str> {
-    let (kind, rest) =
-        kind(line).ok_or("a line of a dump starts with Cluster, Parent, Account, User or QOS, and a '-'")?;
+    let (kind, rest) = kind(line)
+        .ok_or("a line of a dump starts with Cluster, Parent, Account, User or QOS, and a '-'")?;
     let mut fields = fields(rest)?.into_iter();
     let name = unquoted(&fields.next().unwrap_or_default()).to_owned();
     if name.is_empty() {
         return Err("the name is empty");
     }
-    Ok(DumpLine { kind, name, options: fields.filter(|field| !field.is_empty()).collect() })
+    Ok(DumpLine {
+        kind,
+        name,
+        options: fields.filter(|field| !field.is_empty()).collect(),
+    })
 }
 
 /// Cuts at colons, but not at those that dump itself leaves unquoted in `gres/gpu:a100=2`, nor in `1:00:00`.
@@ -89,8 +96,9 @@ fn fields(text: &str) -> Result<Vec<String>, &'static str> {
     }
     let mut fields: Vec<String> = Vec::new();
     for part in parts.iter().map(|part| part.trim()) {
-        let is_option =
-            part.split_once('=').is_some_and(|(key, _)| key.starts_with(char::is_alphabetic) && !key.contains(','));
+        let is_option = part
+            .split_once('=')
+            .is_some_and(|(key, _)| key.starts_with(char::is_alphabetic) && !key.contains(','));
         match fields.get_mut(1..).and_then(<[String]>::last_mut) {
             Some(last) if !part.is_empty() && (!is_option || ends_in_tres_name(last)) => {
                 last.push(':');
@@ -103,7 +111,11 @@ fn fields(text: &str) -> Result<Vec<String>, &'static str> {
 }
 
 fn ends_in_tres_name(field: &str) -> bool {
-    let item = field.rsplit([',', '=']).next().unwrap_or_default().to_ascii_lowercase();
+    let item = field
+        .rsplit([',', '='])
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     item.starts_with("gres/") && !item.contains(':') && !item.ends_with(['\'', '"'])
 }
 
@@ -117,7 +129,12 @@ mod tests {
         assert_eq!(line.name, "a-b");
         assert_eq!(
             line.options,
-            ["Description='x:#y'", "GrpTRES=cpu=1,gres/gpu:1g.5gb=2,gres/gpu:a100=2", "MaxWall=1:00:00", "QOS='n'"]
+            [
+                "Description='x:#y'",
+                "GrpTRES=cpu=1,gres/gpu:1g.5gb=2,gres/gpu:a100=2",
+                "MaxWall=1:00:00",
+                "QOS='n'"
+            ]
         );
     }
 }

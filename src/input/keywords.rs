@@ -19,11 +19,18 @@ const fn k<M>(name: &'static str, min: usize, meaning: M) -> Keyword<M> {
 
 impl<M> Keyword<M> {
     pub fn matches(&self, key: &str) -> bool {
-        key.len() >= self.min && self.name.get(..key.len()).is_some_and(|start| start.eq_ignore_ascii_case(key))
+        key.len() >= self.min
+            && self
+                .name
+                .get(..key.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(key))
     }
 }
 
-pub fn find<'a, M>(table: impl IntoIterator<Item = &'a Keyword<M>>, key: &str) -> Option<&'a Keyword<M>> {
+pub fn find<'a, M>(
+    table: impl IntoIterator<Item = &'a Keyword<M>>,
+    key: &str,
+) -> Option<&'a Keyword<M>> {
     table.into_iter().find(|keyword| keyword.matches(key))
 }
 
@@ -141,7 +148,10 @@ pub enum Key {
     NotOnCluster,
 }
 
-use Key::{Accounts, Alias, Clusters, Count, Limit, List, Names, NotOnCluster, Partitions, Switch, Text, Unusable};
+use Key::{
+    Accounts, Alias, Clusters, Count, Limit, List, Names, NotOnCluster, Partitions, Switch, Text,
+    Unusable,
+};
 
 const IGNORED: Key = Unusable("sacctmgr ignores this condition when it sets a limit");
 const UNRESOLVED: Key = Unusable("the clusters that this condition picks cannot be read reliably");
@@ -293,7 +303,10 @@ impl Key {
 
 /// Whether a key is a limit, or is spelled so much like one that it must not go through unchecked.
 pub fn resembles_limit(key: &str) -> bool {
-    let starts = |start: &str| key.get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start));
+    let starts = |start: &str| {
+        key.get(..start.len())
+            .is_some_and(|head| head.eq_ignore_ascii_case(start))
+    };
     ["max", "grp", "mint", "minc"].into_iter().any(starts)
 }
 
@@ -307,7 +320,11 @@ mod tests {
 
     #[test]
     fn the_name_that_we_send_selects_its_own_field() {
-        for (entity, qos) in [(Entity::User, false), (Entity::Account, false), (Entity::Qos, true)] {
+        for (entity, qos) in [
+            (Entity::User, false),
+            (Entity::Account, false),
+            (Entity::Qos, true),
+        ] {
             for field in Field::of(qos) {
                 assert_eq!(meaning(entity, field.name()), Some(Limit(field)));
             }
@@ -318,15 +335,25 @@ mod tests {
     fn every_limit_keyword_resembles_one_at_its_shortest() {
         for entity in Entity::ALL {
             for keyword in keys(entity, Clause::Set).filter(|keyword| keyword.meaning.is_limit()) {
-                assert!(resembles_limit(&keyword.name[..keyword.min]), "{}", keyword.name);
+                assert!(
+                    resembles_limit(&keyword.name[..keyword.min]),
+                    "{}",
+                    keyword.name
+                );
             }
         }
     }
 
     #[test]
     fn abbreviations_land_where_sacctmgr_puts_them() {
-        assert_eq!(meaning(Entity::Qos, "MaxCPUsPer"), Some(Alias(MaxTRES, "cpu")));
-        assert_eq!(meaning(Entity::Qos, "MaxNodesP"), Some(Alias(MaxTRES, "node")));
+        assert_eq!(
+            meaning(Entity::Qos, "MaxCPUsPer"),
+            Some(Alias(MaxTRES, "cpu"))
+        );
+        assert_eq!(
+            meaning(Entity::Qos, "MaxNodesP"),
+            Some(Alias(MaxTRES, "node"))
+        );
         assert_eq!(meaning(Entity::Qos, "maxjobsper"), Some(Limit(MaxJobsPU)));
         assert_eq!(meaning(Entity::User, "GrpM"), Some(Alias(GrpTRES, "mem")));
         assert_eq!(meaning(Entity::Qos, "MaxTRESPer"), None);

@@ -52,11 +52,18 @@ pub fn recognise(file: &str, bytes: &[u8]) -> Result<Input, Box<Finding>> {
 /// The file of a `load` command.
 pub fn load(args: &LoadArgs, bytes: &[u8]) -> Result<Input, Box<Finding>> {
     let file: Arc<str> = args.file.as_str().into();
-    Ok(Input::Dump(Dump::read(&file, &decode::text(&file, bytes)?, args)))
+    Ok(Input::Dump(Dump::read(
+        &file,
+        &decode::text(&file, bytes)?,
+        args,
+    )))
 }
 
 fn place(file: &Arc<str>, line: usize) -> Place {
-    Place { file: file.clone(), line }
+    Place {
+        file: file.clone(),
+        line,
+    }
 }
 
 fn bad_input(place: &Place, why: impl Into<String>) -> Finding {

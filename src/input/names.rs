@@ -17,9 +17,12 @@ fn bad(why: String) -> Finding {
 pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
     let list = unquoted(list);
     if list.contains(['"', '\'']) {
-        return Err(bad(format!("sacctmgr turns the quote in {} into a backtick", quoted(list)))
-            .help("leave it out")
-            .into());
+        return Err(bad(format!(
+            "sacctmgr turns the quote in {} into a backtick",
+            quoted(list)
+        ))
+        .help("leave it out")
+        .into());
     }
     let mut names = Vec::new();
     let mut in_range = false;
@@ -29,21 +32,39 @@ pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
     };
     for item in list.split(is_separator) {
         if item.trim().is_empty() {
-            return Err(Finding::new(Code::EmptyName, "a name is empty: is a shell variable unset?").into());
+            return Err(Finding::new(
+                Code::EmptyName,
+                "a name is empty: is a shell variable unset?",
+            )
+            .into());
         }
         if item.trim() != item {
-            return Err(bad(format!("the blank in {} would be part of the name", quoted(item)))
-                .help("leave it out")
-                .into());
+            return Err(bad(format!(
+                "the blank in {} would be part of the name",
+                quoted(item)
+            ))
+            .help("leave it out")
+            .into());
         }
-        if item.split('[').next().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
-            return Err(bad(format!("Slurm keeps at most {MAX_NAME_BYTES} bytes of a name")).into());
+        if item
+            .split('[')
+            .next()
+            .is_some_and(|name| name.len() > MAX_NAME_BYTES)
+        {
+            return Err(bad(format!(
+                "Slurm keeps at most {MAX_NAME_BYTES} bytes of a name"
+            ))
+            .into());
         }
         if item.contains(['[', ']']) {
-            let help =
-                || format!("write a range as name[1-5,8], at the end of the name, for at most {MAX_NAMES} names");
-            range(item, &mut names)
-                .ok_or_else(|| bad(format!("{} is not a usable range", quoted(item))).help(help()))?;
+            let help = || {
+                format!(
+                    "write a range as name[1-5,8], at the end of the name, for at most {MAX_NAMES} names"
+                )
+            };
+            range(item, &mut names).ok_or_else(|| {
+                bad(format!("{} is not a usable range", quoted(item))).help(help())
+            })?;
         } else {
             names.push(item.to_owned());
         }
@@ -52,8 +73,15 @@ pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
 }
 
 fn range(item: &str, names: &mut Vec<String>) -> Option<()> {
-    let (prefix, parts) = item.strip_suffix(']')?.split_once('[').filter(|(prefix, _)| !prefix.contains(']'))?;
-    let number = |text: &str| text.parse::<u32>().ok().filter(|_| text.len() <= 20 && !text.starts_with('+'));
+    let (prefix, parts) = item
+        .strip_suffix(']')?
+        .split_once('[')
+        .filter(|(prefix, _)| !prefix.contains(']'))?;
+    let number = |text: &str| {
+        text.parse::<u32>()
+            .ok()
+            .filter(|_| text.len() <= 20 && !text.starts_with('+'))
+    };
     for part in parts.split(',') {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
         let (low, high) = (number(first)?, number(last)?);
@@ -71,12 +99,26 @@ mod tests {
 
     #[test]
     fn ranges_keep_their_padding() {
-        assert_eq!(expand("'Ada,n[08-10,3],x'").unwrap(), ["Ada", "n08", "n09", "n10", "n3", "x"]);
+        assert_eq!(
+            expand("'Ada,n[08-10,3],x'").unwrap(),
+            ["Ada", "n08", "n09", "n10", "n3", "x"]
+        );
     }
 
     #[test]
     fn what_sacctmgr_would_read_differently_is_refused() {
-        for list in ["", "a,", ",a", "a,,b", "a, b", "n[1-2]x", "n[2-1]", "n[1-", "n[1-4000000000]", "o'neil"] {
+        for list in [
+            "",
+            "a,",
+            ",a",
+            "a,,b",
+            "a, b",
+            "n[1-2]x",
+            "n[2-1]",
+            "n[1-",
+            "n[1-4000000000]",
+            "o'neil",
+        ] {
             assert!(expand(list).is_err(), "{list}");
         }
     }

@@ -57,14 +57,27 @@ impl Options {
     pub fn fault<'a>(&self, ours: impl IntoIterator<Item = &'a str>) -> Option<Finding> {
         let Some(unknown) = &self.unknown else {
             return self.has('r').then(|| {
-                Finding::new(Code::Usage, "--readonly forbids changes").help("to preview one, use --dry-run")
+                Finding::new(Code::Usage, "--readonly forbids changes")
+                    .help("to preview one, use --dry-run")
             });
         };
-        let name = unknown.trim_start_matches('-').split('=').next().unwrap_or_default();
-        let flags = ours.into_iter().chain(LONG_OPTIONS.iter().map(|(name, ..)| *name)).collect::<Vec<_>>();
-        let meant = flags.iter().copied().find(|flag| name.len() > 2 && flag.starts_with(name));
+        let name = unknown
+            .trim_start_matches('-')
+            .split('=')
+            .next()
+            .unwrap_or_default();
+        let flags = ours
+            .into_iter()
+            .chain(LONG_OPTIONS.iter().map(|(name, ..)| *name))
+            .collect::<Vec<_>>();
+        let meant = flags
+            .iter()
+            .copied()
+            .find(|flag| name.len() > 2 && flag.starts_with(name));
         let help = match meant.or_else(|| nearest(name, flags.iter().copied(), 2)) {
-            _ if name.starts_with(|c: char| c.is_ascii_digit()) => "a value follows its '=' without a blank".to_owned(),
+            _ if name.starts_with(|c: char| c.is_ascii_digit()) => {
+                "a value follows its '=' without a blank".to_owned()
+            }
             Some(flag) => format!("did you mean --{flag}?"),
             None => "--help lists the flags".to_owned(),
         };
@@ -75,10 +88,17 @@ impl Options {
 fn letters(argument: &str) -> Option<String> {
     let Some(long) = argument.strip_prefix("--") else {
         let cluster = &argument[1..];
-        return cluster.chars().all(|c| "hinopPQrsvV".contains(c)).then(|| cluster.to_owned());
+        return cluster
+            .chars()
+            .all(|c| "hinopPQrsvV".contains(c))
+            .then(|| cluster.to_owned());
     };
-    let (name, has_value) = long.split_once('=').map_or((long, false), |(name, _)| (name, true));
-    let mut matches = LONG_OPTIONS.iter().filter(|(option, ..)| option.starts_with(name));
+    let (name, has_value) = long
+        .split_once('=')
+        .map_or((long, false), |(name, _)| (name, true));
+    let mut matches = LONG_OPTIONS
+        .iter()
+        .filter(|(option, ..)| option.starts_with(name));
     let (option, letter, _) = matches.next()?;
     let unique = *option == name || matches.next().is_none();
     (unique && (!has_value || *letter == ' ')).then(|| letter.to_string())
@@ -95,7 +115,9 @@ mod tests {
     #[test]
     fn options_stand_anywhere_until_two_dashes() {
         let (options, words) = split("modify -nP user --imm --json=v0.0.42 -- -Q");
-        assert!(options.has('i') && options.has('P') && !options.has('Q') && options.unknown.is_none());
+        assert!(
+            options.has('i') && options.has('P') && !options.has('Q') && options.unknown.is_none()
+        );
         assert_eq!(words, ["modify", "user", "-Q"]);
     }
 

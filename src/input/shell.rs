@@ -23,7 +23,10 @@ pub struct Splitter<'a> {
 }
 
 pub fn split(text: &str) -> Splitter<'_> {
-    Splitter { chars: text.chars().peekable(), line: 1 }
+    Splitter {
+        chars: text.chars().peekable(),
+        line: 1,
+    }
 }
 
 impl Iterator for Splitter<'_> {
@@ -31,7 +34,10 @@ impl Iterator for Splitter<'_> {
 
     fn next(&mut self) -> Option<Split> {
         self.chars.peek()?;
-        let mut split = Split { line: self.line, ..Split::default() };
+        let mut split = Split {
+            line: self.line,
+            ..Split::default()
+        };
         let mut word = String::new();
         let mut after_semicolon = false;
         while let Some(c) = self.chars.next() {
@@ -44,11 +50,15 @@ impl Iterator for Splitter<'_> {
                 (Some(quote), c) if c == quote => split.open_quote = None,
                 (Some('\''), c) => word.push(c),
                 (quote, '\\') => match self.escaped() {
-                    Some(next) if quote.is_some() && !"$`\"\\".contains(next) => word.extend(['\\', next]),
+                    Some(next) if quote.is_some() && !"$`\"\\".contains(next) => {
+                        word.extend(['\\', next])
+                    }
                     Some(next) => word.push(next),
                     None => continue,
                 },
-                (_, '$' | '`') => split.needs_shell = split.needs_shell.or(Some("a variable or a substitution")),
+                (_, '$' | '`') => {
+                    split.needs_shell = split.needs_shell.or(Some("a variable or a substitution"))
+                }
                 (Some(_), c) => word.push(c),
                 (None, ' ' | '\t' | ';') => {
                     after_semicolon |= c == ';';
@@ -68,13 +78,17 @@ impl Iterator for Splitter<'_> {
                 }
                 (None, '&') if !split.open_word && self.chars.peek() == Some(&'>') => continue,
                 (None, '|' | '&' | '<' | '>' | '(' | ')' | '{' | '}') => {
-                    split.needs_shell = split.needs_shell.or(Some("a pipe, a redirection or a compound command"));
+                    split.needs_shell = split
+                        .needs_shell
+                        .or(Some("a pipe, a redirection or a compound command"));
                 }
                 (None, c) => word.push(c),
             }
             split.open_word = true;
             if after_semicolon {
-                split.needs_shell = split.needs_shell.or(Some("a loop, or several commands on one line"));
+                split.needs_shell = split
+                    .needs_shell
+                    .or(Some("a loop, or several commands on one line"));
             }
         }
         if split.open_word {
@@ -100,8 +114,11 @@ impl Splitter<'_> {
     fn silences(&mut self, before: &str) -> bool {
         let mut ahead = self.chars.clone();
         while ahead.next_if_eq(&' ').is_some() {}
-        let target: String = std::iter::from_fn(|| ahead.next_if(|c| !c.is_whitespace())).take(16).collect();
-        let silences = matches!(before, "" | "1" | "2") && matches!(target.as_str(), "/dev/null" | "&1" | "&2");
+        let target: String = std::iter::from_fn(|| ahead.next_if(|c| !c.is_whitespace()))
+            .take(16)
+            .collect();
+        let silences = matches!(before, "" | "1" | "2")
+            && matches!(target.as_str(), "/dev/null" | "&1" | "&2");
         if silences {
             self.chars = ahead;
         }
@@ -116,7 +133,8 @@ mod tests {
     #[test]
     fn quotes_comments_and_continuations() {
         let lines: Vec<Split> =
-            split("# c\na 'b c' \"d\\\"\" \\ \n  e=\"\" '' f#g >/dev/null 2>&1 # $x\nz;\n").collect();
+            split("# c\na 'b c' \"d\\\"\" \\ \n  e=\"\" '' f#g >/dev/null 2>&1 # $x\nz;\n")
+                .collect();
         assert_eq!(lines[1].words, ["a", "b c", "d\"", "e=", "", "f#g"]);
         assert_eq!((lines[1].line, lines[2].line), (2, 4));
         assert!(lines.iter().all(|line| line.needs_shell.is_none()));
@@ -124,7 +142,9 @@ mod tests {
 
     #[test]
     fn what_a_shell_would_act_on_is_flagged() {
-        for line in ["a $U", "a \"$U\"", "a `id`", "a | b", "a && b", "a; b", "a > f", "a n{1,2}", "a &"] {
+        for line in [
+            "a $U", "a \"$U\"", "a `id`", "a | b", "a && b", "a; b", "a > f", "a n{1,2}", "a &",
+        ] {
             assert!(split(line).next().unwrap().needs_shell.is_some(), "{line}");
         }
         assert!(split(r"a '$U' \$U").next().unwrap().needs_shell.is_none());

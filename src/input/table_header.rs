@@ -69,52 +69,97 @@ fn column(title: &str, qos: bool) -> Column {
         ("maxsubmitpa", true) => "MaxSubmitJobsPA",
         _ => title,
     };
-    match find(keywords::keys(if qos { Entity::Qos } else { Entity::User }, Clause::Set), key)
-        .map(|keyword| keyword.meaning)
+    match find(
+        keywords::keys(if qos { Entity::Qos } else { Entity::User }, Clause::Set),
+        key,
+    )
+    .map(|keyword| keyword.meaning)
     {
         Some(Key::Limit(field)) => Column::Limit(field, None),
         Some(Key::Alias(field, key)) => Column::Limit(field, Some(key)),
-        _ if resembles_limit(title) || title.len() > 2 && KnownTres::OFFLINE.meant(title).is_some() => Column::Misspelt,
+        _ if resembles_limit(title)
+            || title.len() > 2 && KnownTres::OFFLINE.meant(title).is_some() =>
+        {
+            Column::Misspelt
+        }
         _ => Column::Unknown,
     }
 }
 
 fn header(line: &str, skip: usize, delimiter: u8) -> Option<Header> {
-    let titles: Vec<String> =
-        line.split(char::from(delimiter)).map(|title| title.trim_matches([' ', '\t', '"', '#']).to_owned()).collect();
-    let keys: Vec<String> = titles.iter().map(|title| title.replace([' ', '_', '-'], "").to_lowercase()).collect();
+    let titles: Vec<String> = line
+        .split(char::from(delimiter))
+        .map(|title| title.trim_matches([' ', '\t', '"', '#']).to_owned())
+        .collect();
+    let keys: Vec<String> = titles
+        .iter()
+        .map(|title| title.replace([' ', '_', '-'], "").to_lowercase())
+        .collect();
     let has = |wanted: &[&str]| keys.iter().any(|key| wanted.contains(&key.as_str()));
-    let qos = !has(&["account", "acct", "user", "username", "cluster", "partition"]);
+    let qos = !has(&[
+        "account",
+        "acct",
+        "user",
+        "username",
+        "cluster",
+        "partition",
+    ]);
     let columns: Vec<Column> = keys.iter().map(|key| column(key, qos)).collect();
-    let names_records =
-        columns.iter().any(|column| matches!(column, Column::Account | Column::User | Column::Name | Column::Cluster));
-    let has_values =
-        columns.iter().any(|column| matches!(column, Column::Limit(..) | Column::Compared(_) | Column::Misspelt));
-    (names_records && has_values).then_some(Header { skip, delimiter, qos, titles, columns })
+    let names_records = columns.iter().any(|column| {
+        matches!(
+            column,
+            Column::Account | Column::User | Column::Name | Column::Cluster
+        )
+    });
+    let has_values = columns.iter().any(|column| {
+        matches!(
+            column,
+            Column::Limit(..) | Column::Compared(_) | Column::Misspelt
+        )
+    });
+    (names_records && has_values).then_some(Header {
+        skip,
+        delimiter,
+        qos,
+        titles,
+        columns,
+    })
 }
 
 /// `None`: the text is no table.
 pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Finding>> {
-    let lines =
-        text.lines().enumerate().filter(|(_, line)| line.contains(char::is_alphanumeric) || line.contains("--"));
+    let lines = text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| line.contains(char::is_alphanumeric) || line.contains("--"));
     for (index, line) in lines.take(MAX_LINES_ABOVE) {
-        if let Some(header) = b"|\t;,".iter().find_map(|delimiter| header(line, index, *delimiter)) {
+        if let Some(header) = b"|\t;,"
+            .iter()
+            .find_map(|delimiter| header(line, index, *delimiter))
+        {
             return Ok(Some(header));
         }
         let words: Vec<String> = line.split_whitespace().take(8).map(str::to_owned).collect();
         let changes_something = command::object(&words).is_some() && line.contains('=');
         if changes_something
             || line.starts_with("#!")
-            || script::after_program(&words).is_some() && command::kind(&words[1..]) != command::Kind::Read
+            || script::after_program(&words).is_some()
+                && command::kind(&words[1..]) != command::Kind::Read
         {
             break;
         }
-        if words.len() > 1 && words.iter().all(|word| word.len() > 3 && word.bytes().all(|byte| byte == b'-')) {
+        if words.len() > 1
+            && words
+                .iter()
+                .all(|word| word.len() > 3 && word.bytes().all(|byte| byte == b'-'))
+        {
             let finding = bad_input(
                 &place(file, index + 1),
                 "this is sacctmgr's fixed-width output, which cuts long values short",
             );
-            return Err(finding.help("export it again with sacctmgr -p show assoc").into());
+            return Err(finding
+                .help("export it again with sacctmgr -p show assoc")
+                .into());
         }
     }
     Ok(None)

@@ -16,9 +16,11 @@ impl KnownTres<'_> {
             return Some(Tres::new(Tres::BUILT_IN[id - 1]));
         }
         match self.0 {
-            Some(known) => {
-                known.iter().map(|(_, tres)| tres).find(|tres| tres.as_str().eq_ignore_ascii_case(key)).cloned()
-            }
+            Some(known) => known
+                .iter()
+                .map(|(_, tres)| tres)
+                .find(|tres| tres.as_str().eq_ignore_ascii_case(key))
+                .cloned(),
             None => Some(Tres::new(key)).filter(is_plausible),
         }
     }
@@ -28,7 +30,10 @@ impl KnownTres<'_> {
     }
 
     fn gpu_types(&self) -> impl Iterator<Item = &str> {
-        self.0.into_iter().flatten().filter_map(|(_, tres)| tres.gpu_type())
+        self.0
+            .into_iter()
+            .flatten()
+            .filter_map(|(_, tres)| tres.gpu_type())
     }
 
     /// The TRES that `key` is, or was certainly meant to be.
@@ -38,10 +43,20 @@ impl KnownTres<'_> {
         }
         let key = key.to_ascii_lowercase().replace(['"', '\''], "");
         if let Ok(id) = key.parse::<u32>() {
-            return self.0?.iter().find(|(known, _)| *known == id).map(|(_, tres)| tres.clone());
+            return self
+                .0?
+                .iter()
+                .find(|(known, _)| *known == id)
+                .map(|(_, tres)| tres.clone());
         }
-        let bare = ["gres/", "gres:", "gres", "/"].iter().find_map(|start| key.strip_prefix(start)).unwrap_or(&key);
-        if let Some(gpu_type) = ["gpu:", "gpu/", "gpus:"].iter().find_map(|start| bare.strip_prefix(start)) {
+        let bare = ["gres/", "gres:", "gres", "/"]
+            .iter()
+            .find_map(|start| key.strip_prefix(start))
+            .unwrap_or(&key);
+        if let Some(gpu_type) = ["gpu:", "gpu/", "gpus:"]
+            .iter()
+            .find_map(|start| bare.strip_prefix(start))
+        {
             return self.gpu_of_type(gpu_type);
         }
         let alias = match bare {
@@ -51,15 +66,25 @@ impl KnownTres<'_> {
             "gpu" | "gpus" => Tres::GPU,
             _ => &key,
         };
-        let mut by_name = self
-            .names()
-            .filter(|name| name.split_once('/').is_some_and(|(_, name)| Some(name) == key.rsplit(['/', ':']).next()));
+        let mut by_name = self.names().filter(|name| {
+            name.split_once('/')
+                .is_some_and(|(_, name)| Some(name) == key.rsplit(['/', ':']).next())
+        });
         self.find(alias)
-            .or_else(|| by_name.next().filter(|_| by_name.next().is_none()).map(Tres::new))
+            .or_else(|| {
+                by_name
+                    .next()
+                    .filter(|_| by_name.next().is_none())
+                    .map(Tres::new)
+            })
             .or_else(|| self.0.and_then(|_| self.gpu_of_type(bare)))
             .or_else(|| {
-                nearest(&key, self.names().filter(|name| !name.contains(':')), usize::from(key.len() > 2))
-                    .map(Tres::new)
+                nearest(
+                    &key,
+                    self.names().filter(|name| !name.contains(':')),
+                    usize::from(key.len() > 2),
+                )
+                .map(Tres::new)
             })
     }
 
@@ -74,12 +99,22 @@ impl KnownTres<'_> {
             let mut found = self.gpu_types().filter(|known| fits(known));
             found.next().filter(|_| found.next().is_none())
         };
-        let digits = |text: &str| text.replace('o', "0").replace('l', "1").replace(['-', '_'], "");
+        let digits = |text: &str| {
+            text.replace('o', "0")
+                .replace('l', "1")
+                .replace(['-', '_'], "")
+        };
         let other_model = |known: &str| {
-            let changed_digit = |(a, b): (char, char)| a != b && a.is_ascii_digit() && b.is_ascii_digit();
+            let changed_digit =
+                |(a, b): (char, char)| a != b && a.is_ascii_digit() && b.is_ascii_digit();
             known.chars().next() != typed.chars().next()
                 || known.len() == typed.len()
-                    && known.chars().zip(typed.chars()).filter(|pair| changed_digit(*pair)).count() == 1
+                    && known
+                        .chars()
+                        .zip(typed.chars())
+                        .filter(|pair| changed_digit(*pair))
+                        .count()
+                        == 1
         };
         only(&|known| digits(known) == digits(&typed))
             .or_else(|| only(&|known| known.split('_').any(|part| part == typed)))
@@ -91,7 +126,8 @@ impl KnownTres<'_> {
     pub fn advice(self, key: &str) -> String {
         let lower = key.to_ascii_lowercase();
         if self.0.is_none() {
-            "TRES are named like cpu, mem, node, billing, gres/gpu, gres/gpu:TYPE and license/NAME".to_owned()
+            "TRES are named like cpu, mem, node, billing, gres/gpu, gres/gpu:TYPE and license/NAME"
+                .to_owned()
         } else if lower.contains("gpu:") {
             let tracked = Some(some_of(self.gpu_types(), 12)).filter(|types| !types.is_empty());
             format!(
@@ -109,14 +145,19 @@ impl KnownTres<'_> {
 }
 
 fn is_plausible(tres: &Tres) -> bool {
-    let Some((kind, name)) = tres.as_str().split_once('/') else { return tres.is_built_in() };
+    let Some((kind, name)) = tres.as_str().split_once('/') else {
+        return tres.is_built_in();
+    };
     ["gres", "license", "bb", "fs", "ic"].contains(&kind)
         && name.split(':').count() <= 2
         && !name.starts_with("gpu/")
         && name != "gpus"
-        && name
-            .split(':')
-            .all(|part| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c)))
+        && name.split(':').all(|part| {
+            !part.is_empty()
+                && part
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "._-@+".contains(c))
+        })
 }
 
 #[cfg(test)]
@@ -125,7 +166,15 @@ mod tests {
 
     #[test]
     fn suggestions_are_made_only_where_certain() {
-        let names = ["cpu", "mem", "billing", "gres/gpu", "gres/gpu:a100", "gres/gpu:a100_1g.5gb", "license/matlab"];
+        let names = [
+            "cpu",
+            "mem",
+            "billing",
+            "gres/gpu",
+            "gres/gpu:a100",
+            "gres/gpu:a100_1g.5gb",
+            "license/matlab",
+        ];
         let list: Vec<_> = (1001..).zip(names.map(Tres::new)).collect();
         for (typed, meant) in [
             ("gpu", Some("gres/gpu")),
@@ -141,7 +190,11 @@ mod tests {
             ("gres/gpu:a800", None),
             ("p", None),
         ] {
-            assert_eq!(KnownTres(Some(&list)).meant(typed), meant.map(Tres::new), "{typed}");
+            assert_eq!(
+                KnownTres(Some(&list)).meant(typed),
+                meant.map(Tres::new),
+                "{typed}"
+            );
         }
     }
 }

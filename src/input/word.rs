@@ -29,10 +29,20 @@ impl<'a> Word<'a> {
     pub fn pair(self) -> Option<Pair<'a>> {
         let (left, value) = self.text.split_once('=')?;
         let (key, operator) = split_operator(left);
-        Some(Pair { key, operator, start: left.len() + 1, value })
+        Some(Pair {
+            key,
+            operator,
+            start: left.len() + 1,
+            value,
+        })
     }
 
-    pub fn marked(self, finding: Finding, range: Range<usize>, label: impl Into<String>) -> Finding {
+    pub fn marked(
+        self,
+        finding: Finding,
+        range: Range<usize>,
+        label: impl Into<String>,
+    ) -> Finding {
         finding.mark(self.text, range, label)
     }
 }
@@ -70,7 +80,11 @@ pub fn edited(words: &[String], mut edits: Vec<&Edit>) -> Option<Vec<String>> {
             at = edit.range.end;
         }
         text += word.get(at..)?;
-        result.extend(text.split('\0').filter(|part| !part.is_empty() || word.is_empty()).map(str::to_owned));
+        result.extend(
+            text.split('\0')
+                .filter(|part| !part.is_empty() || word.is_empty())
+                .map(str::to_owned),
+        );
     }
     Some(result)
 }

@@ -25,21 +25,36 @@ pub struct Trace {
 
 impl Entry {
     pub fn outcome(&self) -> &str {
-        self.ending.as_ref().map_or(Outcome::Unknown.name(), |ending| &ending.outcome)
+        self.ending
+            .as_ref()
+            .map_or(Outcome::Unknown.name(), |ending| &ending.outcome)
     }
 
     pub fn traces(&self) -> BTreeMap<(RecordId, Limit), Trace> {
         let planned = self.intent.changes.iter().filter_map(|change| {
-            let trace =
-                Trace { before: change.before, planned: change.after, stored: change.after, rounded: change.rounded };
+            let trace = Trace {
+                before: change.before,
+                planned: change.after,
+                stored: change.after,
+                rounded: change.rounded,
+            };
             Some(((change.record.id(), change.limit()?), trace))
         });
-        let deviations = self.ending.iter().flat_map(|ending| &ending.differences).filter_map(|it| {
-            Some((
-                (it.record.id(), it.limit()?),
-                Trace { before: it.before, planned: it.planned, stored: it.stored, rounded: false },
-            ))
-        });
+        let deviations = self
+            .ending
+            .iter()
+            .flat_map(|ending| &ending.differences)
+            .filter_map(|it| {
+                Some((
+                    (it.record.id(), it.limit()?),
+                    Trace {
+                        before: it.before,
+                        planned: it.planned,
+                        stored: it.stored,
+                        rounded: false,
+                    },
+                ))
+            });
         planned.chain(deviations).collect()
     }
 }
@@ -54,13 +69,17 @@ pub struct Author {
 }
 
 pub fn now() -> String {
-    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+    jiff::Timestamp::now()
+        .strftime("%Y-%m-%dT%H:%M:%SZ")
+        .to_string()
 }
 
 fn names(limit: Option<&Limit>) -> (Option<String>, Option<String>) {
     (
         limit.map(|limit| limit.field.name().to_owned()),
-        limit.and_then(|limit| limit.tres.as_ref()).map(ToString::to_string),
+        limit
+            .and_then(|limit| limit.tres.as_ref())
+            .map(ToString::to_string),
     )
 }
 
@@ -79,9 +98,20 @@ impl Intent {
                 }
             })
         });
-        let records =
-            |fate| plan.diffs.iter().filter(|diff| diff.fate == fate).map(|diff| RecordName::from(&diff.id)).collect();
-        let Author { user, uid, sudo_user, command, reason } = author;
+        let records = |fate| {
+            plan.diffs
+                .iter()
+                .filter(|diff| diff.fate == fate)
+                .map(|diff| RecordName::from(&diff.id))
+                .collect()
+        };
+        let Author {
+            user,
+            uid,
+            sudo_user,
+            command,
+            reason,
+        } = author;
         Self {
             time: now(),
             user,
@@ -102,6 +132,13 @@ impl Intent {
 impl From<&Difference> for Deviation {
     fn from(it: &Difference) -> Self {
         let (field, tres) = names(it.limit.as_ref());
-        Self { record: (&it.id).into(), field, tres, before: it.before, planned: it.planned, stored: it.stored }
+        Self {
+            record: (&it.id).into(),
+            field,
+            tres,
+            before: it.before,
+            planned: it.planned,
+            stored: it.stored,
+        }
     }
 }

@@ -86,7 +86,10 @@ impl From<&RecordId> for RecordName {
     fn from(id: &RecordId) -> Self {
         let text = |name: &Name| (!name.is_empty()).then(|| name.to_string());
         match id {
-            RecordId::Qos(name) => Self { qos: text(name), ..Self::default() },
+            RecordId::Qos(name) => Self {
+                qos: text(name),
+                ..Self::default()
+            },
             RecordId::Assoc(at) => Self {
                 cluster: text(&at.cluster),
                 account: text(&at.account),
@@ -117,7 +120,10 @@ impl RecordName {
 fn limit(field: &str, tres: Option<&str>) -> Option<Limit> {
     Field::named(field)
         .filter(|field| field.has_tres() == tres.is_some())
-        .map(|field| Limit { field, tres: tres.map(Tres::new) })
+        .map(|field| Limit {
+            field,
+            tres: tres.map(Tres::new),
+        })
 }
 
 impl OwnChange {

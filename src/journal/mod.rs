@@ -55,16 +55,24 @@ impl Journal {
 
     /// Slurm loses one of two edits of a QOS made at once, and `+=` must not count from a stale value.
     pub fn lock(&self, qos: bool, associations: bool, waiting: impl Fn()) -> Result<WriteLock> {
-        let names = [("qos.lock", qos), ("associations.lock", associations)].into_iter().filter(|(_, wanted)| *wanted);
-        let files = names.map(|(name, _)| self.locked(name, &waiting)).collect::<Result<_>>();
-        Ok(WriteLock { _files: files.with_context(|| self.trouble())? })
+        let names = [("qos.lock", qos), ("associations.lock", associations)]
+            .into_iter()
+            .filter(|(_, wanted)| *wanted);
+        let files = names
+            .map(|(name, _)| self.locked(name, &waiting))
+            .collect::<Result<_>>();
+        Ok(WriteLock {
+            _files: files.with_context(|| self.trouble())?,
+        })
     }
 
     /// Records the intent durably, and gives its id.
     pub fn begin(&self, intent: &Intent) -> Result<u64> {
         let record = || -> Result<u64> {
             let file = self.locked(FILE, &|| {})?;
-            let id = last_id(&file)?.checked_add(1).context("its ids are used up")?;
+            let id = last_id(&file)?
+                .checked_add(1)
+                .context("its ids are used up")?;
             append(&file, INTENT, id, intent)?;
             file.sync_data()?;
             if id == 1 {
@@ -77,7 +85,9 @@ impl Journal {
 
     /// Not synced: if a power cut loses it, the entry reads as unknown, which undo can handle.
     pub fn end(&self, id: u64, ending: &Ending) -> Result<()> {
-        self.locked(FILE, &|| {}).and_then(|file| append(&file, OUTCOME, id, ending)).with_context(|| self.trouble())
+        self.locked(FILE, &|| {})
+            .and_then(|file| append(&file, OUTCOME, id, ending))
+            .with_context(|| self.trouble())
     }
 
     pub fn read(&self) -> Result<Contents> {
@@ -108,7 +118,10 @@ impl Journal {
                 Ok(()) => return Ok(file),
                 Err(TryLockError::Error(error)) => return Err(error.into()),
                 Err(TryLockError::WouldBlock) if started.elapsed() > self.patience => {
-                    bail!("another run has held {name} for {} s", self.patience.as_secs())
+                    bail!(
+                        "another run has held {name} for {} s",
+                        self.patience.as_secs()
+                    )
                 }
                 Err(TryLockError::WouldBlock) => {
                     if !told && started.elapsed() > Duration::from_secs(2) {
@@ -123,14 +136,22 @@ impl Journal {
 
     /// A new file gets the rights of its folder, whatever the umask, so that admins can share one.
     fn open(&self, name: &str) -> Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
         let path = self.folder.join(name);
         let mut options = OpenOptions::new();
         // In a shared folder, a link must not turn a root's append against another file.
-        options.read(true).append(true).custom_flags(rustix::fs::OFlags::NOFOLLOW.bits().cast_signed());
+        options
+            .read(true)
+            .append(true)
+            .custom_flags(rustix::fs::OFlags::NOFOLLOW.bits().cast_signed());
         match options.clone().create_new(true).open(&path) {
             Ok(file) => {
-                file.set_permissions(Permissions::from_mode(fs::metadata(&self.folder)?.permissions().mode() & 0o666))?;
+                file.set_permissions(Permissions::from_mode(
+                    fs::metadata(&self.folder)?.permissions().mode() & 0o666,
+                ))?;
                 Ok(file)
             }
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(options.open(&path)?),
@@ -152,7 +173,10 @@ fn last_id(file: &File) -> Result<u64> {
     loop {
         let bytes = tail(file, window)?;
         let mut highest = 0;
-        for head in bytes.rsplit(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Head>(line).ok()) {
+        for head in bytes
+            .rsplit(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<Head>(line).ok())
+        {
             highest = highest.max(head.id);
             if head.kind == INTENT {
                 return Ok(highest);
@@ -175,13 +199,26 @@ fn append(mut file: &File, kind: &str, id: u64, body: &impl Serialize) -> Result
     }
     let length = file.metadata()?.len();
     // After a torn line, start a fresh one.
-    let mut bytes = if matches!(tail(file, 1)?[..], [] | [b'\n']) { Vec::new() } else { vec![b'\n'] };
+    let mut bytes = if matches!(tail(file, 1)?[..], [] | [b'\n']) {
+        Vec::new()
+    } else {
+        vec![b'\n']
+    };
     serde_json::to_writer(
         &mut bytes,
-        &Line { head: Head { format_version: FORMAT_VERSION, kind: kind.to_owned(), id }, body },
+        &Line {
+            head: Head {
+                format_version: FORMAT_VERSION,
+                kind: kind.to_owned(),
+                id,
+            },
+            body,
+        },
     )?;
     bytes.push(b'\n');
-    Ok(file.write_all(&bytes).inspect_err(|_| drop(file.set_len(length)))?)
+    Ok(file
+        .write_all(&bytes)
+        .inspect_err(|_| drop(file.set_len(length)))?)
 }
 
 fn parse(reader: impl BufRead) -> std::io::Result<Contents> {
@@ -190,12 +227,21 @@ fn parse(reader: impl BufRead) -> std::io::Result<Contents> {
     for line in reader.split(b'\n') {
         let line = line?;
         let mut read = || -> Option<()> {
-            let Head { format_version, kind, id } = serde_json::from_slice(&line).ok()?;
+            let Head {
+                format_version,
+                kind,
+                id,
+            } = serde_json::from_slice(&line).ok()?;
             match kind.as_str() {
                 _ if format_version > FORMAT_VERSION => contents.newer.push(id),
-                INTENT => {
-                    drop(entries.insert(id, Entry { id, intent: serde_json::from_slice(&line).ok()?, ending: None }))
-                }
+                INTENT => drop(entries.insert(
+                    id,
+                    Entry {
+                        id,
+                        intent: serde_json::from_slice(&line).ok()?,
+                        ending: None,
+                    },
+                )),
                 OUTCOME => entries.get_mut(&id)?.ending = Some(serde_json::from_slice(&line).ok()?),
                 _ => return None,
             }

@@ -28,14 +28,25 @@ impl Reversal {
             .map(|it| it.record.id())
             .collect();
         let done = |records: &[RecordName]| {
-            Vec::from_iter(records.iter().map(RecordName::id).filter(|id| !not_done.contains(id)))
+            Vec::from_iter(
+                records
+                    .iter()
+                    .map(RecordName::id)
+                    .filter(|id| !not_done.contains(id)),
+            )
         };
         let listed = |ids: &[RecordId]| some_of(ids.iter().map(|id| format!("[{id}]")), 5);
         let (created, deleted) = (done(&intent.created), done(&intent.deleted));
-        let sent = Vec::from_iter(
-            intent.unchecked.iter().filter(|what| ending.as_ref().is_none_or(|ending| !ending.unsent.contains(what))),
-        );
-        let unknown = intent.changes.iter().filter(|change| change.limit().is_none()).count();
+        let sent = Vec::from_iter(intent.unchecked.iter().filter(|what| {
+            ending
+                .as_ref()
+                .is_none_or(|ending| !ending.unsent.contains(what))
+        }));
+        let unknown = intent
+            .changes
+            .iter()
+            .filter(|change| change.limit().is_none())
+            .count();
         let left = [
             (!created.is_empty()).then(|| {
                 format!(
@@ -55,14 +66,25 @@ impl Reversal {
             (unknown > 0)
                 .then(|| format!("undo skips {} of a kind that this release does not know", counted(unknown, "limit"))),
         ];
-        let whole: HashSet<RecordId> = intent.created.iter().chain(&intent.deleted).map(RecordName::id).collect();
+        let whole: HashSet<RecordId> = intent
+            .created
+            .iter()
+            .chain(&intent.deleted)
+            .map(RecordName::id)
+            .collect();
         let mut traces = entry.traces();
-        traces.retain(|(id, _), trace| !whole.contains(id) && (trace.stored != trace.before || trace.rounded));
+        traces.retain(|(id, _), trace| {
+            !whole.contains(id) && (trace.stored != trace.before || trace.rounded)
+        });
         Self {
             id: *id,
             site: intent.site.clone(),
             traces,
-            left: left.into_iter().flatten().map(|why| Finding::new(Code::NotReverted, why)).collect(),
+            left: left
+                .into_iter()
+                .flatten()
+                .map(|why| Finding::new(Code::NotReverted, why))
+                .collect(),
         }
     }
 
@@ -94,7 +116,9 @@ impl Reversal {
         let mut findings = self.left.clone();
         let mut records: BTreeMap<&RecordId, Vec<Assignment>> = BTreeMap::new();
         for ((id, limit), trace) in &self.traces {
-            let text = |value: Option<u64>| value.map_or("not set".to_owned(), |value| limit.display(value));
+            let text = |value: Option<u64>| {
+                value.map_or("not set".to_owned(), |value| limit.display(value))
+            };
             match snapshot.get(id) {
                 None => findings.push(
                     Finding::new(Code::UndoConflict, format!("{id} no longer exists"))
@@ -110,7 +134,10 @@ impl Reversal {
                             ),
                         ));
                     }
-                    records.entry(id).or_default().push(Assignment::new(limit.clone(), trace.before));
+                    records
+                        .entry(id)
+                        .or_default()
+                        .push(Assignment::new(limit.clone(), trace.before));
                 }
                 // Never applied, or put back already.
                 Some(record) if record.holds(limit, trace.before) => {}
@@ -130,9 +157,10 @@ impl Reversal {
                 }
             }
         }
-        let requests = records
-            .into_iter()
-            .map(|(id, assignments)| Request { action: Action::Set(id.clone(), assignments), place: None });
+        let requests = records.into_iter().map(|(id, assignments)| Request {
+            action: Action::Set(id.clone(), assignments),
+            place: None,
+        });
         (requests.collect(), findings)
     }
 }

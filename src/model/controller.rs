@@ -16,7 +16,9 @@ pub struct Controller {
 
 impl Controller {
     pub fn enforces(&self, word: &str) -> bool {
-        self.enforce.iter().any(|set| &**set == word || &**set == "all")
+        self.enforce
+            .iter()
+            .any(|set| &**set == word || &**set == "all")
     }
 }
 
@@ -105,6 +107,12 @@ impl Load {
             }
             key => key,
         };
-        Self { usage: usage.into_iter().map(|(key, usage)| (named(key), usage)).collect(), jobs }
+        Self {
+            usage: usage
+                .into_iter()
+                .map(|(key, usage)| (named(key), usage))
+                .collect(),
+            jobs,
+        }
     }
 }

@@ -80,7 +80,10 @@ impl Field {
     /// The fields of a QOS, or of an association.
     pub fn of(qos: bool) -> impl Iterator<Item = Field> + Clone {
         let other = if qos { On::Assoc } else { On::Qos };
-        Self::ALL.iter().copied().filter(move |field| field.on() != other)
+        Self::ALL
+            .iter()
+            .copied()
+            .filter(move |field| field.on() != other)
     }
 
     pub fn named(name: &str) -> Option<Field> {
@@ -122,7 +125,12 @@ impl Field {
     /// The other fields that cap whatever this one counts.
     pub fn bounded_by(self) -> &'static [Field] {
         match self {
-            Field::MaxTRESPerNode => &[Field::MaxTRES, Field::MaxTRESPU, Field::MaxTRESPA, Field::GrpTRES],
+            Field::MaxTRESPerNode => &[
+                Field::MaxTRES,
+                Field::MaxTRESPU,
+                Field::MaxTRESPA,
+                Field::GrpTRES,
+            ],
             Field::MaxTRES => &[Field::MaxTRESPU, Field::MaxTRESPA, Field::GrpTRES],
             Field::MaxTRESPU | Field::MaxTRESPA => &[Field::GrpTRES],
             Field::MaxTRESMins => &[Field::GrpTRESMins],
@@ -150,11 +158,17 @@ impl Limit {
     }
 
     pub fn keyed(field: Field, tres: &str) -> Self {
-        Self { field, tres: Some(Tres::new(tres)) }
+        Self {
+            field,
+            tres: Some(Tres::new(tres)),
+        }
     }
 
     pub fn in_field(&self, field: Field) -> Self {
-        Self { field, tres: self.tres.clone() }
+        Self {
+            field,
+            tres: self.tres.clone(),
+        }
     }
 
     pub fn key(&self) -> &str {
@@ -184,7 +198,11 @@ impl Limit {
 
     /// As `sacctmgr show` prints it, which may round.
     pub fn as_shown(&self, value: u64) -> String {
-        if self.unit() == Unit::Megabytes { shown::megabytes(value) } else { self.display(value) }
+        if self.unit() == Unit::Megabytes {
+            shown::megabytes(value)
+        } else {
+            self.display(value)
+        }
     }
 
     /// The word that sets this limit: `MaxTRES=cpu=4`.

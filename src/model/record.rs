@@ -22,7 +22,11 @@ impl Name {
     }
 
     pub fn join<'a>(names: impl IntoIterator<Item = &'a Name>) -> String {
-        names.into_iter().map(Deref::deref).collect::<Vec<&str>>().join(",")
+        names
+            .into_iter()
+            .map(Deref::deref)
+            .collect::<Vec<&str>>()
+            .join(",")
     }
 
     /// Whether a condition can name it: sacctmgr takes these characters for syntax.
@@ -32,14 +36,21 @@ impl Name {
 
     /// From a comma list that Slurm printed.
     pub fn list(text: &str) -> Vec<Name> {
-        text.split(',').filter(|name| !name.is_empty()).map(Name::new).collect()
+        text.split(',')
+            .filter(|name| !name.is_empty())
+            .map(Name::new)
+            .collect()
     }
 }
 
 impl Ord for Name {
     /// The names of one read are shared, and most that are compared are the same.
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+        if Arc::ptr_eq(&self.0, &other.0) {
+            Ordering::Equal
+        } else {
+            self.0.cmp(&other.0)
+        }
     }
 }
 
@@ -80,7 +91,11 @@ pub struct AssocId {
 
 impl AssocId {
     pub fn of_account(cluster: &Name, account: &Name) -> Self {
-        Self { cluster: cluster.clone(), account: account.clone(), ..Self::default() }
+        Self {
+            cluster: cluster.clone(),
+            account: account.clone(),
+            ..Self::default()
+        }
     }
 
     /// Where a cluster's limits are kept.
@@ -147,7 +162,9 @@ impl From<AssocId> for RecordId {
 impl fmt::Display for RecordId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.brief())?;
-        let Self::Assoc(assoc) = self else { return Ok(()) };
+        let Self::Assoc(assoc) = self else {
+            return Ok(());
+        };
         if assoc.is_user() {
             write!(f, ", account {}", assoc.account)?;
         }
@@ -178,12 +195,19 @@ impl Record {
     /// The account above this record, whose own id is `id`.
     pub fn parent_of(&self, id: &RecordId) -> Option<RecordId> {
         let assoc = id.assoc()?;
-        let parent = if assoc.is_user() { &assoc.account } else { self.parent.as_ref()? };
+        let parent = if assoc.is_user() {
+            &assoc.account
+        } else {
+            self.parent.as_ref()?
+        };
         Some(AssocId::of_account(&assoc.cluster, parent).into())
     }
 
     pub fn other(&self, column: &str) -> &str {
-        self.others.iter().find(|(name, _)| *name == column).map_or("", |(_, value)| value)
+        self.others
+            .iter()
+            .find(|(name, _)| *name == column)
+            .map_or("", |(_, value)| value)
     }
 
     pub fn set_other(&mut self, column: &'static str, value: &str) {
@@ -194,13 +218,17 @@ impl Record {
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
-        self.other("Flags").split(',').any(|set| set.eq_ignore_ascii_case(flag))
+        self.other("Flags")
+            .split(',')
+            .any(|set| set.eq_ignore_ascii_case(flag))
     }
 
     /// Whether the own value is `value`, as far as it could be read.
     pub fn holds(&self, limit: &Limit, value: Option<u64>) -> bool {
         match (self.own.get(limit), value) {
-            (Some(own), Some(value)) if self.rounded.contains(limit) => limit.as_shown(*own) == limit.as_shown(value),
+            (Some(own), Some(value)) if self.rounded.contains(limit) => {
+                limit.as_shown(*own) == limit.as_shown(value)
+            }
             (own, value) => own.copied() == value,
         }
     }

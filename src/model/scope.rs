@@ -59,6 +59,7 @@ impl Scope {
     pub fn covers(&self, users: &BTreeSet<Name>, accounts: &BTreeSet<Name>) -> bool {
         self.all
             || accounts.is_subset(&self.members_of)
-            || users.is_subset(&self.users) && (self.users_anywhere || accounts.is_subset(&self.user_accounts))
+            || users.is_subset(&self.users)
+                && (self.users_anywhere || accounts.is_subset(&self.user_accounts))
     }
 }

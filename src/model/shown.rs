@@ -13,7 +13,11 @@ pub fn megabytes(value: u64) -> String {
         unit += 1;
     }
     let unit = UNITS.get(unit).unwrap_or(&'?');
-    if number.fract() == 0.0 { format!("{number:.0}{unit}") } else { format!("{number:.2}{unit}") }
+    if number.fract() == 0.0 {
+        format!("{number:.0}{unit}")
+    } else {
+        format!("{number:.2}{unit}")
+    }
 }
 
 /// The largest unit that divides the value, so that nothing is rounded.
@@ -27,7 +31,11 @@ pub fn whole_units(value: u64) -> String {
 
 pub fn wall(minutes: u64) -> String {
     let clock = format!("{:02}:{:02}:00", minutes / 60 % 24, minutes % 60);
-    if minutes < 1440 { clock } else { format!("{}-{clock}", minutes / 1440) }
+    if minutes < 1440 {
+        clock
+    } else {
+        format!("{}-{clock}", minutes / 1440)
+    }
 }
 
 /// A number read from Slurm's output.
@@ -40,28 +48,43 @@ pub struct Reading {
 
 pub fn read_number(text: &str) -> Option<Reading> {
     if let Ok(value) = text.parse() {
-        return Some(Reading { value, rounded: false });
+        return Some(Reading {
+            value,
+            rounded: false,
+        });
     }
     let unit = UNITS.iter().position(|unit| text.ends_with(*unit))?;
     let digits = &text[..text.len() - 1];
-    if !digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+    if !digits
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.')
+    {
         return None;
     }
     let nearest = (digits.parse::<f64>().ok()? * (1u64 << (10 * unit)) as f64) as u64;
     // Every unit above P is printed as '?'. Sixteen of them are what a wrapped negative looks like.
     let nearest = if text == "16?" { u64::MAX } else { nearest };
     if UNITS[unit] == '?' || nearest >= 1 << 53 {
-        return Some(Reading { value: nearest.min(u64::MAX - 2), rounded: true });
+        return Some(Reading {
+            value: nearest.min(u64::MAX - 2),
+            rounded: true,
+        });
     }
     if !digits.contains('.') {
-        return Some(Reading { value: nearest, rounded: false });
+        return Some(Reading {
+            value: nearest,
+            rounded: false,
+        });
     }
     // Each unit that was climbed may hide one half: 1.50T is 1536G or 1536.5G.
     let mut alike = [0, 512, 1 << 19, 512 + (1 << 19)]
         .into_iter()
         .map(|hidden| nearest + hidden)
         .filter(|value| megabytes(*value) == text);
-    Some(Reading { value: alike.next().unwrap_or(nearest), rounded: alike.next().is_some() })
+    Some(Reading {
+        value: alike.next().unwrap_or(nearest),
+        rounded: alike.next().is_some(),
+    })
 }
 
 /// `[D-]H:M:S` or `M:S`, in whole minutes.
@@ -99,7 +122,10 @@ mod tests {
 
     #[test]
     fn a_reading_that_claims_to_be_exact_is() {
-        for value in (0..6 << 20).step_by(512).chain(((1 << 30)..(3 << 30)).step_by((1 << 19) - 512)) {
+        for value in (0..6 << 20)
+            .step_by(512)
+            .chain(((1 << 30)..(3 << 30)).step_by((1 << 19) - 512))
+        {
             let reading = read_number(&megabytes(value)).unwrap();
             assert!(reading.rounded || reading.value == value, "{value}");
         }

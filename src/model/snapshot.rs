@@ -11,7 +11,10 @@ pub struct Release(pub u8, pub u8);
 impl Release {
     pub fn parse(version: &str) -> Option<Self> {
         let mut parts = version.trim().split('.');
-        Some(Self(parts.next()?.parse().ok()?, parts.next()?.parse().ok()?))
+        Some(Self(
+            parts.next()?.parse().ok()?,
+            parts.next()?.parse().ok()?,
+        ))
     }
 }
 
@@ -67,7 +70,10 @@ impl Snapshot {
 
     pub fn insert(&mut self, id: RecordId, record: Record) {
         if let Some(assoc) = id.assoc().filter(|assoc| assoc.is_user()) {
-            self.by_user.entry(assoc.user.clone()).or_default().insert(assoc.clone());
+            self.by_user
+                .entry(assoc.user.clone())
+                .or_default()
+                .insert(assoc.clone());
         }
         self.records.insert(id, record);
     }
@@ -95,25 +101,39 @@ impl Snapshot {
 
     /// The associations from `first` on, in the order of their fields.
     pub fn assocs_from(&self, first: AssocId) -> impl Iterator<Item = &AssocId> {
-        self.records.range(RecordId::Assoc(first)..).filter_map(|(id, _)| id.assoc())
+        self.records
+            .range(RecordId::Assoc(first)..)
+            .filter_map(|(id, _)| id.assoc())
     }
 
     /// An account's own association, then its users'.
-    pub fn in_account<'a>(&'a self, cluster: &'a Name, account: &'a Name) -> impl Iterator<Item = &'a AssocId> {
+    pub fn in_account<'a>(
+        &'a self,
+        cluster: &'a Name,
+        account: &'a Name,
+    ) -> impl Iterator<Item = &'a AssocId> {
         self.assocs_from(AssocId::of_account(cluster, account))
             .take_while(move |assoc| assoc.cluster == *cluster && assoc.account == *account)
     }
 
     pub fn clusters(&self) -> Vec<Name> {
         let first_after = |cluster: &str| {
-            let start = AssocId { cluster: Name::new(&format!("{cluster}\0")), ..AssocId::default() };
-            self.assocs_from(start).next().map(|assoc| assoc.cluster.clone())
+            let start = AssocId {
+                cluster: Name::new(&format!("{cluster}\0")),
+                ..AssocId::default()
+            };
+            self.assocs_from(start)
+                .next()
+                .map(|assoc| assoc.cluster.clone())
         };
         iter::successors(first_after(""), |cluster| first_after(cluster)).collect()
     }
 
     /// The record, then its ancestors up to `root`.
-    pub fn lineage<'a>(&'a self, id: &RecordId) -> impl Iterator<Item = (&'a RecordId, &'a Record)> + use<'a> {
+    pub fn lineage<'a>(
+        &'a self,
+        id: &RecordId,
+    ) -> impl Iterator<Item = (&'a RecordId, &'a Record)> + use<'a> {
         let mut first = Some(self.records.get_key_value(id));
         let mut last: Option<(&RecordId, &Record)> = None;
         // Lazy, unlike `successors`: most callers stop at the first record.
@@ -135,7 +155,12 @@ impl Snapshot {
     pub fn effective(&self, id: &RecordId, limit: &Limit) -> Option<Effective<'_>> {
         self.lineage(id)
             .take(if limit.field.is_group() { 1 } else { MAX_DEPTH })
-            .find_map(|(source, record)| Some(Effective { value: *record.own.get(limit)?, source }))
+            .find_map(|(source, record)| {
+                Some(Effective {
+                    value: *record.own.get(limit)?,
+                    source,
+                })
+            })
     }
 
     /// The limits of a field that have an effective value on the record.
@@ -151,7 +176,10 @@ impl Snapshot {
         let lineage: Vec<&Record> = self.lineage(id).map(|(_, record)| record).collect();
         let mut allowed = BTreeSet::new();
         for record in lineage.into_iter().rev() {
-            let items = record.other("QOS").split(',').filter(|item| !item.is_empty());
+            let items = record
+                .other("QOS")
+                .split(',')
+                .filter(|item| !item.is_empty());
             if items.clone().any(|item| !item.starts_with(['+', '-'])) {
                 allowed.clear();
             }
@@ -167,9 +195,13 @@ impl Snapshot {
 
     /// The QOS of a job that names none.
     pub fn default_qos(&self, id: &RecordId) -> &str {
-        let set = self.lineage(id).map(|(_, record)| record.other("DefaultQOS")).find(|name| !name.is_empty());
+        let set = self
+            .lineage(id)
+            .map(|(_, record)| record.other("DefaultQOS"))
+            .find(|name| !name.is_empty());
         let allowed = self.allowed_qos(id);
-        set.or(allowed.first().copied().filter(|_| allowed.len() == 1)).unwrap_or("normal")
+        set.or(allowed.first().copied().filter(|_| allowed.len() == 1))
+            .unwrap_or("normal")
     }
 
     pub fn qos(&self, name: &str) -> Option<(&RecordId, &Record)> {

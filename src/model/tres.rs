@@ -18,7 +18,9 @@ pub enum Unit {
 impl Tres {
     pub const GPU: &str = "gres/gpu";
     /// In the order of their ids, which are 1 to 8 on every site.
-    pub const BUILT_IN: [&str; 8] = ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
+    pub const BUILT_IN: [&str; 8] = [
+        "cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages",
+    ];
 
     pub fn new(name: &str) -> Self {
         if name.bytes().any(|byte| byte.is_ascii_uppercase()) {

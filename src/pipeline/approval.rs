@@ -30,8 +30,11 @@ impl Approved<'_> {
 }
 
 pub fn decide(invocation: &Invocation, plan: &Plan, findings: &[Finding]) -> Verdict {
-    let mut dangers: Vec<Code> =
-        findings.iter().filter(|finding| finding.severity == Severity::Danger).map(|finding| finding.code).collect();
+    let mut dangers: Vec<Code> = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Danger)
+        .map(|finding| finding.code)
+        .collect();
     dangers.dedup();
     let nobody_is_asked = invocation.yes() || invocation.flags.dry_run || plan.writes.is_empty();
     if nobody_is_asked && !dangers.is_empty() {

@@ -20,18 +20,26 @@ fn terminal() -> io::Result<File> {
 
 /// A batch on stdin leaves the terminal free to answer. A piped `y` is no answer.
 pub fn is_possible(invocation: &Invocation) -> bool {
-    io::stderr().is_terminal() && (io::stdin().is_terminal() || invocation.stdin_used.get() && terminal().is_ok())
+    io::stderr().is_terminal()
+        && (io::stdin().is_terminal() || invocation.stdin_used.get() && terminal().is_ok())
 }
 
 /// A danger takes its own code in place of `y`.
 pub fn ask(dangers: &[Code]) -> bool {
-    if !io::stdin().is_terminal() && !terminal().is_ok_and(|terminal| rustix::stdio::dup2_stdin(terminal).is_ok()) {
+    if !io::stdin().is_terminal()
+        && !terminal().is_ok_and(|terminal| rustix::stdio::dup2_stdin(terminal).is_ok())
+    {
         return false;
     }
     if dangers.is_empty() {
         return matches!(answer("Apply? [y/N]").as_str(), "y" | "yes");
     }
-    dangers.iter().all(|code| answer(&format!("To accept this danger and apply, type {}:", code.name())) == code.name())
+    dangers.iter().all(|code| {
+        answer(&format!(
+            "To accept this danger and apply, type {}:",
+            code.name()
+        )) == code.name()
+    })
 }
 
 /// A whole line: dialoguer's `Confirm` takes any `y` in pasted text for a yes.
@@ -39,7 +47,10 @@ fn answer(question: &str) -> String {
     // What was typed before the diff was there is no answer to it.
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     let term = Term::read_write_pair(io::stdin(), Echo(io::stderr()));
-    let line = Input::<String>::with_theme(&Bare).with_prompt(question).allow_empty(true).interact_on(&term);
+    let line = Input::<String>::with_theme(&Bare)
+        .with_prompt(question)
+        .allow_empty(true)
+        .interact_on(&term);
     if line.is_err() {
         let _ = term.write_line("");
     }
@@ -52,7 +63,11 @@ struct Echo(io::Stderr);
 
 impl Write for Echo {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes == b"\x04" { Err(io::ErrorKind::UnexpectedEof.into()) } else { self.0.write(bytes) }
+        if bytes == b"\x04" {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        } else {
+            self.0.write(bytes)
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -70,11 +85,21 @@ impl AsRawFd for Echo {
 struct Bare;
 
 impl Theme for Bare {
-    fn format_input_prompt(&self, f: &mut dyn fmt::Write, prompt: &str, _default: Option<&str>) -> fmt::Result {
+    fn format_input_prompt(
+        &self,
+        f: &mut dyn fmt::Write,
+        prompt: &str,
+        _default: Option<&str>,
+    ) -> fmt::Result {
         write!(f, "{prompt} ")
     }
 
-    fn format_input_prompt_selection(&self, f: &mut dyn fmt::Write, prompt: &str, answer: &str) -> fmt::Result {
+    fn format_input_prompt_selection(
+        &self,
+        f: &mut dyn fmt::Write,
+        prompt: &str,
+        answer: &str,
+    ) -> fmt::Result {
         write!(f, "{prompt} {}", plain(answer))
     }
 }

@@ -65,7 +65,8 @@ pub fn between(
         let change = |limit: &Limit| {
             let (before, after) = (old.own.get(limit).copied(), new.own.get(limit).copied());
             let rounded = old.rounded.contains(limit);
-            let descendants = (fate == Fate::Kept && !id.is_qos() && !id.is_user()).then(Descendants::default);
+            let descendants =
+                (fate == Fate::Kept && !id.is_qos() && !id.is_user()).then(Descendants::default);
             (before != after || rounded && !new.rounded.contains(limit)).then(|| Change {
                 limit: limit.clone(),
                 before,
@@ -74,9 +75,21 @@ pub fn between(
                 descendants,
             })
         };
-        let changes =
-            old.own.keys().chain(new.own.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect();
-        Some(RecordDiff { id, fate, changes, named, place })
+        let changes = old
+            .own
+            .keys()
+            .chain(new.own.keys())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(change)
+            .collect();
+        Some(RecordDiff {
+            id,
+            fate,
+            changes,
+            named,
+            place,
+        })
     };
     let mut diffs: Vec<RecordDiff> = touched.into_iter().filter_map(diff).collect();
     count_descendants(&mut diffs, after);
@@ -84,22 +97,38 @@ pub fn between(
 }
 
 fn count_descendants(diffs: &mut [RecordDiff], after: &Snapshot) {
-    let is_account = |diff: &&mut RecordDiff| diff.changes.iter().any(|change| change.descendants.is_some());
-    let mut accounts: HashMap<&RecordId, &mut Vec<Change>> =
-        diffs.iter_mut().filter(is_account).map(|diff| (&diff.id, &mut diff.changes)).collect();
+    let is_account = |diff: &&mut RecordDiff| {
+        diff.changes
+            .iter()
+            .any(|change| change.descendants.is_some())
+    };
+    let mut accounts: HashMap<&RecordId, &mut Vec<Change>> = diffs
+        .iter_mut()
+        .filter(is_account)
+        .map(|diff| (&diff.id, &mut diff.changes))
+        .collect();
     if accounts.is_empty() {
         return;
     }
     for (id, _) in after.records() {
         let mut below: Vec<&Record> = Vec::new();
         for (above, record) in after.lineage(id) {
-            for change in
-                accounts.get_mut(above).filter(|_| above != id).into_iter().flat_map(|changes| changes.iter_mut())
+            for change in accounts
+                .get_mut(above)
+                .filter(|_| above != id)
+                .into_iter()
+                .flat_map(|changes| changes.iter_mut())
             {
-                let shielded =
-                    !change.limit.field.is_group() && below.iter().any(|record| record.own.contains_key(&change.limit));
+                let shielded = !change.limit.field.is_group()
+                    && below
+                        .iter()
+                        .any(|record| record.own.contains_key(&change.limit));
                 let counts = change.descendants.get_or_insert_default();
-                *(if shielded { &mut counts.keep } else { &mut counts.follow }) += 1;
+                *(if shielded {
+                    &mut counts.keep
+                } else {
+                    &mut counts.follow
+                }) += 1;
             }
             below.push(record);
         }

@@ -17,7 +17,10 @@ fn column(extra: &Extra) -> Option<&'static str> {
 }
 
 fn items(list: &str) -> BTreeSet<String> {
-    list.split(',').filter(|item| !item.is_empty()).map(str::to_ascii_lowercase).collect()
+    list.split(',')
+        .filter(|item| !item.is_empty())
+        .map(str::to_ascii_lowercase)
+        .collect()
 }
 
 /// The column after the extra, in the form that Slurm prints.
@@ -25,7 +28,11 @@ fn result(record: &Record, column: &str, extra: &Extra) -> BTreeSet<String> {
     let mut list = items(record.other(column));
     // An association without a QOS list of its own keeps amendments to its parent's.
     let amends = column == "QOS" && list.iter().all(|item| item.starts_with(['+', '-']));
-    let sign = if extra.operator == Operator::Add { '+' } else { '-' };
+    let sign = if extra.operator == Operator::Add {
+        '+'
+    } else {
+        '-'
+    };
     match extra.operator {
         Operator::Assign => list = items(&extra.value),
         _ if amends => {
@@ -42,21 +49,29 @@ fn result(record: &Record, column: &str, extra: &Extra) -> BTreeSet<String> {
 /// Whether the record is known to have this already.
 pub fn is_settled(record: &Record, extra: &Extra) -> bool {
     if extra.keyword == "Parent" {
-        return record.parent.as_ref().is_some_and(|parent| parent.eq_ignore_ascii_case(&extra.value));
+        return record
+            .parent
+            .as_ref()
+            .is_some_and(|parent| parent.eq_ignore_ascii_case(&extra.value));
     }
     // Flags may be abbreviated, and we read an account's Description not at all.
-    let may_hide_change = extra.value.is_empty() || extra.keyword == "Flags" && extra.operator == Operator::Remove;
+    let may_hide_change =
+        extra.value.is_empty() || extra.keyword == "Flags" && extra.operator == Operator::Remove;
     let is_list = |column: &str| !record.other(column).is_empty();
     !may_hide_change
         && record.other(UNSURE).is_empty()
-        && column(extra)
-            .is_some_and(|column| is_list(column) && result(record, column, extra) == items(record.other(column)))
+        && column(extra).is_some_and(|column| {
+            is_list(column) && result(record, column, extra) == items(record.other(column))
+        })
 }
 
 pub fn apply(record: &mut Record, extras: &[Extra]) {
     for extra in extras {
         if let Some(column) = column(extra) {
-            record.set_other(column, &Vec::from_iter(result(record, column, extra)).join(","));
+            record.set_other(
+                column,
+                &Vec::from_iter(result(record, column, extra)).join(","),
+            );
             record.set_other(UNSURE, "yes");
         }
     }

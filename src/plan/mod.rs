@@ -42,7 +42,9 @@ impl Plan {
 
     /// What is sent as typed, and cannot be read back.
     pub fn unchecked(&self) -> impl Iterator<Item = &str> {
-        self.writes.iter().filter_map(|write| write.unchecked.as_deref())
+        self.writes
+            .iter()
+            .filter_map(|write| write.unchecked.as_deref())
     }
 
     /// Whether `fresh`, made from a later snapshot, shows and sends the same.
@@ -51,11 +53,14 @@ impl Plan {
             let own = |plan: &Plan| plan.before.get(&diff.id).map(|record| record.own.clone());
             let inherits_alike = |limit: &Limit| {
                 self.before.effective(&diff.id, limit) == fresh.before.effective(&diff.id, limit)
-                    && self.after.effective(&diff.id, limit) == fresh.after.effective(&diff.id, limit)
+                    && self.after.effective(&diff.id, limit)
+                        == fresh.after.effective(&diff.id, limit)
             };
             own(self) == own(fresh) && diff.named.keys().all(inherits_alike)
         };
-        self.diffs == fresh.diffs && self.writes == fresh.writes && self.diffs.iter().all(same_values)
+        self.diffs == fresh.diffs
+            && self.writes == fresh.writes
+            && self.diffs.iter().all(same_values)
     }
 }
 
@@ -97,34 +102,57 @@ impl<'a> Planner<'a> {
 
     pub fn take(&mut self, mut step: Step, place: Option<&Place>) {
         self.steps += 1;
-        self.findings.extend(
-            step.findings.drain(..).map(|finding| if finding.place.is_none() { finding.at(place) } else { finding }),
-        );
+        self.findings.extend(step.findings.drain(..).map(|finding| {
+            if finding.place.is_none() {
+                finding.at(place)
+            } else {
+                finding
+            }
+        }));
         if !step.writes.is_empty() {
             self.flush();
-            step.writes.into_iter().for_each(|write| write.append_to(&mut self.writes));
+            step.writes
+                .into_iter()
+                .for_each(|write| write.append_to(&mut self.writes));
         }
         if !step.deleted.is_empty() && !step.sends_values {
-            self.deletions.push((self.writes.len().saturating_sub(1), step.deleted.clone()));
+            self.deletions
+                .push((self.writes.len().saturating_sub(1), step.deleted.clone()));
         }
         for id in step.deleted {
             self.state.remove(&id);
             self.touched.entry(id).or_default();
         }
         for (id, parent) in step.created {
-            self.state.insert(id.clone(), Record { parent, ..Record::default() });
+            self.state.insert(
+                id.clone(),
+                Record {
+                    parent,
+                    ..Record::default()
+                },
+            );
             self.touched.entry(id).or_default();
         }
         for (id, parent) in step.moved {
-            self.state.get_mut(&id).into_iter().for_each(|record| record.parent = Some(parent.clone()));
+            self.state
+                .get_mut(&id)
+                .into_iter()
+                .for_each(|record| record.parent = Some(parent.clone()));
         }
         for (id, values) in step.values {
-            let Some(record) = self.state.get_mut(&id) else { continue };
+            let Some(record) = self.state.get_mut(&id) else {
+                continue;
+            };
             if !step.sends_values && !values.is_empty() {
-                let pending = self.pending.entry(id.clone()).or_insert_with(|| Pending::new(self.steps, place, record));
+                let pending = self
+                    .pending
+                    .entry(id.clone())
+                    .or_insert_with(|| Pending::new(self.steps, place, record));
                 pending.values.extend(values.clone());
             }
-            values.iter().for_each(|(limit, value)| record.set(limit, *value));
+            values
+                .iter()
+                .for_each(|(limit, value)| record.set(limit, *value));
             extras::apply(record, &step.extras);
             if !values.is_empty() {
                 let touched = self.touched.entry(id).or_default();
@@ -151,19 +179,28 @@ impl<'a> Planner<'a> {
 
     fn flush(&mut self) {
         let pending = std::mem::take(&mut self.pending);
-        self.writes.extend(cover::writes(&pending, &self.state, self.scope));
+        self.writes
+            .extend(cover::writes(&pending, &self.state, self.scope));
     }
 
     pub fn finish(mut self) -> Plan {
         self.flush();
         // The diff shows no deletion of a record that comes back, or that the batch itself made.
         for (at, ids) in &self.deletions {
-            let is_unseen = ids.iter().any(|id| self.state.contains(id) || !self.before.contains(id));
+            let is_unseen = ids
+                .iter()
+                .any(|id| self.state.contains(id) || !self.before.contains(id));
             if let Some(write) = self.writes.get_mut(*at).filter(|_| is_unseen) {
                 write.unchecked = Some(shell_line(&write.words));
             }
         }
         let diffs = diff::between(&self.before, &self.state, self.touched);
-        Plan { before: self.before, after: self.state, diffs, writes: self.writes, findings: self.findings }
+        Plan {
+            before: self.before,
+            after: self.state,
+            diffs,
+            writes: self.writes,
+            findings: self.findings,
+        }
     }
 }

@@ -35,17 +35,29 @@ impl Step {
         step.findings.extend(unconditional(&request.action));
         match &request.action {
             Action::Modify(command) => step.modify(command, state, place),
-            Action::Add(command, names, partitions) => step.add(command, names, partitions, state, place),
+            Action::Add(command, names, partitions) => {
+                step.add(command, names, partitions, state, place)
+            }
             Action::Delete(selector) => step.delete(selector, state, place),
             Action::Set(id, assignments) => step.assign([id.clone()], assignments, state),
-            Action::Load { cluster, clean, lines } => load::plan(&mut step, cluster, clean.as_deref(), lines, state),
-            Action::Other(words) => step.writes.push(Write::new(words.clone(), place).unchecked(shell_line(words))),
+            Action::Load {
+                cluster,
+                clean,
+                lines,
+            } => load::plan(&mut step, cluster, clean.as_deref(), lines, state),
+            Action::Other(words) => step
+                .writes
+                .push(Write::new(words.clone(), place).unchecked(shell_line(words))),
         }
         step
     }
 
     fn modify(&mut self, command: &Command, state: &Snapshot, place: Option<&Place>) {
-        let Command { selector, assignments, extras } = command;
+        let Command {
+            selector,
+            assignments,
+            extras,
+        } = command;
         let (ids, mut faults) = select(state, selector);
         self.findings.append(&mut faults);
         let settled = ids
@@ -58,7 +70,12 @@ impl Step {
         }
         // Apart from the limits: beside DefaultAccount, sacctmgr drops the account condition for all keys.
         let typed: Vec<String> = extras.iter().map(|extra| extra.word.clone()).collect();
-        let described = format!("{} on {} {}", shell_line(&typed), selector.entity.noun(), selector.brief());
+        let described = format!(
+            "{} on {} {}",
+            shell_line(&typed),
+            selector.entity.noun(),
+            selector.brief()
+        );
         self.writes = write::modify(selector, &typed, place)
             .into_iter()
             .map(|write| write.unchecked(described.clone()))
@@ -70,27 +87,48 @@ impl Step {
     /// Later lines may rely on a new parent or a new name.
     fn follow_structure(&mut self, command: &Command, state: &Snapshot) {
         let assocs = || self.values.iter().filter_map(|(id, _)| id.assoc());
-        if let Some(parent) =
-            command.extra("Parent").map(Name::new).filter(|_| command.selector.entity == Entity::Account)
+        if let Some(parent) = command
+            .extra("Parent")
+            .map(Name::new)
+            .filter(|_| command.selector.entity == Entity::Account)
         {
-            if let Some(orphan) =
-                assocs().find(|assoc| !state.contains(&AssocId::of_account(&assoc.cluster, &parent).into()))
+            if let Some(orphan) = assocs()
+                .find(|assoc| !state.contains(&AssocId::of_account(&assoc.cluster, &parent).into()))
             {
-                self.findings.push(missing_account(&parent, &orphan.cluster));
+                self.findings
+                    .push(missing_account(&parent, &orphan.cluster));
             }
-            self.moved = assocs().map(|assoc| (assoc.clone().into(), parent.clone())).collect();
+            self.moved = assocs()
+                .map(|assoc| (assoc.clone().into(), parent.clone()))
+                .collect();
         }
         if let Some(user) = command.extra("NewName").map(Name::new) {
             self.renamed = assocs()
-                .map(|assoc| (assoc.clone().into(), AssocId { user: user.clone(), ..assoc.clone() }.into()))
+                .map(|assoc| {
+                    (
+                        assoc.clone().into(),
+                        AssocId {
+                            user: user.clone(),
+                            ..assoc.clone()
+                        }
+                        .into(),
+                    )
+                })
                 .collect();
         }
     }
 
-    fn assign(&mut self, ids: impl IntoIterator<Item = RecordId>, assignments: &[Assignment], state: &Snapshot) {
+    fn assign(
+        &mut self,
+        ids: impl IntoIterator<Item = RecordId>,
+        assignments: &[Assignment],
+        state: &Snapshot,
+    ) {
         let mut lacking: Vec<Vec<RecordId>> = vec![Vec::new(); assignments.len()];
         for id in ids {
-            let Some(record) = state.get(&id) else { continue };
+            let Some(record) = state.get(&id) else {
+                continue;
+            };
             if let Some(name) = id
                 .assoc()
                 .into_iter()
@@ -99,23 +137,28 @@ impl Step {
                 .find(|name| !name.is_addressable())
             {
                 self.findings.push(
-                    Finding::new(Code::BadName, format!("sacctmgr cannot address {} by name", quoted(name)))
-                        .help("rename it, or use sacctmgr with id="),
+                    Finding::new(
+                        Code::BadName,
+                        format!("sacctmgr cannot address {} by name", quoted(name)),
+                    )
+                    .help("rename it, or use sacctmgr with id="),
                 );
             }
             let mut values = Values::new();
             for (set, lacking) in assignments.iter().zip(&mut lacking) {
                 let own = record.own.get(&set.limit).copied();
                 if set.span.is_none()
-                    && own
-                        .zip(set.pasted.as_ref())
-                        .is_some_and(|(own, typed)| set.limit.as_shown(own).eq_ignore_ascii_case(typed))
+                    && own.zip(set.pasted.as_ref()).is_some_and(|(own, typed)| {
+                        set.limit.as_shown(own).eq_ignore_ascii_case(typed)
+                    })
                 {
                     continue;
                 }
                 let exact = own.filter(|_| !record.rounded.contains(&set.limit));
                 match (set.op, exact.and_then(|own| moved_by(set.op, own))) {
-                    (Op::Set(value), _) | (_, Some(value)) => drop(values.insert(set.limit.clone(), Some(value))),
+                    (Op::Set(value), _) | (_, Some(value)) => {
+                        drop(values.insert(set.limit.clone(), Some(value)))
+                    }
                     (Op::Clear, _) => drop(values.insert(set.limit.clone(), None)),
                     _ => lacking.push(id.clone()),
                 }
@@ -123,7 +166,8 @@ impl Step {
             self.values.push((id, values));
         }
         for (set, ids) in assignments.iter().zip(lacking) {
-            self.findings.extend(no_own_value(set, &ids, self.values.len(), state));
+            self.findings
+                .extend(no_own_value(set, &ids, self.values.len(), state));
         }
     }
 
@@ -137,22 +181,42 @@ impl Step {
     ) {
         let mut selector = command.selector.clone();
         if selector.entity == Entity::User && selector.accounts.is_empty() {
-            selector.accounts.extend(command.extra("DefaultAccount").map(Name::new));
+            selector
+                .accounts
+                .extend(command.extra("DefaultAccount").map(Name::new));
         }
-        let parent = (selector.entity == Entity::Account).then(|| Name::new(command.extra("Parent").unwrap_or("root")));
+        let parent = (selector.entity == Entity::Account)
+            .then(|| Name::new(command.extra("Parent").unwrap_or("root")));
         let ids = self.new_records(&mut selector, parent.as_ref(), state);
         let values: Values = command
             .assignments
             .iter()
-            .map(|set| (set.limit.clone(), if let Op::Set(value) = set.op { Some(value) } else { None }))
+            .map(|set| {
+                (
+                    set.limit.clone(),
+                    if let Op::Set(value) = set.op {
+                        Some(value)
+                    } else {
+                        None
+                    },
+                )
+            })
             .collect();
-        let (existing, new): (Vec<RecordId>, Vec<RecordId>) = ids.into_iter().partition(|id| state.contains(id));
+        let (existing, new): (Vec<RecordId>, Vec<RecordId>) =
+            ids.into_iter().partition(|id| state.contains(id));
 
         // A batch must run twice, so there a record that is just as the line wants it is no fault.
         let as_wanted = |id: &RecordId| {
-            state.get(id).is_some_and(|record| values.iter().all(|(limit, value)| record.holds(limit, *value)))
+            state.get(id).is_some_and(|record| {
+                values
+                    .iter()
+                    .all(|(limit, value)| record.holds(limit, *value))
+            })
         };
-        if let Some(first) = existing.iter().find(|id| !values.is_empty() && (place.is_none() || !as_wanted(id))) {
+        if let Some(first) = existing
+            .iter()
+            .find(|id| !values.is_empty() && (place.is_none() || !as_wanted(id)))
+        {
             let finding = Finding::new(
                 Code::AlreadyExists,
                 format!("{first} exists, and add would leave its limits as they are"),
@@ -164,18 +228,34 @@ impl Step {
                 finding.help("use modify for the records that exist")
             });
         } else if new.is_empty() && !existing.is_empty() && command.extra("WCKeys").is_none() {
-            self.findings.push(Finding::new(Code::Skipped, format!("{} exists already", existing[0])));
+            self.findings.push(Finding::new(
+                Code::Skipped,
+                format!("{} exists already", existing[0]),
+            ));
         } else if !new.is_empty() || !existing.is_empty() {
             let set: Values = values
                 .iter()
                 .filter(|(_, value)| value.is_some())
                 .map(|(limit, value)| (limit.clone(), *value))
                 .collect();
-            let typed: Vec<String> = command.extras.iter().map(|extra| extra.word.clone()).collect();
-            self.writes =
-                write::add(&selector, names, partitions, &[write::limit_words(&set), typed.clone()].concat(), place);
+            let typed: Vec<String> = command
+                .extras
+                .iter()
+                .map(|extra| extra.word.clone())
+                .collect();
+            self.writes = write::add(
+                &selector,
+                names,
+                partitions,
+                &[write::limit_words(&set), typed.clone()].concat(),
+                place,
+            );
             if let Some(first) = self.writes.first_mut().filter(|_| !typed.is_empty()) {
-                first.unchecked = Some(format!("{} on the new {}", shell_line(&typed), selector.entity.noun()));
+                first.unchecked = Some(format!(
+                    "{} on the new {}",
+                    shell_line(&typed),
+                    selector.entity.noun()
+                ));
             }
             self.sends_values = true;
             self.extras.clone_from(&command.extras);
@@ -189,26 +269,55 @@ impl Step {
     pub(super) fn create(&mut self, id: RecordId, parent: Option<Name>) {
         // Slurm gives each new cluster the user root.
         if let Some(root) = id.assoc().filter(|assoc| assoc.is_root()) {
-            self.created.push((AssocId { user: root.account.clone(), ..root.clone() }.into(), None));
+            self.created.push((
+                AssocId {
+                    user: root.account.clone(),
+                    ..root.clone()
+                }
+                .into(),
+                None,
+            ));
         }
         self.created.push((id, parent));
     }
 
     /// The records that `add` names. Narrows the selector to the clusters that have the account.
-    fn new_records(&mut self, selector: &mut Selector, parent: Option<&Name>, state: &Snapshot) -> Vec<RecordId> {
+    fn new_records(
+        &mut self,
+        selector: &mut Selector,
+        parent: Option<&Name>,
+        state: &Snapshot,
+    ) -> Vec<RecordId> {
         match selector.entity {
             Entity::Qos => return selector.names.iter().cloned().map(RecordId::Qos).collect(),
-            Entity::Cluster => return selector.names.iter().map(|name| AssocId::root(name).into()).collect(),
+            Entity::Cluster => {
+                return selector
+                    .names
+                    .iter()
+                    .map(|name| AssocId::root(name).into())
+                    .collect();
+            }
             Entity::User | Entity::Account => {}
         }
-        let accounts = parent.map_or_else(|| selector.accounts.clone(), |parent| vec![parent.clone()]);
-        self.findings.extend(unknown_places(state, &Selector { accounts: accounts.clone(), ..selector.clone() }));
+        let accounts =
+            parent.map_or_else(|| selector.accounts.clone(), |parent| vec![parent.clone()]);
+        self.findings.extend(unknown_places(
+            state,
+            &Selector {
+                accounts: accounts.clone(),
+                ..selector.clone()
+            },
+        ));
         if !self.findings.is_empty() {
             return Vec::new();
         }
         let named = !selector.clusters.is_empty();
         let mut homes = Vec::new();
-        for cluster in if named { std::mem::take(&mut selector.clusters) } else { state.clusters() } {
+        for cluster in if named {
+            std::mem::take(&mut selector.clusters)
+        } else {
+            state.clusters()
+        } {
             for account in &accounts {
                 let home = AssocId::of_account(&cluster, account);
                 if state.contains(&home.clone().into()) {
@@ -221,21 +330,39 @@ impl Step {
                 selector.clusters.push(cluster);
             }
         }
-        let partitions =
-            if selector.partitions.is_empty() { vec![Name::default()] } else { selector.partitions.clone() };
-        if homes.len().saturating_mul(selector.names.len()).saturating_mul(partitions.len()) > MAX_CREATED {
+        let partitions = if selector.partitions.is_empty() {
+            vec![Name::default()]
+        } else {
+            selector.partitions.clone()
+        };
+        if homes
+            .len()
+            .saturating_mul(selector.names.len())
+            .saturating_mul(partitions.len())
+            > MAX_CREATED
+        {
             self.findings.push(
-                Finding::new(Code::BadName, format!("one add creates at most {MAX_CREATED} associations"))
-                    .help("split it"),
+                Finding::new(
+                    Code::BadName,
+                    format!("one add creates at most {MAX_CREATED} associations"),
+                )
+                .help("split it"),
             );
             return Vec::new();
         }
         let mut ids = Vec::new();
-        for (home, name) in homes.iter().flat_map(|home| selector.names.iter().map(move |name| (home, name))) {
+        for (home, name) in homes
+            .iter()
+            .flat_map(|home| selector.names.iter().map(move |name| (home, name)))
+        {
             match parent {
                 Some(_) => ids.push(AssocId::of_account(&home.cluster, name).into()),
                 None => ids.extend(partitions.iter().map(|partition| {
-                    RecordId::from(AssocId { user: name.clone(), partition: partition.clone(), ..home.clone() })
+                    RecordId::from(AssocId {
+                        user: name.clone(),
+                        partition: partition.clone(),
+                        ..home.clone()
+                    })
                 })),
             }
         }
@@ -244,9 +371,16 @@ impl Step {
 
     fn delete(&mut self, selector: &Selector, state: &Snapshot, place: Option<&Place>) {
         let ids = super::select::hits(state, selector);
-        let words = [vec!["delete".to_owned(), selector.entity.word().to_owned()], selector.words()].concat();
+        let words = [
+            vec!["delete".to_owned(), selector.entity.word().to_owned()],
+            selector.words(),
+        ]
+        .concat();
         if ids.is_empty() {
-            return self.findings.push(Finding::new(Code::Skipped, format!("{} matches nothing", shell_line(&words))));
+            return self.findings.push(Finding::new(
+                Code::Skipped,
+                format!("{} matches nothing", shell_line(&words)),
+            ));
         }
         self.writes.push(Write::new(words, place));
         self.deleted = match selector.entity {
@@ -254,7 +388,11 @@ impl Step {
             _ => state
                 .records()
                 .map(|(id, _)| id)
-                .filter(|id| state.lineage(id).any(|(above, _)| ids.binary_search(above).is_ok()))
+                .filter(|id| {
+                    state
+                        .lineage(id)
+                        .any(|(above, _)| ids.binary_search(above).is_ok())
+                })
                 .cloned()
                 .collect(),
         };
@@ -263,19 +401,30 @@ impl Step {
 
 /// The danger of a `modify` with no condition. It needs no snapshot.
 pub fn unconditional(action: &Action) -> Option<Finding> {
-    let Action::Modify(Command { selector, .. }) = action else { return None };
+    let Action::Modify(Command { selector, .. }) = action else {
+        return None;
+    };
     selector.is_unconditional().then(|| {
         Finding::new(
             Code::AllRecords,
-            format!("there is no condition, so this changes every {}", selector.entity.noun()),
+            format!(
+                "there is no condition, so this changes every {}",
+                selector.entity.noun()
+            ),
         )
         .help("if a shell variable was meant to name one, it is unset")
     })
 }
 
 pub(super) fn missing_account(account: &Name, cluster: &Name) -> Finding {
-    Finding::new(Code::NoMatch, format!("cluster {cluster} has no account {}", quoted(account)))
-        .help(format!("add it first: {}", our_command(["add", "account", account, &format!("cluster={cluster}")])))
+    Finding::new(
+        Code::NoMatch,
+        format!("cluster {cluster} has no account {}", quoted(account)),
+    )
+    .help(format!(
+        "add it first: {}",
+        our_command(["add", "account", account, &format!("cluster={cluster}")])
+    ))
 }
 
 /// Like Slurm's own `-=`, it stops at 0.
@@ -288,7 +437,12 @@ fn moved_by(op: Op, from: u64) -> Option<u64> {
     .filter(|value| *value <= MAX_TRES)
 }
 
-fn no_own_value(set: &Assignment, ids: &[RecordId], of_all: usize, state: &Snapshot) -> Option<Finding> {
+fn no_own_value(
+    set: &Assignment,
+    ids: &[RecordId],
+    of_all: usize,
+    state: &Snapshot,
+) -> Option<Finding> {
     let (id, limit) = (ids.first()?, &set.limit);
     let now = state.effective(id, limit);
     let why = match now {
@@ -303,10 +457,14 @@ fn no_own_value(set: &Assignment, ids: &[RecordId], of_all: usize, state: &Snaps
         ),
         None => format!("{id} has no {limit} to count from"),
     };
-    let mut finding = Finding::new(Code::NoOwnValue, why).help("give the new value with a plain '='");
+    let mut finding =
+        Finding::new(Code::NoOwnValue, why).help("give the new value with a plain '='");
     finding.count = ids.len();
     let result = |id: &RecordId| {
-        state.effective(id, limit).filter(|now| now.source != id).and_then(|now| moved_by(set.op, now.value))
+        state
+            .effective(id, limit)
+            .filter(|now| now.source != id)
+            .and_then(|now| moved_by(set.op, now.value))
     };
     if let (Some(value), Some((word, range))) = (result(id), set.span.clone())
         && ids.len() == of_all

@@ -27,7 +27,11 @@ pub struct Readback {
 
 impl Readback {
     pub fn nothing_changed(&self) -> bool {
-        self.applied == 0 && self.differences.iter().all(|difference| difference.untouched)
+        self.applied == 0
+            && self
+                .differences
+                .iter()
+                .all(|difference| difference.untouched)
     }
 }
 
@@ -36,7 +40,9 @@ impl Plan {
         let mut scope = Scope::default();
         for diff in self.changed() {
             scope.add_record(&diff.id);
-            scope.exact.extend(diff.changes.iter().map(|change| change.limit.clone()));
+            scope
+                .exact
+                .extend(diff.changes.iter().map(|change| change.limit.clone()));
         }
         scope
     }
@@ -46,7 +52,11 @@ impl Plan {
         let mut readback = Readback::default();
         let none = Record::default();
         for diff in self.changed() {
-            let (old, planned, found) = (self.before.get(&diff.id), self.after.get(&diff.id), stored.get(&diff.id));
+            let (old, planned, found) = (
+                self.before.get(&diff.id),
+                self.after.get(&diff.id),
+                stored.get(&diff.id),
+            );
             if planned.is_some() != found.is_some() {
                 let untouched = diff.fate != Fate::Kept;
                 readback.differences.push(Difference {
@@ -60,13 +70,24 @@ impl Plan {
                 continue;
             }
             readback.applied += usize::from(diff.fate != Fate::Kept);
-            let Some((planned, found)) = planned.zip(found) else { continue };
+            let Some((planned, found)) = planned.zip(found) else {
+                continue;
+            };
             let old = old.unwrap_or(&none);
-            for limit in old.own.keys().chain(planned.own.keys()).chain(found.own.keys()).collect::<BTreeSet<_>>() {
+            for limit in old
+                .own
+                .keys()
+                .chain(planned.own.keys())
+                .chain(found.own.keys())
+                .collect::<BTreeSet<_>>()
+            {
                 let value = |record: &Record| record.own.get(limit).copied();
-                let agrees = |record: &Record| found.holds(limit, value(record)) || record.holds(limit, value(found));
+                let agrees = |record: &Record| {
+                    found.holds(limit, value(record)) || record.holds(limit, value(found))
+                };
                 if agrees(planned) {
-                    readback.applied += usize::from(diff.changes.iter().any(|change| change.limit == *limit));
+                    readback.applied +=
+                        usize::from(diff.changes.iter().any(|change| change.limit == *limit));
                 } else {
                     let (before, stored) = (value(old), value(found));
                     readback.differences.push(Difference {

@@ -25,18 +25,27 @@ pub struct Write {
 
 impl Write {
     pub(super) fn new(words: Vec<String>, place: Option<&Place>) -> Self {
-        Self { words, place: place.cloned(), ..Self::default() }
+        Self {
+            words,
+            place: place.cloned(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn unchecked(self, what: String) -> Self {
-        Self { unchecked: Some(what), ..self }
+        Self {
+            unchecked: Some(what),
+            ..self
+        }
     }
 
     /// Two `add`s in a row that differ only in their names become one.
     pub(super) fn append_to(self, writes: &mut Vec<Write>) {
         if let Some(last) = writes.last_mut()
-            && let ([verb, entity, names, rest @ ..], [last_verb, last_entity, last_names, last_rest @ ..]) =
-                (&self.words[..], &mut last.words[..])
+            && let (
+                [verb, entity, names, rest @ ..],
+                [last_verb, last_entity, last_names, last_rest @ ..],
+            ) = (&self.words[..], &mut last.words[..])
             && verb == "add"
             && (verb, entity, rest) == (last_verb, last_entity, last_rest)
             && ["user", "account"].contains(&entity.as_str())
@@ -55,17 +64,28 @@ fn words(values: &Values, print: impl Fn(&Limit, u64) -> String) -> Vec<String> 
     let mut fields: BTreeMap<Field, Vec<String>> = BTreeMap::new();
     for (limit, value) in values {
         let value = value.map_or("-1".to_owned(), |value| print(limit, value));
-        fields
-            .entry(limit.field)
-            .or_default()
-            .push(limit.tres.as_ref().map_or(value.clone(), |tres| format!("{tres}={value}")));
+        fields.entry(limit.field).or_default().push(
+            limit
+                .tres
+                .as_ref()
+                .map_or(value.clone(), |tres| format!("{tres}={value}")),
+        );
     }
-    fields.into_iter().map(|(field, items)| format!("{}={}", field.name(), items.join(","))).collect()
+    fields
+        .into_iter()
+        .map(|(field, items)| format!("{}={}", field.name(), items.join(",")))
+        .collect()
 }
 
 /// Whole megabytes and whole minutes: the forms that every release reads alike.
 pub fn limit_words(values: &Values) -> Vec<String> {
-    words(values, |limit, value| if limit.key() == "mem" { format!("{value}M") } else { value.to_string() })
+    words(values, |limit, value| {
+        if limit.key() == "mem" {
+            format!("{value}M")
+        } else {
+            value.to_string()
+        }
+    })
 }
 
 /// The command for a person that gives one record these values.
@@ -73,23 +93,47 @@ pub fn modify_command(id: &RecordId, values: &Values) -> String {
     let selector = Selector::of(id);
     let start = ["modify".to_owned(), selector.entity.word().to_owned()];
     our_command(
-        start.into_iter().chain(selector.words()).chain(["set".to_owned()]).chain(words(values, Limit::display)),
+        start
+            .into_iter()
+            .chain(selector.words())
+            .chain(["set".to_owned()])
+            .chain(words(values, Limit::display)),
     )
 }
 
 fn chunks<T: std::ops::Deref<Target = str>>(names: &[T]) -> Vec<&[T]> {
     let longest = names.iter().map(|name| name.len() + 1).max().unwrap_or(1);
-    if names.is_empty() { vec![names] } else { names.chunks((MAX_LIST_BYTES / longest).max(1)).collect() }
+    if names.is_empty() {
+        vec![names]
+    } else {
+        names.chunks((MAX_LIST_BYTES / longest).max(1)).collect()
+    }
 }
 
-pub(super) fn modify(selector: &Selector, settings: &[String], place: Option<&Place>) -> Vec<Write> {
-    let rest = Selector { names: Vec::new(), accounts: Vec::new(), ..selector.clone() };
+pub(super) fn modify(
+    selector: &Selector,
+    settings: &[String],
+    place: Option<&Place>,
+) -> Vec<Write> {
+    let rest = Selector {
+        names: Vec::new(),
+        accounts: Vec::new(),
+        ..selector.clone()
+    };
     let mut writes = Vec::new();
     for names in chunks(&selector.names) {
         for accounts in chunks(&selector.accounts) {
-            let conditions = Selector { names: names.to_vec(), accounts: accounts.to_vec(), ..rest.clone() }.words();
+            let conditions = Selector {
+                names: names.to_vec(),
+                accounts: accounts.to_vec(),
+                ..rest.clone()
+            }
+            .words();
             let start = ["modify", selector.entity.word(), "where"].map(String::from);
-            writes.push(Write::new([&start[..], &conditions, &["set".to_owned()], settings].concat(), place));
+            writes.push(Write::new(
+                [&start[..], &conditions, &["set".to_owned()], settings].concat(),
+                place,
+            ));
         }
     }
     writes
@@ -102,16 +146,29 @@ pub(super) fn add(
     settings: &[String],
     place: Option<&Place>,
 ) -> Vec<Write> {
-    let mut conditions = Selector { names: Vec::new(), partitions: Vec::new(), ..selector.clone() }.words();
+    let mut conditions = Selector {
+        names: Vec::new(),
+        partitions: Vec::new(),
+        ..selector.clone()
+    }
+    .words();
     if !partitions.is_empty() {
         conditions.push(format!("partition={}", partitions.join(",")));
     }
     let write = |names: &[String]| {
-        let start = ["add".to_owned(), selector.entity.word().to_owned(), format!("name={}", names.join(","))];
+        let start = [
+            "add".to_owned(),
+            selector.entity.word().to_owned(),
+            format!("name={}", names.join(",")),
+        ];
         Write::new([&start[..], &conditions, settings].concat(), place)
     };
     let mut seen = std::collections::HashSet::new();
-    let names: Vec<String> = names.iter().filter(|name| seen.insert(Name::new(name))).cloned().collect();
+    let names: Vec<String> = names
+        .iter()
+        .filter(|name| seen.insert(Name::new(name)))
+        .cloned()
+        .collect();
     if selector.entity == Entity::Cluster {
         names.chunks(1).map(write).collect()
     } else {

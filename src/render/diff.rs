@@ -35,18 +35,33 @@ struct Picture {
 
 pub fn diff(plan: &Plan, look: Look) -> String {
     let mut alike: HashMap<Picture, Vec<&RecordId>> = HashMap::new();
-    plan.changed().for_each(|diff| alike.entry(picture(plan, diff)).or_default().push(&diff.id));
+    plan.changed()
+        .for_each(|diff| alike.entry(picture(plan, diff)).or_default().push(&diff.id));
     let mut groups = Vec::from_iter(alike);
     let mut singles = Vec::new();
     if groups.len() > MAX_TABLES {
         groups.sort_by_key(|(_, ids)| (std::cmp::Reverse(ids.len()), ids[0]));
-        singles = groups.split_off(groups.iter().take(MAX_TABLES).filter(|(_, ids)| ids.len() > 2).count());
+        singles = groups.split_off(
+            groups
+                .iter()
+                .take(MAX_TABLES)
+                .filter(|(_, ids)| ids.len() > 2)
+                .count(),
+        );
     }
     groups.sort_by_key(|(_, ids)| ids[0]);
 
-    let mut parts: Vec<String> = groups.iter().map(|(picture, ids)| table(picture, ids, look)).collect();
+    let mut parts: Vec<String> = groups
+        .iter()
+        .map(|(picture, ids)| table(picture, ids, look))
+        .collect();
     parts.push(shared_table(&singles, look));
-    let settled = Vec::from_iter(plan.diffs.iter().filter(|diff| !diff.is_change()).map(|diff| &diff.id));
+    let settled = Vec::from_iter(
+        plan.diffs
+            .iter()
+            .filter(|diff| !diff.is_change())
+            .map(|diff| &diff.id),
+    );
     parts.push(records::heading("no change: ", &settled, look));
     parts.push(unchecked(plan, look));
     parts.retain(|part| !part.is_empty());
@@ -54,31 +69,65 @@ pub fn diff(plan: &Plan, look: Look) -> String {
 }
 
 fn picture(plan: &Plan, diff: &RecordDiff) -> Picture {
-    let mut limits: BTreeSet<Limit> =
-        diff.changes.iter().map(|change| &change.limit).chain(diff.named.keys()).cloned().collect();
-    for change in diff.changes.iter().filter(|change| change.limit.is_gpu() && diff.fate != Fate::Deleted) {
-        let in_force =
-            [&plan.before, &plan.after].into_iter().flat_map(|state| state.keys(&diff.id, change.limit.field));
+    let mut limits: BTreeSet<Limit> = diff
+        .changes
+        .iter()
+        .map(|change| &change.limit)
+        .chain(diff.named.keys())
+        .cloned()
+        .collect();
+    for change in diff
+        .changes
+        .iter()
+        .filter(|change| change.limit.is_gpu() && diff.fate != Fate::Deleted)
+    {
+        let in_force = [&plan.before, &plan.after]
+            .into_iter()
+            .flat_map(|state| state.keys(&diff.id, change.limit.field));
         limits.extend(
-            in_force.filter(|limit| limit.is_gpu()).cloned().chain([Limit::keyed(change.limit.field, Tres::GPU)]),
+            in_force
+                .filter(|limit| limit.is_gpu())
+                .cloned()
+                .chain([Limit::keyed(change.limit.field, Tres::GPU)]),
         );
     }
-    let rows: Vec<Row> = limits.into_iter().map(|limit| row(plan, diff, limit)).collect();
+    let rows: Vec<Row> = limits
+        .into_iter()
+        .map(|limit| row(plan, diff, limit))
+        .collect();
     let mut notes: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for change in &diff.changes {
         let reach = change
             .descendants
             .filter(|counts| counts.follow + counts.keep > 0)
             .map(|counts| reach(change.limit.field, counts));
-        let pinned = rows.iter().any(|row| row.limit == change.limit && row.remark == "pinned");
-        let source = plan.before.effective(&diff.id, &change.limit).filter(|_| pinned);
-        let pin = source.map(|now| format!("becomes an own value, and no longer follows {}", now.source.name()));
-        pin.into_iter().chain(reach).for_each(|note| notes.entry(note).or_default().push(change.limit.to_string()));
+        let pinned = rows
+            .iter()
+            .any(|row| row.limit == change.limit && row.remark == "pinned");
+        let source = plan
+            .before
+            .effective(&diff.id, &change.limit)
+            .filter(|_| pinned);
+        let pin = source.map(|now| {
+            format!(
+                "becomes an own value, and no longer follows {}",
+                now.source.name()
+            )
+        });
+        pin.into_iter().chain(reach).for_each(|note| {
+            notes
+                .entry(note)
+                .or_default()
+                .push(change.limit.to_string())
+        });
     }
     Picture {
         fate: diff.fate,
         rows,
-        notes: notes.into_iter().map(|(note, limits)| format!("{}: {note}.", limits.join(", "))).collect(),
+        notes: notes
+            .into_iter()
+            .map(|(note, limits)| format!("{}: {note}.", limits.join(", ")))
+            .collect(),
     }
 }
 
@@ -90,13 +139,20 @@ fn reach(field: Field, Descendants { follow, keep }: Descendants) -> String {
     let follows = if follow == 1 { "follows" } else { "follow" };
     format!(
         "{descendants} {follows}, {keep} {}",
-        if keep == 1 { "keeps its own value" } else { "keep their own value" }
+        if keep == 1 {
+            "keeps its own value"
+        } else {
+            "keep their own value"
+        }
     )
 }
 
 fn row(plan: &Plan, diff: &RecordDiff, limit: Limit) -> Row {
     let id = &diff.id;
-    let (before, after) = (plan.before.effective(id, &limit), plan.after.effective(id, &limit));
+    let (before, after) = (
+        plan.before.effective(id, &limit),
+        plan.after.effective(id, &limit),
+    );
     let change = diff.changes.iter().find(|change| change.limit == limit);
     let text = |value: Option<Effective>, with_source: bool| match value {
         None => "no limit".to_owned(),
@@ -105,8 +161,11 @@ fn row(plan: &Plan, diff: &RecordDiff, limit: Limit) -> Row {
         }
         Some(it) => limit.display(it.value),
     };
-    let is_rounded =
-        before.is_some_and(|it| plan.before.get(it.source).is_some_and(|record| record.rounded.contains(&limit)));
+    let is_rounded = before.is_some_and(|it| {
+        plan.before
+            .get(it.source)
+            .is_some_and(|record| record.rounded.contains(&limit))
+    });
     let about = |rounded: bool| if rounded { "about " } else { "" };
     let remark = match (before, after) {
         _ if diff.fate == Fate::Deleted => "deleted",
@@ -160,32 +219,67 @@ fn table(picture: &Picture, ids: &[&RecordId], look: Look) -> String {
         let mut grid = Grid::new(&["Limit", "TRES", "Now", "After", ""]);
         for rows in picture.rows.chunk_by(|a, b| a.limit.field == b.limit.field) {
             let field = rows[0].limit.field;
-            let mut label =
-                if explained { format!("{} ({})", field.name(), field.about()) } else { field.name().to_owned() };
+            let mut label = if explained {
+                format!("{} ({})", field.name(), field.about())
+            } else {
+                field.name().to_owned()
+            };
             for row in rows {
-                grid.add(&[&std::mem::take(&mut label), row.limit.key(), &row.now, &row.after, row.remark], style(row));
+                grid.add(
+                    &[
+                        &std::mem::take(&mut label),
+                        row.limit.key(),
+                        &row.now,
+                        &row.after,
+                        row.remark,
+                    ],
+                    style(row),
+                );
             }
         }
         grid
     };
-    let grid = Some(grid(true)).filter(|grid| grid.fits(look)).unwrap_or_else(|| grid(false));
-    let notes: String = picture.notes.iter().map(|note| look.fold("  ", note)).collect();
+    let grid = Some(grid(true))
+        .filter(|grid| grid.fits(look))
+        .unwrap_or_else(|| grid(false));
+    let notes: String = picture
+        .notes
+        .iter()
+        .map(|note| look.fold("  ", note))
+        .collect();
     records::heading(fate(picture.fate), ids, look) + &grid.draw(look) + &notes
 }
 
 fn shared_table(groups: &[(Picture, Vec<&RecordId>)], look: Look) -> String {
-    let mut all = Vec::from_iter(groups.iter().flat_map(|(picture, ids)| ids.iter().map(move |id| (*id, picture))));
+    let mut all = Vec::from_iter(
+        groups
+            .iter()
+            .flat_map(|(picture, ids)| ids.iter().map(move |id| (*id, picture))),
+    );
     all.sort_by_key(|(id, _)| *id);
     let mut grid = Grid::new(&["Record", "Limit", "Now", "After", ""]);
     let mut notes = String::new();
     for (id, picture) in all.iter().take(look.at_most(MAX_ROWS)) {
         let mut label = fate(picture.fate).to_owned() + &records::path(id);
-        notes.extend(picture.notes.iter().map(|note| look.fold("  ", &format!("{label} {note}"))));
-        for row in
-            picture.rows.iter().filter(|row| !row.remark.is_empty() || row.limit.is_gpu() && row.after != "no limit")
+        notes.extend(
+            picture
+                .notes
+                .iter()
+                .map(|note| look.fold("  ", &format!("{label} {note}"))),
+        );
+        for row in picture
+            .rows
+            .iter()
+            .filter(|row| !row.remark.is_empty() || row.limit.is_gpu() && row.after != "no limit")
         {
             grid.add(
-                &[&std::mem::take(&mut label), &row.limit.to_string(), &row.now, &row.after, row.remark],
+                &[
+                    &std::mem::take(&mut label),
+                    &row.limit.to_string(),
+                    &row.now,
+                    &row.after,
+                    row.remark,
+                ],
                 style(row),
             );
         }
@@ -199,14 +293,20 @@ fn shared_table(groups: &[(Picture, Vec<&RecordId>)], look: Look) -> String {
 fn unchecked(plan: &Plan, look: Look) -> String {
     let mut all = Vec::from_iter(plan.unchecked());
     all.dedup();
-    let lines: String =
-        all.iter().take(look.at_most(MAX_UNCHECKED)).map(|what| look.line("also sets, not checked: ", what)).collect();
+    let lines: String = all
+        .iter()
+        .take(look.at_most(MAX_UNCHECKED))
+        .map(|what| look.line("also sets, not checked: ", what))
+        .collect();
     lines + &look.left_out(all.len(), MAX_UNCHECKED)
 }
 
 fn tally(plan: &Plan, look: Look) -> String {
     let of = |fate: Fate| plan.changed().filter(move |diff| diff.fate == fate);
-    let with_limits = || plan.changed().filter(|diff| diff.fate != Fate::Deleted && !diff.changes.is_empty());
+    let with_limits = || {
+        plan.changed()
+            .filter(|diff| diff.fate != Fate::Deleted && !diff.changes.is_empty())
+    };
     let count: usize = with_limits().map(|diff| diff.changes.len()).sum();
     let mut sentences = Vec::new();
     if count > 0 {
@@ -219,9 +319,16 @@ fn tally(plan: &Plan, look: Look) -> String {
     }
     for (fate, done) in [(Fate::Created, "created"), (Fate::Deleted, "deleted")] {
         let verb = if of(fate).count() == 1 { "is" } else { "are" };
-        sentences.extend(
-            of(fate).next().map(|_| format!("{} {verb} {done}.", records::tally(of(fate).map(|diff| &diff.id)))),
-        );
+        sentences.extend(of(fate).next().map(|_| {
+            format!(
+                "{} {verb} {done}.",
+                records::tally(of(fate).map(|diff| &diff.id))
+            )
+        }));
     }
-    if sentences.is_empty() { String::new() } else { look.line("", &sentences.join(" ")) }
+    if sentences.is_empty() {
+        String::new()
+    } else {
+        look.line("", &sentences.join(" "))
+    }
 }

@@ -20,22 +20,52 @@ fn style(severity: Severity) -> Style {
 }
 
 fn title(finding: &Finding, look: Look) -> String {
-    look.paint(style(finding.severity), &format!("{}[{}]", finding.severity.name(), finding.code.name())) + ": "
+    look.paint(
+        style(finding.severity),
+        &format!("{}[{}]", finding.severity.name(), finding.code.name()),
+    ) + ": "
 }
 
 pub fn findings(findings: &[Finding], look: Look) -> String {
     let mut text = String::new();
     for (at, finding) in findings.iter().enumerate().take(look.at_most(MAX_SHOWN)) {
-        let place = finding.place.as_ref().map(|place| format!("{}:{}: ", place.file, place.line)).unwrap_or_default();
-        let more = if finding.count > 1 { format!(" (and {} more like it)", finding.count - 1) } else { String::new() };
-        text += &look.line(&title(finding, look), &format!("{place}{}{more}", finding.message));
-        text.extend(finding.mark.as_ref().map(|mark| marked(mark, style(finding.severity), look)));
+        let place = finding
+            .place
+            .as_ref()
+            .map(|place| format!("{}:{}: ", place.file, place.line))
+            .unwrap_or_default();
+        let more = if finding.count > 1 {
+            format!(" (and {} more like it)", finding.count - 1)
+        } else {
+            String::new()
+        };
+        text += &look.line(
+            &title(finding, look),
+            &format!("{place}{}{more}", finding.message),
+        );
+        text.extend(
+            finding
+                .mark
+                .as_ref()
+                .map(|mark| marked(mark, style(finding.severity), look)),
+        );
         let fix_has = |words: &str| finding.fix.as_ref().is_some_and(|fix| fix.contains(words));
-        let help = finding.help.as_ref().filter(|help| !help.strip_prefix("write ").is_some_and(fix_has));
+        let help = finding
+            .help
+            .as_ref()
+            .filter(|help| !help.strip_prefix("write ").is_some_and(fix_has));
         text.extend(help.map(|help| look.line("help: ", help)));
         // The faults of one line share their fix, which comes after the last.
-        let is_last = findings.get(at + 1).is_none_or(|next| next.fix != finding.fix);
-        text.extend(finding.fix.as_ref().filter(|_| is_last).map(|fix| format!("help: {}\n", plain(fix))));
+        let is_last = findings
+            .get(at + 1)
+            .is_none_or(|next| next.fix != finding.fix);
+        text.extend(
+            finding
+                .fix
+                .as_ref()
+                .filter(|_| is_last)
+                .map(|fix| format!("help: {}\n", plain(fix))),
+        );
     }
     text + &look.left_out(findings.len(), MAX_SHOWN)
 }
@@ -58,12 +88,21 @@ fn fitted(chars: impl Iterator<Item = char>, room: usize) -> Vec<char> {
 
 fn marked(mark: &Mark, style: Style, look: Look) -> String {
     let room = usize::from(look.width) - 4;
-    let part: String = fitted(plain(&mark.text[mark.range.clone()]).chars(), room - 6).into_iter().collect();
-    let before = fitted(plain(&mark.text[..mark.range.start]).chars().rev(), room.saturating_sub(part.width() + 3));
+    let part: String = fitted(plain(&mark.text[mark.range.clone()]).chars(), room - 6)
+        .into_iter()
+        .collect();
+    let before = fitted(
+        plain(&mark.text[..mark.range.start]).chars().rev(),
+        room.saturating_sub(part.width() + 3),
+    );
     let before: String = before.into_iter().rev().collect();
     let used = before.width() + part.width();
-    let after: String =
-        fitted(plain(&mark.text[mark.range.end..]).chars(), room.saturating_sub(used)).into_iter().collect();
+    let after: String = fitted(
+        plain(&mark.text[mark.range.end..]).chars(),
+        room.saturating_sub(used),
+    )
+    .into_iter()
+    .collect();
     let carets = " ".repeat(before.width()) + &look.paint(style, &"^".repeat(part.width().max(1)));
     let label = match plain(&mark.label) {
         label if label.is_empty() => "\n".to_owned(),
@@ -77,22 +116,46 @@ fn marked(mark: &Mark, style: Style, look: Look) -> String {
 pub fn audit(findings: &[Finding], records: usize, look: Look) -> String {
     let mut text = String::new();
     for kind in findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
-        text += &look.line(&title(&kind[0], look), &format!("{} ({})", kind[0].code.about(), kind.len()));
+        text += &look.line(
+            &title(&kind[0], look),
+            &format!("{} ({})", kind[0].code.about(), kind.len()),
+        );
         let mut helps: Vec<&String> = Vec::new();
         for finding in kind.iter().take(look.at_most(MAX_OF_A_KIND)) {
-            let record = finding.record.as_ref().filter(|id| !id.is_qos()).map(|id| records::path(id) + ": ");
+            let record = finding
+                .record
+                .as_ref()
+                .filter(|id| !id.is_qos())
+                .map(|id| records::path(id) + ": ");
             text += &look.line("  ", &(record.unwrap_or_default() + &finding.message));
-            text.extend(finding.fix.as_ref().map(|fix| format!("    fix: {}\n", plain(fix))));
+            text.extend(
+                finding
+                    .fix
+                    .as_ref()
+                    .map(|fix| format!("    fix: {}\n", plain(fix))),
+            );
             helps.extend(finding.help.as_ref().filter(|help| !helps.contains(help)));
         }
         text += &look.left_out(kind.len(), MAX_OF_A_KIND);
         text.extend(helps.into_iter().map(|help| look.line("  help: ", help)));
         text.push('\n');
     }
-    let tally = [Severity::Danger, Severity::Warning, Severity::Note].into_iter().filter_map(|severity| {
-        let count = findings.iter().filter(|finding| finding.severity == severity).count();
-        (count > 0).then(|| counted(count, severity.name()))
-    });
+    let tally = [Severity::Danger, Severity::Warning, Severity::Note]
+        .into_iter()
+        .filter_map(|severity| {
+            let count = findings
+                .iter()
+                .filter(|finding| finding.severity == severity)
+                .count();
+            (count > 0).then(|| counted(count, severity.name()))
+        });
     let tally = Some(tally.collect::<Vec<_>>().join(", ")).filter(|tally| !tally.is_empty());
-    text + &look.line("", &format!("{} in {}.", tally.as_deref().unwrap_or("No findings"), counted(records, "record")))
+    text + &look.line(
+        "",
+        &format!(
+            "{} in {}.",
+            tally.as_deref().unwrap_or("No findings"),
+            counted(records, "record")
+        ),
+    )
 }

@@ -22,7 +22,13 @@ impl Grid {
     }
 
     pub fn add<S: AsRef<str>>(&mut self, cells: &[S], style: Style) {
-        self.rows.push((cells.iter().map(|cell| plain(cell.as_ref()).into_owned()).collect(), style));
+        self.rows.push((
+            cells
+                .iter()
+                .map(|cell| plain(cell.as_ref()).into_owned())
+                .collect(),
+            style,
+        ));
     }
 
     /// The columns that hold anything, each with the width that `measure` asks for.
@@ -30,7 +36,12 @@ impl Grid {
         let cells = |at: usize| self.rows.iter().filter_map(move |(cells, _)| cells.get(at));
         (0..self.rows[0].0.len())
             .filter(|at| cells(*at).skip(1).any(|cell| !cell.is_empty()))
-            .map(|at| (at, cells(at).map(|cell| measure(cell)).max().unwrap_or(0) + GAP))
+            .map(|at| {
+                (
+                    at,
+                    cells(at).map(|cell| measure(cell)).max().unwrap_or(0) + GAP,
+                )
+            })
             .collect()
     }
 
@@ -46,24 +57,49 @@ impl Grid {
             return self.stacked(look);
         }
         let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
-        table.add_rows(self.rows.iter().map(|(cells, _)| Vec::from_iter(least.iter().map(|(at, _)| &cells[*at]))));
+        table
+            .load_style(presets::NOTHING)
+            .set_content_arrangement(ContentArrangement::Disabled);
+        table.add_rows(
+            self.rows
+                .iter()
+                .map(|(cells, _)| Vec::from_iter(least.iter().map(|(at, _)| &cells[*at]))),
+        );
         for (column, width) in table.column_iter_mut().zip(self.widths(&least, look)) {
-            column.set_padding((GAP as u16, 0)).set_constraint(ColumnConstraint::Absolute(Width::Fixed(width as u16)));
+            column
+                .set_padding((GAP as u16, 0))
+                .set_constraint(ColumnConstraint::Absolute(Width::Fixed(width as u16)));
         }
         let lines: Vec<String> = table.lines().collect();
         // Colour goes by line, so a table with folded cells has none.
-        let look = Look { color: look.color && lines.len() == self.rows.len(), ..look };
-        let styles = self.rows.iter().map(|(_, style)| *style).chain(std::iter::repeat(Style::new()));
-        lines.iter().zip(styles).map(|(line, style)| look.paint(style, line.trim_end()) + "\n").collect()
+        let look = Look {
+            color: look.color && lines.len() == self.rows.len(),
+            ..look
+        };
+        let styles = self
+            .rows
+            .iter()
+            .map(|(_, style)| *style)
+            .chain(std::iter::repeat(Style::new()));
+        lines
+            .iter()
+            .zip(styles)
+            .map(|(line, style)| look.paint(style, line.trim_end()) + "\n")
+            .collect()
     }
 
     /// Takes what is too much from the columns that can fold the most.
     fn widths(&self, least: &[(usize, usize)], look: Look) -> Vec<usize> {
-        let mut widths: Vec<usize> =
-            self.columns(str::width).iter().map(|(_, width)| (*width).min(look.width.into())).collect();
+        let mut widths: Vec<usize> = self
+            .columns(str::width)
+            .iter()
+            .map(|(_, width)| (*width).min(look.width.into()))
+            .collect();
         for _ in usize::from(look.width)..widths.iter().sum() {
-            let loosest = widths.iter_mut().zip(least).max_by_key(|(width, (_, least))| width.saturating_sub(*least));
+            let loosest = widths
+                .iter_mut()
+                .zip(least)
+                .max_by_key(|(width, (_, least))| width.saturating_sub(*least));
             loosest.into_iter().for_each(|(width, _)| *width -= 1);
         }
         widths
@@ -72,10 +108,18 @@ impl Grid {
     /// For a narrow terminal: a paragraph for each row.
     fn stacked(&self, look: Look) -> String {
         let titled = |(title, cell): (&String, &String)| {
-            if title.is_empty() { cell.clone() } else { format!("{title}: {cell}") }
+            if title.is_empty() {
+                cell.clone()
+            } else {
+                format!("{title}: {cell}")
+            }
         };
         let paragraph = |(cells, _): &(Vec<String>, Style)| {
-            let filled = self.rows[0].0.iter().zip(cells).filter(|(_, cell)| !cell.is_empty());
+            let filled = self.rows[0]
+                .0
+                .iter()
+                .zip(cells)
+                .filter(|(_, cell)| !cell.is_empty());
             look.fold("  ", &filled.map(titled).collect::<Vec<_>>().join("; "))
         };
         self.rows[1..].iter().map(paragraph).collect()

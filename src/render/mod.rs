@@ -40,12 +40,20 @@ const CYAN: Style = AnsiColor::Cyan.on_default();
 
 impl Look {
     fn paint(self, style: Style, text: &str) -> String {
-        if self.color { format!("{style}{text}{style:#}") } else { text.to_owned() }
+        if self.color {
+            format!("{style}{text}{style:#}")
+        } else {
+            text.to_owned()
+        }
     }
 
     /// One line, folded only on a terminal.
     fn line(self, first: &str, text: &str) -> String {
-        if self.wrap { self.fold(first, text) } else { format!("{first}{}\n", plain(text)) }
+        if self.wrap {
+            self.fold(first, text)
+        } else {
+            format!("{first}{}\n", plain(text))
+        }
     }
 
     /// Folded at blanks, never inside a name or a number.

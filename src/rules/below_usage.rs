@@ -20,7 +20,11 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         (_, Measure::Wall) => job.time_limit,
         (_, Measure::Tres) => job.tres.get(limit.tres.as_ref()?).copied(),
         (Field::GrpTRESMins, _) => None,
-        (_, Measure::TresMinutes) => Some(job.tres.get(limit.tres.as_ref()?)?.saturating_mul(job.time_limit?)),
+        (_, Measure::TresMinutes) => Some(
+            job.tres
+                .get(limit.tres.as_ref()?)?
+                .saturating_mul(job.time_limit?),
+        ),
     };
     let stuck = Vec::from_iter(
         jobs.iter()
@@ -28,8 +32,11 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
             .filter_map(|job| Some((request(job).filter(|asked| *asked > value)?, job))),
     );
     let (asked, job) = stuck.first()?;
-    let others =
-        if stuck.len() > 1 { format!(" (one of {})", counted(stuck.len(), "such job")) } else { String::new() };
+    let others = if stuck.len() > 1 {
+        format!(" (one of {})", counted(stuck.len(), "such job"))
+    } else {
+        String::new()
+    };
     let why = format!(
         "{} is under the {} that pending job {} of {} asks for{others}: it can never start",
         subject.described(),
@@ -44,7 +51,15 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
 fn usage(site: &Site, subject: &Subject, jobs: &[&Job]) -> Option<(u64, String)> {
     let Subject { id, limit, .. } = *subject;
     if limit.field.is_group() {
-        return Some((*site.load.usage.get(&UsageKey::Record(id.clone()))?.used.get(limit)?, String::new()));
+        return Some((
+            *site
+                .load
+                .usage
+                .get(&UsageKey::Record(id.clone()))?
+                .used
+                .get(limit)?,
+            String::new(),
+        ));
     }
     if matches!(limit.field, Field::MaxJobs | Field::MaxSubmitJobs) {
         let mut users = Vec::from_iter(
@@ -53,13 +68,23 @@ fn usage(site: &Site, subject: &Subject, jobs: &[&Job]) -> Option<(u64, String)>
                 .map(|job| (&job.user, &job.account)),
         );
         users.sort();
-        return users.chunk_by(PartialEq::eq).map(|jobs| (jobs.len() as u64, format!(" by {}", jobs[0].0))).max();
+        return users
+            .chunk_by(PartialEq::eq)
+            .map(|jobs| (jobs.len() as u64, format!(" by {}", jobs[0].0)))
+            .max();
     }
-    let in_qos = site.load.usage.iter().filter(|_| id.is_qos()).filter_map(|(key, usage)| match key {
-        UsageKey::QosUser(qos, owner) | UsageKey::QosAccount(qos, owner) if qos == id.name() => {
-            Some((*usage.used.get(limit)?, format!(" by {owner}")))
-        }
-        _ => None,
-    });
+    let in_qos =
+        site.load
+            .usage
+            .iter()
+            .filter(|_| id.is_qos())
+            .filter_map(|(key, usage)| match key {
+                UsageKey::QosUser(qos, owner) | UsageKey::QosAccount(qos, owner)
+                    if qos == id.name() =>
+                {
+                    Some((*usage.used.get(limit)?, format!(" by {owner}")))
+                }
+                _ => None,
+            });
     in_qos.max()
 }

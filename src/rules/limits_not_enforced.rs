@@ -4,7 +4,9 @@ use crate::model::{Controller, Field, MAX_TRES, Release};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let controller = site.local(subject.id);
-    let release = controller.and_then(|controller| controller.release).or(site.state.release);
+    let release = controller
+        .and_then(|controller| controller.release)
+        .or(site.state.release);
     let ignored = match subject.limit.field {
         Field::MaxTRESRunMins => "",
         Field::MaxTRESRunMinsPU | Field::MaxTRESRunMinsPA
@@ -13,16 +15,28 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
             " before 24.05"
         }
         // An audit says this once, of the cluster.
-        _ => return switched_off(controller.filter(|_| site.plan.is_some())?, &subject.described()),
+        _ => {
+            return switched_off(
+                controller.filter(|_| site.plan.is_some())?,
+                &subject.described(),
+            );
+        }
     };
     let finding = Finding::new(
         Code::LimitsNotEnforced,
-        format!("Slurm{ignored} stores {} and never enforces it", subject.described()),
+        format!(
+            "Slurm{ignored} stores {} and never enforces it",
+            subject.described()
+        ),
     );
     let finding = finding.help("GrpTRESRunMins is enforced");
     let is_personal = subject.id.is_user() && subject.value <= MAX_TRES;
     Some(if is_personal {
-        finding.fix(setting(subject.id, &subject.limit.in_field(Field::GrpTRESRunMins), Some(subject.value)))
+        finding.fix(setting(
+            subject.id,
+            &subject.limit.in_field(Field::GrpTRESRunMins),
+            Some(subject.value),
+        ))
     } else {
         finding
     })

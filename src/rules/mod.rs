@@ -49,7 +49,10 @@ fn judge(site: &Site, subject: &Subject, findings: &mut Vec<Finding>) {
         RULES
             .iter()
             .filter_map(|rule| rule(site, subject))
-            .map(|finding| Finding { record: Some(subject.id.clone()), ..finding }),
+            .map(|finding| Finding {
+                record: Some(subject.id.clone()),
+                ..finding
+            }),
     );
 }
 
@@ -76,10 +79,19 @@ pub fn about_plan(
                 findings.push(Finding::new(Code::RoundedValue, why));
             }
             if let Some(value) = change.after {
-                let before = plan.before.effective(&diff.id, &change.limit).map(|before| before.value);
+                let before = plan
+                    .before
+                    .effective(&diff.id, &change.limit)
+                    .map(|before| before.value);
                 judge(
                     &site,
-                    &Subject { id: &diff.id, lineage: &lineage, limit: &change.limit, value, before },
+                    &Subject {
+                        id: &diff.id,
+                        lineage: &lineage,
+                        limit: &change.limit,
+                        value,
+                        before,
+                    },
                     &mut findings,
                 );
                 judged.push(&diff.id);
@@ -90,7 +102,10 @@ pub fn about_plan(
         }
         // Two values of one record may lead to the same remark.
         let mut seen = BTreeSet::new();
-        let of_record = findings.split_off(first).into_iter().filter(|finding| seen.insert(finding.message.clone()));
+        let of_record = findings
+            .split_off(first)
+            .into_iter()
+            .filter(|finding| seen.insert(finding.message.clone()));
         findings.extend(of_record.map(|finding| finding.at(diff.place.as_ref())));
     }
     findings.extend(not_checked(&site, judged.into_iter(), missing));
@@ -109,39 +124,75 @@ pub fn about_site(
     for (id, record) in state.records().filter(|(_, record)| !record.own.is_empty()) {
         let lineage = Vec::from_iter(state.lineage(id));
         for (limit, &value) in &record.own {
-            judge(&site, &Subject { id, lineage: &lineage, limit, value, before: None }, &mut findings);
+            judge(
+                &site,
+                &Subject {
+                    id,
+                    lineage: &lineage,
+                    limit,
+                    value,
+                    before: None,
+                },
+                &mut findings,
+            );
         }
     }
-    findings.extend(not_checked(&site, state.records().map(|(id, _)| id), missing));
+    findings.extend(not_checked(
+        &site,
+        state.records().map(|(id, _)| id),
+        missing,
+    ));
     findings
 }
 
 /// The values whose usage and jobs matter: those that get tighter on the controller's cluster.
-pub fn lowered<'a>(plan: &'a Plan, controller: &'a Controller) -> impl Iterator<Item = (&'a RecordId, &'a Limit)> {
+pub fn lowered<'a>(
+    plan: &'a Plan,
+    controller: &'a Controller,
+) -> impl Iterator<Item = (&'a RecordId, &'a Limit)> {
     let local = plan.diffs.iter().filter(|diff| {
-        diff.fate == Fate::Kept && diff.id.assoc().is_none_or(|assoc| assoc.cluster == controller.cluster)
+        diff.fate == Fate::Kept
+            && diff
+                .id
+                .assoc()
+                .is_none_or(|assoc| assoc.cluster == controller.cluster)
     });
-    local.flat_map(|diff| diff.changes.iter().map(move |change| (&diff.id, change))).filter_map(|(id, change)| {
-        let after = change.after?;
-        plan.before
-            .effective(id, &change.limit)
-            .is_none_or(|before| after < before.value)
-            .then_some((id, &change.limit))
-    })
+    local
+        .flat_map(|diff| diff.changes.iter().map(move |change| (&diff.id, change)))
+        .filter_map(|(id, change)| {
+            let after = change.after?;
+            plan.before
+                .effective(id, &change.limit)
+                .is_none_or(|before| after < before.value)
+                .then_some((id, &change.limit))
+        })
 }
 
-fn not_checked<'a>(site: &Site, judged: impl Iterator<Item = &'a RecordId>, missing: Option<&str>) -> Option<Finding> {
+fn not_checked<'a>(
+    site: &Site,
+    judged: impl Iterator<Item = &'a RecordId>,
+    missing: Option<&str>,
+) -> Option<Finding> {
     const ALL: &str = "enforcement, untyped GPU requests, partitions, usage and running jobs";
-    let clusters: BTreeSet<&str> = judged.map(|id| id.assoc().map_or("", |assoc| &assoc.cluster)).collect();
+    let clusters: BTreeSet<&str> = judged
+        .map(|id| id.assoc().map_or("", |assoc| &assoc.cluster))
+        .collect();
     clusters.first()?;
     let why = match (site.controller, missing) {
         (None, why) => format!("not checked: {ALL} (slurmctld: {})", why?),
         (Some(_), Some(why)) => format!("not checked: usage and running jobs (slurmctld: {why})"),
         (Some(controller), None) => {
-            let others =
-                some_of(clusters.iter().filter(|cluster| !cluster.is_empty() && **cluster != &*controller.cluster), 5);
-            Some(format!("not checked on cluster {others}: {ALL} (this slurmctld is {}'s)", controller.cluster))
-                .filter(|_| !others.is_empty())?
+            let others = some_of(
+                clusters
+                    .iter()
+                    .filter(|cluster| !cluster.is_empty() && **cluster != &*controller.cluster),
+                5,
+            );
+            Some(format!(
+                "not checked on cluster {others}: {ALL} (this slurmctld is {}'s)",
+                controller.cluster
+            ))
+            .filter(|_| !others.is_empty())?
         }
     };
     Some(Finding::new(Code::NotChecked, why))

@@ -5,7 +5,11 @@ use crate::finding::{Code, Finding};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let Subject { id, limit, .. } = *subject;
-    let namesakes = if id.is_qos() { vec![limit.field] } else { limit.field.qos_namesakes() };
+    let namesakes = if id.is_qos() {
+        vec![limit.field]
+    } else {
+        limit.field.qos_namesakes()
+    };
     let mut rivals = site
         .state
         .all_qos()
@@ -28,13 +32,20 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         .map(|controller| reachable(site.state, controller, id))
         .unwrap_or_default();
     // A QOS that serves as a partition's is not the QOS of jobs in other partitions.
-    let serves_partition = id.is_qos() && partitions.iter().any(|partition| partition.qos.as_ref() == Some(id.name()));
+    let serves_partition = id.is_qos()
+        && partitions
+            .iter()
+            .any(|partition| partition.qos.as_ref() == Some(id.name()));
     rivals.find_map(|(qos, rival, value)| {
-        let jobs =
-            match partitions.iter().find(|partition| partition.qos.as_ref() == Some(qos.name()) && !serves_partition) {
-                Some(partition) => format!("in partition {}", partition.name),
-                None => allowed.contains(&**qos.name()).then(|| "that use it".to_owned())?,
-            };
+        let jobs = match partitions
+            .iter()
+            .find(|partition| partition.qos.as_ref() == Some(qos.name()) && !serves_partition)
+        {
+            Some(partition) => format!("in partition {}", partition.name),
+            None => allowed
+                .contains(&**qos.name())
+                .then(|| "that use it".to_owned())?,
+        };
         let why = format!(
             "{} sets {}, which replaces {} for jobs {jobs}",
             qos.brief(),

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::model::{AssocId, Controller, Field, Job, Limit, Load, Name, Partition, Record, RecordId, Snapshot};
+use crate::model::{
+    AssocId, Controller, Field, Job, Limit, Load, Name, Partition, Record, RecordId, Snapshot,
+};
 use crate::plan::{Plan, Values, modify_command};
 
 pub struct Site<'a> {
@@ -42,19 +44,31 @@ impl<'a> Site<'a> {
         plan: Option<&'a Plan>,
     ) -> Self {
         let mut jobs: HashMap<_, Vec<_>> = HashMap::new();
-        for (controller, job) in
-            controller.iter().flat_map(|controller| load.jobs.iter().map(move |job| (controller, job)))
+        for (controller, job) in controller
+            .iter()
+            .flat_map(|controller| load.jobs.iter().map(move |job| (controller, job)))
         {
             let records = job_records(state, controller, job);
             let nearest = records.first().copied().filter(|id| !id.is_qos());
-            records.into_iter().for_each(|id| jobs.entry(id).or_default().push((job, nearest)));
+            records
+                .into_iter()
+                .for_each(|id| jobs.entry(id).or_default().push((job, nearest)));
         }
-        Self { state, controller, load, plan, jobs }
+        Self {
+            state,
+            controller,
+            load,
+            plan,
+            jobs,
+        }
     }
 
     /// The controller, if the record's limits apply on its cluster.
     pub fn local(&self, id: &RecordId) -> Option<&'a Controller> {
-        self.controller.filter(|controller| id.assoc().is_none_or(|assoc| assoc.cluster == controller.cluster))
+        self.controller.filter(|controller| {
+            id.assoc()
+                .is_none_or(|assoc| assoc.cluster == controller.cluster)
+        })
     }
 
     /// The jobs that this value binds: a Max value not those whose association has its own.
@@ -77,30 +91,57 @@ impl<'a> Site<'a> {
 }
 
 /// A job's association and its ancestors, then its QOS and its partitions' QOS.
-pub fn job_records<'a>(state: &'a Snapshot, controller: &Controller, job: &Job) -> Vec<&'a RecordId> {
+pub fn job_records<'a>(
+    state: &'a Snapshot,
+    controller: &Controller,
+    job: &Job,
+) -> Vec<&'a RecordId> {
     let account = AssocId::of_account(&controller.cluster, &job.account);
-    let plain = AssocId { user: job.user.clone(), ..account.clone() };
-    let of_partitions =
-        job.partitions.iter().map(|partition| AssocId { partition: partition.clone(), ..plain.clone() });
-    let nearest = of_partitions.chain([plain.clone(), account]).map(RecordId::from).find(|id| state.contains(id));
-    let partitions =
-        controller.partitions.iter().filter(|partition| job.partitions.contains(&Name::new(&partition.name)));
-    let mut qos =
-        Vec::from_iter([&job.qos].into_iter().chain(partitions.filter_map(|partition| partition.qos.as_ref())));
+    let plain = AssocId {
+        user: job.user.clone(),
+        ..account.clone()
+    };
+    let of_partitions = job.partitions.iter().map(|partition| AssocId {
+        partition: partition.clone(),
+        ..plain.clone()
+    });
+    let nearest = of_partitions
+        .chain([plain.clone(), account])
+        .map(RecordId::from)
+        .find(|id| state.contains(id));
+    let partitions = controller
+        .partitions
+        .iter()
+        .filter(|partition| job.partitions.contains(&Name::new(&partition.name)));
+    let mut qos = Vec::from_iter(
+        [&job.qos]
+            .into_iter()
+            .chain(partitions.filter_map(|partition| partition.qos.as_ref())),
+    );
     qos.sort();
     qos.dedup();
     let assocs = nearest.iter().flat_map(|id| state.lineage(id));
-    assocs.chain(qos.into_iter().filter_map(|name| state.qos(name))).map(|(id, _)| id).collect()
+    assocs
+        .chain(qos.into_iter().filter_map(|name| state.qos(name)))
+        .map(|(id, _)| id)
+        .collect()
 }
 
 /// The partitions in which jobs can run under this record.
-pub fn reachable<'a>(state: &Snapshot, controller: &'a Controller, id: &RecordId) -> Vec<&'a Partition> {
+pub fn reachable<'a>(
+    state: &Snapshot,
+    controller: &'a Controller,
+    id: &RecordId,
+) -> Vec<&'a Partition> {
     let admits = |partition: &&Partition| {
         let Some(assoc) = id.assoc() else {
             return partition.admits_qos(id.name()) || partition.qos.as_ref() == Some(id.name());
         };
         let listed = |names: &[Name]| {
-            state.lineage(id).filter_map(|(id, _)| id.assoc()).any(|above| names.contains(&above.account))
+            state
+                .lineage(id)
+                .filter_map(|(id, _)| id.assoc())
+                .any(|above| names.contains(&above.account))
         };
         let restricts_qos = !partition.allow_qos.is_empty() || !partition.deny_qos.is_empty();
         let has_own_association = || {
@@ -116,7 +157,11 @@ pub fn reachable<'a>(state: &Snapshot, controller: &'a Controller, id: &RecordId
             partition.name.eq_ignore_ascii_case(&assoc.partition)
         }) && (partition.allow_accounts.is_empty() || listed(&partition.allow_accounts))
             && (partition.deny_accounts.is_empty() || !listed(&partition.deny_accounts))
-            && (!restricts_qos || state.allowed_qos(id).into_iter().any(|qos| partition.admits_qos(qos)))
+            && (!restricts_qos
+                || state
+                    .allowed_qos(id)
+                    .into_iter()
+                    .any(|qos| partition.admits_qos(qos)))
     };
     controller.partitions.iter().filter(admits).collect()
 }
@@ -139,11 +184,15 @@ impl<'a> Subject<'a> {
     /// The values in force for a key in one field: every ancestor's for Grp, else the nearest.
     pub fn caps_in(&self, field: Field, key: &str) -> impl Iterator<Item = Cap<'a>> {
         let caps = self.lineage.iter().filter_map(move |(holder, record)| {
-            record.own.iter().find(|(limit, _)| limit.field == field && limit.key() == key).map(|(limit, &value)| Cap {
-                holder,
-                limit,
-                value,
-            })
+            record
+                .own
+                .iter()
+                .find(|(limit, _)| limit.field == field && limit.key() == key)
+                .map(|(limit, &value)| Cap {
+                    holder,
+                    limit,
+                    value,
+                })
         });
         caps.take(if field.is_group() { usize::MAX } else { 1 })
     }
@@ -151,7 +200,11 @@ impl<'a> Subject<'a> {
     /// The lowest value for a key, in the subject's field or in one that bounds it.
     pub fn lowest_cap(&self, key: &str) -> Option<Cap<'a>> {
         let field = self.limit.field;
-        [field].iter().chain(field.bounded_by()).flat_map(|field| self.caps_in(*field, key)).min_by_key(|cap| cap.value)
+        [field]
+            .iter()
+            .chain(field.bounded_by())
+            .flat_map(|field| self.caps_in(*field, key))
+            .min_by_key(|cap| cap.value)
     }
 }
 

@@ -11,18 +11,33 @@ fn advice(tres: &str) -> String {
 }
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let tres = subject.limit.tres.as_ref().filter(|tres| !tres.is_built_in())?;
+    let tres = subject
+        .limit
+        .tres
+        .as_ref()
+        .filter(|tres| !tres.is_built_in())?;
     // A QOS spans clusters, and a limit on what only some of them have is usual.
-    let clusters = site
-        .state
-        .tracked
-        .iter()
-        .filter(|(cluster, _)| subject.id.assoc().is_none_or(|assoc| assoc.cluster == **cluster));
+    let clusters = site.state.tracked.iter().filter(|(cluster, _)| {
+        subject
+            .id
+            .assoc()
+            .is_none_or(|assoc| assoc.cluster == **cluster)
+    });
     let (first, _) = clusters.clone().next()?;
-    let Some((cluster, tracked)) = clusters.into_iter().find(|(_, tracked)| tracked.contains(tres)) else {
-        let why = format!("cluster {first} does not track {tres}, so {} is not enforced", subject.described());
+    let Some((cluster, tracked)) = clusters
+        .into_iter()
+        .find(|(_, tracked)| tracked.contains(tres))
+    else {
+        let why = format!(
+            "cluster {first} does not track {tres}, so {} is not enforced",
+            subject.described()
+        );
         let finding = Finding::new(Code::UntrackedTres, why).help(advice(tres.as_str()));
-        return Some(if site.plan.is_none() { finding.fix(setting(subject.id, subject.limit, None)) } else { finding });
+        return Some(if site.plan.is_none() {
+            finding.fix(setting(subject.id, subject.limit, None))
+        } else {
+            finding
+        });
     };
     (tres.gpu_type().is_some() && !tracked.iter().any(|tres| tres.as_str() == Tres::GPU)).then(|| {
         let why = format!("cluster {cluster} tracks GPU types but not gres/gpu, so an untyped request is checked against the first type only, and may get past {}", subject.described());
@@ -31,13 +46,18 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
 }
 
 pub fn on_nodes(site: &Site) -> Vec<Finding> {
-    let Some((controller, tracked)) =
-        site.controller.and_then(|controller| Some((controller, site.state.tracked.get(&controller.cluster)?)))
+    let Some((controller, tracked)) = site
+        .controller
+        .and_then(|controller| Some((controller, site.state.tracked.get(&controller.cluster)?)))
     else {
         return Vec::new();
     };
-    let on_nodes: BTreeSet<&Tres> =
-        controller.partitions.iter().flat_map(|partition| &partition.nodes).flat_map(|node| node.gpus.keys()).collect();
+    let on_nodes: BTreeSet<&Tres> = controller
+        .partitions
+        .iter()
+        .flat_map(|partition| &partition.nodes)
+        .flat_map(|node| node.gpus.keys())
+        .collect();
     let finding = |tres: &Tres| {
         let why = format!(
             "nodes of cluster {} have {tres}, which is not tracked: it can be neither limited nor accounted",
@@ -45,5 +65,9 @@ pub fn on_nodes(site: &Site) -> Vec<Finding> {
         );
         Finding::new(Code::UntrackedTres, why).help(advice(tres.as_str()))
     };
-    on_nodes.into_iter().filter(|tres| !tracked.contains(tres)).map(finding).collect()
+    on_nodes
+        .into_iter()
+        .filter(|tres| !tracked.contains(tres))
+        .map(finding)
+        .collect()
 }

@@ -20,7 +20,12 @@ pub fn read(text: &str) -> HashMap<UsageKey, Usage> {
     let mut all: HashMap<UsageKey, Usage> = HashMap::new();
     let mut users: HashMap<&str, Name> = HashMap::new();
     for line in text.lines() {
-        let value = |key: &str| line.split(' ').find_map(|item| item.strip_prefix(key)).map(name).unwrap_or_default();
+        let value = |key: &str| {
+            line.split(' ')
+                .find_map(|item| item.strip_prefix(key))
+                .map(name)
+                .unwrap_or_default()
+        };
         let qos = value("QOS=");
         let id = if line.starts_with("QOS=") {
             RecordId::Qos(qos.clone())
@@ -35,7 +40,11 @@ pub fn read(text: &str) -> HashMap<UsageKey, Usage> {
         } else {
             continue;
         };
-        let user = line.split(' ').find_map(|item| item.strip_prefix("UserName=")?.strip_suffix(')')?.split_once('('));
+        let user = line.split(' ').find_map(|item| {
+            item.strip_prefix("UserName=")?
+                .strip_suffix(')')?
+                .split_once('(')
+        });
         users.extend(user.map(|(user, uid)| (uid, Name::new(user))));
         let mut key = UsageKey::Record(id);
         let mut of_users = false;
@@ -51,8 +60,10 @@ pub fn read(text: &str) -> HashMap<UsageKey, Usage> {
                 };
                 item = rest;
             }
-            if let Some((field, list)) =
-                item.trim_end_matches('}').split_once('=').and_then(|(key, list)| Some((field(key)?, list)))
+            if let Some((field, list)) = item
+                .trim_end_matches('}')
+                .split_once('=')
+                .and_then(|(key, list)| Some((field(key)?, list)))
             {
                 add(all.entry(key.clone()).or_default(), field, list);
             }
@@ -65,9 +76,16 @@ fn add(usage: &mut Usage, field: Field, list: &str) {
     for item in list.split(',') {
         let (limit, amounts) = item
             .split_once('=')
-            .map_or((Limit::plain(field), item), |(key, amounts)| (Limit::keyed(field, key), amounts));
-        let (most, used) = amounts.trim_end_matches(')').split_once('(').unwrap_or((amounts, ""));
-        usage.limits.extend(most.parse().ok().map(|most| (limit.clone(), most)));
+            .map_or((Limit::plain(field), item), |(key, amounts)| {
+                (Limit::keyed(field, key), amounts)
+            });
+        let (most, used) = amounts
+            .trim_end_matches(')')
+            .split_once('(')
+            .unwrap_or((amounts, ""));
+        usage
+            .limits
+            .extend(most.parse().ok().map(|most| (limit.clone(), most)));
         usage.used.extend(
             used.split('.')
                 .next()

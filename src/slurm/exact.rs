@@ -16,8 +16,9 @@ impl Slurm {
     pub(super) fn make_exact(&self, snapshot: &mut Snapshot, wanted: &BTreeSet<Limit>) {
         let sources: [Source; 3] = [Self::ask_json, Self::ask_transactions, Self::ask_assoc_mgr];
         for source in sources {
-            let rounded =
-                snapshot.records().flat_map(|(id, record)| record.rounded.iter().map(move |limit| (id, limit)));
+            let rounded = snapshot
+                .records()
+                .flat_map(|(id, record)| record.rounded.iter().map(move |limit| (id, limit)));
             let unsure: Unsure = rounded
                 .filter(|(_, limit)| wanted.contains(limit))
                 .map(|(id, limit)| (id.clone(), limit.clone()))
@@ -27,8 +28,9 @@ impl Slurm {
             }
             for ((id, limit), value) in unsure.iter().zip(source(self, snapshot, &unsure)) {
                 // A source may lag. Its value counts only if it rounds to what show printed.
-                if let Some(record) =
-                    snapshot.get_mut(id).filter(|record| value.is_some() && record.holds(limit, value))
+                if let Some(record) = snapshot
+                    .get_mut(id)
+                    .filter(|record| value.is_some() && record.holds(limit, value))
                 {
                     record.set(limit, value);
                 }
@@ -37,31 +39,57 @@ impl Slurm {
     }
 
     fn ask_json(&self, snapshot: &Snapshot, unsure: &Unsure) -> Vec<Option<u64>> {
-        if snapshot.release.is_some_and(|release| release < Release(23, 2)) {
+        if snapshot
+            .release
+            .is_some_and(|release| release < Release(23, 2))
+        {
             return Vec::new();
         }
         let list = |key: &str, words: &[String]| -> Vec<Value> {
-            let output = self.ask(&[&["--json", "show"].map(String::from), words].concat()).unwrap_or_default();
-            match serde_json::from_str::<Value>(&output).ok().and_then(|mut json| json.get_mut(key).map(Value::take)) {
+            let output = self
+                .ask(&[&["--json", "show"].map(String::from), words].concat())
+                .unwrap_or_default();
+            match serde_json::from_str::<Value>(&output)
+                .ok()
+                .and_then(|mut json| json.get_mut(key).map(Value::take))
+            {
                 Some(Value::Array(items)) => items,
                 _ => Vec::new(),
             }
         };
-        let numbers: BTreeSet<u32> =
-            unsure.iter().filter(|(id, _)| !id.is_qos()).filter_map(|(id, _)| Some(snapshot.get(id)?.number)).collect();
+        let numbers: BTreeSet<u32> = unsure
+            .iter()
+            .filter(|(id, _)| !id.is_qos())
+            .filter_map(|(id, _)| Some(snapshot.get(id)?.number))
+            .collect();
         let mut items = std::collections::HashMap::new();
         for numbers in Vec::from_iter(numbers.iter().map(u32::to_string)).chunks(2000) {
-            for item in list("associations", &["assoc".into(), "WOPLimits".into(), format!("id={}", numbers.join(","))])
-            {
-                items.insert((item["cluster"].as_str().map(Name::new), item["id"].as_u64()), item);
+            for item in list(
+                "associations",
+                &[
+                    "assoc".into(),
+                    "WOPLimits".into(),
+                    format!("id={}", numbers.join(",")),
+                ],
+            ) {
+                items.insert(
+                    (item["cluster"].as_str().map(Name::new), item["id"].as_u64()),
+                    item,
+                );
             }
         }
         if unsure.iter().any(|(id, _)| id.is_qos()) {
-            items.extend(list("qos", &["qos".into()]).into_iter().map(|item| ((None, item["id"].as_u64()), item)));
+            items.extend(
+                list("qos", &["qos".into()])
+                    .into_iter()
+                    .map(|item| ((None, item["id"].as_u64()), item)),
+            );
         }
         let value = |(id, limit): &(RecordId, Limit)| {
-            let item = items
-                .get(&(id.assoc().map(|assoc| assoc.cluster.clone()), Some(u64::from(snapshot.get(id)?.number))))?;
+            let item = items.get(&(
+                id.assoc().map(|assoc| assoc.cluster.clone()),
+                Some(u64::from(snapshot.get(id)?.number)),
+            ))?;
             let tres_id = u64::from(tres_id(snapshot, limit)?);
             let count = &item
                 .pointer(json_path(limit.field, id.is_qos())?)?
@@ -76,16 +104,27 @@ impl Slurm {
     /// The latest transaction that wrote the column holds the whole list, by TRES id.
     fn ask_transactions(&self, snapshot: &Snapshot, unsure: &Unsure) -> Vec<Option<u64>> {
         let actions = ["Action=Modify Associations,Add Associations,Modify QOS,Add QOS".to_owned()];
-        let history = self.show("transactions", &actions, "format=Action,Cluster,Where,Info").unwrap_or_default();
-        let rows: Vec<Vec<&str>> =
-            history.lines().filter(|line| line.contains("tres")).map(|line| line.splitn(3, '|').collect()).collect();
+        let history = self
+            .show("transactions", &actions, "format=Action,Cluster,Where,Info")
+            .unwrap_or_default();
+        let rows: Vec<Vec<&str>> = history
+            .lines()
+            .filter(|line| line.contains("tres"))
+            .map(|line| line.splitn(3, '|').collect())
+            .collect();
         let value = |(id, limit): &(RecordId, Limit)| {
             let (column, number) = (database_column(limit.field), snapshot.get(id)?.number);
             let (cluster, added, modified) = match id {
-                RecordId::Qos(name) => ("", format!("{name}|"), format!(" {column} = if (id={number}, '")),
-                RecordId::Assoc(assoc) => {
-                    (&*assoc.cluster, format!("id_assoc={number}|"), format!(" {column} = if (id_assoc={number}, '"))
-                }
+                RecordId::Qos(name) => (
+                    "",
+                    format!("{name}|"),
+                    format!(" {column} = if (id={number}, '"),
+                ),
+                RecordId::Assoc(assoc) => (
+                    &*assoc.cluster,
+                    format!("id_assoc={number}|"),
+                    format!(" {column} = if (id_assoc={number}, '"),
+                ),
             };
             let list = rows.iter().rev().find_map(|row| match row[..] {
                 [action, of_cluster, rest] if of_cluster == cluster => {
@@ -96,12 +135,15 @@ impl Slurm {
                     };
                     // The first column has no blank before it.
                     let rest = rest.replace('|', " ");
-                    rest.split_once(start.as_str()).and_then(|(_, list)| list.split('\'').next()).map(str::to_owned)
+                    rest.split_once(start.as_str())
+                        .and_then(|(_, list)| list.split('\'').next())
+                        .map(str::to_owned)
                 }
                 _ => None,
             })?;
             let key = format!("{}=", tres_id(snapshot, limit)?);
-            list.split(',').find_map(|item| item.strip_prefix(&key)?.parse().ok())
+            list.split(',')
+                .find_map(|item| item.strip_prefix(&key)?.parse().ok())
         };
         unsure.iter().map(value).collect()
     }
@@ -113,15 +155,24 @@ impl Slurm {
         let value = |(id, limit): &(RecordId, Limit)| {
             let is_about = |key: &UsageKey| matches!((key, id), (UsageKey::QosUser(qos, _) | UsageKey::QosAccount(qos, _), RecordId::Qos(name)) if qos == name);
             let own = usage.get(&UsageKey::Record(id.clone())).into_iter();
-            own.chain(usage.iter().filter(|(key, _)| is_about(key)).map(|(_, usage)| usage))
-                .find_map(|usage| usage.limits.get(limit).copied())
+            own.chain(
+                usage
+                    .iter()
+                    .filter(|(key, _)| is_about(key))
+                    .map(|(_, usage)| usage),
+            )
+            .find_map(|usage| usage.limits.get(limit).copied())
         };
         unsure.iter().map(value).collect()
     }
 }
 
 fn tres_id(snapshot: &Snapshot, limit: &Limit) -> Option<u32> {
-    snapshot.tres.iter().find(|(_, tres)| Some(tres) == limit.tres.as_ref()).map(|(id, _)| *id)
+    snapshot
+        .tres
+        .iter()
+        .find(|(_, tres)| Some(tres) == limit.tres.as_ref())
+        .map(|(id, _)| *id)
 }
 
 fn json_path(field: Field, qos: bool) -> Option<&'static str> {

@@ -4,11 +4,14 @@ use crate::fuzz::run;
 
 #[test]
 fn parsable_output() {
-    const ROWS: &[&str] =
-        &["7|alpha|7|chem|7|ada|7||7|cpu=4,mem=1.50T|gres/gpu:a100=2|mem=16?|||||1||||||1-00:00:00|01:30:00|7\n"];
+    const ROWS: &[&str] = &[
+        "7|alpha|7|chem|7|ada|7||7|cpu=4,mem=1.50T|gres/gpu:a100=2|mem=16?|||||1||||||1-00:00:00|01:30:00|7\n",
+    ];
     let layout = Layout::of_records(false, &[]);
     assert_eq!(layout.records(ROWS[0]).unwrap()[0].1.own.len(), 7);
-    run(ROWS, |bytes| drop(layout.records(&String::from_utf8_lossy(bytes))));
+    run(ROWS, |bytes| {
+        drop(layout.records(&String::from_utf8_lossy(bytes)))
+    });
 }
 
 #[test]
@@ -20,6 +23,10 @@ fn controller_output() {
     ];
     run(TEXTS, |bytes| {
         let text = String::from_utf8_lossy(bytes);
-        drop((controller::read_controller(&text, &text, &text), controller::read_job(&text), assoc_mgr::read(&text)));
+        drop((
+            controller::read_controller(&text, &text, &text),
+            controller::read_job(&text),
+            assoc_mgr::read(&text),
+        ));
     });
 }

@@ -15,7 +15,9 @@ const RELAY: &str = "SAFE_SACCTMGR_RELAY";
 
 fn fingerprint<S: AsRef<OsStr>>(arguments: &[S]) -> PathBuf {
     let mut hasher = DefaultHasher::new();
-    arguments.iter().for_each(|argument| argument.as_ref().hash(&mut hasher));
+    arguments
+        .iter()
+        .for_each(|argument| argument.as_ref().hash(&mut hasher));
     hasher.finish().to_string().into()
 }
 
@@ -24,7 +26,11 @@ fn already_called() -> Vec<PathBuf> {
     let relay = env::var_os(RELAY).unwrap_or_default();
     let mut parts = env::split_paths(&relay);
     let arguments: Vec<OsString> = env::args_os().skip(1).collect();
-    if parts.next() == Some(fingerprint(&arguments)) { parts.collect() } else { Vec::new() }
+    if parts.next() == Some(fingerprint(&arguments)) {
+        parts.collect()
+    } else {
+        Vec::new()
+    }
 }
 
 pub fn is_relayed() -> bool {
@@ -32,15 +38,21 @@ pub fn is_relayed() -> bool {
 }
 
 pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> Command {
-    let trail = [fingerprint(arguments)].into_iter().chain(already_called()).chain([sacctmgr.to_owned()]);
+    let trail = [fingerprint(arguments)]
+        .into_iter()
+        .chain(already_called())
+        .chain([sacctmgr.to_owned()]);
     let mut command = Command::new(sacctmgr);
-    command.args(arguments).env(RELAY, env::join_paths(trail).unwrap_or_default());
+    command
+        .args(arguments)
+        .env(RELAY, env::join_paths(trail).unwrap_or_default());
     command
 }
 
 pub fn sacctmgr(configured: Option<&PathBuf>) -> Result<PathBuf> {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let ourselves = identity(Path::new("/proc/self/exe")).or_else(|| identity(&env::current_exe().ok()?));
+    let ourselves =
+        identity(Path::new("/proc/self/exe")).or_else(|| identity(&env::current_exe().ok()?));
     let called = already_called();
     let is_real = |path: &PathBuf| identity(path) != ourselves && !called.contains(path);
     match configured {

@@ -48,8 +48,17 @@ pub struct Sent {
 }
 
 impl Slurm {
-    pub fn find(configured: Option<&PathBuf>, timeout: Duration, controller_timeout: Duration) -> Result<Self> {
-        Ok(Self { sacctmgr: locate::sacctmgr(configured)?, timeout, controller_timeout, shielded: false })
+    pub fn find(
+        configured: Option<&PathBuf>,
+        timeout: Duration,
+        controller_timeout: Duration,
+    ) -> Result<Self> {
+        Ok(Self {
+            sacctmgr: locate::sacctmgr(configured)?,
+            timeout,
+            controller_timeout,
+            shielded: false,
+        })
     }
 
     pub fn program(&self) -> &Path {
@@ -58,11 +67,17 @@ impl Slurm {
 
     /// For reports, where no change waits for slurmctld's answer.
     pub fn patient(self) -> Self {
-        Self { controller_timeout: self.controller_timeout * 3, ..self }
+        Self {
+            controller_timeout: self.controller_timeout * 3,
+            ..self
+        }
     }
 
     pub fn shielded(&self) -> Self {
-        Self { shielded: true, ..self.clone() }
+        Self {
+            shielded: true,
+            ..self.clone()
+        }
     }
 
     /// Becomes sacctmgr. Returns only if that fails.
@@ -73,14 +88,19 @@ impl Slurm {
 
     /// Runs sacctmgr on commands that only read, and gives its exit status.
     pub fn hand_over_input(&self, arguments: &[OsString], input: &[u8]) -> Result<u8> {
-        let mut child =
-            locate::relay(&self.sacctmgr, arguments).stdin(Stdio::piped()).spawn().context("cannot run sacctmgr")?;
+        let mut child = locate::relay(&self.sacctmgr, arguments)
+            .stdin(Stdio::piped())
+            .spawn()
+            .context("cannot run sacctmgr")?;
         if let Some(mut stdin) = child.stdin.take() {
             // sacctmgr may stop reading early; its status says why.
             let _ = stdin.write_all(input);
         }
         let status = child.wait()?;
-        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+        Ok(status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap_or(1) as u8)
     }
 
     pub fn write(&self, write: &Write) -> Sent {
@@ -89,24 +109,40 @@ impl Slurm {
             let mut file = None;
             let mut timeout = self.timeout;
             if let Some(text) = &write.file {
-                let file = file.insert(tempfile::NamedTempFile::new().context("cannot create a temporary file")?);
-                file.write_all(text.as_bytes()).context("cannot write a temporary file")?;
+                let file = file.insert(
+                    tempfile::NamedTempFile::new().context("cannot create a temporary file")?,
+                );
+                file.write_all(text.as_bytes())
+                    .context("cannot write a temporary file")?;
                 words.push(format!("file={}", file.path().display()));
                 // One load may hold a whole site.
-                timeout += Duration::from_millis(250) * u32::try_from(text.lines().count()).unwrap_or(u32::MAX);
+                timeout += Duration::from_millis(250)
+                    * u32::try_from(text.lines().count()).unwrap_or(u32::MAX);
             }
             process::run(self.sacctmgr_command(&words), timeout)
         };
         match run() {
-            Err(error) => Sent { ok: false, cut_off: false, said: format!("{error:#}") },
+            Err(error) => Sent {
+                ok: false,
+                cut_off: false,
+                said: format!("{error:#}"),
+            },
             Ok(output) => {
                 let ok = output.ended == Ended::Status(0);
-                let said = if ok { one_line(&output.stderr) } else { complaint(&output) };
+                let said = if ok {
+                    one_line(&output.stderr)
+                } else {
+                    complaint(&output)
+                };
                 // load narrates on stderr.
                 Sent {
                     ok,
                     cut_off: !matches!(output.ended, Ended::Status(_)),
-                    said: if ok && write.file.is_some() { String::new() } else { said },
+                    said: if ok && write.file.is_some() {
+                        String::new()
+                    } else {
+                        said
+                    },
                 }
             }
         }
@@ -119,10 +155,13 @@ impl Slurm {
     fn prepare(&self, mut command: Command) -> Command {
         // These would filter or reshape the output that we parse.
         let reshapes = |name: &str| {
-            ["SQUEUE_", "SINFO_", "SCONTROL_"].iter().any(|prefix| name.starts_with(prefix))
+            ["SQUEUE_", "SINFO_", "SCONTROL_"]
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
                 || ["POSIXLY_CORRECT", "SLURM_CLUSTERS"].contains(&name)
         };
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(reshapes)) {
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(reshapes))
+        {
             command.env_remove(name);
         }
         if self.shielded {
@@ -136,7 +175,10 @@ impl Slurm {
         let output = process::run(self.sacctmgr_command(words), self.timeout)?;
         if output.ended != Ended::Status(0) {
             let verb = shell_line(words.iter().filter(|word| !word.starts_with('-')).take(2));
-            bail!("cannot read from slurmdbd (sacctmgr {verb}): {}", complaint(&output));
+            bail!(
+                "cannot read from slurmdbd (sacctmgr {verb}): {}",
+                complaint(&output)
+            );
         }
         Ok(output.stdout)
     }
@@ -155,7 +197,11 @@ impl Slurm {
 
 /// The cause comes first or last.
 fn one_line(text: &str) -> String {
-    let mut lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let mut lines: Vec<&str> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
     lines.dedup();
     lines.drain(lines.len().min(3)..lines.len().saturating_sub(2).max(lines.len().min(3)));
     let line = lines.join("; ");
@@ -164,16 +210,23 @@ fn one_line(text: &str) -> String {
 
 fn complaint(output: &process::Output) -> String {
     // Some causes go to stdout, and "Nothing modified" comes last there.
-    let is_cause =
-        |line: &&str| output.stderr.is_empty() && !line.starts_with(" Modified") || line.trim().starts_with("Nothing");
+    let is_cause = |line: &&str| {
+        output.stderr.is_empty() && !line.starts_with(" Modified")
+            || line.trim().starts_with("Nothing")
+    };
     let said = one_line(&format!(
         "{}
 {}",
         output.stderr,
-        output.stdout.lines().filter(is_cause).collect::<Vec<_>>().join(
-            "
+        output
+            .stdout
+            .lines()
+            .filter(is_cause)
+            .collect::<Vec<_>>()
+            .join(
+                "
 "
-        )
+            )
     ));
     match output.ended {
         Ended::TimedOut(after) => format!("no answer within {} s", after.as_secs_f32()),
@@ -187,18 +240,31 @@ fn complaint(output: &process::Output) -> String {
 pub fn beside<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().spawn_scoped(scope, &second);
-        (first(), thread.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(&second))
+        (
+            first(),
+            thread
+                .ok()
+                .and_then(|thread| thread.join().ok())
+                .unwrap_or_else(&second),
+        )
     })
 }
 
 /// Runs the jobs at once, and gives their results in order.
 fn at_once<T: Send>(jobs: Vec<Box<dyn FnOnce() -> Result<T> + Send + '_>>) -> Result<Vec<T>> {
     std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            jobs.into_iter().map(|job| std::thread::Builder::new().spawn_scoped(scope, job)).collect();
+        let threads: Vec<_> = jobs
+            .into_iter()
+            .map(|job| std::thread::Builder::new().spawn_scoped(scope, job))
+            .collect();
         threads
             .into_iter()
-            .map(|thread| thread.context("cannot start a thread")?.join().map_err(|_| anyhow!("a reader failed"))?)
+            .map(|thread| {
+                thread
+                    .context("cannot start a thread")?
+                    .join()
+                    .map_err(|_| anyhow!("a reader failed"))?
+            })
             .collect()
     })
 }

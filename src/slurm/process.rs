@@ -31,29 +31,48 @@ pub struct Output {
 
 pub fn run(mut command: Command, timeout: Duration) -> Result<Output> {
     let program = command.get_program().to_string_lossy().into_owned();
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot run {program}"))?;
     let mut buffers = [Vec::new(), Vec::new()];
     let ended = collect(&mut child, &mut buffers, timeout);
     if !matches!(ended, Ok(Ended::Status(_) | Ended::Signal(_))) {
         stop(&mut child);
     }
     let [stdout, stderr] = buffers.map(|bytes| {
-        String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+        String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
     });
-    Ok(Output { ended: ended.with_context(|| program)?, stdout, stderr })
+    Ok(Output {
+        ended: ended.with_context(|| program)?,
+        stdout,
+        stderr,
+    })
 }
 
 fn collect(child: &mut Child, buffers: &mut [Vec<u8>; 2], timeout: Duration) -> Result<Ended> {
     let started = Instant::now();
-    let mut pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)]
-        .map(|pipe| pipe.map(File::from));
+    let mut pipes = [
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+    ]
+    .map(|pipe| pipe.map(File::from));
     let mut chunk = vec![0; 1 << 16];
     let mut pause = Duration::from_micros(50);
     loop {
-        let Some(left) = timeout.checked_sub(started.elapsed()) else { return Ok(Ended::TimedOut(timeout)) };
+        let Some(left) = timeout.checked_sub(started.elapsed()) else {
+            return Ok(Ended::TimedOut(timeout));
+        };
         let open: Vec<usize> = (0..2).filter(|at| pipes[*at].is_some()).collect();
-        let mut fds: Vec<PollFd> = pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        let mut fds: Vec<PollFd> = pipes
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
+            .collect();
         if open.is_empty() {
             pause = GLANCE.min(pause * 2);
         }
@@ -62,17 +81,27 @@ fn collect(child: &mut Child, buffers: &mut [Vec<u8>; 2], timeout: Duration) -> 
             Err(rustix::io::Errno::INTR) => continue,
             result => result?,
         };
-        let ready: Vec<usize> =
-            open.into_iter().zip(&fds).filter(|(_, fd)| !fd.revents().is_empty()).map(|(at, _)| at).collect();
+        let ready: Vec<usize> = open
+            .into_iter()
+            .zip(&fds)
+            .filter(|(_, fd)| !fd.revents().is_empty())
+            .map(|(at, _)| at)
+            .collect();
         if ready.is_empty()
             && let Some(status) = child.try_wait()?
             // It may have written between the poll and its end.
             && poll(&mut fds, Some(&Timespec::default())) == Ok(0)
         {
-            return Ok(status.code().map_or_else(|| Ended::Signal(status.signal().unwrap_or(0)), Ended::Status));
+            return Ok(status.code().map_or_else(
+                || Ended::Signal(status.signal().unwrap_or(0)),
+                Ended::Status,
+            ));
         }
         for at in ready {
-            match pipes[at].as_mut().map_or(Ok(0), |pipe| pipe.read(&mut chunk)) {
+            match pipes[at]
+                .as_mut()
+                .map_or(Ok(0), |pipe| pipe.read(&mut chunk))
+            {
                 Ok(0) => pipes[at] = None,
                 Ok(count) => buffers[at].extend_from_slice(&chunk[..count]),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

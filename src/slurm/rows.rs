@@ -20,18 +20,33 @@ pub struct Layout {
 impl Layout {
     /// What tells one record from another, and then `more`.
     pub fn of_columns(qos: bool, more: &[&'static str]) -> Self {
-        let identity: &[&str] = if qos { &["Name"] } else { &["Cluster", "Account", "User", "Partition"] };
-        Self { qos, text: [identity, more].concat(), fields: Vec::new() }
+        let identity: &[&str] = if qos {
+            &["Name"]
+        } else {
+            &["Cluster", "Account", "User", "Partition"]
+        };
+        Self {
+            qos,
+            text: [identity, more].concat(),
+            fields: Vec::new(),
+        }
     }
 
     /// Records with all their limits.
     pub fn of_records(qos: bool, more: &[&'static str]) -> Self {
-        Self { fields: Field::of(qos).collect(), ..Self::of_columns(qos, more) }
+        Self {
+            fields: Field::of(qos).collect(),
+            ..Self::of_columns(qos, more)
+        }
     }
 
     /// sacctmgr drops a repeated column, unless its width differs. `-P` ignores widths.
     pub fn format(&self) -> String {
-        let text = self.text.iter().zip(1..).map(|(column, width)| format!(",{column},ID%{width}"));
+        let text = self
+            .text
+            .iter()
+            .zip(1..)
+            .map(|(column, width)| format!(",{column},ID%{width}"));
         let fields = self.fields.iter().map(|field| format!(",{}", field.name()));
         // A last column, so that a separator follows each ID.
         format!("format=ID{},ID%99", text.chain(fields).collect::<String>())
@@ -47,14 +62,21 @@ impl Layout {
         let mut cells = Vec::new();
         while !output.is_empty() {
             let row = output;
-            let unexpected =
-                || format!("sacctmgr printed an unexpected row: {}", quoted(row.lines().next().unwrap_or_default()));
+            let unexpected = || {
+                format!(
+                    "sacctmgr printed an unexpected row: {}",
+                    quoted(row.lines().next().unwrap_or_default())
+                )
+            };
             let (digits, mut rest) = output.split_once('|').with_context(unexpected)?;
             let number = digits.parse().ok().with_context(unexpected)?;
             cells.clear();
             for _ in &self.text {
-                let is_separator =
-                    |at: &usize| rest[at + 1..].strip_prefix(digits).is_some_and(|after| after.starts_with('|'));
+                let is_separator = |at: &usize| {
+                    rest[at + 1..]
+                        .strip_prefix(digits)
+                        .is_some_and(|after| after.starts_with('|'))
+                };
                 let end = rest
                     .bytes()
                     .enumerate()
@@ -71,9 +93,21 @@ impl Layout {
                 (false, [cluster, account, user, partition, others @ ..]) => {
                     let [cluster, account, user, partition] =
                         [cluster, account, user, partition].map(|name| names.name(name));
-                    (AssocId { cluster, account, user, partition }.into(), others)
+                    (
+                        AssocId {
+                            cluster,
+                            account,
+                            user,
+                            partition,
+                        }
+                        .into(),
+                        others,
+                    )
                 }
-                (_, cells) => (RecordId::Qos(names.name(cells.first().with_context(unexpected)?)), &cells[1..]),
+                (_, cells) => (
+                    RecordId::Qos(names.name(cells.first().with_context(unexpected)?)),
+                    &cells[1..],
+                ),
             };
             each(id, number, others, limits).with_context(unexpected)?;
             output = next;
@@ -87,10 +121,19 @@ impl Layout {
         let mut keys: HashMap<String, Tres> = HashMap::new();
         let columns = &self.text[if self.qos { 1 } else { 4 }..];
         self.rows(output, |id, number, others, limits| {
-            let mut record = Record { number, ..Record::default() };
-            for (column, cell) in columns.iter().zip(others).filter(|(_, cell)| !cell.is_empty()) {
+            let mut record = Record {
+                number,
+                ..Record::default()
+            };
+            for (column, cell) in columns
+                .iter()
+                .zip(others)
+                .filter(|(_, cell)| !cell.is_empty())
+            {
                 match *column {
-                    "ParentName" => record.parent = Some(names.name(cell)).filter(|_| !id.is_user()),
+                    "ParentName" => {
+                        record.parent = Some(names.name(cell)).filter(|_| !id.is_user())
+                    }
                     column => record.others.push((column, names.name(cell))),
                 }
             }
@@ -98,7 +141,12 @@ impl Layout {
                 limits.bytes().filter(|byte| *byte == b'|').count() == self.fields.len(),
                 "it has the wrong number of columns"
             );
-            for (&field, cell) in self.fields.iter().zip(limits.split('|')).filter(|(_, cell)| !cell.is_empty()) {
+            for (&field, cell) in self
+                .fields
+                .iter()
+                .zip(limits.split('|'))
+                .filter(|(_, cell)| !cell.is_empty())
+            {
                 read_cell(&mut record, field, cell, &mut keys)
                     .with_context(|| format!("its {} cannot be read", field.name()))?;
             }
@@ -109,17 +157,32 @@ impl Layout {
     }
 }
 
-fn read_cell(record: &mut Record, field: Field, cell: &str, keys: &mut HashMap<String, Tres>) -> Option<()> {
+fn read_cell(
+    record: &mut Record,
+    field: Field,
+    cell: &str,
+    keys: &mut HashMap<String, Tres>,
+) -> Option<()> {
     match field.measure() {
         Measure::Jobs => drop(record.own.insert(Limit::plain(field), cell.parse().ok()?)),
-        Measure::Wall => drop(record.own.insert(Limit::plain(field), shown::read_wall(cell)?)),
+        Measure::Wall => drop(
+            record
+                .own
+                .insert(Limit::plain(field), shown::read_wall(cell)?),
+        ),
         Measure::Tres | Measure::TresMinutes => {
             for item in cell.split(',') {
                 let (key, value) = item.rsplit_once('=')?;
                 if !keys.contains_key(key) {
                     keys.insert(key.to_owned(), Tres::new(key));
                 }
-                let (limit, reading) = (Limit { field, tres: keys.get(key).cloned() }, shown::read_number(value)?);
+                let (limit, reading) = (
+                    Limit {
+                        field,
+                        tres: keys.get(key).cloned(),
+                    },
+                    shown::read_number(value)?,
+                );
                 if reading.rounded {
                     record.rounded.push(limit.clone());
                 }
@@ -138,7 +201,11 @@ impl Interned {
     fn name(&mut self, text: &str) -> Name {
         match self.0.get(text) {
             Some(name) => name.clone(),
-            None => self.0.entry(text.into()).or_insert_with(|| Name::new(text)).clone(),
+            None => self
+                .0
+                .entry(text.into())
+                .or_insert_with(|| Name::new(text))
+                .clone(),
         }
     }
 }
@@ -149,16 +216,25 @@ mod tests {
 
     #[test]
     fn names_may_hold_the_separator_and_newlines() {
-        let layout = Layout { fields: vec![Field::MaxTRES], ..Layout::of_columns(false, &[]) };
+        let layout = Layout {
+            fields: vec![Field::MaxTRES],
+            ..Layout::of_columns(false, &[])
+        };
         let records = layout.records("7|c|7|a|b\n|7|7|7||7|cpu=4|7\n").unwrap();
         let assoc = records[0].0.assoc().unwrap();
-        assert_eq!([&*assoc.account, &*assoc.user, &*assoc.partition], ["a|b\n", "7", ""]);
+        assert_eq!(
+            [&*assoc.account, &*assoc.user, &*assoc.partition],
+            ["a|b\n", "7", ""]
+        );
         assert_eq!(records[0].1.own[&Limit::keyed(Field::MaxTRES, "cpu")], 4);
     }
 
     #[test]
     fn a_cut_row_is_an_error() {
-        let layout = Layout { fields: vec![Field::MaxTRES], ..Layout::of_columns(true, &[]) };
+        let layout = Layout {
+            fields: vec![Field::MaxTRES],
+            ..Layout::of_columns(true, &[])
+        };
         assert!(layout.records("1|normal|1|cpu=41").is_err());
     }
 }

@@ -55,7 +55,10 @@ fn completes(name: &str) {
         ("limits qos=", "normal"),
     ] {
         eventually("names in the cache", 120, || {
-            site.ours(&format!("__complete fish 's {line}'")).stdout.contains(wanted).then_some(())
+            site.ours(&format!("__complete fish 's {line}'"))
+                .stdout
+                .contains(wanted)
+                .then_some(())
         });
     }
     let mut terminal = shell(&site, name);
@@ -64,14 +67,26 @@ fn completes(name: &str) {
             "safe-sacctmgr mod\tus\tad\tse\tMaxTRES=cpu=4,gres/gpu:p\t2",
             "<modify><user><ada><set><MaxTRES=cpu=4,gres/gpu:p100=2>",
         ),
-        ("sacctmgr m q work\tset maxtresperu\tbil\t1", "<m><q><workgroup><set><MaxTRESPerUser=billing=1>"),
-        ("sacctmgr m u ada set 'GrpTRES=cpu=4,GRES/GPU:K\t", "<m><u><ada><set><GrpTRES=cpu=4,gres/gpu:k4200=>"),
-        ("sacctmgr m u ada set GrpTRES=\"cpu=4,lic\t", "<m><u><ada><set><GrpTRES=cpu=4,license/matlab=>"),
+        (
+            "sacctmgr m q work\tset maxtresperu\tbil\t1",
+            "<m><q><workgroup><set><MaxTRESPerUser=billing=1>",
+        ),
+        (
+            "sacctmgr m u ada set 'GrpTRES=cpu=4,GRES/GPU:K\t",
+            "<m><u><ada><set><GrpTRES=cpu=4,gres/gpu:k4200=>",
+        ),
+        (
+            "sacctmgr m u ada set GrpTRES=\"cpu=4,lic\t",
+            "<m><u><ada><set><GrpTRES=cpu=4,license/matlab=>",
+        ),
         (
             "sacctmgr limits user=ada,x\tacc\tph\tpartition=s\t",
             "<limits><user=ada,x$(touch>ran);y z><account=physics><partition=short>",
         ),
-        ("sacctmgr undo \t--dry\t--allow zero\t", "<undo><1><--dry-run><--allow><zero-limit>"),
+        (
+            "sacctmgr undo \t--dry\t--allow zero\t",
+            "<undo><1><--dry-run><--allow><zero-limit>",
+        ),
         ("sacctmgr apply my\t", "<apply><my batch>"),
     ] {
         for part in keys.split_inclusive('\t') {
@@ -91,11 +106,13 @@ fn completes(name: &str) {
         std::fs::remove_file(site.home("got")).unwrap();
     }
     assert!(!site.home("ran").exists());
-    terminal.types("sacctmgr m u ada set GrpTRES\t\t").until(if name == "bash" {
-        "GrpTRESRunMins="
-    } else {
-        "all running jobs together"
-    });
+    terminal
+        .types("sacctmgr m u ada set GrpTRES\t\t")
+        .until(if name == "bash" {
+            "GrpTRESRunMins="
+        } else {
+            "all running jobs together"
+        });
 }
 
 #[test]
@@ -120,7 +137,10 @@ fn names_are_cached_and_a_dead_slurm_costs_one_short_wait() {
     let line = || site.command("__complete bash 's modify user ada set MaxTRES=gres/gpu' gres/gpu");
     site.stand_in("sacctmgr", "echo >>calls; echo noise >&2; exec sleep 60");
     let started = Instant::now();
-    assert_eq!([tab(&mut line()), tab(&mut line())], ["status 0\n--- stdout\nwords\ngres/gpu=\n--- stderr\n"; 2]);
+    assert_eq!(
+        [tab(&mut line()), tab(&mut line())],
+        ["status 0\n--- stdout\nwords\ngres/gpu=\n--- stderr\n"; 2]
+    );
     assert!(started.elapsed() < Duration::from_secs(10));
     assert_eq!(site.read("calls").len(), 1);
     tab(line().env("SLURM_CONF", site.home("another site")));

@@ -7,8 +7,19 @@ use crate::support::{Site, Terminal, offline, run, tool};
 #[test]
 fn the_readme_shows_real_output() {
     let site = Site::any();
-    let story = include_str!("../../README.md").split("```console\n").nth(1).unwrap().split("```").next().unwrap();
-    let steps = Vec::from_iter(story.split("$ safe-sacctmgr ").skip(1).map(|step| step.split_once('\n').unwrap()));
+    let story = include_str!("../../README.md")
+        .split("```console\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let steps = Vec::from_iter(
+        story
+            .split("$ safe-sacctmgr ")
+            .skip(1)
+            .map(|step| step.split_once('\n').unwrap()),
+    );
     assert_eq!(steps.len(), 2);
     for (line, shown) in steps {
         let mut command = site.command(line);
@@ -31,7 +42,10 @@ fn the_examples_of_the_help_run() {
     let site = Site::any();
     let help = run(&mut offline("--help"), b"").exits(0).stdout;
     let examples = Vec::from_iter(help.split("Examples:\n").nth(1).unwrap().lines());
-    assert!(examples.len() > 5 && help.lines().all(|line| line.len() <= 80), "{help}");
+    assert!(
+        examples.len() > 5 && help.lines().all(|line| line.len() <= 80),
+        "{help}"
+    );
     for example in examples {
         site.shell(&format!("{example} --yes")).exits(0);
     }
@@ -40,5 +54,13 @@ fn the_examples_of_the_help_run() {
 #[test]
 fn the_man_page_passes_mandoc() {
     let page = concat!(env!("CARGO_MANIFEST_DIR"), "/man/safe-sacctmgr.1");
-    assert_eq!(run(Command::new(tool("mandoc")).args(["-Tlint", "-Wwarning", page]), b"").exits(0).stdout, "");
+    assert_eq!(
+        run(
+            Command::new(tool("mandoc")).args(["-Tlint", "-Wwarning", page]),
+            b""
+        )
+        .exits(0)
+        .stdout,
+        ""
+    );
 }

@@ -23,17 +23,30 @@ fn what_is_handed_over_is_identical() {
         "-i modify user nobody set Fairshare=2",
         "--bogus show qos",
     ];
-    let both = lines.iter().flat_map(|line| [("safe-sacctmgr", *line, ""), ("sacctmgr", line, "")]);
+    let both = lines
+        .iter()
+        .flat_map(|line| [("safe-sacctmgr", *line, ""), ("sacctmgr", line, "")]);
     let only_linked = [
         ("sacctmgr", "--version", ""),
         ("sacctmgr", "--help", ""),
-        ("sacctmgr", "-nP", "show qos format=name\nshow cluster format=cluster\n"),
+        (
+            "sacctmgr",
+            "-nP",
+            "show qos format=name\nshow cluster format=cluster\n",
+        ),
     ];
     for (name, line, input) in both.chain(only_linked) {
-        let screen = |program| run(site.program(program).args(words(line)), input.as_bytes()).screen();
-        assert_eq!(screen(site.home("bin").join(name)), screen(site.path("bin/sacctmgr")), "{name} {line}");
+        let screen =
+            |program| run(site.program(program).args(words(line)), input.as_bytes()).screen();
+        assert_eq!(
+            screen(site.home("bin").join(name)),
+            screen(site.path("bin/sacctmgr")),
+            "{name} {line}"
+        );
     }
-    site.ours("modify user ada set Fairshare=2 --yes").exits(0).says("Modified");
+    site.ours("modify user ada set Fairshare=2 --yes")
+        .exits(0)
+        .says("Modified");
     site.holds(&["alpha/chem/ada shares = 2"]);
 }
 
@@ -72,7 +85,10 @@ fn the_site_config_can_name_sacctmgr_but_not_under_sudo() {
 fn a_write_cannot_hide_among_piped_reads() {
     let site = Site::any();
     for hidden in ["show qos\x15", "show qos \\\n", "show qos\n", "# note\r"] {
-        site.piped("-i", format!("{hidden}modify user ada set MaxTRES=gres/gpu=a100:2\n"));
+        site.piped(
+            "-i",
+            format!("{hidden}modify user ada set MaxTRES=gres/gpu=a100:2\n"),
+        );
         site.holds(&[]);
     }
 }

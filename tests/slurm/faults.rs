@@ -9,7 +9,11 @@ const STORED: &str = "alpha/chem/ada MaxJobs = 1";
 const TWO: &str = "modify user ada set MaxJobs=1\nmodify qos normal set MaxJobsPU=2\n";
 
 fn sandbox_command(site: &Site, verb: &str, daemon: &str) -> String {
-    format!("{}/scripts/sandbox {verb} {} {daemon}", env!("CARGO_MANIFEST_DIR"), site.path("").display())
+    format!(
+        "{}/scripts/sandbox {verb} {} {daemon}",
+        env!("CARGO_MANIFEST_DIR"),
+        site.path("").display()
+    )
 }
 
 on_releases!(without_its_database_nothing_is_sent: slurm_22_05 "22.05", slurm_26_05 "26.05");
@@ -17,12 +21,17 @@ fn without_its_database_nothing_is_sent(release: &str) {
     let site = site!(private, release);
     for daemon in ["slurmdbd", "mariadb"] {
         site.signal("STOP", daemon);
-        site.ours(&format!("{CHANGE} --timeout 1")).exits(1).says("no answer within 1 s").says("Nothing was changed");
+        site.ours(&format!("{CHANGE} --timeout 1"))
+            .exits(1)
+            .says("no answer within 1 s")
+            .says("Nothing was changed");
         site.signal("CONT", daemon);
         site.control(&format!("stop {daemon}"));
         assert_eq!(
-            site.ours(&format!("{CHANGE} --output json --timeout 5")).exits(1).says("cannot read from slurmdbd").json()
-                ["outcome"],
+            site.ours(&format!("{CHANGE} --output json --timeout 5"))
+                .exits(1)
+                .says("cannot read from slurmdbd")
+                .json()["outcome"],
             "failed"
         );
         site.control(&format!("start {daemon}"));
@@ -39,7 +48,10 @@ fn a_restart_in_the_middle_of_a_batch_is_told() {
         site.intercept(&format!(
             "((n != 2)) || {{ {stop}; timeout 5 $REAL \"$@\"; status=$?; {start}; exit $status; }}"
         ));
-        site.piped("-y", TWO).exits(4).says("not applied: QOS normal").says("Partly applied");
+        site.piped("-y", TWO)
+            .exits(4)
+            .says("not applied: QOS normal")
+            .says("Partly applied");
         site.control(&format!("start {daemon}"));
         site.intercept("");
         site.holds(&[STORED]);
@@ -52,11 +64,14 @@ fn a_restart_in_the_middle_of_a_batch_is_told() {
 #[test]
 fn without_a_read_back_the_result_is_unknown() {
     let site = Site::private(Site::newest());
-    for fault in
-        [format!("kill -STOP $(<{})", site.path("slurmdbd.pid").display()), sandbox_command(&site, "stop", "slurmdbd")]
-    {
+    for fault in [
+        format!("kill -STOP $(<{})", site.path("slurmdbd.pid").display()),
+        sandbox_command(&site, "stop", "slurmdbd"),
+    ] {
         site.intercept(&format!("$REAL \"$@\"; {fault}; exit"));
-        site.ours(&format!("{CHANGE} --timeout 4")).exits(4).says("The result is unknown");
+        site.ours(&format!("{CHANGE} --timeout 4"))
+            .exits(4)
+            .says("The result is unknown");
         site.control("stop slurmdbd");
         site.control("start slurmdbd");
         site.holds(&[STORED]);
@@ -72,13 +87,19 @@ fn slurmctld_is_optional(release: &str) {
     let site = site!(private, release);
     site.configure("controller_timeout = 1");
     site.signal("STOP", "slurmctld");
-    site.ours(&format!("{CHANGE} --timeout 6")).exits(0).says("Stored and verified").says("no answer within 6 s");
+    site.ours(&format!("{CHANGE} --timeout 6"))
+        .exits(0)
+        .says("Stored and verified")
+        .says("no answer within 6 s");
     site.holds(&[STORED]);
     assert_eq!(site.entry()["outcome"], "stored");
 
     site.control("stop slurmctld");
     let started = Instant::now();
-    let ran = site.ours("-y modify user ada set MaxJobs=2").exits(0).says("note[not-checked]");
+    let ran = site
+        .ours("-y modify user ada set MaxJobs=2")
+        .exits(0)
+        .says("note[not-checked]");
     // scontrol alone takes nine seconds to give up.
     assert!(
         started.elapsed() < Duration::from_secs(8) && ran.stderr.lines().count() == 1,
@@ -86,7 +107,10 @@ fn slurmctld_is_optional(release: &str) {
         started.elapsed(),
         ran.screen()
     );
-    site.ours("limits ada").exits(0).says("MaxJobs").says("not-checked");
+    site.ours("limits ada")
+        .exits(0)
+        .says("MaxJobs")
+        .says("not-checked");
 }
 
 #[test]
@@ -95,10 +119,30 @@ fn neither_sacctmgrs_status_nor_its_silence_is_believed() {
     for (fault, status, message, outcome) in [
         ("exit 0", 4, "not applied: user ada", "differs"),
         ("exit 1", 1, "Nothing was changed", "failed"),
-        (r#"$REAL "$@"; echo ' oops' >&2; exit 1"#, 0, "warning[sacctmgr-said]", "stored"),
-        (r#"exec $REAL "${@/MaxJobs=1/MaxJobs=7}""#, 4, "MaxJobs is 7, and should be 1", "differs"),
-        (r#"exec $REAL "$@" MaxTRES=gres/gpu=0"#, 4, "MaxTRES gres/gpu is 0, and should be 8", "differs"),
-        (r"printf '\e[2Jgone' >&2; exit 1", 1, r"\u{1b}[2Jgone", "failed"),
+        (
+            r#"$REAL "$@"; echo ' oops' >&2; exit 1"#,
+            0,
+            "warning[sacctmgr-said]",
+            "stored",
+        ),
+        (
+            r#"exec $REAL "${@/MaxJobs=1/MaxJobs=7}""#,
+            4,
+            "MaxJobs is 7, and should be 1",
+            "differs",
+        ),
+        (
+            r#"exec $REAL "$@" MaxTRES=gres/gpu=0"#,
+            4,
+            "MaxTRES gres/gpu is 0, and should be 8",
+            "differs",
+        ),
+        (
+            r"printf '\e[2Jgone' >&2; exit 1",
+            1,
+            r"\u{1b}[2Jgone",
+            "failed",
+        ),
     ] {
         site.intercept(fault);
         site.ours(CHANGE).exits(status).says(message);
@@ -116,8 +160,14 @@ fn a_closed_stdout_does_not_stop_a_write() {
     site.write("batch", TWO);
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    Run::from(site.command("-y apply batch").stdout(writer.try_clone().unwrap()).stderr(writer).output().unwrap())
-        .exits(0);
+    Run::from(
+        site.command("-y apply batch")
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .output()
+            .unwrap(),
+    )
+    .exits(0);
     site.holds(&[STORED, "qos/normal MaxJobsPU = 2"]);
     assert_eq!(site.entry()["outcome"], "stored");
 }
@@ -128,7 +178,9 @@ fn odd_names_stay_text(release: &str) {
     site.raw("modify qos normal set 'Description=a|b\nc'");
     let names = ["a|b", "two\nlines", "e\x1bc\x07", "$(id) ;x"];
     for name in names {
-        site.raw(&format!("add user 'name={name}' account=chem cluster=alpha"));
+        site.raw(&format!(
+            "add user 'name={name}' account=chem cluster=alpha"
+        ));
     }
     let start = site.state();
     site.ours("-y modify user account=chem set MaxJobs=3")
@@ -138,9 +190,13 @@ fn odd_names_stay_text(release: &str) {
         .lacks("\x1b");
     assert_eq!(crate::support::delta(&start, &site.state()).len(), 6);
     let changes = site.entry()["changes"].clone();
-    assert!(
-        names.iter().all(|name| changes.as_array().unwrap().iter().any(|change| change["record"]["user"] == *name))
-    );
+    assert!(names.iter().all(|name| {
+        changes
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|change| change["record"]["user"] == *name)
+    }));
     for line in ["history 1", "limits account=chem", "-y undo"] {
         site.ours(line).exits(0).lacks("\x1b");
     }

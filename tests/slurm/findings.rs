@@ -6,14 +6,27 @@ use crate::support::Site;
 pub fn found(site: &Site, line: &str) -> Vec<String> {
     let report = site.ours(&format!("--dry-run --output json {line}")).json();
     let findings = report["findings"].as_array().unwrap().iter();
-    findings.map(|it| format!("{} {}", it["severity"].as_str().unwrap(), it["code"].as_str().unwrap())).collect()
+    findings
+        .map(|it| {
+            format!(
+                "{} {}",
+                it["severity"].as_str().unwrap(),
+                it["code"].as_str().unwrap()
+            )
+        })
+        .collect()
 }
 
 /// Also checks that the suggested command passes our checks.
 #[track_caller]
 pub fn fires(site: &Site, finding: &str, line: &str, words: &str) {
     let (severity, code) = finding.split_once(' ').unwrap();
-    for fix in site.ours(&format!("--dry-run {line}")).says(&format!("{severity}[{code}]")).says(words).fixes() {
+    for fix in site
+        .ours(&format!("--dry-run {line}"))
+        .says(&format!("{severity}[{code}]"))
+        .says(words)
+        .fixes()
+    {
         site.ours(&format!("--dry-run {fix}")).exits(0);
     }
     silent(site, code, &format!("{line} --allow {code}"));
@@ -22,22 +35,42 @@ pub fn fires(site: &Site, finding: &str, line: &str, words: &str) {
 #[track_caller]
 pub fn silent(site: &Site, code: &str, line: &str) {
     let found = found(site, line);
-    assert!(found.iter().all(|it| !it.ends_with(code) && !it.starts_with("error")), "{line}: {found:?}");
+    assert!(
+        found
+            .iter()
+            .all(|it| !it.ends_with(code) && !it.starts_with("error")),
+        "{line}: {found:?}"
+    );
 }
 
 #[test]
 fn on_the_seeded_site() {
     let site = Site::any();
     for (finding, line, words, calm) in [
-        ("danger all-records", "cluster set MaxJobs=9", "every cluster", "cluster alpha set MaxJobs=9"),
+        (
+            "danger all-records",
+            "cluster set MaxJobs=9",
+            "every cluster",
+            "cluster alpha set MaxJobs=9",
+        ),
         (
             "warning zero-limit",
             "user ada set MaxTRES=gres/gpu=0",
             "blocks every GPU job",
             "qos normal set MinTRES=cpu=0",
         ),
-        ("warning tiny-memory", "user ada set MaxTRES=mem=200", "200 MB", "user ada set MaxTRES=mem=4096"),
-        ("warning wall-minutes", "user ada set MaxWall=24:00", "24 min", "user ada set MaxWall=24:00:00"),
+        (
+            "warning tiny-memory",
+            "user ada set MaxTRES=mem=200",
+            "200 MB",
+            "user ada set MaxTRES=mem=4096",
+        ),
+        (
+            "warning wall-minutes",
+            "user ada set MaxWall=24:00",
+            "24 min",
+            "user ada set MaxWall=24:00:00",
+        ),
         (
             "warning untyped-gpu-escape",
             "qos normal set GrpTRES=gres/gpu:a100=2",
@@ -74,7 +107,12 @@ fn on_the_seeded_site() {
             "cannot lift 128",
             "user ada set MaxTRES=cpu=-1",
         ),
-        ("note partition-sibling", "user bo partition= set MaxWall=60", "in partition short", "user bo set MaxWall=60"),
+        (
+            "note partition-sibling",
+            "user bo partition= set MaxWall=60",
+            "in partition short",
+            "user bo set MaxWall=60",
+        ),
         (
             "note partition-defaults",
             "user ada set MaxTRES=cpu=41",
@@ -87,10 +125,19 @@ fn on_the_seeded_site() {
             "MaxMemPerCPU=8000",
             "user cy account=chem set MaxTRES=cpu=40,mem=100G",
         ),
-        ("note not-checked", "user bo cluster=beta set MaxJobs=1", "cluster beta", "user ada set MaxJobs=1"),
+        (
+            "note not-checked",
+            "user bo cluster=beta set MaxJobs=1",
+            "cluster beta",
+            "user ada set MaxJobs=1",
+        ),
     ] {
         fires(&site, finding, &format!("modify {line}"), words);
-        silent(&site, finding.split_once(' ').unwrap().1, &format!("modify {calm}"));
+        silent(
+            &site,
+            finding.split_once(' ').unwrap().1,
+            &format!("modify {calm}"),
+        );
     }
 }
 
@@ -104,15 +151,21 @@ fn an_ordinary_change_draws_nothing_and_a_batch_each_kind_once() {
     ] {
         assert_eq!(found(&site, &format!("modify {line}")), [""; 0]);
     }
-    site.write("batch", "modify user ada set MaxJobs=0\nmodify user cy set GrpJobs=0\n");
+    site.write(
+        "batch",
+        "modify user ada set MaxJobs=0\nmodify user cy set GrpJobs=0\n",
+    );
     assert_eq!(found(&site, "apply batch"), ["warning zero-limit"]);
-    site.ours("--dry-run apply batch").says("and 2 more like it");
+    site.ours("--dry-run apply batch")
+        .says("and 2 more like it");
     site.ours("--dry-run modify user ada set MaxTRES=cpu=4,gres/gpu=2")
         .says("partition-defaults")
         .lacks("more like it");
     site.configure("allow = ['zero-limit']");
     silent(&site, "zero-limit", "apply batch");
-    site.ours("--allow no-match apply batch").exits(2).says("errors cannot be allowed");
+    site.ours("--allow no-match apply batch")
+        .exits(2)
+        .says("errors cannot be allowed");
 }
 
 #[test]
@@ -121,8 +174,17 @@ fn a_qos_that_the_user_may_use_overrides() {
     const LINE: &str = "modify user ada set GrpTRES=cpu=500";
     silent(&site, "qos-overrides", LINE);
     site.raw("modify user ada set QOS+=workgroup");
-    fires(&site, "warning qos-overrides", LINE, "QOS workgroup sets GrpTRES=cpu=248");
-    silent(&site, "qos-overrides", "modify user ada set MaxTRES=cpu=100");
+    fires(
+        &site,
+        "warning qos-overrides",
+        LINE,
+        "QOS workgroup sets GrpTRES=cpu=248",
+    );
+    silent(
+        &site,
+        "qos-overrides",
+        "modify user ada set MaxTRES=cpu=100",
+    );
 }
 
 #[test]
@@ -135,38 +197,76 @@ fn the_clusters_own_configuration() {
         "slurmctld",
         "s/,gres.gpu:p100//; s/associations,limits,qos/associations/; s/^PartitionName=short /&QOS=gpu_normal /",
     );
-    fires(&site, "warning untracked-tres", TYPED, "does not track gres/gpu:p100");
-    fires(&site, "warning limits-not-enforced", TYPED, "lacks 'limits'");
-    fires(&site, "warning qos-overrides", "modify qos normal set MaxTRESPU=gres/gpu=2", "in partition short");
+    fires(
+        &site,
+        "warning untracked-tres",
+        TYPED,
+        "does not track gres/gpu:p100",
+    );
+    fires(
+        &site,
+        "warning limits-not-enforced",
+        TYPED,
+        "lacks 'limits'",
+    );
+    fires(
+        &site,
+        "warning qos-overrides",
+        "modify qos normal set MaxTRESPU=gres/gpu=2",
+        "in partition short",
+    );
     site.ours("audit")
         .exits(5)
         .says("does not track gres/gpu:p100, so GrpTRES=gres/gpu:p100=2 on QOS workgroup")
         .says("lacks 'limits'");
     site.reconfigure("slurmctld", "s/=gres.gpu,/=/");
-    fires(&site, "warning untracked-tres", "modify user ada set GrpTRES=gres/gpu:a100=1", "but not gres/gpu");
+    fires(
+        &site,
+        "warning untracked-tres",
+        "modify user ada set GrpTRES=gres/gpu:a100=1",
+        "but not gres/gpu",
+    );
 }
 
 on_releases!(audit_finds_the_scars_and_its_fixes_mend_them);
 fn audit_finds_the_scars_and_its_fixes_mend_them(release: &str) {
     let site = site!(shared, release);
-    const KNOWN: &str =
-        "audit --allow untyped-gpu-escape,untracked-tres,untyped-usage,partition-defaults,tighter-limit-applies";
+    const KNOWN: &str = "audit --allow untyped-gpu-escape,untracked-tres,untyped-usage,partition-defaults,tighter-limit-applies";
     site.ours(KNOWN).exits(0);
     site.ours("audit")
         .exits(5)
         .says("have gres/gpu:t4, which is not tracked")
         .says("gets past GrpTRES=gres/gpu:a100=2 on QOS workgroup");
-    site.raw("modify user cy account=chem set MaxTRES=gres/gpu=p100:2,mem=1.5T GrpTRES=cpu=-4,mem=-4");
+    site.raw(
+        "modify user cy account=chem set MaxTRES=gres/gpu=p100:2,mem=1.5T GrpTRES=cpu=-4,mem=-4",
+    );
     let report = site.ours(&format!("{KNOWN} --output json")).exits(5).json();
-    let is_record = |key: &&String| !key.contains(' ') && !key.starts_with("user/") && !key.starts_with("account/");
-    assert_eq!(report["records"], site.state().keys().filter(is_record).count());
-    let scars = Vec::from_iter(report["findings"].as_array().unwrap().iter().filter(|it| it["severity"] == "warning"));
+    let is_record = |key: &&String| {
+        !key.contains(' ') && !key.starts_with("user/") && !key.starts_with("account/")
+    };
+    assert_eq!(
+        report["records"],
+        site.state().keys().filter(is_record).count()
+    );
+    let scars = Vec::from_iter(
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["severity"] == "warning"),
+    );
     assert_eq!(
         Vec::from_iter(scars.iter().map(|it| &it["code"])),
-        ["zero-limit", "tiny-memory", "wrapped-negative", "wrapped-negative"]
+        [
+            "zero-limit",
+            "tiny-memory",
+            "wrapped-negative",
+            "wrapped-negative"
+        ]
     );
     for scar in scars {
-        site.shell(&format!("{} --yes", scar["fix"].as_str().unwrap())).exits(0);
+        site.shell(&format!("{} --yes", scar["fix"].as_str().unwrap()))
+            .exits(0);
     }
     site.holds(&[]);
 }

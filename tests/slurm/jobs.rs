@@ -44,7 +44,15 @@ impl Cluster {
     fn try_submit(&self, options: &str) -> Run {
         run(
             self.program("sbatch")
-                .args(["--parsable", "-A", "lab", "-o", "/dev/null", "--wrap", "sleep 600"])
+                .args([
+                    "--parsable",
+                    "-A",
+                    "lab",
+                    "-o",
+                    "/dev/null",
+                    "--wrap",
+                    "sleep 600",
+                ])
                 .args(words(options)),
             b"",
         )
@@ -59,14 +67,20 @@ impl Cluster {
         eventually(&format!("job {job} to run or to meet a limit"), 60, || {
             let line = self.shell(&format!("squeue -h -j {job} -o '%T %r'")).stdout;
             line.split_whitespace()
-                .find(|word| ["RUNNING", "Assoc", "QOS", "Max"].iter().any(|start| word.starts_with(start)))
+                .find(|word| {
+                    ["RUNNING", "Assoc", "QOS", "Max"]
+                        .iter()
+                        .any(|start| word.starts_with(start))
+                })
                 .map(String::from)
         })
     }
 
     fn clear(&self) {
         self.shell(&format!("scancel -u {}", self.me));
-        eventually("an empty queue", 60, || self.shell("squeue -h").stdout.is_empty().then_some(()));
+        eventually("an empty queue", 60, || {
+            self.shell("squeue -h").stdout.is_empty().then_some(())
+        });
     }
 
     /// The fate of a job that is alone.
@@ -77,9 +91,13 @@ impl Cluster {
     }
 
     fn view(&self, conditions: &str) -> Value {
-        self.ours(&format!("limits user={} account=lab {conditions} --output json", self.me)).exits(0).json()["views"]
-            [0]
-        .clone()
+        self.ours(&format!(
+            "limits user={} account=lab {conditions} --output json",
+            self.me
+        ))
+        .exits(0)
+        .json()["views"][0]
+            .clone()
     }
 
     /// What `limits` says fits does start, and one GPU more pends for `reason`.
@@ -87,7 +105,10 @@ impl Cluster {
     fn fits(&self, conditions: &str, mode: &str, count: u64, reason: &str) {
         let view = self.view(&format!("partition=gpu {conditions}"));
         assert_eq!(
-            (&view["partitions"][0]["gpus"][0]["tres"], &view["partitions"][0]["gpus"][0][mode]["count"]),
+            (
+                &view["partitions"][0]["gpus"][0]["tres"],
+                &view["partitions"][0]["gpus"][0][mode]["count"]
+            ),
             (&"gres/gpu:a100".into(), &count.into()),
             "{view}"
         );
@@ -98,12 +119,22 @@ impl Cluster {
                 conditions.replace("qos=", "-q ")
             )
         };
-        assert_eq!([self.alone(&options(count)), self.alone(&options(count + 1))], ["RUNNING", reason]);
+        assert_eq!(
+            [self.alone(&options(count)), self.alone(&options(count + 1))],
+            ["RUNNING", reason]
+        );
     }
 }
 
 fn in_use(view: &Value, field: &str, tres: &str) -> u64 {
-    view["limits"].as_array().unwrap().iter().find(|limit| limit["field"] == field && limit["tres"] == tres).unwrap()["used"].as_u64().unwrap()
+    view["limits"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|limit| limit["field"] == field && limit["tres"] == tres)
+        .unwrap()["used"]
+        .as_u64()
+        .unwrap()
 }
 
 on_releases!(an_untyped_job_escapes_until_the_plugin_stops_it);
@@ -117,16 +148,29 @@ fn an_untyped_job_escapes_until_the_plugin_stops_it(release: &str) {
         fires(&cluster, "warning untyped-usage", &typed, "does not charge")
     }
     cluster.set(&typed).says("warning[untyped-gpu-escape]");
-    assert_eq!(cluster.alone(&format!("--gres=gpu:a100:3 {SMALL}")), "AssocGrpGRES");
-    assert_eq!(cluster.fate(&cluster.submit(&format!("--gres=gpu:3 {SMALL}"))), "RUNNING");
-    assert_eq!(in_use(&cluster.view(""), "GrpTRES", "gres/gpu:a100"), if is_charged { 3 } else { 0 });
+    assert_eq!(
+        cluster.alone(&format!("--gres=gpu:a100:3 {SMALL}")),
+        "AssocGrpGRES"
+    );
+    assert_eq!(
+        cluster.fate(&cluster.submit(&format!("--gres=gpu:3 {SMALL}"))),
+        "RUNNING"
+    );
+    assert_eq!(
+        in_use(&cluster.view(""), "GrpTRES", "gres/gpu:a100"),
+        if is_charged { 3 } else { 0 }
+    );
     cluster.clear();
 
     // That release looks for the plugin only in /etc/slurm.
     if release == "20.11" {
         return;
     }
-    std::fs::write(cluster.path("job_submit.lua"), include_str!("../../docs/job_submit.lua")).unwrap();
+    std::fs::write(
+        cluster.path("job_submit.lua"),
+        include_str!("../../docs/job_submit.lua"),
+    )
+    .unwrap();
     cluster.reconfigure("slurmctld", "$a JobSubmitPlugins=lua");
     let untyped = [
         "--gres=gpu",
@@ -138,15 +182,32 @@ fn an_untyped_job_escapes_until_the_plugin_stops_it(release: &str) {
         "-n2 --ntasks-per-gpu=2",
     ];
     for options in untyped {
-        cluster.try_submit(&format!("-H {options}")).exits(1).says("Name the GPU type");
+        cluster
+            .try_submit(&format!("-H {options}"))
+            .exits(1)
+            .says("Name the GPU type");
     }
-    for options in
-        ["", "--gres=gpu:0", "--gres=gpu:a100", "--gpus=a100:2", "--gpus-per-node=v100:1", "-n1 --gpus-per-task=a100:1"]
-    {
+    for options in [
+        "",
+        "--gres=gpu:0",
+        "--gres=gpu:a100",
+        "--gpus=a100:2",
+        "--gpus-per-node=v100:1",
+        "-n1 --gpus-per-task=a100:1",
+    ] {
         cluster.submit(&format!("-H {options}"));
     }
-    cluster.shell(&format!("scontrol update job={} Gres=gpu:1", cluster.submit("-H --gres=gpu:a100:1"))).exits(1);
-    silent(&cluster, "untyped-gpu-escape", &cluster.mine("GrpTRES=gres/gpu:a100=1"));
+    cluster
+        .shell(&format!(
+            "scontrol update job={} Gres=gpu:1",
+            cluster.submit("-H --gres=gpu:a100:1")
+        ))
+        .exits(1);
+    silent(
+        &cluster,
+        "untyped-gpu-escape",
+        &cluster.mine("GrpTRES=gres/gpu:a100=1"),
+    );
 }
 
 on_releases!(limits_says_what_fits: slurm_22_05 "22.05", slurm_26_05 "26.05");
@@ -156,26 +217,44 @@ fn limits_says_what_fits(release: &str) {
     cluster.fits("", "most", 3, "AssocMaxGRESPerJob");
 
     cluster.set("modify qos wide set MaxTRES=gres/gpu:a100=5");
-    cluster.set(&cluster.mine("MaxTRES=gres/gpu:a100=2")).says("warning[qos-overrides]");
-    assert_eq!(cluster.view("qos=wide")["limits"][0]["overrides"][0]["value"], 2);
+    cluster
+        .set(&cluster.mine("MaxTRES=gres/gpu:a100=2"))
+        .says("warning[qos-overrides]");
+    assert_eq!(
+        cluster.view("qos=wide")["limits"][0]["overrides"][0]["value"],
+        2
+    );
     cluster.fits("qos=wide", "most", 5, "QOSMaxGRESPerJob");
     cluster.set("modify qos wide set MaxTRES=gres/gpu:a100=-1 LimitFactor=1.5");
     cluster.fits("qos=wide", "most", 3, "AssocMaxGRESPerJob");
 
     cluster.set("modify account lab set GrpTRES=gres/gpu=1 MaxTRES=gres/gpu:a100=4");
-    cluster.set(&cluster.mine("MaxTRES=gres/gpu:a100=6")).says("warning[tighter-limit-applies]");
+    cluster
+        .set(&cluster.mine("MaxTRES=gres/gpu:a100=6"))
+        .says("warning[tighter-limit-applies]");
     cluster.fits("", "most", 1, "AssocGrpGRES");
     cluster.set("modify account lab set GrpTRES=gres/gpu=-1");
-    cluster.set(&cluster.mine("MaxTRES=gres/gpu:a100=-1")).says("warning[inherited-limit]");
+    cluster
+        .set(&cluster.mine("MaxTRES=gres/gpu:a100=-1"))
+        .says("warning[inherited-limit]");
     cluster.fits("", "most", 4, "AssocMaxGRESPerJob");
 
-    cluster.set(&cluster.mine("MaxTRES=gres/gpu=8,gres/gpu:a100=8,cpu=40")).says("allows 3 GPUs, not 8");
+    cluster
+        .set(&cluster.mine("MaxTRES=gres/gpu=8,gres/gpu:a100=8,cpu=40"))
+        .says("allows 3 GPUs, not 8");
     cluster.fits("", "by_default", 3, "AssocMaxCpuPerJobLimit");
-    cluster.set(&cluster.mine("MaxTRES=cpu=-1,mem=150G")).says("allows 2 GPUs, not 8");
+    cluster
+        .set(&cluster.mine("MaxTRES=cpu=-1,mem=150G"))
+        .says("allows 2 GPUs, not 8");
     cluster.fits("", "by_default", 2, "AssocMaxMemPerJob");
-    cluster.set(&cluster.mine("MaxTRES=gres/gpu=0")).says("blocks every GPU job");
+    cluster
+        .set(&cluster.mine("MaxTRES=gres/gpu=0"))
+        .says("blocks every GPU job");
     assert_eq!(
-        [cluster.alone(&format!("--gpus=v100:1 {SMALL}")), cluster.alone("--mem=100M")],
+        [
+            cluster.alone(&format!("--gpus=v100:1 {SMALL}")),
+            cluster.alone("--mem=100M")
+        ],
         ["AssocMaxGRESPerJob", "RUNNING"]
     );
 }
@@ -184,7 +263,9 @@ on_releases!(default_cpus_on_two_nodes);
 fn default_cpus_on_two_nodes(release: &str) {
     let cluster = Cluster::new(site!(private, release));
     cluster.set(&cluster.mine("MaxTRES=cpu=72"));
-    let said = cluster.view("partition=gpu")["partitions"][0]["gpus"][0]["by_default"]["count"].as_u64().unwrap();
+    let said = cluster.view("partition=gpu")["partitions"][0]["gpus"][0]["by_default"]["count"]
+        .as_u64()
+        .unwrap();
     cluster.fits("", "by_default", said, "AssocMaxCpuPerJobLimit");
 }
 
@@ -193,7 +274,10 @@ fn each_partition_has_its_own_rules(release: &str) {
     let cluster = Cluster::new(site!(private, release));
     cluster.set(&cluster.mine("MaxTRES=cpu=10"));
     let view = cluster.view("");
-    assert_eq!([0, 1].map(|at| &view["partitions"][at]["memory"]["count"]), [80_000, 40_000]);
+    assert_eq!(
+        [0, 1].map(|at| &view["partitions"][at]["memory"]["count"]),
+        [80_000, 40_000]
+    );
     for (options, fate) in [
         ("-p short --mem=40000", "RUNNING"),
         ("-p short --mem=40001", "AssocMaxCpuPerJobLimit"),
@@ -204,12 +288,21 @@ fn each_partition_has_its_own_rules(release: &str) {
     // Sent to both, it runs in the one where it fits.
     let both = cluster.submit("-p short,gpu --mem=80000");
     eventually("the job to run in gpu", 60, || {
-        (cluster.shell(&format!("squeue -h -j {both} -o '%T %P'")).stdout == "RUNNING gpu\n").then_some(())
+        (cluster
+            .shell(&format!("squeue -h -j {both} -o '%T %P'"))
+            .stdout
+            == "RUNNING gpu\n")
+            .then_some(())
     });
     cluster.clear();
 
-    cluster.raw(&format!("add user {} account=lab cluster=alpha partition=short", cluster.me));
-    cluster.set(&cluster.mine("MaxTRES=cpu=1 where partition=")).says("note[partition-sibling]");
+    cluster.raw(&format!(
+        "add user {} account=lab cluster=alpha partition=short",
+        cluster.me
+    ));
+    cluster
+        .set(&cluster.mine("MaxTRES=cpu=1 where partition="))
+        .says("note[partition-sibling]");
     assert_eq!(
         ["gpu", "short"].map(|name| cluster.alone(&format!("-p {name} -c2 --mem=100M"))),
         ["AssocMaxCpuPerJobLimit", "RUNNING"]
@@ -217,7 +310,9 @@ fn each_partition_has_its_own_rules(release: &str) {
 
     cluster.set("modify qos wide set MaxTRES=cpu=50,gres/gpu=2");
     cluster.set("modify qos normal set MaxTRES=gres/gpu=3");
-    cluster.shell("scontrol update partition=gpu qos=wide").exits(0);
+    cluster
+        .shell("scontrol update partition=gpu qos=wide")
+        .exits(0);
     cluster.fits("", "most", 2, "QOSMaxGRESPerJob");
     cluster.raw("modify qos normal set Flags=OverPartQOS");
     cluster.fits("", "most", 3, "QOSMaxGRESPerJob");
@@ -235,14 +330,31 @@ fn a_limit_under_what_runs(release: &str) {
         "modify qos normal set MaxTRESPU=gres/gpu=2",
         &format!("under the 3 in use by {}", cluster.me),
     );
-    cluster.set(&cluster.mine("GrpTRES=gres/gpu=2")).says("under the 3 in use");
+    cluster
+        .set(&cluster.mine("GrpTRES=gres/gpu=2"))
+        .says("under the 3 in use");
     let waiting = cluster.submit(&format!("--gpus=v100:2 {SMALL}"));
     assert_eq!(cluster.fate(&waiting), "AssocGrpGRES");
     let view = cluster.view("");
-    assert_eq!((in_use(&view, "GrpTRES", "gres/gpu"), &view["pending"][0]["reason"]), (3, &"AssocGrpGRES".into()));
-    fires(&cluster, "warning below-usage", &cluster.mine("MaxTRES=gres/gpu=1"), &format!("pending job {waiting}"));
+    assert_eq!(
+        (
+            in_use(&view, "GrpTRES", "gres/gpu"),
+            &view["pending"][0]["reason"]
+        ),
+        (3, &"AssocGrpGRES".into())
+    );
+    fires(
+        &cluster,
+        "warning below-usage",
+        &cluster.mine("MaxTRES=gres/gpu=1"),
+        &format!("pending job {waiting}"),
+    );
 
-    silent(&cluster, "kills-running-jobs", &cluster.mine("GrpTRESMins=cpu=100000"));
+    silent(
+        &cluster,
+        "kills-running-jobs",
+        &cluster.mine("GrpTRESMins=cpu=100000"),
+    );
     let killing = cluster.mine("MaxTRESMins=cpu=1");
     fires(
         &cluster,
@@ -253,7 +365,11 @@ fn a_limit_under_what_runs(release: &str) {
     cluster.ours(&format!("-y {killing}")).exits(2);
     cluster.set(&format!("{killing} --allow kills-running-jobs"));
     eventually("Slurm to kill the job", 240, || {
-        cluster.shell(&format!("scontrol show job {job}")).stdout.contains("JobState=TIMEOUT").then_some(())
+        cluster
+            .shell(&format!("scontrol show job {job}"))
+            .stdout
+            .contains("JobState=TIMEOUT")
+            .then_some(())
     });
 }
 
@@ -267,9 +383,15 @@ fn what_is_not_enforced_holds_no_job(release: &str) {
         .says("warning[untracked-tres]")
         .says("warning[limits-not-enforced]");
     assert_eq!(cluster.fate(&cluster.submit(&job)), "RUNNING");
-    silent(&cluster, "kills-running-jobs", &cluster.mine("MaxTRESMins=cpu=1"));
+    silent(
+        &cluster,
+        "kills-running-jobs",
+        &cluster.mine("MaxTRESMins=cpu=1"),
+    );
     cluster.clear();
     cluster.reconfigure("slurmctld", "s/associations,safe/associations/");
-    cluster.set(&cluster.mine("MaxTRES=gres/gpu=1")).says("lacks 'limits'");
+    cluster
+        .set(&cluster.mine("MaxTRES=gres/gpu=1"))
+        .says("lacks 'limits'");
     assert_eq!(cluster.alone(&job), "RUNNING");
 }

@@ -25,7 +25,10 @@ fn undo_restores_own_values_exactly(release: &str) {
 #[test]
 fn a_value_that_no_source_gives_exactly_is_told_before_the_change() {
     let site = Site::any();
-    site.stand_in("sacctmgr", r#"[[ $* != *--json* && $* != *transactions* ]] && exec $REAL "$@""#);
+    site.stand_in(
+        "sacctmgr",
+        r#"[[ $* != *--json* && $* != *transactions* ]] && exec $REAL "$@""#,
+    );
     site.stand_in("scontrol", "exit 1");
     site.ours("--dry-run modify user cy account=physics set GrpTRES=mem=8G")
         .exits(0)
@@ -36,7 +39,8 @@ fn a_value_that_no_source_gives_exactly_is_told_before_the_change() {
 #[test]
 fn undo_refuses_what_has_changed_since_or_is_another_sites() {
     let (site, other) = (Site::any(), Site::any());
-    site.ours("-y modify user ada set MaxJobs=1 MaxTRES=cpu=2").exits(0);
+    site.ours("-y modify user ada set MaxJobs=1 MaxTRES=cpu=2")
+        .exits(0);
     run(other.command("-y undo").env("HOME", site.home("")), b"")
         .exits(2)
         .says("undo-conflict")
@@ -52,8 +56,16 @@ fn undo_refuses_what_has_changed_since_or_is_another_sites() {
 #[test]
 fn undo_names_what_it_leaves() {
     let site = Site::any();
-    site.piped("-y", "add qos burst MaxJobsPU=1\nmodify user ada set MaxJobs=1 Fairshare=5\n").exits(0);
-    site.ours("-y undo").exits(0).says("does not delete the 1 record").says("QOS burst").says("Fairshare=5");
+    site.piped(
+        "-y",
+        "add qos burst MaxJobsPU=1\nmodify user ada set MaxJobs=1 Fairshare=5\n",
+    )
+    .exits(0);
+    site.ours("-y undo")
+        .exits(0)
+        .says("does not delete the 1 record")
+        .says("QOS burst")
+        .says("Fairshare=5");
     let left = site.delta();
     assert!(
         left.contains_key("qos/burst")
@@ -66,22 +78,47 @@ fn undo_names_what_it_leaves() {
 fn the_intent_is_on_disk_before_the_write() {
     let site = Site::any();
     site.intercept(&format!("cp {JOURNAL} seen"));
-    run(site.command("-y --reason 'grant \x1b[2J 7' modify user ada set MaxTRES=mem=1G").env("SUDO_USER", "bo"), b"")
-        .exits(0);
+    run(
+        site.command("-y --reason 'grant \x1b[2J 7' modify user ada set MaxTRES=mem=1G")
+            .env("SUDO_USER", "bo"),
+        b"",
+    )
+    .exits(0);
     let intent: serde_json::Value = serde_json::from_str(&site.read("seen")).unwrap();
-    assert_eq!([&intent["user"], &intent["sudo_user"], &intent["reason"]], ["admin", "bo", "grant \x1b[2J 7"]);
-    assert_eq!([&intent["changes"][0]["before"], &intent["changes"][0]["after"]], [204_800, 1024]);
-    site.ours("history").exits(0).says("bo as admin  stored").lacks("\x1b");
-    site.ours("history 1").exits(0).says("MaxTRES mem  200G    1G");
+    assert_eq!(
+        [&intent["user"], &intent["sudo_user"], &intent["reason"]],
+        ["admin", "bo", "grant \x1b[2J 7"]
+    );
+    assert_eq!(
+        [
+            &intent["changes"][0]["before"],
+            &intent["changes"][0]["after"]
+        ],
+        [204_800, 1024]
+    );
+    site.ours("history")
+        .exits(0)
+        .says("bo as admin  stored")
+        .lacks("\x1b");
+    site.ours("history 1")
+        .exits(0)
+        .says("MaxTRES mem  200G    1G");
 }
 
 #[test]
 fn a_torn_line_costs_no_other_entry() {
     let site = Site::any();
     site.ours("-y modify user ada set MaxJobs=1").exits(0);
-    site.write(JOURNAL, site.read(JOURNAL) + r#"{"format_version":1,"type":"intent","id":2,"ti"#);
-    site.ours("-y modify user ada set MaxJobs=2").exits(0).says("undo 2");
-    site.ours("history").exits(0).says("1 line that cannot be read");
+    site.write(
+        JOURNAL,
+        site.read(JOURNAL) + r#"{"format_version":1,"type":"intent","id":2,"ti"#,
+    );
+    site.ours("-y modify user ada set MaxJobs=2")
+        .exits(0)
+        .says("undo 2");
+    site.ours("history")
+        .exits(0)
+        .says("1 line that cannot be read");
     site.ours("-y undo 2").exits(0);
     site.ours("-y undo 1").exits(0);
     site.holds(&[]);
@@ -92,9 +129,13 @@ fn a_journal_that_cannot_be_written_stops_the_change() {
     let site = Site::any();
     const CHANGE: &str = "safe-sacctmgr -y modify user ada set MaxJobs=1";
     // No file may grow, as on a full disk.
-    site.shell(&format!("ulimit -f 0; {CHANGE}")).exits(1).says("cannot write the journal");
+    site.shell(&format!("ulimit -f 0; {CHANGE}"))
+        .exits(1)
+        .says("cannot write the journal");
     // Not even root can write there.
-    site.shell(&format!("XDG_STATE_HOME=/proc/sys {CHANGE}")).exits(1).says("cannot write the journal");
+    site.shell(&format!("XDG_STATE_HOME=/proc/sys {CHANGE}"))
+        .exits(1)
+        .says("cannot write the journal");
     site.holds(&[]);
     site.shell(CHANGE).exits(0).says("undo 1");
 }
@@ -106,10 +147,24 @@ fn racing_runs_lose_no_edit_of_a_qos(release: &str) {
     fs::set_permissions(site.home("shared"), fs::Permissions::from_mode(0o770)).unwrap();
     site.configure(&format!("journal = {:?}", site.home("shared")));
     for n in 1..=20 {
-        let edit = |key: &str| format!("HOME=/{key} safe-sacctmgr -y modify qos normal set GrpTRES={key}={n}");
-        site.shell(&format!("{} & {} && wait $!", edit("cpu"), edit("node"))).exits(0);
-        site.holds(&[&format!("qos/normal GrpTRES cpu = {n}"), &format!("qos/normal GrpTRES node = {n}")]);
+        let edit = |key: &str| {
+            format!("HOME=/{key} safe-sacctmgr -y modify qos normal set GrpTRES={key}={n}")
+        };
+        site.shell(&format!("{} & {} && wait $!", edit("cpu"), edit("node")))
+            .exits(0);
+        site.holds(&[
+            &format!("qos/normal GrpTRES cpu = {n}"),
+            &format!("qos/normal GrpTRES node = {n}"),
+        ]);
     }
     assert_eq!(site.entry()["id"], 40);
-    assert_eq!(site.home("shared/journal.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o660);
+    assert_eq!(
+        site.home("shared/journal.jsonl")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o660
+    );
 }

@@ -10,8 +10,15 @@ fn piped(line: &str, input: impl AsRef<[u8]>) -> Run {
 
 #[test]
 fn check_takes_a_line_or_any_kind_of_file() {
-    piped("check modify user ada set MaxTRES=gres/gpu:h100=2,mem=1.5T", "").exits(0).says("respelled");
-    piped("check sacctmgr -i modify user set MaxJobs=1", "").exits(2).says("all-records");
+    piped(
+        "check modify user ada set MaxTRES=gres/gpu:h100=2,mem=1.5T",
+        "",
+    )
+    .exits(0)
+    .says("respelled");
+    piped("check sacctmgr -i modify user set MaxJobs=1", "")
+        .exits(2)
+        .says("all-records");
     for file in [
         "modify user a set MaxTRES=gres/gpu=h100:2",
         "\nUser,MaxTRES\na,gres/gpu=h100:2",
@@ -19,15 +26,22 @@ fn check_takes_a_line_or_any_kind_of_file() {
     ] {
         let refused = piped("check - --output json", file).exits(2).json();
         assert_eq!(
-            (&refused["findings"][0]["code"], &refused["findings"][0]["line"]),
+            (
+                &refused["findings"][0]["code"],
+                &refused["findings"][0]["line"]
+            ),
             (&"gpu-type-order".into(), &file.lines().count().into())
         );
         assert_eq!(
-            piped("check - --output json", file.replace("=h100:2", ":h100=2")).exits(0).json()["outcome"],
+            piped("check - --output json", file.replace("=h100:2", ":h100=2"))
+                .exits(0)
+                .json()["outcome"],
             "checked"
         );
     }
-    piped("check nosuch", "").exits(2).says("cannot read nosuch");
+    piped("check nosuch", "")
+        .exits(2)
+        .says("cannot read nosuch");
 }
 
 #[test]
@@ -39,23 +53,41 @@ fn a_missing_sacctmgr_is_named() {
 
 #[test]
 fn a_real_batch_is_within_the_limits_and_more_is_refused() {
-    piped("check -", String::from_iter((0..100_000).map(|n| format!("modify user u{n} set MaxJobs={n}\n")))).exits(0);
-    piped("check -", "\n".repeat(1_000_001)).exits(2).says("longer than 1000000 lines");
-    piped("check -", "x".repeat(1 << 21)).exits(2).says("stdin:1: the line is longer than 1 MiB");
-    piped("check modify user u[1-4000000000] set MaxJobs=1", "").exits(2).says("at most 200000 names");
+    piped(
+        "check -",
+        String::from_iter((0..100_000).map(|n| format!("modify user u{n} set MaxJobs={n}\n"))),
+    )
+    .exits(0);
+    piped("check -", "\n".repeat(1_000_001))
+        .exits(2)
+        .says("longer than 1000000 lines");
+    piped("check -", "x".repeat(1 << 21))
+        .exits(2)
+        .says("stdin:1: the line is longer than 1 MiB");
+    piped("check modify user u[1-4000000000] set MaxJobs=1", "")
+        .exits(2)
+        .says("at most 200000 names");
     for line in ["check -", "-y apply -", "-y", "-y load /dev/zero"] {
-        Run::from(offline(line).stdin(File::open("/dev/zero").unwrap()).output().unwrap())
-            .exits(2)
-            .says("longer than 64 MiB");
+        Run::from(
+            offline(line)
+                .stdin(File::open("/dev/zero").unwrap())
+                .output()
+                .unwrap(),
+        )
+        .exits(2)
+        .says("longer than 64 MiB");
     }
 }
 
 #[test]
 fn text_that_is_not_utf8_is_refused_in_a_guarded_line() {
     use std::os::unix::ffi::OsStrExt;
-    run(offline("modify user set MaxJobs=1 where").arg(std::ffi::OsStr::from_bytes(b"ren\xe9")), b"")
-        .exits(2)
-        .says("not UTF-8");
+    run(
+        offline("modify user set MaxJobs=1 where").arg(std::ffi::OsStr::from_bytes(b"ren\xe9")),
+        b"",
+    )
+    .exits(2)
+    .says("not UTF-8");
 }
 
 #[test]
@@ -71,10 +103,24 @@ fn a_closed_pipe_is_no_error() {
 fn a_journal_of_format_1_opens_whole() {
     let home = tempfile::tempdir().unwrap();
     fs::create_dir(home.path().join("safe-sacctmgr")).unwrap();
-    fs::write(home.path().join("safe-sacctmgr/journal.jsonl"), include_str!("../cases/journal-1.jsonl")).unwrap();
-    let history = |line: &str| run(offline(line).env("XDG_STATE_HOME", home.path()).env("TZ", "UTC"), b"").exits(0);
+    fs::write(
+        home.path().join("safe-sacctmgr/journal.jsonl"),
+        include_str!("../cases/journal-1.jsonl"),
+    )
+    .unwrap();
+    let history = |line: &str| {
+        run(
+            offline(line)
+                .env("XDG_STATE_HOME", home.path())
+                .env("TZ", "UTC"),
+            b"",
+        )
+        .exits(0)
+    };
     insta::assert_snapshot!(history("history").screen() + &history("history 2").screen());
-    insta::assert_snapshot!(serde_json::to_string_pretty(&history("history --output json").json()).unwrap());
+    insta::assert_snapshot!(
+        serde_json::to_string_pretty(&history("history --output json").json()).unwrap()
+    );
 }
 
 #[test]

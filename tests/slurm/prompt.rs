@@ -15,9 +15,16 @@ fn in_shell(site: &Site, script: &str) -> Terminal {
 #[test]
 fn only_a_typed_yes_goes_on() {
     let site = Site::any();
-    for (keys, status) in
-        [("\n", 3), ("n\n", 3), ("maybe\n", 3), ("yy\n", 3), ("\x04", 3), ("\x03", 130), ("y\n", 0), ("YES\n", 0)]
-    {
+    for (keys, status) in [
+        ("\n", 3),
+        ("n\n", 3),
+        ("maybe\n", 3),
+        ("yy\n", 3),
+        ("\x04", 3),
+        ("\x03", 130),
+        ("y\n", 0),
+        ("YES\n", 0),
+    ] {
         let mut terminal = Terminal::run(site.command(CHANGE));
         assert!(terminal.answer(QUESTION, keys).contains("1 limit changes"));
         let (rest, ended) = terminal.end();
@@ -31,14 +38,22 @@ fn only_a_typed_yes_goes_on() {
 #[test]
 fn what_is_typed_ahead_or_piped_is_no_answer() {
     let site = Site::any();
-    site.stand_in("sacctmgr", r#"until [[ -e typed ]]; do sleep 0.05; done; exec $REAL "$@""#);
+    site.stand_in(
+        "sacctmgr",
+        r#"until [[ -e typed ]]; do sleep 0.05; done; exec $REAL "$@""#,
+    );
     let mut terminal = Terminal::run(site.command(CHANGE));
     terminal.types("y\n");
     site.write("typed", "");
     terminal.answer(QUESTION, "n\n");
     assert_eq!(terminal.end().1, 3);
     site.piped(CHANGE, "y\n").exits(3).says("--yes");
-    assert_eq!(in_shell(&site, &format!("echo y | safe-sacctmgr {CHANGE}")).end().1, 3);
+    assert_eq!(
+        in_shell(&site, &format!("echo y | safe-sacctmgr {CHANGE}"))
+            .end()
+            .1,
+        3
+    );
     site.holds(&[]);
 }
 
@@ -58,15 +73,24 @@ fn a_stale_plan_is_not_written() {
     let site = Site::any();
     for (line, meanwhile) in [
         (CHANGE, "modify user ada set MaxJobs=9"),
-        ("modify user account=chem set MaxJobs=3", "add user late account=chem cluster=alpha"),
-        ("modify user cy account=physics set MaxTRES=cpu=100", "modify account physics set MaxTRES=cpu=50"),
+        (
+            "modify user account=chem set MaxJobs=3",
+            "add user late account=chem cluster=alpha",
+        ),
+        (
+            "modify user cy account=physics set MaxTRES=cpu=100",
+            "modify account physics set MaxTRES=cpu=50",
+        ),
     ] {
         let mut terminal = Terminal::run(site.command(line));
         terminal.until(QUESTION);
         site.raw(meanwhile);
         let before = site.state();
         let (rest, status) = terminal.types("y\n").end();
-        assert!(status == 2 && rest.contains("stale-plan") && site.state() == before, "{rest}");
+        assert!(
+            status == 2 && rest.contains("stale-plan") && site.state() == before,
+            "{rest}"
+        );
     }
 }
 
@@ -75,7 +99,9 @@ fn no_lock_is_held_while_a_person_decides() {
     let site = Site::any();
     let mut terminal = Terminal::run(site.command("modify qos workgroup set MaxJobsPU=3"));
     terminal.until(QUESTION);
-    site.ours("-y modify qos normal set MaxJobsPU=4").exits(0).lacks("Waiting");
+    site.ours("-y modify qos normal set MaxJobsPU=4")
+        .exits(0)
+        .lacks("Waiting");
     assert_eq!(terminal.types("y\n").end().1, 0);
     site.holds(&["qos/normal MaxJobsPU = 4", "qos/workgroup MaxJobsPU = 3"]);
 }
@@ -83,7 +109,10 @@ fn no_lock_is_held_while_a_person_decides() {
 #[test]
 fn a_piped_batch_asks_once_on_the_terminal_and_shows_progress() {
     let site = Site::any();
-    site.write("batch", format!("{CHANGE}\nmodify qos normal set MaxJobsPU=4\n"));
+    site.write(
+        "batch",
+        format!("{CHANGE}\nmodify qos normal set MaxJobsPU=4\n"),
+    );
     site.intercept("sleep 0.3");
     let mut terminal = in_shell(&site, "safe-sacctmgr <batch >log");
     assert!(terminal.answer(QUESTION, "y\n").contains("2 limits change"));
@@ -95,7 +124,10 @@ fn a_piped_batch_asks_once_on_the_terminal_and_shows_progress() {
 #[test]
 fn without_a_verb_it_explains_itself() {
     let (screen, status) = Terminal::run(Site::any().command("")).end();
-    assert!(status == 2 && screen.contains("Usage:") && screen.contains("own prompt"), "{screen}");
+    assert!(
+        status == 2 && screen.contains("Usage:") && screen.contains("own prompt"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -118,7 +150,11 @@ fn colour_is_for_terminals_that_want_it() {
         ("", "2>&1 | cat", false),
         ("", "--color always | cat", true),
     ] {
-        let (screen, _) = in_shell(&site, &format!("{start} safe-sacctmgr --dry-run {CHANGE} {flags}")).end();
+        let (screen, _) = in_shell(
+            &site,
+            &format!("{start} safe-sacctmgr --dry-run {CHANGE} {flags}"),
+        )
+        .end();
         assert_eq!(screen.contains('\x1b'), coloured, "{start} {flags}");
     }
 }
@@ -126,11 +162,19 @@ fn colour_is_for_terminals_that_want_it() {
 #[test]
 fn a_narrow_terminal_in_the_c_locale_gets_whole_ascii_words() {
     let site = Site::any();
-    for line in ["--dry-run modify user cy account=physics set MaxTRES=gres/gpu:a100_1g.5gb=2", "limits cy"] {
-        let (screen, _) =
-            in_shell(&site, &format!("stty cols 40 rows 24; LC_ALL=C NO_COLOR=1 safe-sacctmgr {line}")).end();
+    for line in [
+        "--dry-run modify user cy account=physics set MaxTRES=gres/gpu:a100_1g.5gb=2",
+        "limits cy",
+    ] {
+        let (screen, _) = in_shell(
+            &site,
+            &format!("stty cols 40 rows 24; LC_ALL=C NO_COLOR=1 safe-sacctmgr {line}"),
+        )
+        .end();
         assert!(
-            screen.is_ascii() && screen.contains("gres/gpu:v100") && screen.lines().all(|line| line.len() <= 40),
+            screen.is_ascii()
+                && screen.contains("gres/gpu:v100")
+                && screen.lines().all(|line| line.len() <= 40),
             "{screen}"
         );
     }

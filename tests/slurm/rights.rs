@@ -3,12 +3,23 @@
 use crate::support::{Run, Site, run};
 
 fn as_guest(site: &Site, line: &str) -> Run {
-    run(site.command(line).env("PATH", site.path("guest")).env("USER", "daemon"), b"")
+    run(
+        site.command(line)
+            .env("PATH", site.path("guest"))
+            .env("USER", "daemon"),
+        b"",
+    )
 }
 
 on_releases!(a_guest_a_coordinator_and_private_data: slurm_22_05 "22.05", slurm_26_05 "26.05");
 fn a_guest_a_coordinator_and_private_data(release: &str) {
-    if !run(std::process::Command::new("unshare").args(["--user", "true"]), b"").stderr.is_empty() {
+    if !run(
+        std::process::Command::new("unshare").args(["--user", "true"]),
+        b"",
+    )
+    .stderr
+    .is_empty()
+    {
         return Site::skip("user namespaces, to act as another user");
     }
     let site = site!(private, release);
@@ -22,18 +33,33 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
         .says("coordinator")
         .says("Nothing was changed");
     assert_eq!(site.entry()["outcome"], "failed");
-    as_guest(&site, "limits").exits(0).says("user daemon, account physics").says("account science");
+    as_guest(&site, "limits")
+        .exits(0)
+        .says("user daemon, account physics")
+        .says("account science");
 
     site.raw("add coordinator account=physics names=daemon");
-    as_guest(&site, "-y modify qos normal set MaxJobsPU=1").exits(1).says("denied");
-    as_guest(&site, "-y modify user cy set MaxJobs=1").exits(1).says("denied");
+    as_guest(&site, "-y modify qos normal set MaxJobsPU=1")
+        .exits(1)
+        .says("denied");
+    as_guest(&site, "-y modify user cy set MaxJobs=1")
+        .exits(1)
+        .says("denied");
     assert_eq!(site.state(), start);
     as_guest(&site, "-y modify user cy account=physics set MaxJobs=1").exits(0);
     assert_eq!(site.state()["alpha/physics/cy MaxJobs"], "1");
 
     site.reconfigure("slurmdbd", "$a PrivateData=accounts,users,usage");
-    as_guest(&site, "-y modify user ada set MaxJobs=1").exits(2).says("no-match").says("PrivateData");
-    as_guest(&site, "-y modify user cy account=physics set MaxTRES=node=2").exits(0).says("7 (from science)");
+    as_guest(&site, "-y modify user ada set MaxJobs=1")
+        .exits(2)
+        .says("no-match")
+        .says("PrivateData");
+    as_guest(
+        &site,
+        "-y modify user cy account=physics set MaxTRES=node=2",
+    )
+    .exits(0)
+    .says("7 (from science)");
     site.raw("delete coordinator account=physics names=daemon");
     let own = as_guest(&site, "limits --output json").exits(0).json();
     assert!(

@@ -53,7 +53,9 @@ fn many_records() {
     let mut batch =
         "add account lab[1-10] cluster=alpha\nadd user u[001-500] account=lab[1-10] cluster=alpha MaxJobs=4\n"
             .to_owned();
-    batch.extend((1..=14).map(|n| format!("modify user u{n:03} account=lab1 set MaxJobs={}\n", n + 10)));
+    batch.extend(
+        (1..=14).map(|n| format!("modify user u{n:03} account=lab1 set MaxJobs={}\n", n + 10)),
+    );
     site.write("batch", batch);
     assert_snapshot!(screens(&site, &["--dry-run apply batch"]));
 }

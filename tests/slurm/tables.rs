@@ -7,15 +7,31 @@ fn an_export_changes_just_what_was_edited(release: &str) {
     let site = site!(shared, release);
     let (assocs, qos) = (site.raw("show assoc -p"), site.raw("show qos -p"));
     for export in [&assocs, &qos] {
-        site.piped("-y apply -", export).exits(0).says("Nothing to change").lacks("warning");
+        site.piped("-y apply -", export)
+            .exits(0)
+            .says("Nothing to change")
+            .lacks("warning");
     }
     // The account's edit must not pin the old value on its users.
     let edit = |row: &str| {
-        if row.starts_with("alpha|physics||") { row.replace("cpu=128", "cpu=96") } else { row.replace("cpu=40,", "") }
+        if row.starts_with("alpha|physics||") {
+            row.replace("cpu=128", "cpu=96")
+        } else {
+            row.replace("cpu=40,", "")
+        }
     };
-    site.piped("-y apply -", Vec::from_iter(assocs.lines().map(edit)).join("\n")).exits(0).says("key-stays");
-    site.piped("-y apply -", qos.replace("gres/gpu=4", "gres/gpu=6")).exits(0);
-    site.holds(&["alpha/physics MaxTRES cpu = 96", "qos/gpu_normal MaxTRESPU gres/gpu = 6"]);
+    site.piped(
+        "-y apply -",
+        Vec::from_iter(assocs.lines().map(edit)).join("\n"),
+    )
+    .exits(0)
+    .says("key-stays");
+    site.piped("-y apply -", qos.replace("gres/gpu=4", "gres/gpu=6"))
+        .exits(0);
+    site.holds(&[
+        "alpha/physics MaxTRES cpu = 96",
+        "qos/gpu_normal MaxTRESPU gres/gpu = 6",
+    ]);
 }
 
 const CLEAN: &str = "User,Account,MaxTRES,MaxJobs\nada,chem,\"cpu=8,mem=1.5T\",\ncy,physics,,5\n";
@@ -23,8 +39,10 @@ const CLEAN: &str = "User,Account,MaxTRES,MaxJobs\nada,chem,\"cpu=8,mem=1.5T\",\
 #[test]
 fn files_as_people_save_them_give_the_same_result() {
     let site = Site::any();
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
-    let tabs = "User\tAccount\tMaxTRES\tMaxJobs\r\nada\tchem\tcpu=8,mem=1.5T\t\r\ncy\tphysics\t\t5\r\n";
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
+    let tabs =
+        "User\tAccount\tMaxTRES\tMaxJobs\r\nada\tchem\tcpu=8,mem=1.5T\t\r\ncy\tphysics\t\t5\r\n";
     let variants: [Vec<u8>; 10] = [
         CLEAN.into(),
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into(),
@@ -52,13 +70,34 @@ fn files_as_people_save_them_give_the_same_result() {
 fn what_is_ambiguous_is_refused_with_file_line_and_cause() {
     let site = Site::any();
     for (table, cause) in [
-        ("User,MaxTRES\n\nada,cpu=8,mem=8G\n", "t.csv:3: the row has 3 cells"),
-        ("User,MaxJobs\nada,1\nada,2\n", "t.csv:3: line 2 is also about user ada"),
-        ("User,Account,MaxJobs\nada,,1\n", "t.csv:2: the Account cell is empty"),
-        ("User,MaxJobz\nada,1\n", "t.csv:1: column 'MaxJobz' is no limit"),
-        ("User;MaxJobs\nada;1,5\n", "t.csv:2: '1,5' is not a whole number"),
-        ("User,MaxJobs,Share\nada,1,50\n", "t.csv:2: Fairshare of user ada"),
-        (&site.raw("show assoc"), "t.csv:2: this is sacctmgr's fixed-width output"),
+        (
+            "User,MaxTRES\n\nada,cpu=8,mem=8G\n",
+            "t.csv:3: the row has 3 cells",
+        ),
+        (
+            "User,MaxJobs\nada,1\nada,2\n",
+            "t.csv:3: line 2 is also about user ada",
+        ),
+        (
+            "User,Account,MaxJobs\nada,,1\n",
+            "t.csv:2: the Account cell is empty",
+        ),
+        (
+            "User,MaxJobz\nada,1\n",
+            "t.csv:1: column 'MaxJobz' is no limit",
+        ),
+        (
+            "User;MaxJobs\nada;1,5\n",
+            "t.csv:2: '1,5' is not a whole number",
+        ),
+        (
+            "User,MaxJobs,Share\nada,1,50\n",
+            "t.csv:2: Fairshare of user ada",
+        ),
+        (
+            &site.raw("show assoc"),
+            "t.csv:2: this is sacctmgr's fixed-width output",
+        ),
     ] {
         site.write("t.csv", table);
         site.ours("-y apply t.csv").exits(2).says(cause);

@@ -39,20 +39,33 @@ struct Change {
     stored: Option<u64>,
 }
 
-pub fn history<'a>(entries: &'a [journal::Entry], findings: &'a [Finding]) -> Document<'a, Body<'a>> {
-    Document::new("listed", Body { entries: entries.iter().map(Entry::from).collect() }, findings)
+pub fn history<'a>(
+    entries: &'a [journal::Entry],
+    findings: &'a [Finding],
+) -> Document<'a, Body<'a>> {
+    Document::new(
+        "listed",
+        Body {
+            entries: entries.iter().map(Entry::from).collect(),
+        },
+        findings,
+    )
 }
 
 impl<'a> From<&'a journal::Entry> for Entry<'a> {
     fn from(entry: &'a journal::Entry) -> Self {
         let intent = &entry.intent;
-        let records = |names: &[RecordName]| names.iter().map(|name| Record::from(&name.id())).collect();
-        let changes = entry.traces().into_iter().map(|((id, limit), trace)| Change {
-            address: Address::new(&id, Some(&limit)),
-            before: trace.before,
-            after: trace.planned,
-            stored: trace.stored,
-        });
+        let records =
+            |names: &[RecordName]| names.iter().map(|name| Record::from(&name.id())).collect();
+        let changes = entry
+            .traces()
+            .into_iter()
+            .map(|((id, limit), trace)| Change {
+                address: Address::new(&id, Some(&limit)),
+                before: trace.before,
+                after: trace.planned,
+                stored: trace.stored,
+            });
         Self {
             id: entry.id,
             time: &intent.time,

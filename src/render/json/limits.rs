@@ -73,7 +73,13 @@ pub fn limits<'a>(views: &'a [binding::View], findings: &'a [Finding]) -> Docume
         partitions: view.rooms.iter().map(partition).collect(),
         pending: view.pending.iter().copied().map(job).collect(),
     };
-    Document::new("listed", Body { views: views.iter().map(view).collect() }, findings)
+    Document::new(
+        "listed",
+        Body {
+            views: views.iter().map(view).collect(),
+        },
+        findings,
+    )
 }
 
 fn bound<'a>(it: &'a binding::Bound) -> Bound<'a> {
@@ -96,7 +102,10 @@ fn bound<'a>(it: &'a binding::Bound) -> Bound<'a> {
 }
 
 fn ceiling(it: &binding::Ceiling) -> Ceiling<'_> {
-    Ceiling { count: it.count, set_by: &it.set_by }
+    Ceiling {
+        count: it.count,
+        set_by: &it.set_by,
+    }
 }
 
 fn partition(room: &binding::Room) -> Partition<'_> {
@@ -105,10 +114,24 @@ fn partition(room: &binding::Room) -> Partition<'_> {
         most: ceiling(&it.most),
         by_default: ceiling(&it.by_default),
     });
-    Partition { name: &room.partition, gpus: gpus.collect(), memory: room.memory.as_ref().map(ceiling) }
+    Partition {
+        name: &room.partition,
+        gpus: gpus.collect(),
+        memory: room.memory.as_ref().map(ceiling),
+    }
 }
 
 fn job(job: &model::Job) -> Job<'_> {
-    let tres = job.tres.iter().map(|(tres, count)| (tres.as_str(), *count)).collect();
-    Job { id: &job.id, user: &job.user, qos: &job.qos, reason: &job.reason, tres }
+    let tres = job
+        .tres
+        .iter()
+        .map(|(tres, count)| (tres.as_str(), *count))
+        .collect();
+    Job {
+        id: &job.id,
+        user: &job.user,
+        qos: &job.qos,
+        reason: &job.reason,
+        tres,
+    }
 }

@@ -26,7 +26,11 @@ pub struct Document<'a, T> {
 }
 
 impl<'a, T> Document<'a, T> {
-    fn new(outcome: &'static str, body: T, findings: impl IntoIterator<Item = &'a finding::Finding>) -> Self {
+    fn new(
+        outcome: &'static str,
+        body: T,
+        findings: impl IntoIterator<Item = &'a finding::Finding>,
+    ) -> Self {
         Self {
             format_version: FORMAT_VERSION,
             outcome,
@@ -41,8 +45,20 @@ pub struct Audit {
     records: usize,
 }
 
-pub fn audit(findings: &[finding::Finding], records: usize, needs_attention: bool) -> Document<'_, Audit> {
-    Document::new(if needs_attention { "attention" } else { "clean" }, Audit { records }, findings)
+pub fn audit(
+    findings: &[finding::Finding],
+    records: usize,
+    needs_attention: bool,
+) -> Document<'_, Audit> {
+    Document::new(
+        if needs_attention {
+            "attention"
+        } else {
+            "clean"
+        },
+        Audit { records },
+        findings,
+    )
 }
 
 #[derive(Default, Serialize)]
@@ -57,7 +73,12 @@ struct Record {
 impl From<&RecordId> for Record {
     fn from(id: &RecordId) -> Self {
         let text = |name: &Name| (!name.is_empty()).then(|| name.to_string());
-        let Some(at) = id.assoc() else { return Self { qos: text(id.name()), ..Self::default() } };
+        let Some(at) = id.assoc() else {
+            return Self {
+                qos: text(id.name()),
+                ..Self::default()
+            };
+        };
         Self {
             cluster: text(&at.cluster),
             account: text(&at.account),
@@ -81,7 +102,9 @@ impl Address {
         Self {
             record: id.into(),
             field: limit.map(|limit| limit.field.name()),
-            tres: limit.and_then(|limit| limit.tres.as_ref()).map(ToString::to_string),
+            tres: limit
+                .and_then(|limit| limit.tres.as_ref())
+                .map(ToString::to_string),
         }
     }
 }
@@ -101,7 +124,11 @@ struct Finding<'a> {
 
 impl<'a> From<&'a finding::Finding> for Finding<'a> {
     fn from(it: &'a finding::Finding) -> Self {
-        let label = it.mark.as_ref().filter(|mark| !mark.label.is_empty()).map(|mark| format!(" ({})", mark.label));
+        let label = it
+            .mark
+            .as_ref()
+            .filter(|mark| !mark.label.is_empty())
+            .map(|mark| format!(" ({})", mark.label));
         Self {
             code: it.code.name(),
             severity: it.severity.name(),

@@ -15,8 +15,17 @@ const QOS: &str = "MaxCPUsPerU|ser MaxCPUsPU| MaxJobsAccruePerA|ccount MaxJobsAc
     MaxJobsPerA|ccount MaxJobsPA| MaxJ|obsPerUser MaxJobsPU| MaxNodesPerU|ser MaxNodesPU| MaxSubmitJobsPerA|ccount \
     MaxSubmitJobsPA| MaxS|ubmitJobsPerUser MaxSubmitJobsPU| MaxTRESPerA|ccount MaxTRESPA| MaxTRESPerU|ser MaxTRESPU| \
     *MaxTRESRunMinsPerAccount| *MaxTRESRunMinsPA| *MaxTRESRunMinsPerUse|r MaxTRESRunMinsPU| MinCPUs|PerJob MinTRES|PerJob";
-const KEYS: [&str; 9] =
-    ["cpu", "mem", "mem", "node", "billing", "gres/gpu", "gres/gpu:a100", "gres/gpu:v100-32g", "license/matlab"];
+const KEYS: [&str; 9] = [
+    "cpu",
+    "mem",
+    "mem",
+    "node",
+    "billing",
+    "gres/gpu",
+    "gres/gpu:a100",
+    "gres/gpu:v100-32g",
+    "license/matlab",
+];
 
 pub const USERS: [&str; 5] = ["u1", "u2", "u3", "ada", "bo"];
 
@@ -25,17 +34,31 @@ pub fn tree() -> impl Strategy<Value = Vec<String>> {
     let member = (
         0..USERS.len(),
         any::<Index>(),
-        select(&["cluster=alpha", "cluster=alpha", "", "cluster=alpha partition=gpu"][..]),
+        select(
+            &[
+                "cluster=alpha",
+                "cluster=alpha",
+                "",
+                "cluster=alpha partition=gpu",
+            ][..],
+        ),
     );
     (vec(any::<Index>(), 1..5), vec(member, 4..9)).prop_map(|(parents, members)| {
         let mut accounts = vec!["root".to_owned(), "physics".to_owned()];
         let mut lines = Vec::new();
         for (number, parent) in parents.iter().enumerate() {
-            lines.push(format!("add account t{number} parent={}", parent.get(&accounts)));
+            lines.push(format!(
+                "add account t{number} parent={}",
+                parent.get(&accounts)
+            ));
             accounts.push(format!("t{number}"));
         }
         lines.extend(members.iter().map(|(user, account, place)| {
-            format!("add user {} account={} {place}", USERS[*user], account.get(&accounts[2..]))
+            format!(
+                "add user {} account={} {place}",
+                USERS[*user],
+                account.get(&accounts[2..])
+            )
         }));
         lines
     })
@@ -50,7 +73,10 @@ struct Word {
 
 fn same(text: impl Into<String>) -> Word {
     let typed = text.into();
-    Word { plain: typed.clone(), typed }
+    Word {
+        plain: typed.clone(),
+        typed,
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -80,10 +106,13 @@ fn count() -> BoxedStrategy<Word> {
 }
 
 fn memory() -> BoxedStrategy<Word> {
-    let whole =
-        (0..4000u32, select(&["", "M", "G", "g", "T", "GB"][..])).prop_map(|(n, unit)| same(format!("{n}{unit}")));
-    let halves = (0..9u64, select(&[("G", 1024), ("T", 1 << 20)][..]))
-        .prop_map(|(n, (unit, mb))| Word { typed: format!("{n}.5{unit}"), plain: format!("{}", n * mb + mb / 2) });
+    let whole = (0..4000u32, select(&["", "M", "G", "g", "T", "GB"][..]))
+        .prop_map(|(n, unit)| same(format!("{n}{unit}")));
+    let halves =
+        (0..9u64, select(&[("G", 1024), ("T", 1 << 20)][..])).prop_map(|(n, (unit, mb))| Word {
+            typed: format!("{n}.5{unit}"),
+            plain: format!("{}", n * mb + mb / 2),
+        });
     // These are shown alike, or rounded.
     let hidden = select(&["1572864", "1573376", "1049088M", "1536G"][..]).prop_map(same);
     prop_oneof![3 => whole, 1 => halves, 2 => hidden, 1 => Just(same("-1"))].boxed()
@@ -100,15 +129,29 @@ fn wall() -> BoxedStrategy<Word> {
 }
 
 fn list(relative: bool) -> BoxedStrategy<Word> {
-    let operators: &[&str] = if relative { &["=", "=", "=", "=", "=", "=", "=", "=", "+=", "-="] } else { &["="] };
-    let item = (select(&KEYS[..]), select(operators), count(), memory(), 0..12).prop_map(
-        |(key, operator, count, memory, oddity)| {
+    let operators: &[&str] = if relative {
+        &["=", "=", "=", "=", "=", "=", "=", "=", "+=", "-="]
+    } else {
+        &["="]
+    };
+    let item = (
+        select(&KEYS[..]),
+        select(operators),
+        count(),
+        memory(),
+        0..12,
+    )
+        .prop_map(|(key, operator, count, memory, oddity)| {
             let mut value = if key == "mem" { memory } else { count };
             let operator = if value.plain == "-1" { "=" } else { operator };
             if value.plain == "-1" && oddity < 3 && key != "mem" {
                 value.typed = "unlimited".to_owned();
             }
-            let typed = if oddity == 11 { key.to_uppercase() } else { key.to_owned() };
+            let typed = if oddity == 11 {
+                key.to_uppercase()
+            } else {
+                key.to_owned()
+            };
             (
                 key,
                 Word {
@@ -116,8 +159,7 @@ fn list(relative: bool) -> BoxedStrategy<Word> {
                     plain: format!("{typed}{operator}{}", value.plain),
                 },
             )
-        },
-    );
+        });
     (vec(item, 1..4), select(&[",", ",", ",", ", "][..]))
         .prop_map(|(mut items, comma)| {
             let mut seen = BTreeSet::new();
@@ -125,18 +167,26 @@ fn list(relative: bool) -> BoxedStrategy<Word> {
             let join = |part: fn(&Word) -> &str, comma: &str| {
                 Vec::from_iter(items.iter().map(|(_, word)| part(word))).join(comma)
             };
-            Word { typed: join(|word| &word.typed, comma), plain: join(|word| &word.plain, ",") }
+            Word {
+                typed: join(|word| &word.typed, comma),
+                plain: join(|word| &word.plain, ","),
+            }
         })
         .boxed()
 }
 
 /// Settings, and whether one needs 24.05.
 fn settings(entity: &'static str, relative: bool) -> impl Strategy<Value = (Vec<Word>, bool)> {
-    let keywords = BOTH.split(' ').chain(if entity == "qos" { QOS } else { ASSOC }.split(' '));
+    let keywords = BOTH
+        .split(' ')
+        .chain(if entity == "qos" { QOS } else { ASSOC }.split(' '));
     let on_cluster = |keyword: &&str| {
-        !["GrpTRESM", "GrpTRESR", "GrpCPUM", "GrpCPUR", "GrpW"].iter().any(|start| keyword.starts_with(start))
+        !["GrpTRESM", "GrpTRESR", "GrpCPUM", "GrpCPUR", "GrpW"]
+            .iter()
+            .any(|start| keyword.starts_with(start))
     };
-    let keywords = Vec::from_iter(keywords.filter(|keyword| entity != "cluster" || on_cluster(keyword)));
+    let keywords =
+        Vec::from_iter(keywords.filter(|keyword| entity != "cluster" || on_cluster(keyword)));
     let setting = select(keywords).prop_flat_map(move |keyword| {
         let value = if keyword.contains("TRES") {
             list(relative)
@@ -147,36 +197,66 @@ fn settings(entity: &'static str, relative: bool) -> impl Strategy<Value = (Vec<
         };
         (spelled(keyword), value).prop_map(move |(key, value)| {
             (
-                Word { typed: format!("{key}={}", value.typed), plain: format!("{key}={}", value.plain) },
+                Word {
+                    typed: format!("{key}={}", value.typed),
+                    plain: format!("{key}={}", value.plain),
+                },
                 keyword.starts_with('*'),
             )
         })
     });
     let other = proptest::option::weighted(
         0.1,
-        if entity == "qos" { "Priority=[1-9]" } else { "Fairshare=[1-9]|QOS\\+=workgroup" },
+        if entity == "qos" {
+            "Priority=[1-9]"
+        } else {
+            "Fairshare=[1-9]|QOS\\+=workgroup"
+        },
     );
     (vec(setting, 1..4), other).prop_map(|(all, other)| {
         (
-            all.iter().map(|(word, _)| word.clone()).chain(other.map(same)).collect(),
+            all.iter()
+                .map(|(word, _)| word.clone())
+                .chain(other.map(same))
+                .collect(),
             all.iter().any(|(_, recent)| *recent),
         )
     })
 }
 
 /// Conditions that match the picked records, and maybe more.
-fn conditions(entity: &'static str, records: &[Vec<String>]) -> impl Strategy<Value = Vec<String>> + use<> {
+fn conditions(
+    entity: &'static str,
+    records: &[Vec<String>],
+) -> impl Strategy<Value = Vec<String>> + use<> {
     let fits = |path: &&Vec<String>| match entity {
         "qos" => path[0] == "qos",
         _ if !["alpha", "beta"].contains(&path[0].as_str()) => false,
         "user" => path.len() > 2,
         _ => path.len() == 2,
     };
-    let keys = (spelled("n|ame"), spelled("acc|ount"), spelled("cl|uster"), spelled("part|ition"));
-    (vec(select(Vec::from_iter(records.iter().filter(fits).cloned())), 1..4), keys, 0..5, any::<[bool; 3]>()).prop_map(
-        move |(picked, keys, form, narrow)| {
+    let keys = (
+        spelled("n|ame"),
+        spelled("acc|ount"),
+        spelled("cl|uster"),
+        spelled("part|ition"),
+    );
+    (
+        vec(
+            select(Vec::from_iter(records.iter().filter(fits).cloned())),
+            1..4,
+        ),
+        keys,
+        0..5,
+        any::<[bool; 3]>(),
+    )
+        .prop_map(move |(picked, keys, form, narrow)| {
             let part = |at: usize| {
-                Vec::from_iter(BTreeSet::from_iter(picked.iter().map(|path| path.get(at).cloned().unwrap_or_default())))
+                Vec::from_iter(BTreeSet::from_iter(
+                    picked
+                        .iter()
+                        .map(|path| path.get(at).cloned().unwrap_or_default()),
+                ))
             };
             let names = part(match entity {
                 "user" => 2,
@@ -188,8 +268,14 @@ fn conditions(entity: &'static str, records: &[Vec<String>]) -> impl Strategy<Va
                 1 if names == ["u1", "u2"] => vec![format!("{}=u[1-2]", keys.0)],
                 1 => vec![names.join(",").to_uppercase()],
                 2 if entity == "user" && narrow[0] => Vec::new(),
-                2 if entity == "account" => vec![format!("parent={}", if narrow[0] { "science" } else { "root" })],
-                3 => names.iter().map(|name| format!("{}={name}", keys.0)).collect(),
+                2 if entity == "account" => vec![format!(
+                    "parent={}",
+                    if narrow[0] { "science" } else { "root" }
+                )],
+                3 => names
+                    .iter()
+                    .map(|name| format!("{}={name}", keys.0))
+                    .collect(),
                 _ => vec![format!("{}={}", keys.0, names.join(","))],
             };
             if narrow[0] && entity == "user" {
@@ -202,13 +288,13 @@ fn conditions(entity: &'static str, records: &[Vec<String>]) -> impl Strategy<Va
                 words.push(format!("{}={}", keys.3, part(3)[0]));
             }
             words
-        },
-    )
+        })
 }
 
 fn line(words: Vec<Word>, recent: bool) -> Line {
     let is_relative = words.iter().any(|word| {
-        word.plain.starts_with(['G', 'g', 'M', 'm']) && (word.plain.contains("+=") || word.plain.contains("-="))
+        word.plain.starts_with(['G', 'g', 'M', 'm'])
+            && (word.plain.contains("+=") || word.plain.contains("-="))
     });
     let since = if is_relative {
         "25.11"
@@ -217,8 +303,15 @@ fn line(words: Vec<Word>, recent: bool) -> Line {
     } else {
         ""
     };
-    let (typed, plain) = words.into_iter().map(|word| (word.typed, word.plain)).unzip();
-    Line { typed, plain: Some(plain), since }
+    let (typed, plain) = words
+        .into_iter()
+        .map(|word| (word.typed, word.plain))
+        .unzip();
+    Line {
+        typed,
+        plain: Some(plain),
+        since,
+    }
 }
 
 pub fn modify(records: Vec<Vec<String>>) -> impl Strategy<Value = Line> + Clone {
@@ -235,18 +328,32 @@ pub fn modify(records: Vec<Vec<String>>) -> impl Strategy<Value = Line> + Clone 
     select(entities.to_vec())
         .prop_flat_map(move |(entity, keyword)| {
             let verb = prop_oneof![spelled("m|odify"), spelled("u|pdate")];
-            (verb, spelled(keyword), conditions(entity, &records), settings(entity, true), 0..4).prop_map(
-                |(verb, entity, conditions, (settings, recent), order)| {
-                    let conditions = Vec::from_iter(conditions.into_iter().map(same));
-                    let clauses = match order {
-                        0 => [conditions, vec![same("set")], settings].concat(),
-                        1 => [vec![same("where")], conditions, vec![same("SET")], settings].concat(),
-                        2 => [vec![same("set")], settings, vec![same("where")], conditions].concat(),
-                        _ => [conditions, vec![same("-n"), same("set")], settings, vec![same("--imm")]].concat(),
-                    };
-                    line([vec![same(verb), same(entity)], clauses].concat(), recent)
-                },
+            (
+                verb,
+                spelled(keyword),
+                conditions(entity, &records),
+                settings(entity, true),
+                0..4,
             )
+                .prop_map(|(verb, entity, conditions, (settings, recent), order)| {
+                    let conditions = Vec::from_iter(conditions.into_iter().map(same));
+                    let clauses =
+                        match order {
+                            0 => [conditions, vec![same("set")], settings].concat(),
+                            1 => [vec![same("where")], conditions, vec![same("SET")], settings]
+                                .concat(),
+                            2 => [vec![same("set")], settings, vec![same("where")], conditions]
+                                .concat(),
+                            _ => [
+                                conditions,
+                                vec![same("-n"), same("set")],
+                                settings,
+                                vec![same("--imm")],
+                            ]
+                            .concat(),
+                        };
+                    line([vec![same(verb), same(entity)], clauses].concat(), recent)
+                })
         })
         .boxed()
 }
@@ -254,45 +361,79 @@ pub fn modify(records: Vec<Vec<String>>) -> impl Strategy<Value = Line> + Clone 
 pub fn add() -> impl Strategy<Value = Line> {
     let targets = [
         ("user", "n1 account=t0"),
-        ("user", "name=n[1-2] acc=physics cluster=alpha partition=gpu"),
+        (
+            "user",
+            "name=n[1-2] acc=physics cluster=alpha partition=gpu",
+        ),
         ("account", "n1 parent=t0"),
         ("account", "N1,n2 cluster=beta"),
         ("qos", "n1"),
     ];
     select(targets.to_vec()).prop_flat_map(|(entity, target)| {
-        (prop_oneof![spelled("add|"), spelled("cre|ate")], settings(entity, false)).prop_map(
-            move |(verb, (settings, recent))| {
-                line([&verb, entity].into_iter().chain(target.split(' ')).map(same).chain(settings).collect(), recent)
-            },
+        (
+            prop_oneof![spelled("add|"), spelled("cre|ate")],
+            settings(entity, false),
         )
+            .prop_map(move |(verb, (settings, recent))| {
+                line(
+                    [&verb, entity]
+                        .into_iter()
+                        .chain(target.split(' '))
+                        .map(same)
+                        .chain(settings)
+                        .collect(),
+                    recent,
+                )
+            })
     })
 }
 
 /// One or two slips. The verb is spared: it could turn into one that deletes.
 pub fn mutated(valid: impl Strategy<Value = Line>) -> impl Strategy<Value = Line> {
-    let slip = (0..9, any::<Index>(), any::<Index>(), select(Vec::from_iter("=,:+-. 019aGk\"'/[]".chars())));
-    (valid, vec(slip, 1..3)).prop_map(|(Line { mut typed, since, .. }, slips)| {
-        for (kind, word, place, c) in slips {
-            let at = 1 + word.index(typed.len() - 1);
-            let cut = place.index(typed[at].len() + 1);
-            match kind {
-                0 | 1 => typed[at].insert(cut, c),
-                2 | 3 if cut < typed[at].len() => {
-                    typed[at].replace_range(cut..=cut, &String::from_iter((kind == 2).then_some(c)))
+    let slip = (
+        0..9,
+        any::<Index>(),
+        any::<Index>(),
+        select(Vec::from_iter("=,:+-. 019aGk\"'/[]".chars())),
+    );
+    (valid, vec(slip, 1..3)).prop_map(
+        |(
+            Line {
+                mut typed, since, ..
+            },
+            slips,
+        )| {
+            for (kind, word, place, c) in slips {
+                let at = 1 + word.index(typed.len() - 1);
+                let cut = place.index(typed[at].len() + 1);
+                match kind {
+                    0 | 1 => typed[at].insert(cut, c),
+                    2 | 3 if cut < typed[at].len() => typed[at]
+                        .replace_range(cut..=cut, &String::from_iter((kind == 2).then_some(c))),
+                    4 => typed[at].truncate(cut),
+                    5 => drop(typed.remove(at)),
+                    6 => {
+                        let other = 1 + place.index(typed.len() - 1);
+                        typed.swap(at, other);
+                    }
+                    7 => {
+                        let tail = typed[at].split_off(cut);
+                        typed.insert(at + 1, tail);
+                    }
+                    _ => {
+                        typed[at] = typed[at]
+                            .split_inclusive('=')
+                            .next()
+                            .unwrap_or_default()
+                            .to_owned()
+                    }
                 }
-                4 => typed[at].truncate(cut),
-                5 => drop(typed.remove(at)),
-                6 => {
-                    let other = 1 + place.index(typed.len() - 1);
-                    typed.swap(at, other);
-                }
-                7 => {
-                    let tail = typed[at].split_off(cut);
-                    typed.insert(at + 1, tail);
-                }
-                _ => typed[at] = typed[at].split_inclusive('=').next().unwrap_or_default().to_owned(),
             }
-        }
-        Line { typed, plain: None, since }
-    })
+            Line {
+                typed,
+                plain: None,
+                since,
+            }
+        },
+    )
 }

@@ -20,7 +20,8 @@ const FIELDS: &str = "grp_tres=GrpTRES grp_tres_mins=GrpTRESMins grp_tres_run_mi
     max_submit_jobs_pa=MaxSubmitJobsPA grp_wall=GrpWall max_wall_pj=MaxWall max_wall_duration_per_job=MaxWall";
 
 /// Identity and bookkeeping.
-const SKIPPED: &str = "creation_time mod_time deleted id id_assoc id_parent lft rgt lineage name user acct partition";
+const SKIPPED: &str =
+    "creation_time mod_time deleted id id_assoc id_parent lft rgt lineage name user acct partition";
 
 pub struct Database {
     client: Child,
@@ -29,7 +30,10 @@ pub struct Database {
 
 /// What differs, with `-` for what is gone.
 pub fn delta(before: &State, after: &State) -> State {
-    let gone = before.keys().filter(|key| !after.contains_key(*key)).map(|key| (key.clone(), "-".to_owned()));
+    let gone = before
+        .keys()
+        .filter(|key| !after.contains_key(*key))
+        .map(|key| (key.clone(), "-".to_owned()));
     after
         .iter()
         .filter(|(key, value)| before.get(*key) != Some(value))
@@ -47,26 +51,54 @@ impl Database {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        Self { answers: BufReader::new(client.stdout.take().unwrap()), client }
+        Self {
+            answers: BufReader::new(client.stdout.take().unwrap()),
+            client,
+        }
     }
 
     pub fn query(&mut self, sql: &str) -> Vec<Row> {
-        writeln!(self.client.stdin.as_mut().unwrap(), "{sql}; select 'the end' as 'the end';").unwrap();
-        let mut lines =
-            (&mut self.answers).split(b'\n').map(|line| String::from_utf8_lossy(&line.unwrap()).into_owned());
-        let table: Vec<String> = lines.by_ref().take_while(|line| line != "the end").collect();
+        writeln!(
+            self.client.stdin.as_mut().unwrap(),
+            "{sql}; select 'the end' as 'the end';"
+        )
+        .unwrap();
+        let mut lines = (&mut self.answers)
+            .split(b'\n')
+            .map(|line| String::from_utf8_lossy(&line.unwrap()).into_owned());
+        let table: Vec<String> = lines
+            .by_ref()
+            .take_while(|line| line != "the end")
+            .collect();
         assert!(lines.next().is_some(), "failed: {sql}");
-        let row =
-            |line: &String| table[0].split('\t').map(String::from).zip(line.split('\t').map(String::from)).collect();
+        let row = |line: &String| {
+            table[0]
+                .split('\t')
+                .map(String::from)
+                .zip(line.split('\t').map(String::from))
+                .collect()
+        };
         table.iter().skip(1).map(row).collect()
     }
 
     pub fn state(&mut self) -> State {
-        let name = |row: &Row| [&*row["type"], &row["name"]].join("/").trim_end_matches('/').to_lowercase();
-        let tres: HashMap<String, String> =
-            self.query("select * from tres_table").iter().map(|row| (row["id"].clone(), name(row))).collect();
+        let name = |row: &Row| {
+            [&*row["type"], &row["name"]]
+                .join("/")
+                .trim_end_matches('/')
+                .to_lowercase()
+        };
+        let tres: HashMap<String, String> = self
+            .query("select * from tres_table")
+            .iter()
+            .map(|row| (row["id"].clone(), name(row)))
+            .collect();
         let mut records = Vec::new();
-        for (table, kind) in [("qos_table", "qos"), ("user_table", "user"), ("acct_table", "account")] {
+        for (table, kind) in [
+            ("qos_table", "qos"),
+            ("user_table", "user"),
+            ("acct_table", "account"),
+        ] {
             records.extend(
                 self.query(&format!("select * from {table} where deleted = 0"))
                     .into_iter()
@@ -74,28 +106,48 @@ impl Database {
             );
         }
         for cluster in self.query("select name from cluster_table where deleted = 0") {
-            for row in self.query(&format!("select * from {}_assoc_table where deleted = 0", cluster["name"])) {
-                let path = [&*cluster["name"], &row["acct"], &row["user"], &row["partition"]].join("/");
+            for row in self.query(&format!(
+                "select * from {}_assoc_table where deleted = 0",
+                cluster["name"]
+            )) {
+                let path = [
+                    &*cluster["name"],
+                    &row["acct"],
+                    &row["user"],
+                    &row["partition"],
+                ]
+                .join("/");
                 records.push((path.trim_end_matches('/').to_owned(), row));
             }
         }
-        let fields: HashMap<&str, &str> = FIELDS.split(' ').filter_map(|pair| pair.split_once('=')).collect();
+        let fields: HashMap<&str, &str> = FIELDS
+            .split(' ')
+            .filter_map(|pair| pair.split_once('='))
+            .collect();
         let mut state = State::new();
         for (path, row) in records {
             let path = path.replace(' ', "␣");
             for (column, value) in row.iter().filter(|(column, value)| {
-                !matches!(value.as_str(), "" | "NULL") && !SKIPPED.split(' ').any(|it| it == *column)
+                !matches!(value.as_str(), "" | "NULL")
+                    && !SKIPPED.split(' ').any(|it| it == *column)
             }) {
                 match fields.get(column.as_str()) {
                     Some(field) if field.contains("TRES") => {
-                        for (id, value) in value.split(',').filter_map(|item| item.split_once('=')) {
+                        for (id, value) in value.split(',').filter_map(|item| item.split_once('='))
+                        {
                             state.insert(
-                                format!("{path} {field} {}", tres.get(id).map_or(id, String::as_str)),
+                                format!(
+                                    "{path} {field} {}",
+                                    tres.get(id).map_or(id, String::as_str)
+                                ),
                                 value.to_owned(),
                             );
                         }
                     }
-                    field => drop(state.insert(format!("{path} {}", field.unwrap_or(&column.as_str())), value.clone())),
+                    field => drop(state.insert(
+                        format!("{path} {}", field.unwrap_or(&column.as_str())),
+                        value.clone(),
+                    )),
                 }
             }
             state.insert(path, "exists".to_owned());
@@ -113,18 +165,27 @@ impl Database {
 
     pub fn remember(&mut self) {
         for (table, _) in Self::TABLES {
-            self.query(&format!("create table seed_{table} as select * from {table}"));
+            self.query(&format!(
+                "create table seed_{table} as select * from {table}"
+            ));
         }
     }
 
     /// Puts the remembered values back. The tree stays as it is.
     pub fn restore(&mut self) {
         for (table, key) in Self::TABLES {
-            let row = self.query(&format!("select * from seed_{table} limit 1")).remove(0);
+            let row = self
+                .query(&format!("select * from seed_{table} limit 1"))
+                .remove(0);
+            let columns = row.keys().filter(|column| {
+                *column != "parent_acct" && !SKIPPED.split(' ').any(|it| it == *column)
+            });
             let columns =
-                row.keys().filter(|column| *column != "parent_acct" && !SKIPPED.split(' ').any(|it| it == *column));
-            let columns = Vec::from_iter(columns.map(|column| format!("t.`{column}` = s.`{column}`"))).join(", ");
-            self.query(&format!("update {table} t join seed_{table} s using ({key}) set {columns}"));
+                Vec::from_iter(columns.map(|column| format!("t.`{column}` = s.`{column}`")))
+                    .join(", ");
+            self.query(&format!(
+                "update {table} t join seed_{table} s using ({key}) set {columns}"
+            ));
         }
     }
 }

@@ -20,14 +20,21 @@ pub fn eventually<T>(what: &str, seconds: u64, mut look: impl FnMut() -> Option<
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed() < Duration::from_secs(seconds), "waited in vain for {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(seconds),
+            "waited in vain for {what}"
+        );
         std::thread::sleep(Duration::from_millis(100));
     }
 }
 
 /// A program from PATH, or else from the distribution's package of that name.
 pub fn tool(name: &str) -> PathBuf {
-    which::which(name).unwrap_or_else(|_| PathBuf::from(script("unpack", &[name, name])).join("usr/bin").join(name))
+    which::which(name).unwrap_or_else(|_| {
+        PathBuf::from(script("unpack", &[name, name]))
+            .join("usr/bin")
+            .join(name)
+    })
 }
 
 /// A sandbox of this release, or a loud skip where the machine cannot get it.

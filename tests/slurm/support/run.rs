@@ -19,7 +19,12 @@ pub fn words(line: &str) -> Vec<String> {
 }
 
 pub fn run(command: &mut Command, input: &[u8]) -> Run {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut stdin = child.stdin.take().unwrap();
     std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));
@@ -30,43 +35,67 @@ pub fn run(command: &mut Command, input: &[u8]) -> Run {
 /// Our program where there is no Slurm.
 pub fn offline(line: &str) -> Command {
     let mut command = Command::new(OURS);
-    command.args(words(line)).env_clear().env("PATH", "/nonexistent").env("SAFE_SACCTMGR_CONFIG", "/dev/null");
+    command
+        .args(words(line))
+        .env_clear()
+        .env("PATH", "/nonexistent")
+        .env("SAFE_SACCTMGR_CONFIG", "/dev/null");
     command
 }
 
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
 impl Run {
     pub fn screen(&self) -> String {
-        format!("status {}\n--- stdout\n{}--- stderr\n{}", self.status, self.stdout, self.stderr)
+        format!(
+            "status {}\n--- stdout\n{}--- stderr\n{}",
+            self.status, self.stdout, self.stderr
+        )
     }
 
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
-        assert!(self.status == status, "wanted status {status}, got {}", self.screen());
+        assert!(
+            self.status == status,
+            "wanted status {status}, got {}",
+            self.screen()
+        );
         self
     }
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.screen().contains(text), "no {text:?} in {}", self.screen());
+        assert!(
+            self.screen().contains(text),
+            "no {text:?} in {}",
+            self.screen()
+        );
         self
     }
 
     #[track_caller]
     pub fn lacks(self, text: &str) -> Self {
-        assert!(!self.screen().contains(text), "{text:?} in {}", self.screen());
+        assert!(
+            !self.screen().contains(text),
+            "{text:?} in {}",
+            self.screen()
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.screen()))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.screen()))
     }
 
     /// The commands that it suggests, without the program.
@@ -74,7 +103,8 @@ impl Run {
         let lines = self.stderr.lines().chain(self.stdout.lines());
         lines
             .filter_map(|line| {
-                line.strip_prefix("help: safe-sacctmgr ").or(line.strip_prefix("    fix: safe-sacctmgr "))
+                line.strip_prefix("help: safe-sacctmgr ")
+                    .or(line.strip_prefix("    fix: safe-sacctmgr "))
             })
             .map(String::from)
             .collect()

@@ -19,8 +19,14 @@ static IDLE: Mutex<Vec<Sandbox>> = Mutex::new(Vec::new());
 
 /// The output of one of the project's scripts.
 pub fn script(name: &str, arguments: &[&str]) -> String {
-    let mut command = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts").join(name));
-    command.args(arguments).env("SANDBOX_OWNER", std::process::id().to_string());
+    let mut command = Command::new(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("scripts")
+            .join(name),
+    );
+    command
+        .args(arguments)
+        .env("SANDBOX_OWNER", std::process::id().to_string());
     run(&mut command, b"").exits(0).stdout.trim().to_owned()
 }
 
@@ -43,7 +49,12 @@ impl Sandbox {
         script("sandbox", &["up", dir.to_str().unwrap(), release]);
         let mut database = Database::open(&dir);
         database.remember();
-        Self { release: release.to_owned(), dir, seed: database.state(), database: database.into() }
+        Self {
+            release: release.to_owned(),
+            dir,
+            seed: database.state(),
+            database: database.into(),
+        }
     }
 }
 
@@ -63,16 +74,23 @@ impl Site {
     pub fn can_get(release: &str) -> bool {
         let is_there = RELEASES.iter().any(|known| known == release);
         if !is_there {
-            Self::skip(&format!("Slurm {release}, and apt knows no Debian mirror (set DEBIAN_MIRROR)"));
+            Self::skip(&format!(
+                "Slurm {release}, and apt knows no Debian mirror (set DEBIAN_MIRROR)"
+            ));
         }
         is_there
     }
 
     /// Straight to stderr, which the test runner does not hide. In CI, nothing may be skipped.
     pub fn skip(needs: &str) {
-        assert!(std::env::var_os("SANDBOX_SKIP_NOTHING").is_none(), "this test needs {needs}");
+        assert!(
+            std::env::var_os("SANDBOX_SKIP_NOTHING").is_none(),
+            "this test needs {needs}"
+        );
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        std::io::stderr().write_all(format!("SKIPPED {test}: it needs {needs}\n").as_bytes()).unwrap();
+        std::io::stderr()
+            .write_all(format!("SKIPPED {test}: it needs {needs}\n").as_bytes())
+            .unwrap();
     }
 
     pub fn newest() -> &'static str {
@@ -86,7 +104,10 @@ impl Site {
     /// For tests that only change records. slurmctld's copy of the limits may be stale there.
     pub fn shared(release: &str) -> Self {
         let mut idle = IDLE.lock().unwrap();
-        let found = idle.iter().position(|sandbox| sandbox.release == release).map(|at| idle.remove(at));
+        let found = idle
+            .iter()
+            .position(|sandbox| sandbox.release == release)
+            .map(|at| idle.remove(at));
         drop(idle);
         Self::new(found.unwrap_or_else(|| Sandbox::up(release)), true)
     }
@@ -96,7 +117,11 @@ impl Site {
     }
 
     fn new(sandbox: Sandbox, shared: bool) -> Self {
-        let site = Self { sandbox: Some(sandbox), shared, home: TempDir::new().unwrap() };
+        let site = Self {
+            sandbox: Some(sandbox),
+            shared,
+            home: TempDir::new().unwrap(),
+        };
         fs::create_dir(site.home("bin")).unwrap();
         symlink(OURS, site.home("bin/safe-sacctmgr")).unwrap();
         site.configure("");
@@ -124,9 +149,16 @@ impl Site {
     /// A shell script that comes first on PATH. `$REAL` is the real sacctmgr.
     pub fn stand_in(&self, name: &str, body: &str) {
         // Written by a child: a file that this process holds open while it forks cannot be run.
-        let text = format!("#!/bin/bash\nREAL={}\n{body}\n", self.path("bin/sacctmgr").display());
-        run(self.program("sh").args(["-c", "cat >$0 && chmod +x $0", &format!("bin/{name}")]), text.as_bytes())
-            .exits(0);
+        let text = format!(
+            "#!/bin/bash\nREAL={}\n{body}\n",
+            self.path("bin/sacctmgr").display()
+        );
+        run(
+            self.program("sh")
+                .args(["-c", "cat >$0 && chmod +x $0", &format!("bin/{name}")]),
+            text.as_bytes(),
+        )
+        .exits(0);
     }
 
     /// From now on, `writes` lists what is sent. `before` runs ahead of the Nth write, with N in `$n`.
@@ -152,7 +184,14 @@ impl Site {
     pub fn configure(&self, text: &str) {
         self.write(
             "site.toml",
-            format!("{text}\n{}", if text.contains("controller_timeout") { "" } else { "controller_timeout = 30" }),
+            format!(
+                "{text}\n{}",
+                if text.contains("controller_timeout") {
+                    ""
+                } else {
+                    "controller_timeout = 30"
+                }
+            ),
         );
     }
 
@@ -164,8 +203,17 @@ impl Site {
             .env("HOME", self.home.path())
             .env("USER", "admin")
             .env("TZ", "UTC");
-        command.env("PATH", format!("{}:{}:/usr/bin:/bin", self.home("bin").display(), self.path("bin").display()));
-        command.env("SLURM_CONF", self.path("slurm.conf")).env("SAFE_SACCTMGR_CONFIG", self.home("site.toml"));
+        command.env(
+            "PATH",
+            format!(
+                "{}:{}:/usr/bin:/bin",
+                self.home("bin").display(),
+                self.path("bin").display()
+            ),
+        );
+        command
+            .env("SLURM_CONF", self.path("slurm.conf"))
+            .env("SAFE_SACCTMGR_CONFIG", self.home("site.toml"));
         command
     }
 
@@ -185,7 +233,14 @@ impl Site {
 
     /// Plain `sacctmgr -i`, whatever comes of it.
     pub fn try_raw(&self, words: &[String]) -> Run {
-        run(self.program("timeout").arg("300").arg(self.path("bin/sacctmgr")).arg("-i").args(words), b"")
+        run(
+            self.program("timeout")
+                .arg("300")
+                .arg(self.path("bin/sacctmgr"))
+                .arg("-i")
+                .args(words),
+            b"",
+        )
     }
 
     #[track_caller]
@@ -203,18 +258,28 @@ impl Site {
         arguments.insert(1, self.sandbox().dir.to_str().unwrap());
         script("sandbox", &arguments);
         if line == "start mariadb" {
-            self.sandbox().database.replace(Database::open(&self.sandbox().dir));
+            self.sandbox()
+                .database
+                .replace(Database::open(&self.sandbox().dir));
         }
     }
 
     /// Sends a signal to one of the sandbox's daemons.
     pub fn signal(&self, signal: &str, daemon: &str) {
-        self.shell(&format!("kill -{signal} $(<{})", self.path(&format!("{daemon}.pid")).display())).exits(0);
+        self.shell(&format!(
+            "kill -{signal} $(<{})",
+            self.path(&format!("{daemon}.pid")).display()
+        ))
+        .exits(0);
     }
 
     /// Rewrites slurm.conf or slurmdbd.conf with sed, and restarts its daemon.
     pub fn reconfigure(&self, daemon: &str, sed: &str) {
-        let file = self.path(if daemon == "slurmdbd" { "slurmdbd.conf" } else { "slurm.conf" });
+        let file = self.path(if daemon == "slurmdbd" {
+            "slurmdbd.conf"
+        } else {
+            "slurm.conf"
+        });
         self.control(&format!("stop {daemon}"));
         run(self.program("sed").args(["-i", sed]).arg(file), b"").exits(0);
         self.control(&format!("start {daemon}"));
@@ -231,7 +296,12 @@ impl Site {
 
     /// The last journal entry.
     pub fn entry(&self) -> serde_json::Value {
-        self.ours("history --output json").exits(0).json()["entries"].as_array().unwrap().last().unwrap().clone()
+        self.ours("history --output json").exits(0).json()["entries"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()
+            .clone()
     }
 
     /// Asserts the whole difference from the seed, as `key = value` lines.
@@ -239,7 +309,14 @@ impl Site {
     pub fn holds(&self, wanted: &[&str]) {
         let mut wanted = wanted.to_vec();
         wanted.sort_by_key(|line| line.split(" = ").next());
-        assert_eq!(Vec::from_iter(self.delta().iter().map(|(key, value)| format!("{key} = {value}"))), wanted);
+        assert_eq!(
+            Vec::from_iter(
+                self.delta()
+                    .iter()
+                    .map(|(key, value)| format!("{key} = {value}"))
+            ),
+            wanted
+        );
     }
 
     /// Deletes the records that `earlier` lacks.
@@ -251,7 +328,11 @@ impl Site {
                 .map(|(path, _)| path.replace('␣', " ")),
         );
         let named = |kind: &str| {
-            Vec::from_iter(new.iter().filter_map(|path| path.strip_prefix(kind)?.strip_prefix('/'))).join(",")
+            Vec::from_iter(
+                new.iter()
+                    .filter_map(|path| path.strip_prefix(kind)?.strip_prefix('/')),
+            )
+            .join(",")
         };
         let delete = |entity: &str, conditions: &[String]| {
             drop(self.try_raw(&[&["delete".to_owned(), entity.to_owned()], conditions].concat()))

@@ -22,7 +22,10 @@ impl Terminal {
 
     /// Shows what is on the screen to a test that fails.
     pub fn drain(&mut self) {
-        print!("{}", String::from_iter(std::iter::from_fn(|| self.0.try_read())).escape_debug());
+        print!(
+            "{}",
+            String::from_iter(std::iter::from_fn(|| self.0.try_read())).escape_debug()
+        );
     }
 
     /// All that came before `text`.
