@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 
 use crate::cli;
@@ -52,20 +52,12 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let file: File = match toml::from_str(text) {
-            Ok(file) => file,
-            Err(error) => {
-                let before = error
-                    .span()
-                    .and_then(|span| text.get(..span.start))
-                    .unwrap_or_default();
-                bail!(
-                    "line {}: {}",
-                    before.matches('\n').count() + 1,
-                    error.message()
-                )
-            }
-        };
+        // toml's message is a small picture. Its first line has the place, and its last the cause.
+        let file: File = toml::from_str(text).map_err(|error| {
+            let picture = error.to_string();
+            let place = picture.lines().next().unwrap_or_default();
+            anyhow!("{place}: {}", error.message())
+        })?;
         for path in file.sacctmgr.iter().chain(&file.journal) {
             ensure!(
                 path.is_absolute(),
@@ -146,7 +138,7 @@ mod tests {
         for (text, cause) in [
             (
                 "timeout = 5\njornal = '/x'",
-                "line 2: unknown field `jornal`",
+                "line 2, column 1: unknown field `jornal`",
             ),
             ("allow = ['no-match']", "is an error"),
             ("sacctmgr = 'bin/sacctmgr'", "absolute"),

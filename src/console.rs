@@ -1,8 +1,11 @@
 //! Standard output and error.
 
 use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
 
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
 use crate::cli::{Color, Flags, Format};
@@ -17,36 +20,10 @@ pub struct Console {
 
 impl Console {
     pub fn new(flags: &Flags, complete: bool) -> Self {
-        let look =
-            |is_terminal: bool, size: Option<(terminal_size::Width, terminal_size::Height)>| {
-                let muted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-                    || env::var_os("TERM").is_none_or(|term| term == "dumb");
-                let columns = env::var("COLUMNS")
-                    .ok()
-                    .and_then(|columns| columns.parse().ok())
-                    .filter(|columns| *columns > 0);
-                Look {
-                    color: flags.color == Color::Always
-                        || flags.color == Color::Auto && is_terminal && !muted,
-                    width: size
-                        .map(|(width, _)| width.0)
-                        .or(columns)
-                        .unwrap_or(80)
-                        .max(20),
-                    wrap: is_terminal,
-                    complete,
-                }
-            };
         Self {
             json: flags.output == Format::Json,
-            out: look(
-                io::stdout().is_terminal(),
-                terminal_size::terminal_size_of(io::stdout()),
-            ),
-            err: look(
-                io::stderr().is_terminal(),
-                terminal_size::terminal_size_of(io::stderr()),
-            ),
+            out: look(&io::stdout(), flags.color, complete),
+            err: look(&io::stderr(), flags.color, complete),
         }
     }
 
@@ -71,6 +48,23 @@ impl Console {
             let _ = serde_json::to_writer(&mut stdout, &document());
             let _ = stdout.write_all(b"\n").and_then(|()| stdout.flush());
         }
+    }
+}
+
+fn look(stream: &(impl RawStream + AsFd), color: Color, complete: bool) -> Look {
+    let width = terminal_size::terminal_size_of(stream)
+        .map(|(width, _)| width.0)
+        .or_else(|| env::var("COLUMNS").ok()?.parse().ok())
+        .filter(|width| *width > 0);
+    Look {
+        color: match color {
+            Color::Always => true,
+            Color::Never => false,
+            Color::Auto => AutoStream::choice(stream) != ColorChoice::Never,
+        },
+        width: width.unwrap_or(80).max(20),
+        wrap: stream.is_terminal(),
+        complete,
     }
 }
 

@@ -117,6 +117,15 @@ pub struct Place {
     pub line: usize,
 }
 
+impl Place {
+    pub fn new(file: &Arc<str>, line: usize) -> Self {
+        Self {
+            file: file.clone(),
+            line,
+        }
+    }
+}
+
 /// The faulty part of a word, and what would come of it.
 #[derive(Clone, Debug)]
 pub struct Mark {

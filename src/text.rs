@@ -11,6 +11,16 @@ fn is_hazard(c: char) -> bool {
         || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
+/// What parts words in a file, and what people cannot tell from that: a non-breaking or
+/// zero-width space, the byte order mark of a file that was appended, the end mark of DOS.
+pub fn is_blank(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}' | '\u{1a}')
+}
+
+pub fn trimmed(text: &str) -> &str {
+    text.trim_matches(is_blank)
+}
+
 /// One line that cannot drive a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(is_hazard) {

@@ -1,8 +1,8 @@
 //! The grammar of one value: a count, a size or a duration.
 
 use nom::branch::alt;
-use nom::bytes::complete::tag_no_case;
-use nom::character::complete::{char, digit0, digit1, one_of, space0};
+use nom::bytes::complete::{tag_no_case, take_while};
+use nom::character::complete::{char, digit0, digit1, one_of};
 use nom::combinator::{all_consuming, map_res, opt};
 use nom::multi::separated_list1;
 use nom::sequence::{preceded, terminated};
@@ -10,7 +10,7 @@ use nom::{IResult, Parser};
 
 use crate::finding::Code;
 use crate::model::{Limit, MAX_TRES, Measure, Unit};
-use crate::text::quoted;
+use crate::text::{is_blank, quoted, trimmed};
 
 /// Slurm keeps job counts in a signed 32-bit column.
 const MAX_JOBS: u128 = i32::MAX as u128;
@@ -52,7 +52,7 @@ struct Number<'a> {
 
 fn number(input: &str) -> IResult<&str, Number<'_>> {
     let unit = (
-        space0,
+        take_while(is_blank),
         one_of("KMGTPkmgtp"),
         opt(alt((tag_no_case("ib"), tag_no_case("i"), tag_no_case("b")))),
     );
@@ -87,7 +87,7 @@ fn is_clear(text: &str) -> bool {
 }
 
 pub fn parse(limit: &Limit, text: &str) -> Result<Amount, Fault> {
-    read(limit, text.trim_matches(' ')).map_err(|fault| Fault {
+    read(limit, trimmed(text)).map_err(|fault| Fault {
         repair: fault
             .repair
             .or_else(|| repair(limit, text.trim()))

@@ -134,7 +134,7 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
         },
         words,
         conditions: Conditions::new(entity, verb == Verb::Add),
-        settings: Settings::new(entity, verb == Verb::Add, sets_limit, known),
+        settings: Settings::new(verb == Verb::Add, sets_limit, known),
         misplaced: Vec::new(),
     };
     let mut index = 2;

@@ -1,6 +1,7 @@
 //! The lines of a `sacctmgr dump` file: `Kind - 'name':Key=value:Key=value`.
 
 use super::word::unquoted;
+use crate::text::{is_blank, trimmed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -21,7 +22,7 @@ pub struct DumpLine {
 
 fn kind(line: &str) -> Option<(Kind, &str)> {
     let (word, rest) = line.split_once('-')?;
-    let kind = match word.trim().to_ascii_lowercase().as_str() {
+    let kind = match trimmed(word).to_ascii_lowercase().as_str() {
         "cluster" | "machine" => Kind::Cluster,
         "parent" => Kind::Parent,
         "account" | "project" => Kind::Account,
@@ -35,9 +36,13 @@ fn kind(line: &str) -> Option<(Kind, &str)> {
 pub fn is_dump(text: &str) -> bool {
     let first = text
         .lines()
-        .map(str::trim)
+        .map(trimmed)
         .find(|line| !line.is_empty() && !line.starts_with('#'));
-    first.is_some_and(|line| line.contains("- ") && kind(line).is_some())
+    first.is_some_and(|line| {
+        line.split_once('-')
+            .is_some_and(|(_, rest)| rest.starts_with(is_blank))
+            && kind(line).is_some()
+    })
 }
 
 /// Each logical line with its number, or why it cannot be read.
@@ -45,10 +50,10 @@ pub fn lines(text: &str) -> Vec<(usize, Result<DumpLine, &'static str>)> {
     let mut result = Vec::new();
     let mut physical = text.lines().enumerate();
     while let Some((index, first)) = physical.next() {
-        let mut line = first.trim().to_owned();
+        let mut line = trimmed(first).to_owned();
         while !line.starts_with('#') && line.ends_with('\\') {
             line.pop();
-            line += physical.next().map_or("", |(_, next)| next.trim());
+            line += physical.next().map_or("", |(_, next)| trimmed(next));
         }
         if !line.is_empty() && !line.starts_with('#') {
             result.push((index + 1, read(&line)));
@@ -95,7 +100,7 @@ fn fields(text: &str) -> Result<Vec<String>, &'static str> {
         return Err("a quote is not closed");
     }
     let mut fields: Vec<String> = Vec::new();
-    for part in parts.iter().map(|part| part.trim()) {
+    for part in parts.iter().map(|part| trimmed(part)) {
         let is_option = part
             .split_once('=')
             .is_some_and(|(key, _)| key.starts_with(char::is_alphabetic) && !key.contains(','));

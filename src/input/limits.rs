@@ -22,8 +22,6 @@ pub struct LimitReader<'a> {
     pub known: KnownTres<'a>,
     pub assignments: Vec<Assignment>,
     pub findings: Vec<Finding>,
-    /// Offer a respelled value as a fix, where it would otherwise be sent with a note.
-    pub literal: bool,
 }
 
 fn item(input: &str) -> IResult<&str, (&str, &str)> {
@@ -61,7 +59,6 @@ impl<'a> LimitReader<'a> {
             known,
             assignments: Vec::new(),
             findings: Vec::new(),
-            literal: false,
         }
     }
 
@@ -335,17 +332,6 @@ impl<'a> LimitReader<'a> {
             } else {
                 text.trim().parse::<i64>().is_err()
             };
-        if misread && self.literal {
-            let finding = Finding::new(
-                Code::BadValue,
-                format!("sacctmgr would misread {} here", quoted(text)),
-            )
-            .help(format!("write {}", limit.word(&right)));
-            return self.findings.push(
-                word.marked(finding, marked, "")
-                    .edit(word.index, range, right),
-            );
-        }
         let remark = amount
             .remark
             .filter(|(code, _)| operator == Operator::Assign || *code != Code::TinyMemory)

@@ -11,6 +11,7 @@ pub mod keywords;
 mod limits;
 mod names;
 pub mod options;
+mod rows;
 mod script;
 mod settings;
 pub mod shell;

@@ -5,12 +5,11 @@ use super::limits::LimitReader;
 use super::tres_key::KnownTres;
 use super::word::{Pair, Word, unquoted};
 use crate::finding::{Code, Finding};
-use crate::model::{Field, Measure, shown};
+use crate::model::{Field, shown};
 use crate::request::{Assignment, Entity, Extra, Operator};
 use crate::text::{nearest, quoted};
 
 pub struct Settings<'a> {
-    entity: Entity,
     adding: bool,
     sets_limit: bool,
     limits: LimitReader<'a>,
@@ -20,9 +19,8 @@ pub struct Settings<'a> {
 }
 
 impl<'a> Settings<'a> {
-    pub fn new(entity: Entity, adding: bool, sets_limit: bool, known: KnownTres<'a>) -> Self {
+    pub fn new(adding: bool, sets_limit: bool, known: KnownTres<'a>) -> Self {
         Self {
-            entity,
             adding,
             sets_limit,
             limits: LimitReader::new(known),
@@ -112,12 +110,6 @@ impl<'a> Settings<'a> {
         if field.has_tres() && alias.is_none() {
             self.last_list = Some(word.index);
         }
-        // Two places take a value only as sacctmgr itself reads it: a new cluster, and the job counts of a QOS.
-        self.limits.literal = match self.entity {
-            Entity::Cluster => self.adding,
-            Entity::Qos => field.measure() == Measure::Jobs,
-            _ => false,
-        };
         self.limits.read(field, alias, word, pair.start);
     }
 

@@ -4,6 +4,8 @@ use std::iter::Peekable;
 use std::mem;
 use std::str::Chars;
 
+use crate::text::is_blank;
+
 /// One logical line.
 #[derive(Debug, Default, PartialEq)]
 pub struct Split {
@@ -60,7 +62,7 @@ impl Iterator for Splitter<'_> {
                     split.needs_shell = split.needs_shell.or(Some("a variable or a substitution"))
                 }
                 (Some(_), c) => word.push(c),
-                (None, ' ' | '\t' | ';') => {
+                (None, c) if c == ';' || is_blank(c) => {
                     after_semicolon |= c == ';';
                     if mem::take(&mut split.open_word) {
                         split.words.push(mem::take(&mut word));
@@ -102,7 +104,7 @@ impl Splitter<'_> {
     /// The character after a backslash; `None` for a continuation, even with blanks before the line's end.
     fn escaped(&mut self) -> Option<char> {
         let mut ahead = self.chars.clone();
-        if ahead.find(|c| !matches!(c, ' ' | '\t')) == Some('\n') {
+        if ahead.find(|c| *c == '\n' || !is_blank(*c)) == Some('\n') {
             self.chars = ahead;
             self.line += 1;
             return None;

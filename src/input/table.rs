@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::limits::LimitReader;
 use super::table_header::{Column, Header};
-use super::{KnownTres, bad_input, cells, place};
+use super::{KnownTres, bad_input, cells, place, rows};
 use crate::finding::{Code, Finding, Place};
 use crate::model::{Limit, Limits, Name, RecordId, Scope, Snapshot, shown};
 use crate::plan::select;
@@ -21,7 +21,7 @@ pub struct Table {
 struct Row {
     place: Place,
     selector: Selector,
-    cells: csv::StringRecord,
+    cells: Vec<String>,
 }
 
 impl Table {
@@ -37,44 +37,8 @@ impl Table {
             .take(table.header.skip + 1)
             .map(str::len)
             .sum();
-        let mut body = &text[body..];
-        let delimiter = table.header.delimiter;
-        // A spreadsheet's padding before a quoted cell would hide the quote from the reader.
-        let unpadded;
-        if body.contains(" \"") {
-            unpadded = body
-                .split('"')
-                .enumerate()
-                .map(|(at, part)| {
-                    if at % 2 == 0 {
-                        part.trim_matches(' ')
-                    } else {
-                        part
-                    }
-                })
-                .collect::<Vec<_>>()
-                .join("\"");
-            body = &unpadded;
-        }
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .trim(csv::Trim::All)
-            .from_reader(body.as_bytes());
-        for cells in reader.records().flatten() {
-            // The reader's position is before the empty lines that it skipped.
-            let (line, byte) = cells
-                .position()
-                .map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
-            let skipped = body
-                .as_bytes()
-                .get(byte..)
-                .unwrap_or_default()
-                .iter()
-                .take_while(|byte| **byte == b'\n')
-                .count();
-            let place = place(file, header_place.line + line + skipped);
+        for rows::Row { line, cells } in rows::read(&text[body..], table.header.delimiter) {
+            let place = place(file, header_place.line + line);
             let repeats_header = cells
                 .iter()
                 .zip(&table.header.titles)
@@ -83,7 +47,7 @@ impl Table {
                 || cells
                     .iter()
                     .all(|cell| cell.bytes().all(|byte| byte == b'-'))
-                || cells.as_slice().starts_with('#')
+                || cells.concat().starts_with('#')
             {
                 continue;
             }
@@ -106,7 +70,7 @@ impl Table {
         table
     }
 
-    fn selector(&self, cells: &csv::StringRecord) -> Result<Selector, Box<Finding>> {
+    fn selector(&self, cells: &[String]) -> Result<Selector, Box<Finding>> {
         let Header {
             columns,
             titles,
@@ -140,7 +104,7 @@ impl Table {
             columns
                 .iter()
                 .position(|column| *column == wanted)
-                .map(|at| Name::new(cells.get(at).unwrap_or("")))
+                .map(|at| Name::new(cells.get(at).map_or("", String::as_str)))
         };
         let required = |wanted: Column| match cell(wanted.clone()) {
             Some(name) if name.is_empty() => Err(Box::new(
@@ -313,7 +277,8 @@ impl Table {
     fn conflict(&self, id: &RecordId, earlier: &Row, row: &Row) -> Option<Finding> {
         let differs = |(at, column): (usize, &Column)| {
             matches!(column, Column::Limit(..) | Column::Compared(_))
-                && earlier.cells.get(at).unwrap_or("") != row.cells.get(at).unwrap_or("")
+                && earlier.cells.get(at).map_or("", String::as_str)
+                    != row.cells.get(at).map_or("", String::as_str)
         };
         self.header.columns.iter().enumerate().any(differs).then(|| {
             Finding::new(

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::keywords::{self, Clause, Key, find, resembles_limit};
-use super::{KnownTres, bad_input, command, place, script};
+use super::{KnownTres, bad_input, command, place, rows, script};
 use crate::finding::Finding;
 use crate::model::Field;
 use crate::request::Entity;
+use crate::text::{is_blank, trimmed};
 
 /// A title, a date and a few notes may stand above the header.
 const MAX_LINES_ABOVE: usize = 30;
@@ -87,13 +88,19 @@ fn column(title: &str, qos: bool) -> Column {
 }
 
 fn header(line: &str, skip: usize, delimiter: u8) -> Option<Header> {
-    let titles: Vec<String> = line
-        .split(char::from(delimiter))
-        .map(|title| title.trim_matches([' ', '\t', '"', '#']).to_owned())
+    let row = rows::read(line, delimiter).pop()?;
+    let titles: Vec<String> = row
+        .cells
+        .iter()
+        .map(|title| trimmed(title.trim_start_matches('#')).to_owned())
         .collect();
     let keys: Vec<String> = titles
         .iter()
-        .map(|title| title.replace([' ', '_', '-'], "").to_lowercase())
+        .map(|title| {
+            title
+                .replace(|c| is_blank(c) || "_-".contains(c), "")
+                .to_lowercase()
+        })
         .collect();
     let has = |wanted: &[&str]| keys.iter().any(|key| wanted.contains(&key.as_str()));
     let qos = !has(&[

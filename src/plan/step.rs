@@ -157,7 +157,7 @@ impl Step {
                 let exact = own.filter(|_| !record.rounded.contains(&set.limit));
                 match (set.op, exact.and_then(|own| moved_by(set.op, own))) {
                     (Op::Set(value), _) | (_, Some(value)) => {
-                        drop(values.insert(set.limit.clone(), Some(value)))
+                        values.insert(set.limit.clone(), Some(value));
                     }
                     (Op::Clear, _) => drop(values.insert(set.limit.clone(), None)),
                     _ => lacking.push(id.clone()),

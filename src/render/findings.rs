@@ -1,7 +1,7 @@
 //! Findings, in the manner of a compiler.
 
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::Style;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{CYAN, Look, RED, YELLOW, records};
 use crate::finding::{Finding, Mark, Severity};
@@ -70,46 +70,24 @@ pub fn findings(findings: &[Finding], look: Look) -> String {
     text + &look.left_out(findings.len(), MAX_SHOWN)
 }
 
-/// As much of the text as fits `room`, in the order given.
-fn fitted(chars: impl Iterator<Item = char>, room: usize) -> Vec<char> {
-    let mut used = 0;
-    let mut kept = Vec::new();
-    for c in chars {
-        used += c.width().unwrap_or(0);
-        if used > room {
-            kept.truncate(kept.len().saturating_sub(3));
-            kept.extend(['.'; 3]);
-            break;
-        }
-        kept.push(c);
-    }
-    kept
-}
-
+/// The word, with carets under its faulty part.
 fn marked(mark: &Mark, style: Style, look: Look) -> String {
-    let room = usize::from(look.width) - 4;
-    let part: String = fitted(plain(&mark.text[mark.range.clone()]).chars(), room - 6)
-        .into_iter()
-        .collect();
-    let before = fitted(
-        plain(&mark.text[..mark.range.start]).chars().rev(),
-        room.saturating_sub(part.width() + 3),
-    );
-    let before: String = before.into_iter().rev().collect();
-    let used = before.width() + part.width();
-    let after: String = fitted(
-        plain(&mark.text[mark.range.end..]).chars(),
-        room.saturating_sub(used),
-    )
-    .into_iter()
-    .collect();
-    let carets = " ".repeat(before.width()) + &look.paint(style, &"^".repeat(part.width().max(1)));
-    let label = match plain(&mark.label) {
-        label if label.is_empty() => "\n".to_owned(),
-        label if used + 1 + label.width() <= room => format!(" {label}\n"),
-        label => format!("\n{}", look.line("  | ", &label)),
-    };
-    format!("  | {before}{part}{after}\n  | {carets}{label}")
+    let start = plain(&mark.text[..mark.range.start]).len();
+    let end = plain(&mark.text[..mark.range.end]).len();
+    let label = (!mark.label.is_empty()).then(|| plain(&mark.label));
+    let snippet = Snippet::source(plain(&mark.text))
+        .line_numbering(false)
+        .annotation(AnnotationKind::Primary.span(start..end).label(label));
+    let renderer = Renderer::plain()
+        .term_width(usize::from(look.width) - 1)
+        .error(if look.color { style } else { Style::new() });
+    let drawn = renderer.render(&[Group::with_level(Level::ERROR).element(snippet)]);
+    // The first line is an empty margin.
+    drawn
+        .lines()
+        .skip(1)
+        .flat_map(|line| [" ", line, "\n"])
+        .collect()
 }
 
 /// `findings` are sorted, worst first.

@@ -7,11 +7,17 @@ use unicode_width::UnicodeWidthStr;
 use super::Look;
 use crate::text::plain;
 
-const GAP: usize = 2;
+/// The blanks before each column.
+const GAP: u16 = 2;
+
+struct Row {
+    cells: Vec<String>,
+    style: Style,
+}
 
 pub struct Grid {
     /// The titles first.
-    rows: Vec<(Vec<String>, Style)>,
+    rows: Vec<Row>,
 }
 
 impl Grid {
@@ -22,110 +28,94 @@ impl Grid {
     }
 
     pub fn add<S: AsRef<str>>(&mut self, cells: &[S], style: Style) {
-        self.rows.push((
-            cells
-                .iter()
-                .map(|cell| plain(cell.as_ref()).into_owned())
-                .collect(),
+        let cells = cells.iter().map(|cell| plain(cell.as_ref()).into_owned());
+        self.rows.push(Row {
+            cells: cells.collect(),
             style,
-        ));
+        });
     }
 
-    /// The columns that hold anything, each with the width that `measure` asks for.
-    fn columns(&self, measure: fn(&str) -> usize) -> Vec<(usize, usize)> {
-        let cells = |at: usize| self.rows.iter().filter_map(move |(cells, _)| cells.get(at));
-        (0..self.rows[0].0.len())
-            .filter(|at| cells(*at).skip(1).any(|cell| !cell.is_empty()))
-            .map(|at| {
-                (
-                    at,
-                    cells(at).map(|cell| measure(cell)).max().unwrap_or(0) + GAP,
-                )
-            })
-            .collect()
-    }
-
+    /// Whether no cell has to be folded.
     pub fn fits(&self, look: Look) -> bool {
-        total(&self.columns(str::width)) <= look.width.into()
+        self.total_width(str::width) <= look.width.into()
     }
 
     pub fn draw(&self, look: Look) -> String {
-        let least = self.columns(|cell| cell.split(' ').map(str::width).max().unwrap_or(0));
-        if least.is_empty() {
+        let columns = self.filled_columns();
+        if columns.is_empty() {
             return String::new();
-        } else if total(&least) > look.width.into() {
-            return self.stacked(look);
+        }
+        if self.total_width(longest_word) > look.width.into() {
+            return self.paragraphs(look);
         }
         let mut table = Table::new();
         table
             .load_style(presets::NOTHING)
-            .set_content_arrangement(ContentArrangement::Disabled);
-        table.add_rows(
-            self.rows
-                .iter()
-                .map(|(cells, _)| Vec::from_iter(least.iter().map(|(at, _)| &cells[*at]))),
-        );
-        for (column, width) in table.column_iter_mut().zip(self.widths(&least, look)) {
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(look.width);
+        for row in &self.rows {
+            table.add_row(columns.iter().map(|at| &row.cells[*at]));
+        }
+        for (column, at) in table.column_iter_mut().zip(columns) {
+            let least = Width::Fixed(self.width(at, longest_word) as u16);
             column
-                .set_padding((GAP as u16, 0))
-                .set_constraint(ColumnConstraint::Absolute(Width::Fixed(width as u16)));
+                .set_padding((GAP, 0))
+                .set_constraint(ColumnConstraint::LowerBoundary(least));
         }
         let lines: Vec<String> = table.lines().collect();
-        // Colour goes by line, so a table with folded cells has none.
-        let look = Look {
-            color: look.color && lines.len() == self.rows.len(),
-            ..look
-        };
-        let styles = self
-            .rows
-            .iter()
-            .map(|(_, style)| *style)
-            .chain(std::iter::repeat(Style::new()));
+        // Colour goes by row, so a table with folded cells has none.
+        if lines.len() != self.rows.len() {
+            return lines
+                .iter()
+                .flat_map(|line| [line.trim_end(), "\n"])
+                .collect();
+        }
         lines
             .iter()
-            .zip(styles)
-            .map(|(line, style)| look.paint(style, line.trim_end()) + "\n")
+            .zip(&self.rows)
+            .map(|(line, row)| look.paint(row.style, line.trim_end()) + "\n")
             .collect()
     }
 
-    /// Takes what is too much from the columns that can fold the most.
-    fn widths(&self, least: &[(usize, usize)], look: Look) -> Vec<usize> {
-        let mut widths: Vec<usize> = self
-            .columns(str::width)
-            .iter()
-            .map(|(_, width)| (*width).min(look.width.into()))
-            .collect();
-        for _ in usize::from(look.width)..widths.iter().sum() {
-            let loosest = widths
-                .iter_mut()
-                .zip(least)
-                .max_by_key(|(width, (_, least))| width.saturating_sub(*least));
-            loosest.into_iter().for_each(|(width, _)| *width -= 1);
-        }
-        widths
+    /// The columns that hold more than a title.
+    fn filled_columns(&self) -> Vec<usize> {
+        (0..self.rows[0].cells.len())
+            .filter(|at| self.rows[1..].iter().any(|row| !row.cells[*at].is_empty()))
+            .collect()
+    }
+
+    fn width(&self, column: usize, measure: fn(&str) -> usize) -> usize {
+        let widths = self.rows.iter().map(|row| measure(&row.cells[column]));
+        widths.max().unwrap_or(0) + usize::from(GAP)
+    }
+
+    fn total_width(&self, measure: fn(&str) -> usize) -> usize {
+        let columns = self.filled_columns().into_iter();
+        columns.map(|at| self.width(at, measure)).sum()
     }
 
     /// For a narrow terminal: a paragraph for each row.
-    fn stacked(&self, look: Look) -> String {
-        let titled = |(title, cell): (&String, &String)| {
-            if title.is_empty() {
-                cell.clone()
-            } else {
-                format!("{title}: {cell}")
-            }
-        };
-        let paragraph = |(cells, _): &(Vec<String>, Style)| {
-            let filled = self.rows[0]
-                .0
-                .iter()
-                .zip(cells)
-                .filter(|(_, cell)| !cell.is_empty());
-            look.fold("  ", &filled.map(titled).collect::<Vec<_>>().join("; "))
-        };
-        self.rows[1..].iter().map(paragraph).collect()
+    fn paragraphs(&self, look: Look) -> String {
+        let mut text = String::new();
+        for row in &self.rows[1..] {
+            let parts: Vec<String> = (self.rows[0].cells.iter().zip(&row.cells))
+                .filter(|(_, cell)| !cell.is_empty())
+                .map(|(title, cell)| titled(title, cell))
+                .collect();
+            text += &look.fold("  ", &parts.join("; "));
+        }
+        text
     }
 }
 
-fn total(columns: &[(usize, usize)]) -> usize {
-    columns.iter().map(|(_, width)| width).sum()
+fn longest_word(cell: &str) -> usize {
+    cell.split(' ').map(str::width).max().unwrap_or(0)
+}
+
+fn titled(title: &str, cell: &str) -> String {
+    if title.is_empty() {
+        cell.to_owned()
+    } else {
+        format!("{title}: {cell}")
+    }
 }

@@ -5,7 +5,6 @@ use std::ffi::{OsStr, OsString};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
@@ -37,16 +36,12 @@ pub fn is_relayed() -> bool {
     !already_called().is_empty()
 }
 
-pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> Command {
-    let trail = [fingerprint(arguments)]
-        .into_iter()
-        .chain(already_called())
-        .chain([sacctmgr.to_owned()]);
-    let mut command = Command::new(sacctmgr);
-    command
-        .args(arguments)
-        .env(RELAY, env::join_paths(trail).unwrap_or_default());
-    command
+/// The variable to set on a call of `sacctmgr` with these arguments.
+pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> (&'static str, OsString) {
+    let mut trail = vec![fingerprint(arguments)];
+    trail.extend(already_called());
+    trail.push(sacctmgr.to_owned());
+    (RELAY, env::join_paths(trail).unwrap_or_default())
 }
 
 pub fn sacctmgr(configured: Option<&PathBuf>) -> Result<PathBuf> {

@@ -18,6 +18,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use subprocess::{Exec, ExecExt};
 
 pub use controller::LoadQuery;
 pub use locate::is_relayed;
@@ -82,13 +83,14 @@ impl Slurm {
 
     /// Becomes sacctmgr. Returns only if that fails.
     pub fn hand_over(&self, arguments: &[OsString]) -> anyhow::Error {
-        let error = locate::relay(&self.sacctmgr, arguments).exec();
+        let error = self.as_typed(arguments).exec();
         anyhow!(error).context(format!("cannot run {}", self.sacctmgr.display()))
     }
 
     /// Runs sacctmgr on commands that only read, and gives its exit status.
     pub fn hand_over_input(&self, arguments: &[OsString], input: &[u8]) -> Result<u8> {
-        let mut child = locate::relay(&self.sacctmgr, arguments)
+        let mut child = self
+            .as_typed(arguments)
             .stdin(Stdio::piped())
             .spawn()
             .context("cannot run sacctmgr")?;
@@ -119,7 +121,7 @@ impl Slurm {
                 timeout += Duration::from_millis(250)
                     * u32::try_from(text.lines().count()).unwrap_or(u32::MAX);
             }
-            process::run(self.sacctmgr_command(&words), timeout)
+            self.run_sacctmgr(&words, timeout)
         };
         match run() {
             Err(error) => Sent {
@@ -148,11 +150,22 @@ impl Slurm {
         }
     }
 
-    fn sacctmgr_command(&self, words: &[String]) -> Command {
-        self.prepare(locate::relay(&self.sacctmgr, words))
+    fn as_typed(&self, arguments: &[OsString]) -> Command {
+        let mut command = Command::new(&self.sacctmgr);
+        command
+            .args(arguments)
+            .envs([locate::relay(&self.sacctmgr, arguments)]);
+        command
     }
 
-    fn prepare(&self, mut command: Command) -> Command {
+    fn run_sacctmgr(&self, words: &[String], timeout: Duration) -> Result<process::Output> {
+        let command = Exec::cmd(&self.sacctmgr)
+            .args(words)
+            .env_extend([locate::relay(&self.sacctmgr, words)]);
+        process::run("sacctmgr", self.prepare(command), timeout)
+    }
+
+    fn prepare(&self, mut command: Exec) -> Exec {
         // These would filter or reshape the output that we parse.
         let reshapes = |name: &str| {
             ["SQUEUE_", "SINFO_", "SCONTROL_"]
@@ -162,17 +175,18 @@ impl Slurm {
         };
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(reshapes))
         {
-            command.env_remove(name);
+            command = command.env_remove(name);
         }
         if self.shielded {
-            command.process_group(0);
+            command.setpgid()
+        } else {
+            command
         }
-        command
     }
 
     /// The output of a sacctmgr command that only reads.
     fn ask(&self, words: &[String]) -> Result<String> {
-        let output = process::run(self.sacctmgr_command(words), self.timeout)?;
+        let output = self.run_sacctmgr(words, self.timeout)?;
         if output.ended != Ended::Status(0) {
             let verb = shell_line(words.iter().filter(|word| !word.starts_with('-')).take(2));
             bail!(
@@ -185,9 +199,8 @@ impl Slurm {
 
     /// The output of scontrol, sinfo or squeue.
     fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
-        let mut command = Command::new(locate::companion(program, &self.sacctmgr)?);
-        command.args(words);
-        let output = process::run(self.prepare(command), self.controller_timeout)?;
+        let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?).args(words);
+        let output = process::run(program, self.prepare(command), self.controller_timeout)?;
         if output.ended != Ended::Status(0) {
             bail!("{program}: {}", complaint(&output));
         }

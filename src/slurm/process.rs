@@ -1,24 +1,20 @@
-//! One child process with a deadline.
+//! One child process, with no stdin and a deadline.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Stdio};
+use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, getpgid, kill_process_group};
+use anyhow::{Context, Result, ensure};
+use rustix::process::Signal;
+use subprocess::{Exec, Job, JobExt, Redirection};
 
 /// About fifty times a site of 50,000 associations.
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// How often to look whether a child has ended and left its pipes to a daemon.
-const GLANCE: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ended {
-    Status(i32),
+    Status(u32),
     Signal(i32),
     TimedOut(Duration),
 }
@@ -29,97 +25,92 @@ pub struct Output {
     pub stderr: String,
 }
 
-pub fn run(mut command: Command, timeout: Duration) -> Result<Output> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command
-        .spawn()
+pub fn run(program: &str, command: Exec, timeout: Duration) -> Result<Output> {
+    let mut job = command
+        .stdin(Redirection::Null)
+        .stdout(Redirection::Pipe)
+        .stderr(Redirection::Pipe)
+        .start()
         .with_context(|| format!("cannot run {program}"))?;
-    let mut buffers = [Vec::new(), Vec::new()];
-    let ended = collect(&mut child, &mut buffers, timeout);
-    if !matches!(ended, Ok(Ended::Status(_) | Ended::Signal(_))) {
-        stop(&mut child);
+    let output = collect(&mut job, timeout);
+    if job.poll().is_none() {
+        // A wrapper script's own children go too, where it leads a process group.
+        let _ = job.send_signal_group(Signal::KILL.as_raw());
+        let _ = job.kill();
     }
-    let [stdout, stderr] = buffers.map(|bytes| {
-        String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-    });
+    output.with_context(|| program.to_owned())
+}
+
+fn collect(job: &mut Job, timeout: Duration) -> Result<Output> {
+    let started = Instant::now();
+    let mut pipes = job
+        .communicate()?
+        .limit_time(POLL_INTERVAL.min(timeout))
+        .limit_size(MAX_OUTPUT_BYTES);
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    loop {
+        // Asked first, so that what it wrote just before its end is still read.
+        let had_ended = job.poll().is_some();
+        let read = pipes.read_to(&mut stdout, &mut stderr);
+        ensure!(
+            stdout.len() + stderr.len() < MAX_OUTPUT_BYTES,
+            "it printed more than {} MiB",
+            MAX_OUTPUT_BYTES >> 20
+        );
+        match read {
+            Ok(()) => break,
+            Err(error) if error.kind() != ErrorKind::TimedOut => return Err(error.into()),
+            Err(_) if had_ended || started.elapsed() >= timeout => break,
+            Err(_) => {}
+        }
+    }
+    let ended = match job.wait_timeout(timeout.saturating_sub(started.elapsed()))? {
+        None => Ended::TimedOut(timeout),
+        Some(status) => match status.code() {
+            Some(code) => Ended::Status(code),
+            None => Ended::Signal(status.signal().unwrap_or(0)),
+        },
+    };
     Ok(Output {
-        ended: ended.with_context(|| program)?,
-        stdout,
-        stderr,
+        ended,
+        stdout: String::from_utf8_lossy(&stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&stderr).into_owned(),
     })
 }
 
-fn collect(child: &mut Child, buffers: &mut [Vec<u8>; 2], timeout: Duration) -> Result<Ended> {
-    let started = Instant::now();
-    let mut pipes = [
-        child.stdout.take().map(OwnedFd::from),
-        child.stderr.take().map(OwnedFd::from),
-    ]
-    .map(|pipe| pipe.map(File::from));
-    let mut chunk = vec![0; 1 << 16];
-    let mut pause = Duration::from_micros(50);
-    loop {
-        let Some(left) = timeout.checked_sub(started.elapsed()) else {
-            return Ok(Ended::TimedOut(timeout));
-        };
-        let open: Vec<usize> = (0..2).filter(|at| pipes[*at].is_some()).collect();
-        let mut fds: Vec<PollFd> = pipes
-            .iter()
-            .flatten()
-            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
-            .collect();
-        if open.is_empty() {
-            pause = GLANCE.min(pause * 2);
-        }
-        let wait = Timespec::try_from(left.min(if open.is_empty() { pause } else { GLANCE }))?;
-        match poll(&mut fds, Some(&wait)) {
-            Err(rustix::io::Errno::INTR) => continue,
-            result => result?,
-        };
-        let ready: Vec<usize> = open
-            .into_iter()
-            .zip(&fds)
-            .filter(|(_, fd)| !fd.revents().is_empty())
-            .map(|(at, _)| at)
-            .collect();
-        if ready.is_empty()
-            && let Some(status) = child.try_wait()?
-            // It may have written between the poll and its end.
-            && poll(&mut fds, Some(&Timespec::default())) == Ok(0)
-        {
-            return Ok(status.code().map_or_else(
-                || Ended::Signal(status.signal().unwrap_or(0)),
-                Ended::Status,
-            ));
-        }
-        for at in ready {
-            match pipes[at]
-                .as_mut()
-                .map_or(Ok(0), |pipe| pipe.read(&mut chunk))
-            {
-                Ok(0) => pipes[at] = None,
-                Ok(count) => buffers[at].extend_from_slice(&chunk[..count]),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error.into()),
-            }
-            if buffers[at].len() > MAX_OUTPUT_BYTES {
-                bail!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20);
-            }
-        }
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// A wrapper script's own children go too, where it leads a process group.
-fn stop(child: &mut Child) {
-    let pid = Pid::from_child(child);
-    if getpgid(Some(pid)) == Ok(pid) {
-        let _ = kill_process_group(pid, Signal::KILL);
+    fn shell(script: &str, seconds: f32) -> Result<Output> {
+        let command = Exec::cmd("sh").args(["-c", script]);
+        run("sh", command, Duration::from_secs_f32(seconds))
     }
-    let _ = child.kill();
-    let _ = child.wait();
+
+    #[test]
+    fn it_tells_how_a_child_ended() {
+        let output = shell("echo out; echo err >&2; cat; exit 3", 60.0).unwrap();
+        assert_eq!(output.ended, Ended::Status(3));
+        assert_eq!([output.stdout, output.stderr], ["out\n", "err\n"]);
+        assert_eq!(shell("kill -9 $$", 60.0).unwrap().ended, Ended::Signal(9));
+        for script in ["exec sleep 60", "exec sleep 60 >&- 2>&-"] {
+            let ended = shell(script, 0.25).unwrap().ended;
+            assert_eq!(ended, Ended::TimedOut(Duration::from_millis(250)));
+        }
+    }
+
+    #[test]
+    fn a_daemon_that_keeps_the_pipes_is_not_waited_for() {
+        let output = shell("echo done; (sleep 5; echo late) &", 60.0).unwrap();
+        assert_eq!(
+            (output.ended, &*output.stdout),
+            (Ended::Status(0), "done\n")
+        );
+    }
+
+    #[test]
+    fn endless_output_is_cut_off() {
+        let error = shell("exec cat /dev/zero", 60.0).err().unwrap();
+        assert_eq!(format!("{error:#}"), "sh: it printed more than 256 MiB");
+    }
 }

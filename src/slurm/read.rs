@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Context, Result};
 
 use super::rows::Layout;
-use super::{Slurm, at_once, process};
+use super::{Slurm, at_once};
 use crate::model::{AssocId, Name, Record, RecordId, Release, Scope, Snapshot, Tres, Unit};
 
 /// With more bytes of names than this, reading everything is as fast, and no argument grows too long.
@@ -53,8 +53,10 @@ impl Slurm {
         }
         // Its status is no guide: it exits 0 without slurmdbd, and 1 for some who may not see all of it.
         queries.push(Box::new(|| {
-            let command = self.sacctmgr_command(&["show", "config"].map(String::from));
-            Ok(Part::Config(process::run(command, self.timeout)?.stdout))
+            Ok(Part::Config(
+                self.run_sacctmgr(&["show", "config"].map(String::from), self.timeout)?
+                    .stdout,
+            ))
         }));
         if scope.tracked {
             queries.push(Box::new(|| {

@@ -43,12 +43,14 @@ fn files_as_people_save_them_give_the_same_result() {
         |text: &str, bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
     let tabs =
         "User\tAccount\tMaxTRES\tMaxJobs\r\nada\tchem\tcpu=8,mem=1.5T\t\r\ncy\tphysics\t\t5\r\n";
-    let variants: [Vec<u8>; 10] = [
+    let variants: [Vec<u8>; 12] = [
         CLEAN.into(),
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into(),
         CLEAN.replace('\n', "\r").into(),
         utf16(&format!("\u{feff}{tabs}"), u16::to_le_bytes),
-        utf16(tabs, u16::to_be_bytes),
+        utf16(&format!("\u{feff}{tabs}"), u16::to_be_bytes),
+format!("{}\u{1a}", CLEAN.replace(",chem", ",\u{a0}chem\u{200b}")).into(),
+"User,\"PI, dept\",Account,MaxTRES,MaxJobs\nada,\"Lee, A\",chem,\"cpu=8,mem=1.5T\",\ncy,,physics,,5\n".into(),
         "sep=;\nUser;Account;MaxTRES;MaxJobs\nada;chem;cpu=8,mem=1.5T;\ncy;physics;;5".into(),
         CLEAN.to_uppercase().into(),
         " User , Account , Max TRES , MaxJobs \n ada , chem , \"cpu=8, mem=1.5T\" , \n cy , physics ,  , 5.0 \n".into(),
