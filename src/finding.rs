@@ -1,9 +1,10 @@
 //! What the checks say. The one table of codes is here.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::model::RecordId;
+use crate::model::{Key, RecordId, Settings, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -134,12 +135,37 @@ pub struct Mark {
     pub label: String,
 }
 
-/// A repair to one word of a command. A NUL in `text` starts a new word; a word edited to nothing goes.
+/// A repair to one word of a command. A word that is edited to nothing goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
     pub word: usize,
     pub range: Range<usize>,
-    pub text: String,
+    /// What takes the place of the range. Each part after the first starts a new word.
+    pub parts: Vec<String>,
+}
+
+/// A command that mends a finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fix {
+    /// The admin's own line, corrected.
+    Corrected(Vec<String>),
+
+    /// Give one record these own values.
+    Set(RecordId, Settings),
+}
+
+impl Fix {
+    pub fn set(id: &RecordId, key: &Key, value: Option<Value>) -> Self {
+        Self::Set(id.clone(), [(key.clone(), value)].into())
+    }
+
+    pub fn set_limit(id: &RecordId, key: &Key, amount: u64) -> Self {
+        Self::set(id, key, Some(Value::Number(amount)))
+    }
+
+    pub fn clear(id: &RecordId, key: &Key) -> Self {
+        Self::set(id, key, None)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -149,8 +175,7 @@ pub struct Finding {
     pub message: String,
     /// The next step, in words.
     pub help: Option<String>,
-    /// A command that mends it.
-    pub fix: Option<String>,
+    pub fix: Option<Box<Fix>>,
     pub place: Option<Place>,
     pub record: Option<RecordId>,
     pub mark: Option<Box<Mark>>,
@@ -182,11 +207,14 @@ impl Finding {
         }
     }
 
-    pub fn fix(self, fix: String) -> Self {
-        Self {
-            fix: Some(fix),
-            ..self
-        }
+    pub fn fix(mut self, fix: impl Into<Option<Fix>>) -> Self {
+        self.fix = fix.into().map(Box::new);
+        self
+    }
+
+    pub fn about(mut self, id: &RecordId) -> Self {
+        self.record = Some(id.clone());
+        self
     }
 
     pub fn at(self, place: Option<&Place>) -> Self {
@@ -218,13 +246,23 @@ impl Finding {
         }
     }
 
-    pub fn edit(mut self, word: usize, range: Range<usize>, text: impl Into<String>) -> Self {
-        self.edits.push(Edit {
-            word,
-            range,
-            text: text.into(),
-        });
+    pub fn edit(self, word: usize, range: Range<usize>, text: impl Into<String>) -> Self {
+        self.edit_into_words(word, range, vec![text.into()])
+    }
+
+    pub fn edit_into_words(mut self, word: usize, range: Range<usize>, parts: Vec<String>) -> Self {
+        self.edits.push(Edit { word, range, parts });
         self
+    }
+
+    /// The repair that parts a word in two, where `range` stood.
+    pub fn split_word(self, word: usize, range: Range<usize>) -> Self {
+        self.edit_into_words(word, range, vec![String::new(); 2])
+    }
+
+    /// Whether it stops a command that nobody confirms by hand.
+    pub fn stops(&self) -> bool {
+        self.severity >= Severity::Danger
     }
 
     pub fn is_error(&self) -> bool {
@@ -240,11 +278,7 @@ pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -
         if finding.is_error() {
             errors.push(finding);
         } else if !allowed.contains(&finding.code) {
-            let same_kind = |kept: &&mut Finding| {
-                (kept.code, kept.severity) == (finding.code, finding.severity)
-                    && !listed_apart(kept, &finding)
-            };
-            match kinds.iter_mut().find(same_kind) {
+            match kinds.iter_mut().find(|kept| stands_for(kept, &finding)) {
                 Some(kept) => kept.count += finding.count,
                 None => kinds.push(finding),
             }
@@ -255,11 +289,47 @@ pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -
     errors
 }
 
-/// Whether a count would hide something that the admin has to act on.
-fn listed_apart(kept: &Finding, next: &Finding) -> bool {
+/// Whether a count on `kept` can take the place of `next`, and hide nothing to act on.
+fn stands_for(kept: &Finding, next: &Finding) -> bool {
+    if (kept.code, kept.severity) != (next.code, next.severity) {
+        return false;
+    }
     match kept.code {
-        Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => true,
-        Code::Respelled => kept.place.is_none() && kept.message != next.message,
-        _ => false,
+        Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => false,
+        Code::Respelled => kept.place.is_some() || kept.message == next.message,
+        _ => true,
+    }
+}
+
+/// The codes of the dangers, each once. `findings` are condensed.
+pub fn dangers<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Code> {
+    let dangers = findings
+        .into_iter()
+        .filter(|finding| finding.severity == Severity::Danger);
+    let mut codes: Vec<Code> = dangers.map(|finding| finding.code).collect();
+    codes.dedup();
+    codes
+}
+
+/// The context of a failure whose next step is known where it arises.
+#[derive(Debug)]
+pub struct Trouble {
+    pub what: String,
+    pub help: &'static str,
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.what)
+    }
+}
+
+impl From<&anyhow::Error> for Finding {
+    fn from(error: &anyhow::Error) -> Self {
+        let mut finding = Self::new(Code::SystemFailure, format!("{error:#}"));
+        finding.help = error
+            .downcast_ref::<Trouble>()
+            .map(|trouble| trouble.help.to_owned());
+        finding
     }
 }

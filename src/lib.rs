@@ -12,30 +12,26 @@
     )
 )]
 
-mod batch;
-mod binding;
 mod cli;
 mod commands;
 mod complete;
-mod config;
-mod console;
 mod finding;
-#[cfg(test)]
-mod fuzz;
+mod in_force;
 mod input;
-mod invocation;
 mod journal;
 mod model;
 mod outcome;
 mod pipeline;
 mod plan;
 mod render;
-mod request;
 mod rules;
 mod slurm;
+#[cfg(test)]
+mod testing;
 mod text;
 
 /// Runs the program on the arguments of this process.
 pub fn main() -> std::process::ExitCode {
-    commands::run(std::env::args_os().collect()).into()
+    let arguments: Vec<_> = std::env::args_os().collect();
+    commands::run(&arguments).into()
 }

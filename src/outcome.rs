@@ -1,7 +1,7 @@
 //! How a run ends, and the exit status for it.
 
-use crate::finding::{Code, Finding};
-use crate::plan::{Plan, Readback};
+use crate::finding::Finding;
+use crate::plan::{Difference, Plan, Readback};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -22,7 +22,64 @@ pub enum Outcome {
 /// Changes are pending under `--exit-code`, or `audit` found something.
 pub const ATTENTION: u8 = 5;
 
+/// What sacctmgr made of one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Success,
+    /// It was so already.
+    NothingToDo,
+    Failure,
+    /// It was killed, so it may have done its work.
+    CutOff,
+    /// The run stopped before it.
+    NotSent,
+}
+
+impl Answer {
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Success | Self::NothingToDo)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallResult {
+    pub answer: Answer,
+    /// The read-back cannot show what it did, so its answer has to count.
+    pub is_unverifiable: bool,
+}
+
 impl Outcome {
+    /// Of a run that came to its calls. `readback` is `None` if that failed.
+    pub fn of_calls(calls: &[CallResult], readback: Option<&Readback>) -> Self {
+        let Some(readback) = readback else {
+            return Self::Unknown;
+        };
+        let unverifiable: Vec<Answer> = calls
+            .iter()
+            .filter(|call| call.is_unverifiable)
+            .map(|call| call.answer)
+            .collect();
+        if unverifiable.contains(&Answer::CutOff) {
+            return Self::Unknown;
+        }
+        if readback.differences.is_empty() && unverifiable.iter().all(|answer| answer.is_done()) {
+            return Self::Stored;
+        }
+        let stopped = calls.iter().any(|call| !call.answer.is_done());
+        if !stopped
+            || readback
+                .differences
+                .iter()
+                .any(|difference| !difference.untouched)
+        {
+            return Self::Differs;
+        }
+        if readback.applied == 0 && !unverifiable.contains(&Answer::Success) {
+            return Self::Failed;
+        }
+        Self::Partial
+    }
+
     /// As JSON and the journal give it.
     pub fn name(self) -> &'static str {
         match self {
@@ -39,8 +96,10 @@ impl Outcome {
         }
     }
 
-    pub fn status(self) -> u8 {
+    /// `exit_code` is the flag of that name.
+    pub fn status(self, exit_code: bool) -> u8 {
         match self {
+            Self::Pending if exit_code => ATTENTION,
             Self::Stored | Self::Unchanged | Self::Pending | Self::Checked => 0,
             Self::Failed => 1,
             Self::Refused => 2,
@@ -48,50 +107,199 @@ impl Outcome {
             Self::Partial | Self::Differs | Self::Unknown => 4,
         }
     }
+
+    pub fn is_success(self) -> bool {
+        self.status(false) == 0
+    }
 }
 
-/// How a run went.
-pub struct Report {
+/// An end before anything is sent.
+pub struct Stop {
     pub outcome: Outcome,
-    pub plan: Option<Plan>,
-    /// Those that were shown before the question, then `late`.
     pub findings: Vec<Finding>,
-    /// Findings that have not been shown yet.
-    pub late: Vec<Finding>,
+}
+
+impl Stop {
+    pub fn refused(findings: Vec<Finding>) -> Self {
+        Self {
+            outcome: Outcome::Refused,
+            findings,
+        }
+    }
+}
+
+impl From<Outcome> for Stop {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            findings: Vec::new(),
+        }
+    }
+}
+
+impl From<Finding> for Stop {
+    fn from(finding: Finding) -> Self {
+        Self::refused(vec![finding])
+    }
+}
+
+impl From<Box<Finding>> for Stop {
+    fn from(finding: Box<Finding>) -> Self {
+        Self::refused(vec![*finding])
+    }
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self {
+            outcome: Outcome::Failed,
+            findings: vec![Finding::from(&error)],
+        }
+    }
+}
+
+/// What the admin was shown before the question.
+pub struct Proposal {
+    pub plan: Plan,
+    pub findings: Vec<Finding>,
+}
+
+/// What has not been shown yet.
+pub struct Conclusion {
+    pub outcome: Outcome,
+    pub findings: Vec<Finding>,
+    /// Of the journal entry.
     pub id: Option<u64>,
     pub readback: Option<Readback>,
     /// Unchecked parts that failed or were not sent.
     pub unsent: Vec<String>,
 }
 
-impl Report {
-    pub fn new(outcome: Outcome, late: Vec<Finding>) -> Self {
+impl Conclusion {
+    pub fn differences(&self) -> impl Iterator<Item = &Difference> {
+        self.readback
+            .iter()
+            .flat_map(|readback| &readback.differences)
+    }
+}
+
+impl From<Stop> for Conclusion {
+    fn from(Stop { outcome, findings }: Stop) -> Self {
         Self {
             outcome,
-            plan: None,
-            findings: Vec::new(),
-            late,
+            findings,
             id: None,
             readback: None,
             unsent: Vec::new(),
         }
     }
+}
 
-    pub fn failure(error: &anyhow::Error) -> Self {
-        let message = format!("{error:#}");
-        let help = if message.contains("cannot read from slurmdbd") {
-            Some(
-                "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait",
-            )
-        } else {
-            message.contains("cannot write the journal").then_some("no change is made without a record of it: mend that folder, or choose another with XDG_STATE_HOME or the site config")
-        };
-        Self::new(
-            Outcome::Failed,
-            vec![Finding {
-                help: help.map(str::to_owned),
-                ..Finding::new(Code::SystemFailure, message)
-            }],
-        )
+/// How a run went.
+pub struct Report {
+    pub proposal: Option<Proposal>,
+    pub conclusion: Conclusion,
+}
+
+impl Report {
+    pub fn plan(&self) -> Option<&Plan> {
+        Some(&self.proposal.as_ref()?.plan)
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let shown = self.proposal.iter().flat_map(|proposal| &proposal.findings);
+        shown.chain(&self.conclusion.findings)
+    }
+}
+
+impl From<Stop> for Report {
+    fn from(stop: Stop) -> Self {
+        Self {
+            proposal: None,
+            conclusion: stop.into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Answer::*;
+    use super::*;
+    use crate::model::{Name, RecordId};
+    use crate::plan::Unplanned;
+
+    const AS_BEFORE: bool = true;
+    const OTHERWISE: bool = false;
+
+    /// `applied` changes are as planned, and each of `differences` is not.
+    fn readback(applied: usize, differences: &[bool]) -> Option<Readback> {
+        let differences = differences.iter().map(|&untouched| Difference {
+            id: RecordId::Qos(Name::new("q")),
+            what: Unplanned::Absent,
+            untouched,
+        });
+        Some(Readback {
+            applied,
+            differences: differences.collect(),
+        })
+    }
+
+    fn calls(answers: &[Answer], is_unverifiable: bool) -> impl Iterator<Item = CallResult> {
+        answers.iter().map(move |&answer| CallResult {
+            answer,
+            is_unverifiable,
+        })
+    }
+
+    #[test]
+    fn the_read_back_decides_and_sacctmgrs_word_counts_only_where_it_must() {
+        #[rustfmt::skip]
+        let table: [(&[Answer], &[Answer], _, _, _); 15] = [
+            // verifiable calls, unverifiable ones, read-back, outcome, status
+            (&[Success], &[], readback(1, &[]), Outcome::Stored, 0),
+            (&[Failure], &[], readback(1, &[]), Outcome::Stored, 0),
+            (&[CutOff], &[], readback(1, &[]), Outcome::Stored, 0),
+            (&[Success], &[NothingToDo], readback(1, &[]), Outcome::Stored, 0),
+            (&[Failure], &[], readback(0, &[AS_BEFORE]), Outcome::Failed, 1),
+            (&[NotSent], &[Failure], readback(0, &[AS_BEFORE]), Outcome::Failed, 1),
+            (&[Failure], &[NothingToDo], readback(0, &[AS_BEFORE]), Outcome::Failed, 1),
+            (&[Failure], &[Success], readback(0, &[AS_BEFORE]), Outcome::Partial, 4),
+            (&[Success, NotSent], &[], readback(1, &[AS_BEFORE]), Outcome::Partial, 4),
+            (&[Success], &[Failure], readback(1, &[]), Outcome::Partial, 4),
+            (&[Success], &[], readback(0, &[AS_BEFORE]), Outcome::Differs, 4),
+            (&[Success], &[], readback(1, &[OTHERWISE]), Outcome::Differs, 4),
+            (&[Failure], &[], readback(0, &[AS_BEFORE, OTHERWISE]), Outcome::Differs, 4),
+            (&[Success], &[CutOff], readback(1, &[]), Outcome::Unknown, 4),
+            (&[Success], &[], None, Outcome::Unknown, 4),
+        ];
+        for (row, (verifiable, unverifiable, readback, wanted, status)) in
+            table.into_iter().enumerate()
+        {
+            let calls: Vec<_> = calls(verifiable, false)
+                .chain(calls(unverifiable, true))
+                .collect();
+            let outcome = Outcome::of_calls(&calls, readback.as_ref());
+            assert_eq!(
+                (outcome, outcome.status(true)),
+                (wanted, status),
+                "row {row}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_run_that_sends_nothing_has_its_status() {
+        for (outcome, plain, with_exit_code) in [
+            (Outcome::Unchanged, 0, 0),
+            (Outcome::Checked, 0, 0),
+            (Outcome::Pending, 0, 5),
+            (Outcome::Refused, 2, 2),
+            (Outcome::NotConfirmed, 3, 3),
+        ] {
+            assert_eq!(
+                [outcome.status(false), outcome.status(true)],
+                [plain, with_exit_code]
+            );
+        }
     }
 }

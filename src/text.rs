@@ -21,6 +21,11 @@ pub fn trimmed(text: &str) -> &str {
     text.trim_matches(is_blank)
 }
 
+pub fn starts_with_ignoring_case(text: &str, start: &str) -> bool {
+    text.get(..start.len())
+        .is_some_and(|head| head.eq_ignore_ascii_case(start))
+}
+
 /// One line that cannot drive a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(is_hazard) {
@@ -99,6 +104,15 @@ pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>, most: usize) -
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The item, if there is exactly one.
+pub fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut items = items.into_iter();
+    match (items.next(), items.next()) {
+        (item, None) => item,
+        _ => None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The text that `--help`, the man page and completion share.
 
-use super::flag_table;
+use super::flags::flag_table;
 use crate::text::PROGRAM;
 
 pub const SUMMARY: &str = "check, show and verify Slurm limit changes";
@@ -167,16 +167,15 @@ fn section<S: AsRef<str>>(title: &str, rows: &[(S, S)]) -> String {
         .unwrap_or(0)
         + 4;
     let hanging = " ".repeat(width);
-    let row = |(term, about): &(S, S)| {
+    let mut text = format!("\n{title}:\n");
+    for (term, about) in rows {
         let first = format!("  {:1$}", term.as_ref(), width - 2);
-        textwrap::fill(
-            about.as_ref(),
-            textwrap::Options::new(80)
-                .initial_indent(&first)
-                .subsequent_indent(&hanging),
-        ) + "\n"
-    };
-    format!("\n{title}:\n{}", rows.iter().map(row).collect::<String>())
+        let options = textwrap::Options::new(80)
+            .initial_indent(&first)
+            .subsequent_indent(&hanging);
+        text += &(textwrap::fill(about.as_ref(), options) + "\n");
+    }
+    text
 }
 
 pub fn long() -> String {

@@ -2,9 +2,8 @@
 
 use super::help::{self, ENVIRONMENT, EXAMPLES, FILES, GUARDED, STATUSES, SUMMARY, VALUES};
 use crate::finding::{Code, Severity};
-use crate::input::keywords::{self, Clause, Key};
-use crate::model::Field;
-use crate::request::Entity;
+use crate::input::keywords::{self, Clause, Meaning};
+use crate::model::{Attribute, Entity};
 use crate::text::PROGRAM;
 
 fn escape(text: &str) -> String {
@@ -36,25 +35,29 @@ fn list<S: AsRef<str>>(rows: impl IntoIterator<Item = (S, S)>) -> String {
 }
 
 fn limits(entity: Entity) -> String {
-    list(Field::of(entity == Entity::Qos).map(|field| {
-        let spellings = keywords::keys(entity, Clause::Set)
-            .filter(|keyword| keyword.name != field.name())
-            .filter_map(|keyword| match keyword.meaning {
-                Key::Limit(of) if of == field => Some(keyword.name.to_owned()),
-                Key::Alias(of, key) if of == field => Some(format!("{} (its {key})", keyword.name)),
-                _ => None,
-            });
-        let also = spellings.collect::<Vec<_>>().join(", ");
-        let about = field.about()[..1].to_uppercase() + &field.about()[1..];
-        (
-            field.name().to_owned(),
-            if also.is_empty() {
-                about
-            } else {
-                format!("{about}. Also: {also}")
-            },
-        )
+    let limits = Attribute::of(entity.limit_holder()).filter(|attribute| attribute.is_limit());
+    list(limits.map(|limit| {
+        let (first, rest) = limit.row().about.split_at(1);
+        let mut about = first.to_uppercase() + rest;
+        let spellings = other_spellings(entity, limit);
+        if !spellings.is_empty() {
+            about += &format!(". Also: {}", spellings.join(", "));
+        }
+        (limit.name().to_owned(), about)
     }))
+}
+
+fn other_spellings(entity: Entity, limit: Attribute) -> Vec<String> {
+    keywords::keys(entity, Clause::Set)
+        .filter(|keyword| keyword.name != limit.name())
+        .filter_map(|keyword| match keyword.meaning {
+            Meaning::Sets(of) if of == limit => Some(keyword.name.to_owned()),
+            Meaning::Alias(of, tres) if of == limit => {
+                Some(format!("{} (its {tres})", keyword.name))
+            }
+            _ => None,
+        })
+        .collect()
 }
 
 fn codes(severity: Severity) -> String {
@@ -72,22 +75,47 @@ fn page() -> String {
         .iter()
         .map(|example| escape(&format!("{PROGRAM} {example}\n")))
         .collect();
+    let version = env!("CARGO_PKG_VERSION");
+    let promise = paragraph(
+        "What Slurm stores is what you were shown, or you are told. Keywords may be abbreviated \
+         and in any case, as in sacctmgr. Keys that are no limits are listed as typed.",
+    );
+    let as_link = paragraph(
+        "Linked as sacctmgr earlier on PATH, it finds the real one, and --help and --version are \
+         then sacctmgr's.",
+    );
+    let of_flags =
+        paragraph("They may stand anywhere on the line, and count only when spelled in full.");
+    let of_dangers = paragraph("A danger needs its code, typed at the prompt or given to --allow.");
     [
-        format!(".TH SAFE\\-SACCTMGR 1 2026-12-25 \"{name} {}\" \"User Commands\"\n", env!("CARGO_PKG_VERSION")),
+        format!(".TH SAFE\\-SACCTMGR 1 2026-12-25 \"{name} {version}\" \"User Commands\"\n"),
         format!(".SH NAME\n{name} \\- {SUMMARY}\n"),
-        format!(".SH SYNOPSIS\n.B {name}\n.RI [ flags ] \" sacctmgr\\-arguments\"\n.br\n.B {name}\n.RI [ flags ] \" command\"\n"),
-        format!(".SH DESCRIPTION\n{}.PP\n", paragraph(GUARDED)),
-        paragraph("What Slurm stores is what you were shown, or you are told. Keywords may be abbreviated and in any case, as in sacctmgr. Keys that are no limits are sent as typed."),
-        format!(".PP\n{}", paragraph("Linked as sacctmgr earlier on PATH, it finds the real one, and --help and --version are then sacctmgr's.")),
+        format!(".SH SYNOPSIS\n.B {name}\n.RI [ flags ] \" sacctmgr\\-arguments\"\n"),
+        format!(".br\n.B {name}\n.RI [ flags ] \" command\"\n"),
+        format!(
+            ".SH DESCRIPTION\n{}.PP\n{promise}.PP\n{as_link}",
+            paragraph(GUARDED)
+        ),
         format!(".SH COMMANDS\n{}", list(help::commands())),
-        format!(".SH OPTIONS\n{}{}", paragraph("They may stand anywhere on the line, and count only when spelled in full."), list(help::flags())),
+        format!(".SH OPTIONS\n{of_flags}{}", list(help::flags())),
         format!(".SH VALUES\n{}", list(VALUES)),
-        format!(".SH LIMITS\n.SS Users, accounts and clusters\n{}.SS QOS\n{}", limits(Entity::User), limits(Entity::Qos)),
-        format!(".SH FINDINGS\n.SS Errors\nAn error stops the command.\n{}", codes(Severity::Error)),
-        format!(".SS Dangers\n{}{}", paragraph("A danger needs its code, typed at the prompt or given to --allow."), codes(Severity::Danger)),
-        format!(".SS Warnings\n{}.SS Notes\n{}", codes(Severity::Warning), codes(Severity::Note)),
-        format!(".SH ENVIRONMENT\n{}.SH FILES\n{}.SH EXIT STATUS\n{}", list(ENVIRONMENT), list(FILES), list(STATUSES)),
-        format!(".SH EXAMPLES\n.nf\n{examples}.fi\n.SH SEE ALSO\n.BR sacctmgr (1),\n.BR slurm.conf (5)\n"),
+        format!(
+            ".SH LIMITS\n.SS Users, accounts and clusters\n{}",
+            limits(Entity::User)
+        ),
+        format!(".SS QOS\n{}", limits(Entity::Qos)),
+        format!(
+            ".SH FINDINGS\n.SS Errors\nAn error stops the command.\n{}",
+            codes(Severity::Error)
+        ),
+        format!(".SS Dangers\n{of_dangers}{}", codes(Severity::Danger)),
+        format!(".SS Warnings\n{}", codes(Severity::Warning)),
+        format!(".SS Notes\n{}", codes(Severity::Note)),
+        format!(".SH ENVIRONMENT\n{}", list(ENVIRONMENT)),
+        format!(".SH FILES\n{}", list(FILES)),
+        format!(".SH EXIT STATUS\n{}", list(STATUSES)),
+        format!(".SH EXAMPLES\n.nf\n{examples}.fi\n"),
+        ".SH SEE ALSO\n.BR sacctmgr (1),\n.BR slurm.conf (5)\n".to_owned(),
     ]
     .concat()
 }

@@ -4,43 +4,32 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
-use super::{Ended, known_flags};
+use crate::cli::Invocation;
 use crate::finding::Severity;
-use crate::invocation::Invocation;
-use crate::model::{Controller, Load, RecordId, Snapshot};
-use crate::outcome::ATTENTION;
-use crate::slurm::{LoadQuery, Slurm, beside};
+use crate::in_force::job_records;
+use crate::model::{Controller, Job, Live, Load, Record, Snapshot};
+use crate::outcome::{ATTENTION, Stop};
+use crate::slurm::{LoadQuery, Slurm, join};
 use crate::{render, rules};
 
-pub fn run(invocation: &Invocation) -> Ended {
-    known_flags(invocation, false)?;
-    let slurm = invocation.slurm()?.patient();
-    let (state, (controller, jobs)) = beside(
+pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
+    invocation.require_known_flags()?;
+    let slurm = invocation.slurm()?.with_report_timeout();
+    let (state, (controller, queue)) = join(
         || slurm.whole_site(),
         || {
-            beside(
+            join(
                 || slurm.controller(true),
                 || slurm.load(&LoadQuery::of_all_jobs()),
             )
         },
     );
     let state = state?;
-    let load = controller
-        .as_ref()
-        .map_or(Ok(Load::default()), |controller| {
-            with_usage(&slurm, &state, controller, jobs?)
-        });
-    let missing = controller
-        .as_ref()
-        .err()
-        .or(load.as_ref().err())
-        .map(|error| format!("{error:#}"));
-    let mut findings = rules::about_site(
-        &state,
-        controller.as_ref().ok(),
-        &load.unwrap_or_default(),
-        missing.as_deref(),
-    );
+    let mut live = Live::new(controller);
+    if let Some(controller) = &live.controller {
+        live.add_load(queue.and_then(|queue| with_usage(&slurm, &state, controller, queue.jobs)));
+    }
+    let mut findings = rules::about_site(&state, &live);
     let allowed = invocation.allowed();
     findings.retain(|finding| !allowed.contains(&finding.code));
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
@@ -48,7 +37,8 @@ pub fn run(invocation: &Invocation) -> Ended {
     let needs_attention = findings
         .iter()
         .any(|finding| finding.severity >= Severity::Warning);
-    let (console, records) = (invocation.console, state.records().count());
+    let records = state.limit_holders().count();
+    let console = invocation.console;
     console.print(&render::audit(&findings, records, console.out));
     console.print_json(|| render::json::audit(&findings, records, needs_attention));
     Ok(if needs_attention { ATTENTION } else { 0 })
@@ -59,21 +49,22 @@ fn with_usage(
     slurm: &Slurm,
     state: &Snapshot,
     controller: &Controller,
-    jobs: Load,
+    jobs: Vec<Job>,
 ) -> Result<Load> {
     let mut query = LoadQuery::default();
-    let keeps_sums = |id: &&RecordId| {
-        state.get(id).is_some_and(|record| {
-            record
-                .own
-                .keys()
-                .any(|limit| limit.field.is_running_total())
-        })
-    };
-    jobs.jobs
+    for id in jobs
         .iter()
-        .flat_map(|job| rules::job_records(state, controller, job))
-        .filter(keeps_sums)
-        .for_each(|id| query.add_usage(id));
-    Ok(Load::new(slurm.load(&query)?.usage, jobs.jobs))
+        .flat_map(|job| job_records(state, controller, job))
+    {
+        if state.get(id).is_some_and(has_summed_limit) {
+            query.add_usage(id);
+        }
+    }
+    Ok(Load::new(slurm.load(&query)?.usage, jobs))
+}
+
+fn has_summed_limit(record: &Record) -> bool {
+    record
+        .limits()
+        .any(|(key, _)| key.attribute.row().sum.is_some())
 }

@@ -1,94 +1,78 @@
-//! The commands that make a batch: a guarded line, `load`, `apply`, stdin, and `check` of any of them.
+//! The commands that plan an input: a guarded line, `load`, `apply`, stdin, and `check` of any of them.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 
-use super::{Ended, Stop, known_flags};
-use crate::batch::Batch;
-use crate::cli::help;
-use crate::finding::{Code, Finding, Severity, condense};
-use crate::input::command::{self, Kind};
+use crate::cli::{Invocation, help, usage};
+use crate::finding::{Code, Finding, Fix, condense};
+use crate::input::command::{self, CommandKind};
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
-use crate::invocation::Invocation;
-use crate::outcome::{ATTENTION, Outcome, Report};
+use crate::outcome::{Outcome, Report, Stop};
 use crate::pipeline;
-use crate::render;
+use crate::plan::{self, Source};
 
-pub fn command(invocation: &Invocation, words: Vec<String>) -> Ended {
-    known_flags(invocation, true)?;
+pub fn command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
+    invocation.require_flags_for_write()?;
     Ok(run(
         invocation,
-        &Batch::Input(of_command(invocation, words)?),
+        &Source::Input(of_command(invocation, words)?),
     ))
 }
 
-pub fn apply(invocation: &Invocation, file: &OsStr) -> Ended {
-    known_flags(invocation, true)?;
-    Ok(run(invocation, &Batch::Input(of_file(invocation, file)?)))
+pub fn apply(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
+    invocation.require_flags_for_write()?;
+    Ok(run(invocation, &Source::Input(of_file(invocation, file)?)))
 }
 
-/// sacctmgr's own form of a batch: no verb.
-pub fn from_stdin(invocation: &Invocation, arguments: Vec<OsString>) -> Ended {
+pub fn from_stdin(invocation: &Invocation, arguments: &[OsString]) -> Result<u8, Stop> {
     if io::stdin().is_terminal() {
-        let why = "there is no command, and at sacctmgr's own prompt nothing would be checked";
         invocation.console.say(&help::usage());
-        return Err(Finding::new(Code::Usage, why)
-            .help("give one command on each call, or many in a file to apply; --help tells more")
-            .into());
+        let why = "there is no command, and at sacctmgr's own prompt nothing would be checked";
+        let help = "give one command on each call, or many in a file to apply; --help tells more";
+        return Err(Finding::new(Code::Usage, why).help(help).into());
     }
     let bytes = read(invocation, "-".as_ref())?;
     if input::only_reads(&bytes) {
-        return Ok(invocation.slurm()?.hand_over_input(&arguments, &bytes)?);
+        return Ok(invocation.slurm()?.hand_over_input(arguments, &bytes)?);
     }
-    known_flags(invocation, true)?;
+    invocation.require_flags_for_write()?;
     Ok(run(
         invocation,
-        &Batch::Input(input::recognise("stdin", &bytes)?),
+        &Source::Input(input::recognise("stdin", &bytes)?),
     ))
 }
 
-pub fn check_file(invocation: &Invocation, file: &OsStr) -> Ended {
+pub fn check_file(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
     check(invocation, of_file(invocation, file)?)
 }
 
-pub fn check_command(invocation: &Invocation, words: Vec<String>) -> Ended {
-    let words = input::after_program(&words).map_or(words.clone(), <[String]>::to_vec);
-    match command::kind(&words) {
-        Kind::Unknown => Err(super::usage(
-            "check takes one file, or one sacctmgr command",
-            "check FILE, or check modify user ...",
-        )),
-        Kind::Read => check(invocation, Input::Script(Script::default())),
+pub fn check_command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
+    let words = input::after_program(words).unwrap_or(words);
+    match command::kind(words) {
+        CommandKind::Unknown => {
+            let why = "check takes one file, or one sacctmgr command";
+            Err(usage(why, "check FILE, or check modify user ...").into())
+        }
+        CommandKind::Read => check(invocation, Input::Script(Script::default())),
         _ => check(invocation, of_command(invocation, words)?),
     }
 }
 
-fn check(invocation: &Invocation, input: Input) -> Ended {
-    known_flags(invocation, false)?;
-    let findings = condense(
-        Batch::Input(input).check(invocation.fix_flags()),
-        &invocation.allowed(),
-    );
-    let stops = findings
-        .iter()
-        .any(|finding| finding.severity >= Severity::Danger);
-    Ok(finish(
-        invocation,
-        &Report::new(
-            if stops {
-                Outcome::Refused
-            } else {
-                Outcome::Checked
-            },
-            findings,
-        ),
-    ))
+fn check(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
+    invocation.require_known_flags()?;
+    let findings = condense(plan::check(&Source::Input(input)), &invocation.allowed());
+    let outcome = if findings.iter().any(Finding::stops) {
+        Outcome::Refused
+    } else {
+        Outcome::Checked
+    };
+    Ok(finish(invocation, Stop { outcome, findings }.into()))
 }
 
-fn of_command(invocation: &Invocation, words: Vec<String>) -> Result<Input, Stop> {
-    if command::kind(&words) != Kind::Load {
-        return Ok(Input::Script(Script::of_command(words)));
+fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> {
+    if command::kind(words) != CommandKind::Load {
+        return Ok(Input::Script(Script::of_command(words.to_vec())));
     }
     let arguments = LoadArgs::parse(&words[1..])?;
     Ok(input::load(
@@ -106,48 +90,48 @@ fn of_file(invocation: &Invocation, file: &OsStr) -> Result<Input, Stop> {
     Ok(input::recognise(&name, &read(invocation, file)?)?)
 }
 
-/// One byte more than is allowed, so that an endless input ends and is refused.
 fn read(invocation: &Invocation, file: &OsStr) -> Result<Vec<u8>, Box<Finding>> {
     invocation
         .stdin_used
         .set(file == "-" || file == "/dev/stdin");
-    let source: io::Result<Box<dyn Read>> = if file == "-" {
-        Ok(Box::new(io::stdin()))
+    let bytes = if file == "-" {
+        read_bounded(io::stdin())
     } else {
-        File::open(file).map(|file| Box::new(file) as _)
+        File::open(file).and_then(read_bounded)
     };
+    bytes.map_err(|error| {
+        let why = format!("cannot read {}: {error}", file.display());
+        Finding::new(Code::BadInput, why)
+            .help("check the path")
+            .into()
+    })
+}
+
+/// One byte more than is allowed, so that an endless input ends and is refused.
+fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    match source.and_then(|source| {
-        source
-            .take(MAX_INPUT_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)
-    }) {
-        Ok(_) => Ok(bytes),
-        Err(error) => Err(Finding::new(
-            Code::BadInput,
-            format!("cannot read {}: {error}", file.display()),
-        )
-        .help("check the path")
-        .into()),
-    }
+    source
+        .take(MAX_INPUT_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
-pub fn run(invocation: &Invocation, batch: &Batch) -> u8 {
-    finish(invocation, &pipeline::run(invocation, batch))
+pub fn run(invocation: &Invocation, source: &Source) -> u8 {
+    finish(invocation, pipeline::run(invocation, source))
 }
 
-fn finish(invocation: &Invocation, report: &Report) -> u8 {
-    let console = invocation.console;
-    console.report(&report.late);
-    if report.outcome.status() != 0 {
-        console.say(&render::outcome(report, console.err));
-    } else if !invocation.is_quiet() {
-        console.print(&render::outcome(report, console.out));
+fn finish(invocation: &Invocation, mut report: Report) -> u8 {
+    // A corrected line keeps `--dry-run`. It drops `--yes`, so that a pasted guess is seen first.
+    for finding in &mut report.conclusion.findings {
+        if let (Some(Fix::Corrected(words)), true) =
+            (finding.fix.as_deref_mut(), invocation.flags.dry_run)
+        {
+            words.insert(0, "--dry-run".to_owned());
+        }
     }
-    console.print_json(|| render::json::change(report));
-    if report.outcome == Outcome::Pending && invocation.flags.exit_code {
-        ATTENTION
-    } else {
-        report.outcome.status()
-    }
+    let outcome = report.conclusion.outcome;
+    invocation
+        .console
+        .conclude(&report, !outcome.is_success() || !invocation.is_quiet());
+    outcome.status(invocation.flags.exit_code)
 }

@@ -2,38 +2,27 @@
 
 use std::ffi::OsString;
 
-use super::{Ended, Stop, known_flags};
-use crate::input::command::{self, Kind};
-use crate::input::keywords::Verb;
-use crate::invocation::Invocation;
+use crate::cli::Invocation;
+use crate::input::command::{self, CommandKind};
+use crate::outcome::Stop;
 
-/// Whether the command goes through our pipeline. Only that can show a dry run, or answer in JSON.
-pub fn is_ours(invocation: &Invocation, words: &[String]) -> bool {
-    match command::kind(words) {
-        Kind::SetsLimit | Kind::Load => true,
-        Kind::Read => false,
-        Kind::Write | Kind::Unknown => {
-            invocation.flags.dry_run
-                || invocation.console.json
-                    && matches!(
-                        command::verb(words),
-                        Some(Verb::Add | Verb::Modify | Verb::Delete)
-                    )
-        }
+pub fn guarded(
+    invocation: &Invocation,
+    words: &[String],
+    arguments: Vec<OsString>,
+) -> Result<u8, Stop> {
+    if command::kind(words) == CommandKind::Write {
+        invocation.require_known_flags()?;
     }
+    let faults = command::guard(words);
+    if !faults.is_empty() {
+        return Err(Stop::refused(faults));
+    }
+    as_it_is(invocation, arguments)
 }
 
-pub fn guarded(invocation: &Invocation, words: &[String], arguments: Vec<OsString>) -> Ended {
-    if command::kind(words) == Kind::Write {
-        known_flags(invocation, false)?;
-    }
-    match command::guard(words) {
-        faults if faults.is_empty() => as_it_is(invocation, arguments),
-        faults => Err(Stop::Refused(faults)),
-    }
-}
-
-pub fn as_it_is(invocation: &Invocation, mut arguments: Vec<OsString>) -> Ended {
+/// Returns only if sacctmgr cannot be run.
+pub fn as_it_is(invocation: &Invocation, mut arguments: Vec<OsString>) -> Result<u8, Stop> {
     if invocation.flags.yes {
         arguments.insert(0, "-i".into());
     }

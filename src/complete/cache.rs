@@ -7,7 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::config::{self, Config};
+use crate::cli::config::{self, Config};
 use crate::slurm::{NameList, Slurm};
 
 const LIFETIME: Duration = Duration::from_secs(30);

@@ -2,16 +2,17 @@
 
 use std::ffi::OsString;
 
-use super::{Names, Offer, Offers, SCRIPTS};
-use crate::cli::{self, help};
+use super::offer::{Names, Offer, Offers, SCRIPTS};
+use crate::cli::flags::{self, FlagInfo};
+use crate::cli::help;
 use crate::finding::Code;
 use crate::input::command;
-use crate::input::keywords::{self, Clause, Key, Keyword, Object, Verb, find};
+use crate::input::keywords::{self, Clause, Keyword, Meaning, Object, Verb};
 use crate::input::options::{LONG_OPTIONS, Options};
 use crate::input::word::split_operator;
-use crate::model::Tres;
-use crate::request::{Entity, Filter};
+use crate::model::{Entity, Filter, Kind, Tres};
 use crate::slurm::NameList;
+use crate::text::starts_with_ignoring_case;
 
 /// Those of `all` that start with `typed`, in any case.
 fn matching<T: Into<String>, A: Into<String>>(
@@ -22,15 +23,10 @@ fn matching<T: Into<String>, A: Into<String>>(
         text: text.into(),
         about: about.into(),
     });
-    let fits = |offer: &Offer| {
-        offer
-            .text
-            .get(..typed.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(typed))
-    };
+    let list = offers.filter(|offer| starts_with_ignoring_case(&offer.text, typed));
     Offers {
         typed: typed.len(),
-        list: offers.filter(fits).collect(),
+        list: list.collect(),
         files: false,
     }
 }
@@ -44,19 +40,14 @@ fn files() -> Offers {
 
 /// `before` are the words between the program and `word`.
 pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
-    let flags = cli::flag_table();
-    let flag_with_value = |text: &str| {
-        flags
-            .iter()
-            .find(|flag| flag.value.is_some() && text.strip_prefix("--") == Some(&flag.name))
-    };
-    let attached = word
-        .split_once('=')
-        .and_then(|(flag, value)| Some((flag_with_value(flag)?, value)));
-    if let Some((flag, value)) = before
+    let flags = flags::flag_table();
+    let mut places = before
         .last()
-        .and_then(|last| Some((flag_with_value(last)?, word)))
-        .or(attached)
+        .map(|flag| (flag.as_str(), word))
+        .into_iter()
+        .chain(word.split_once('='));
+    if let Some((flag, value)) =
+        places.find_map(|(flag, value)| Some((taking_value(&flags, flag)?, value)))
     {
         return match flag
             .value
@@ -84,7 +75,7 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
             ),
         );
     }
-    let (_, rest) = cli::split(before.iter().map(OsString::from));
+    let (_, rest) = flags::split(before.iter().map(OsString::from));
     let (_, words) = Options::split(
         rest.into_iter()
             .map(|word| word.to_string_lossy().into_owned()),
@@ -111,6 +102,12 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
         ["limits", ..] => of_association(word, names),
         _ => of_sacctmgr(&words, word, names),
     }
+}
+
+fn taking_value<'a>(flags: &'a [FlagInfo], typed: &str) -> Option<&'a FlagInfo> {
+    flags
+        .iter()
+        .find(|flag| flag.value.is_some() && typed.strip_prefix("--") == Some(&flag.name))
 }
 
 fn verbs() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -148,7 +145,7 @@ fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
             files()
         }
         (Some(Verb::Load), _) => match word.split_once('=') {
-            Some((_, value)) => listed(NameList::Clusters, value, names),
+            Some((_, value)) => listed(NameList::Of(Kind::Cluster), value, names),
             None => matching(
                 word,
                 [
@@ -165,16 +162,15 @@ fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
         }
         (Some(Verb::Show), Some(Object::Association)) => of_association(word, names),
         (Some(verb), Some(Object::Entity(entity))) => {
-            let said = words
-                .iter()
-                .rev()
-                .find_map(|word| command::clause_word(word))
-                .filter(|_| verb == Verb::Modify);
-            let clause = if verb == Verb::Add {
-                Clause::Add
-            } else {
-                said.unwrap_or(Clause::Where)
+            let clause = match verb {
+                Verb::Add => Some(Clause::Add),
+                Verb::Modify => words
+                    .iter()
+                    .rev()
+                    .find_map(|word| command::clause_word(word)),
+                _ => None,
             };
+            let clause = clause.unwrap_or(Clause::Where);
             of_entity(entity, clause, verb == Verb::Modify, word, names)
         }
         _ => Offers::default(),
@@ -188,15 +184,6 @@ fn of_association(word: &str, names: &dyn Names) -> Offers {
             word,
             ["user=", "account=", "cluster=", "partition=", "qos="].map(|key| (key, "")),
         ),
-    }
-}
-
-fn own_names(entity: Entity) -> NameList {
-    match entity {
-        Entity::User => NameList::Users,
-        Entity::Account => NameList::Accounts,
-        Entity::Cluster => NameList::Clusters,
-        Entity::Qos => NameList::Qos,
     }
 }
 
@@ -215,87 +202,95 @@ fn of_entity(
     names: &dyn Names,
 ) -> Offers {
     if let Some((key, value)) = word.split_once('=') {
-        let Some(keyword) = find(keywords::keys(entity, clause), split_operator(key).0) else {
-            return Offers::default();
-        };
-        let list = match (keyword.meaning, keyword.name) {
-            (Key::Limit(field), _) if field.has_tres() => return tres(value, names),
-            (Key::Names, _) => own_names(entity),
-            (Key::Accounts | Key::Filter(Filter::Parent), _) | (_, "DefaultAccount" | "Parent") => {
-                NameList::Accounts
-            }
-            (Key::Clusters, _) => NameList::Clusters,
-            (Key::Partitions, _) => NameList::Partitions,
-            (_, "QosLevel" | "DefaultQOS" | "Preempt") => NameList::Qos,
-            _ => return Offers::default(),
-        };
-        return listed(list, value, names);
+        let keyword = keywords::key(entity, clause, split_operator(key).0);
+        return keyword
+            .map(|keyword| values(entity, keyword.meaning, value, names))
+            .unwrap_or_default();
     }
-    let mut offers = if clause == Clause::Where {
-        listed(own_names(entity), word, names)
-    } else {
-        matching(word, [("", ""); 0])
+    let mut offers = Offers {
+        typed: word.len(),
+        ..Offers::default()
     };
-    if !word.contains(',') {
-        let clauses = [("set", "What to change"), ("where", "Which records")].into_iter();
-        offers.list.extend(
-            matching(
-                word,
-                clauses.filter(|(name, _)| {
-                    clause != Clause::Add
-                        && (*name == "where" || modifies && clause == Clause::Where)
-                }),
-            )
-            .list,
-        );
-        offers.list.extend(keys(entity, clause, word));
+    if clause == Clause::Where {
+        offers = listed(NameList::Of(entity.kind()), word, names);
     }
+    if word.contains(',') {
+        return offers;
+    }
+    if modifies && clause == Clause::Where {
+        offers
+            .list
+            .extend(matching(word, [("set", "What to change")]).list);
+    }
+    if clause != Clause::Add {
+        offers
+            .list
+            .extend(matching(word, [("where", "Which records")]).list);
+    }
+    offers.list.extend(keys(entity, clause, word));
     offers
+}
+
+fn values(entity: Entity, meaning: Meaning, typed: &str, names: &dyn Names) -> Offers {
+    let list = match meaning {
+        Meaning::Sets(attribute) if attribute.shape().has_tres() => return tres(typed, names),
+        Meaning::Sets(attribute) | Meaning::Filter(Filter::Value(attribute)) => {
+            attribute.shape().refers_to().map(NameList::Of)
+        }
+        Meaning::Names => Some(NameList::Of(entity.kind())),
+        Meaning::Accounts => Some(NameList::Of(Kind::Account)),
+        Meaning::Clusters => Some(NameList::Of(Kind::Cluster)),
+        Meaning::Partitions => Some(NameList::Partitions),
+        _ => None,
+    };
+    list.map(|list| listed(list, typed, names))
+        .unwrap_or_default()
 }
 
 /// Of the spellings of one key, the first that fits what is typed.
 fn keys(entity: Entity, clause: Clause, typed: &str) -> Vec<Offer> {
-    let table = keywords::keys(entity, clause);
-    let (mut offers, mut meanings): (Vec<Offer>, Vec<Key>) = (Vec::new(), Vec::new());
-    for keyword in table.clone() {
-        let (spellings, about) = match keyword.meaning {
-            Key::Limit(field) => (
-                vec![field.name().to_owned(), keyword.name.to_owned()],
-                field.about().to_owned(),
-            ),
-            Key::Alias(field, key) => (
-                vec![keyword.name.to_owned()],
-                format!("{key}, {}", field.about()),
-            ),
-            Key::Text | Key::Count | Key::List => (
-                vec![
-                    keyword.name.replace("QosLevel", "QOS"),
-                    keyword.name.to_owned(),
-                ],
-                "no limit; sent as typed".to_owned(),
-            ),
-            Key::Unusable(_) | Key::Switch | Key::NotOnCluster => continue,
-            _ if clause == Clause::Set => continue,
-            _ => (vec![usual(keyword)], String::new()),
+    let mut offers = Vec::new();
+    let mut offered: Vec<Meaning> = Vec::new();
+    for keyword in keywords::keys(entity, clause) {
+        let meaning = keyword.meaning;
+        let Some(about) = about(meaning, clause) else {
+            continue;
         };
-        let is_read_so = |name: &String| {
-            find(table.clone(), name).is_some_and(|found| found.meaning == keyword.meaning)
-        };
-        let fits = matching(
-            typed,
-            spellings
-                .into_iter()
-                .filter(is_read_so)
-                .map(|name| (name + "=", about.clone())),
-        );
-        let is_new = matches!(keyword.meaning, Key::Text | Key::Count | Key::List)
-            || !meanings.contains(&keyword.meaning);
-        if let Some(offer) = fits.list.into_iter().next().filter(|_| is_new) {
-            meanings.push(keyword.meaning);
+        let spellings = spellings(keyword).into_iter().filter(|name| {
+            keywords::key(entity, clause, name).is_some_and(|found| found.meaning == meaning)
+        });
+        let fitting = matching(typed, spellings.map(|name| (name + "=", about.clone())));
+        // The keys that we pass on share one meaning.
+        let is_new = meaning == Meaning::PassedOn || !offered.contains(&meaning);
+        if let (Some(offer), true) = (fitting.list.into_iter().next(), is_new) {
+            offered.push(meaning);
             offers.push(offer);
         }
     }
     offers
+}
+
+/// `None` for a key that is not offered.
+fn about(meaning: Meaning, clause: Clause) -> Option<String> {
+    match meaning {
+        Meaning::Sets(attribute) => Some(attribute.row().about.to_owned()),
+        Meaning::Alias(attribute, tres) => Some(format!("{tres}, {}", attribute.row().about)),
+        Meaning::NewName => Some("renames the user".to_owned()),
+        Meaning::RawUsage | Meaning::PassedOn | Meaning::PassedOnList => {
+            Some("sent as typed".to_owned())
+        }
+        Meaning::Unusable(_) | Meaning::Switch | Meaning::NotOnCluster => None,
+        _ => (clause != Clause::Set).then(String::new),
+    }
+}
+
+fn spellings(keyword: &Keyword<Meaning>) -> Vec<String> {
+    match keyword.meaning {
+        Meaning::Sets(attribute) => vec![attribute.name().to_owned(), keyword.name.to_owned()],
+        Meaning::Filter(_) => vec![usual(keyword)],
+        meaning if meaning.names_records() => vec![usual(keyword)],
+        _ => vec![keyword.name.to_owned()],
+    }
 }
 
 fn tres(list: &str, names: &dyn Names) -> Offers {
@@ -307,22 +302,25 @@ fn tres(list: &str, names: &dyn Names) -> Offers {
             .map(str::to_owned)
             .collect();
     }
-    all.retain(|key| {
-        !list.split(',').any(|item| {
-            item.split_once('=')
-                .is_some_and(|(given, _)| given.eq_ignore_ascii_case(key))
-        })
-    });
-    let about = |key: &str| match Tres::new(key).gpu_type() {
-        Some(gpu_type) => format!("{gpu_type} GPUs"),
-        None if key == Tres::GPU => "GPUs of any type".to_owned(),
-        None if key == "mem" => "MB, or with a unit: 200G".to_owned(),
-        None => String::new(),
-    };
+    let given: Vec<&str> = list
+        .split(',')
+        .filter_map(|item| Some(item.split_once('=')?.0))
+        .collect();
+    all.retain(|tres| !given.iter().any(|given| given.eq_ignore_ascii_case(tres)));
     matching(
         last_item(list).trim_start(),
-        all.iter().map(|key| (format!("{key}="), about(key))),
+        all.iter()
+            .map(|tres| (format!("{tres}="), about_tres(tres))),
     )
+}
+
+fn about_tres(tres: &str) -> String {
+    match Tres::new(tres).gpu_type() {
+        Some(gpu_type) => format!("{gpu_type} GPUs"),
+        None if tres == Tres::GPU => "GPUs of any type".to_owned(),
+        None if tres == "mem" => "MB, or with a unit: 200G".to_owned(),
+        None => String::new(),
+    }
 }
 
 #[cfg(test)]
@@ -335,11 +333,12 @@ mod tests {
         fn of_site(&self, list: NameList) -> Vec<String> {
             let names = match list {
                 NameList::Tres => "cpu gres/gpu gres/gpu:a100",
-                NameList::Users => "ada bo",
-                NameList::Accounts => "chem",
-                NameList::Clusters => "alpha",
-                NameList::Qos => "normal",
+                NameList::Of(Kind::User) => "ada bo",
+                NameList::Of(Kind::Account) => "chem",
+                NameList::Of(Kind::Cluster) => "alpha",
+                NameList::Of(Kind::Qos) => "normal",
                 NameList::Partitions => "short",
+                NameList::Of(Kind::Association) => "",
             };
             names.split(' ').map(String::from).collect()
         }

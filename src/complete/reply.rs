@@ -1,6 +1,6 @@
 //! The offers, in the form that each script reads: `files` or `words`, then one offer a line.
 
-use super::{Offer, Offers};
+use super::offer::{Offer, Offers};
 use crate::input::shell;
 use crate::text::plain;
 
@@ -22,49 +22,49 @@ pub fn to(
     let differ_in_case = list
         .iter()
         .any(|offer| offer.text[..typed.len()] != list[0].text[..typed.len()]);
-    let whole = |offer: &Offer| {
-        if differ_in_case {
-            format!("{word}{}", &offer.text[typed.len()..])
+    let kept_by_bash = word.len().saturating_sub(unquoted(tail, open_quote).len());
+    let mut reply = String::from(if offers.files { "files\n" } else { "words\n" });
+    for Offer { text, about } in &list {
+        let whole = if differ_in_case {
+            format!("{word}{}", &text[typed.len()..])
         } else {
-            format!("{head}{}", offer.text)
-        }
-    };
-    let unquoted_tail = shell::split(&format!("{}{tail}", String::from_iter(open_quote)))
+            format!("{head}{text}")
+        };
+        reply += &match shell {
+            "bash-list" if list.len() > 1 => text.clone(),
+            "bash" | "bash-list" => {
+                escaped(whole.get(kept_by_bash..).unwrap_or_default(), open_quote)
+            }
+            "zsh" => format!("{}\t{text}\t{}", plain(&whole), plain(about)),
+            _ => format!("{}\t{}", plain(&whole), plain(about)),
+        };
+        reply.push('\n');
+    }
+    reply
+}
+
+fn unquoted(tail: &str, open_quote: Option<char>) -> String {
+    let text: String = open_quote.into_iter().chain(tail.chars()).collect();
+    shell::split(&text)
         .last()
-        .and_then(|mut split| split.words.pop());
-    let kept = word
-        .len()
-        .saturating_sub(unquoted_tail.unwrap_or_default().len());
-    let line = |offer: &&Offer| match shell {
-        "bash-list" if list.len() > 1 => format!("{}\n", offer.text),
-        "bash" | "bash-list" => {
-            escaped(whole(offer).get(kept..).unwrap_or_default(), open_quote) + "\n"
-        }
-        "zsh" => format!(
-            "{}\t{}\t{}\n",
-            plain(&whole(offer)),
-            offer.text,
-            plain(&offer.about)
-        ),
-        _ => format!("{}\t{}\n", plain(&whole(offer)), plain(&offer.about)),
-    };
-    format!(
-        "{}\n{}",
-        if offers.files { "files" } else { "words" },
-        list.iter().map(line).collect::<String>()
-    )
+        .and_then(|mut split| split.words.pop())
+        .unwrap_or_default()
 }
 
 /// bash inserts an offer as it is.
 fn escaped(text: &str, open_quote: Option<char>) -> String {
-    let escape = |c: char| match (open_quote, c) {
-        (Some('\''), '\'') => r"'\''".to_owned(),
-        (Some('"'), '!') => r#""\!""#.to_owned(),
-        (Some('"'), '$' | '`' | '"' | '\\') => format!("\\{c}"),
-        (None, c) if c.is_ascii() && !c.is_ascii_alphanumeric() && !"=,:/._-+@%".contains(c) => {
-            format!("\\{c}")
-        }
-        _ => c.to_string(),
-    };
-    plain(text).chars().map(escape).collect()
+    plain(text)
+        .chars()
+        .map(|c| match (open_quote, c) {
+            (Some('\''), '\'') => r"'\''".to_owned(),
+            (Some('"'), '!') => r#""\!""#.to_owned(),
+            (Some('"'), '$' | '`' | '"' | '\\') => format!("\\{c}"),
+            (None, c)
+                if c.is_ascii() && !c.is_ascii_alphanumeric() && !"=,:/._-+@%".contains(c) =>
+            {
+                format!("\\{c}")
+            }
+            _ => c.to_string(),
+        })
+        .collect()
 }

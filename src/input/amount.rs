@@ -2,14 +2,14 @@
 
 use nom::branch::alt;
 use nom::bytes::complete::{tag_no_case, take_while};
-use nom::character::complete::{char, digit0, digit1, one_of};
-use nom::combinator::{all_consuming, map_res, opt};
-use nom::multi::separated_list1;
+use nom::character::complete::{char, digit0, digit1, one_of, u64};
+use nom::combinator::{all_consuming, opt};
+use nom::multi::separated_list0;
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
 use crate::finding::Code;
-use crate::model::{Limit, MAX_TRES, Measure, Unit};
+use crate::model::{Key, MAX_TRES, Shape, Unit};
 use crate::text::{is_blank, quoted, trimmed};
 
 /// Slurm keeps job counts in a signed 32-bit column.
@@ -23,8 +23,18 @@ const MAX_MEGABYTES: u128 = 1 << 50;
 pub struct Amount {
     /// `None` clears the limit.
     pub value: Option<u64>,
-    /// A warning or a note about how it was read.
-    pub remark: Option<(Code, String)>,
+    pub remark: Option<Remark>,
+}
+
+/// A warning or a note about how an amount was read.
+#[derive(Debug, PartialEq)]
+pub struct Remark {
+    pub code: Code,
+    pub message: String,
+}
+
+fn remark(code: Code, message: String) -> Option<Remark> {
+    Some(Remark { code, message })
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,10 +44,10 @@ pub struct Fault {
     pub repair: Option<String>,
 }
 
-fn fault<T>(why: impl Into<String>, repair: Option<String>) -> Result<T, Fault> {
+fn fault<T>(why: impl Into<String>) -> Result<T, Fault> {
     Err(Fault {
         why: why.into(),
-        repair,
+        repair: None,
     })
 }
 
@@ -50,34 +60,69 @@ struct Number<'a> {
     of_bytes: bool,
 }
 
+impl Number<'_> {
+    /// In units of 1024 to the power of `base`, rounded, and whether that is exact.
+    fn scaled(&self, base: u32) -> Option<(u128, bool)> {
+        let digits: u128 = format!("0{}{}", self.whole, self.fraction).parse().ok()?;
+        let top = digits.checked_mul(1 << (10 * self.power.unwrap_or(base)))?;
+        let bottom = 10u128
+            .checked_pow(u32::try_from(self.fraction.len()).ok()?)?
+            .checked_mul(1 << (10 * base))?;
+        Some((
+            top.checked_add(bottom / 2)? / bottom,
+            top.is_multiple_of(bottom),
+        ))
+    }
+}
+
 fn number(input: &str) -> IResult<&str, Number<'_>> {
-    let unit = (
-        take_while(is_blank),
-        one_of("KMGTPkmgtp"),
-        opt(alt((tag_no_case("ib"), tag_no_case("i"), tag_no_case("b")))),
-    );
+    let bytes = alt((tag_no_case("ib"), tag_no_case("i"), tag_no_case("b")));
+    let unit = preceded(take_while(is_blank), (one_of("KMGTPkmgtp"), opt(bytes)));
     (digit0, opt(preceded(char('.'), digit1)), opt(unit))
-        .map(|(whole, fraction, unit)| Number {
+        .map(|(whole, fraction, unit): (&str, Option<&str>, _)| Number {
             whole,
-            fraction: fraction.unwrap_or(""),
+            fraction: fraction.unwrap_or("").trim_end_matches('0'),
             power: unit
-                .and_then(|(_, letter, _)| "KMGTP".find(letter.to_ascii_uppercase()))
+                .and_then(|(letter, _)| "KMGTP".find(letter.to_ascii_uppercase()))
                 .map(|at| at as u32 + 1),
-            of_bytes: unit.is_some_and(|(_, _, tail)| tail.is_some()),
+            of_bytes: unit.is_some_and(|(_, bytes)| bytes.is_some()),
         })
         .parse(input)
 }
 
-/// Days, if any, and the parts between colons.
-fn duration(input: &str) -> IResult<&str, (Option<u64>, Vec<u64>)> {
-    let part = || map_res(digit1, str::parse::<u64>);
-    let parts = || separated_list1(char(':'), part());
-    alt((
-        (terminated(part(), char('-')), opt(parts()))
-            .map(|(days, rest)| (Some(days), rest.unwrap_or_else(|| vec![0]))),
-        parts().map(|parts| (None, parts)),
-    ))
-    .parse(input)
+struct Duration {
+    days: Option<u64>,
+    /// The parts between colons.
+    clock: Vec<u64>,
+}
+
+impl Duration {
+    fn seconds(&self) -> Option<u128> {
+        let [hours, minutes, seconds] = match (self.days, &self.clock[..]) {
+            (None, &[minutes]) => [0, minutes, 0],
+            (None, &[minutes, seconds]) => [0, minutes, seconds],
+            (Some(_), &[]) => [0, 0, 0],
+            (Some(_), &[hours]) => [hours, 0, 0],
+            (Some(_), &[hours, minutes]) => [hours, minutes, 0],
+            (_, &[hours, minutes, seconds]) => [hours, minutes, seconds],
+            _ => return None,
+        }
+        .map(u128::from);
+        Some(((u128::from(self.days.unwrap_or(0)) * 24 + hours) * 60 + minutes) * 60 + seconds)
+    }
+}
+
+fn duration(input: &str) -> IResult<&str, Duration> {
+    let days = opt(terminated(u64, char('-')));
+    (days, separated_list0(char(':'), u64))
+        .map(|(days, clock)| Duration { days, clock })
+        .parse(input)
+}
+
+/// A duration that Slurm keeps to the second.
+pub fn seconds(text: &str) -> Option<u64> {
+    let seconds = all_consuming(duration).parse(text).ok()?.1.seconds()?;
+    (seconds <= MAX_MINUTES * 60).then_some(seconds as u64)
 }
 
 fn is_clear(text: &str) -> bool {
@@ -86,181 +131,117 @@ fn is_clear(text: &str) -> bool {
         .any(|word| text.eq_ignore_ascii_case(word))
 }
 
-pub fn parse(limit: &Limit, text: &str) -> Result<Amount, Fault> {
-    read(limit, trimmed(text)).map_err(|fault| Fault {
-        repair: fault
-            .repair
-            .or_else(|| repair(limit, text.trim()))
-            .filter(|repair| read(limit, repair).is_ok()),
+pub fn parse(key: &Key, text: &str) -> Result<Amount, Fault> {
+    let text = trimmed(text);
+    read(key, text).map_err(|fault| Fault {
+        repair: repair(key, text).filter(|repair| read(key, repair).is_ok()),
         why: fault.why,
     })
 }
 
-fn read(limit: &Limit, text: &str) -> Result<Amount, Fault> {
-    let wall = limit.field.measure() == Measure::Wall;
+fn read(key: &Key, text: &str) -> Result<Amount, Fault> {
+    let is_duration = key.shape() == Shape::Minutes;
     if text.is_empty() {
-        return fault("the value is empty: is a shell variable unset?", None);
+        return fault("the value is empty: is a shell variable unset?");
     }
     if is_clear(text) {
-        let remark = (text != "-1" && !wall).then(|| {
-            (
-                Code::Respelled,
-                format!("{} is sent as -1, which clears {limit}", quoted(text)),
-            )
-        });
-        return Ok(Amount {
+        let mut amount = Amount {
             value: None,
-            remark,
-        });
+            remark: None,
+        };
+        if text != "-1" && !is_duration {
+            amount.remark = remark(
+                Code::Respelled,
+                format!("{} is sent as -1, which clears {key}", quoted(text)),
+            );
+        }
+        return Ok(amount);
     }
     if text.starts_with('-') {
-        return fault(
-            "the only negative value is -1, which clears the limit",
-            None,
-        );
+        return fault("the only negative value is -1, which clears the limit");
     }
     if text.starts_with('+') {
         return fault(
             "a leading + is ambiguous: write key=N to set a value, or key+=N to add to a TRES",
-            None,
         );
     }
-    if wall {
-        read_duration(text)
+    if is_duration {
+        read_minutes(text)
     } else {
-        read_number(limit, text)
+        read_number(key, text)
     }
 }
 
-fn read_duration(text: &str) -> Result<Amount, Fault> {
+fn read_minutes(text: &str) -> Result<Amount, Fault> {
     const FORMS: &str = "write minutes, HH:MM:SS or D-HH:MM:SS";
-    let Ok((_, (days, parts))) = all_consuming(duration).parse(text) else {
-        return fault(format!("{} is no duration: {FORMS}", quoted(text)), None);
+    let Ok((_, duration)) = all_consuming(duration).parse(text) else {
+        return fault(format!("{} is no duration: {FORMS}", quoted(text)));
     };
-    let [hours, minutes, seconds] = match (days, &parts[..]) {
-        (None, &[minutes]) => [0, minutes, 0],
-        (None, &[minutes, seconds]) => [0, minutes, seconds],
-        (Some(_), &[hours]) => [hours, 0, 0],
-        (Some(_), &[hours, minutes]) => [hours, minutes, 0],
-        (_, &[hours, minutes, seconds]) => [hours, minutes, seconds],
-        _ => {
-            return fault(
-                format!("{} has too many parts: {FORMS}", quoted(text)),
-                None,
-            );
-        }
+    let Some(minutes) = duration.seconds().map(|seconds| seconds.div_ceil(60)) else {
+        return fault(format!("{} has too many parts: {FORMS}", quoted(text)));
+    };
+    if minutes > MAX_MINUTES {
+        return fault("Slurm's arithmetic wraps above 24855 days: write -1 for no limit");
     }
-    .map(u128::from);
-    let total = (u128::from(days.unwrap_or(0)) * 24 + hours) * 60 + minutes + seconds.div_ceil(60);
-    if total > MAX_MINUTES {
-        return fault(
-            "Slurm's arithmetic wraps above 24855 days: write -1 for no limit",
-            None,
-        );
+    let mut amount = Amount {
+        value: Some(minutes as u64),
+        remark: None,
+    };
+    if duration.days.is_none() && duration.clock.len() == 2 && minutes > 0 {
+        let why =
+            format!("{text} is minutes and seconds, so {minutes} min; for hours write {text}:00");
+        amount.remark = remark(Code::WallMinutes, why);
     }
-    let remark = (days.is_none() && parts.len() == 2 && total > 0).then(|| {
-        (
-            Code::WallMinutes,
-            format!("{text} is minutes and seconds, so {total} min; for hours write {text}:00"),
-        )
-    });
-    Ok(Amount {
-        value: Some(total as u64),
-        remark,
-    })
+    Ok(amount)
 }
 
-fn read_number(limit: &Limit, text: &str) -> Result<Amount, Fault> {
-    let unit = limit.unit();
-    let parsed = all_consuming(number)
-        .parse(text)
-        .ok()
-        .map(|(_, number)| number);
-    let Some(number) =
-        parsed.filter(|number| !number.whole.is_empty() || !number.fraction.is_empty())
-    else {
+fn read_number(key: &Key, text: &str) -> Result<Amount, Fault> {
+    let unit = key.unit();
+    let has_digits = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+    let (Ok((_, number)), true) = (all_consuming(number).parse(text), has_digits) else {
         let wanted = if unit == Unit::Count {
             "a whole number"
         } else {
             "a size such as 512M, 64G or 1.5T"
         };
-        return fault(
-            format!("{} is not {wanted}; -1 clears a limit", quoted(text)),
-            None,
-        );
+        return fault(format!(
+            "{} is not {wanted}; -1 clears a limit",
+            quoted(text)
+        ));
     };
-    let fraction = number.fraction.trim_end_matches('0');
-    if unit == Unit::Count && number.power.is_some() {
-        // K is 2% from a thousand at worst. M may as well mean minutes, and G a misplaced size.
-        let counts_thousands =
-            limit.tres.is_some() && !limit.is_gpu() && number.power == Some(1) && !number.of_bytes;
-        if !counts_thousands || !fraction.is_empty() {
-            return fault(
-                format!("{limit} is a count and takes no unit: write the number out"),
-                None,
-            );
-        }
-    }
-    if number.power.is_none() && !fraction.is_empty() {
-        let wanted = if unit == Unit::Count {
-            "must be a whole number"
-        } else {
-            "needs a unit after a fraction"
-        };
-        return fault(format!("{limit} {wanted}"), None);
-    }
+    check_unit(key, &number)?;
+    let most = match (key.tres(), unit) {
+        (None, _) => MAX_JOBS,
+        (Some(_), Unit::Megabytes) => MAX_MEGABYTES,
+        (Some(_), _) => u128::from(MAX_TRES),
+    };
     let base = if unit == Unit::Megabytes { 2 } else { 0 };
-    let most = match (limit.tres.is_some(), unit) {
-        (false, _) => MAX_JOBS,
-        (true, Unit::Megabytes) => MAX_MEGABYTES,
-        (true, _) => u128::from(MAX_TRES),
-    };
-    let scaled = || {
-        let top = format!("0{}{fraction}", number.whole)
-            .parse::<u128>()
-            .ok()?
-            .checked_mul(1 << (10 * number.power.unwrap_or(base)))?;
-        let bottom = 10u128
-            .checked_pow(u32::try_from(fraction.len()).ok()?)?
-            .checked_mul(1 << (10 * base))?;
-        Some((
-            top.checked_add(bottom / 2)? / bottom,
-            top.is_multiple_of(bottom),
-        ))
-    };
-    let Some((value, exact)) = scaled().filter(|(value, _)| *value <= most) else {
-        return fault(
-            format!("Slurm cannot hold more than {most} here: write -1 for no limit"),
-            None,
-        );
+    let Some((value, exact)) = number.scaled(base).filter(|(value, _)| *value <= most) else {
+        return fault(format!(
+            "Slurm cannot hold more than {most} here: write -1 for no limit"
+        ));
     };
     if value == 0 && !exact {
-        return fault(format!("{text} rounds to zero"), None);
+        return fault(format!("{text} rounds to zero"));
     }
     let value = value as u64;
-    let remark = if limit.key() == "mem"
-        && limit.field.measure() == Measure::Tres
-        && number.power.is_none()
-        && (1..1024).contains(&value)
-    {
-        Some((
-            Code::TinyMemory,
-            format!(
-                "memory without a unit is in MB, so this is {value} MB; for gigabytes write {value}G"
-            ),
-        ))
+    let remark = if number.power.is_none() && key.is_tiny_memory(value) {
+        let why = format!(
+            "memory without a unit is in MB, so this is {value} MB; for gigabytes write {value}G"
+        );
+        remark(Code::TinyMemory, why)
     } else if !exact {
-        Some((
+        remark(
             Code::Respelled,
-            format!("{text} is rounded, and sent as {}", limit.with(value)),
-        ))
+            format!("{text} is rounded, and sent as {}", key.word_for(value)),
+        )
+    } else if unit == Unit::Count && number.power.is_some() {
+        remark(
+            Code::Respelled,
+            format!("{text} is {value}, as K is 1024 to Slurm"),
+        )
     } else {
-        (unit == Unit::Count && number.power.is_some()).then(|| {
-            (
-                Code::Respelled,
-                format!("{text} is {value}, as K is 1024 to Slurm"),
-            )
-        })
+        None
     };
     Ok(Amount {
         value: Some(value),
@@ -268,42 +249,37 @@ fn read_number(limit: &Limit, text: &str) -> Result<Amount, Fault> {
     })
 }
 
+fn check_unit(key: &Key, number: &Number) -> Result<(), Fault> {
+    let is_whole = number.fraction.is_empty();
+    // K is 2% from a thousand at worst. M may as well mean minutes, and G a misplaced size.
+    let counts_thousands =
+        key.tres().is_some() && !key.is_gpu() && number.power == Some(1) && !number.of_bytes;
+    match (key.unit(), number.power) {
+        (Unit::Count, Some(_)) if !(counts_thousands && is_whole) => fault(format!(
+            "{key} is a count and takes no unit: write the number out"
+        )),
+        (Unit::Count, None) if !is_whole => fault(format!("{key} must be a whole number")),
+        (_, None) if !is_whole => fault(format!("{key} needs a unit after a fraction")),
+        _ => Ok(()),
+    }
+}
+
 /// The slips whose meaning is certain.
-fn repair(limit: &Limit, text: &str) -> Option<String> {
-    let (digits, tail) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
-    let count = digits.parse::<u64>().ok();
+fn repair(key: &Key, text: &str) -> Option<String> {
+    let (digits, tail) = split_digits(text);
     let tail = tail.trim().to_ascii_lowercase();
-    if matches!(limit.field.measure(), Measure::Wall | Measure::TresMinutes)
-        && limit.unit() == Unit::Count
+    let count = digits.parse::<u64>().ok();
+    if key.unit() == Unit::Count
+        && let Some(time) = repair_time(key.shape(), text, digits, &tail)
     {
-        let wall = limit.field.measure() == Measure::Wall;
-        let minutes = match tail.as_str() {
-            "m" if wall => count,
-            "min" | "mins" | "minutes" => count,
-            "h" | "hr" | "hrs" | "hour" | "hours" if wall => {
-                return Some(format!("{digits}:00:00"));
-            }
-            "h" | "hr" | "hrs" | "hour" | "hours" => count?.checked_mul(60),
-            "d" | "day" | "days" if wall => return Some(format!("{digits}-00:00:00")),
-            _ if text.matches(':').count() == 2 => read_duration(text).ok()?.value,
-            _ => None,
-        };
-        if minutes.is_some() {
-            return minutes.map(|minutes| minutes.to_string());
-        }
+        return Some(time);
     }
-    if limit.unit() == Unit::Megabytes && tail == "b" {
-        return count
-            .filter(|bytes| bytes.is_multiple_of(1 << 20))
-            .map(|bytes| limit.display(bytes >> 20));
+    if key.unit() == Unit::Megabytes && tail == "b" {
+        let bytes = count.filter(|bytes| bytes.is_multiple_of(1 << 20))?;
+        return Some(key.display_number(bytes >> 20));
     }
-    if limit.unit() == Unit::Count
-        && ["cpu", "core", "node", "gpu", "job", "token", "license"]
-            .contains(&tail.trim_end_matches('s'))
-    {
+    let nouns = ["cpu", "core", "node", "gpu", "job", "token", "license"];
+    if key.unit() == Unit::Count && nouns.contains(&tail.trim_end_matches('s')) {
         return Some(digits.to_owned());
     }
     if let Some(exponent) = tail
@@ -316,28 +292,48 @@ fn repair(limit: &Limit, text: &str) -> Option<String> {
                 .to_string(),
         );
     }
-    let grouped = text.split([',', '_']).skip(1).all(|group| group.len() == 3);
-    let cleaned: String = text
-        .chars()
-        .filter(|c| !("\"'“”‘’".contains(*c) || grouped && ",_".contains(*c)))
-        .map(|c| match c {
-            '–' | '—' | '−' => '-',
-            'O' | 'o' if count.is_some() && limit.unit() == Unit::Count => '0',
-            c => c,
-        })
-        .collect();
-    Some(cleaned)
+    let has_thousands = text.split([',', '_']).skip(1).all(|group| group.len() == 3);
+    let cleaned = text.chars().filter_map(|c| match c {
+        '"' | '\'' | '“' | '”' | '‘' | '’' => None,
+        ',' | '_' if has_thousands => None,
+        '–' | '—' | '−' => Some('-'),
+        'O' | 'o' if count.is_some() && key.unit() == Unit::Count => Some('0'),
+        c => Some(c),
+    });
+    Some(cleaned.collect())
+}
+
+/// `24h`, or a duration where minutes are counted.
+fn repair_time(shape: Shape, text: &str, digits: &str, unit: &str) -> Option<String> {
+    let is_hours = matches!(unit, "h" | "hr" | "hrs" | "hour" | "hours");
+    let minutes = match (shape, unit) {
+        (Shape::Minutes, _) if is_hours => return Some(format!("{digits}:00:00")),
+        (Shape::Minutes, "d" | "day" | "days") => return Some(format!("{digits}-00:00:00")),
+        (Shape::Minutes, "m")
+        | (Shape::Minutes | Shape::TresMinutes, "min" | "mins" | "minutes") => {
+            digits.parse().ok()?
+        }
+        (Shape::TresMinutes, _) if is_hours => digits.parse::<u64>().ok()?.checked_mul(60)?,
+        (Shape::TresMinutes, _) if text.matches(':').count() == 2 => {
+            read_minutes(text).ok()?.value?
+        }
+        _ => return None,
+    };
+    Some(minutes.to_string())
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(
+        text.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    )
 }
 
 /// What sacctmgr makes of a value in a TRES list: leading digits, one unit letter, and no more.
-pub fn sacctmgr_reads(limit: &Limit, text: &str) -> Option<u64> {
+pub fn sacctmgr_reads(key: &Key, text: &str) -> Option<u64> {
     let text = text.trim_start_matches(' ');
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (digits, tail) = unsigned.split_at(
-        unsigned
-            .find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(unsigned.len()),
-    );
+    let (digits, tail) = split_digits(unsigned);
     let number = if digits.is_empty() {
         0
     } else {
@@ -348,7 +344,7 @@ pub fn sacctmgr_reads(limit: &Limit, text: &str) -> Option<u64> {
     } else {
         number
     };
-    let letters = if limit.key() == "mem" || limit.key().starts_with("bb/") {
+    let letters = if key.item() == "mem" || key.item().starts_with("bb/") {
         "GTP"
     } else {
         "KMG"
@@ -364,12 +360,12 @@ pub fn sacctmgr_reads(limit: &Limit, text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Field;
+    use crate::model::Attribute;
 
-    fn limit(name: &str) -> Limit {
+    fn limit(name: &str) -> Key {
         match name.split_once(' ') {
-            Some((field, key)) => Limit::keyed(Field::named(field).unwrap(), key),
-            None => Limit::plain(Field::named(name).unwrap()),
+            Some((field, key)) => Key::of_tres(Attribute::limit_named(field).unwrap(), key),
+            None => Key::from(Attribute::limit_named(name).unwrap()),
         }
     }
 

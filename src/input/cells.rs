@@ -1,86 +1,92 @@
 //! A value from an edited export, against the one that was exported.
 
+use super::action::Op;
+use super::keywords::LimitKeyword;
 use super::limits::LimitReader;
 use super::word::{Word, unquoted};
 use crate::finding::{Code, Finding};
-use crate::model::{Field, Limit, Limits};
-use crate::request::Op;
+use crate::model::{Key, Limits, Value};
 use crate::text::some_of;
 
-/// Reads what `cell` changes. `shown` is the field as an export would give it now.
-pub fn read_edits(
-    reader: &mut LimitReader,
-    title: &str,
-    field: Field,
-    alias: Option<&str>,
-    cell: &str,
-    shown: &Limits,
-) {
-    let is_list = field.has_tres() && alias.is_none();
-    let cell = unquoted(cell.trim());
-    let mut edits = cell.to_owned();
-    if is_list {
-        // Compared as text first: Slurm shows values, such as 1.00T and 16?, that cannot be typed.
-        let is_shown = |item: &&str| {
-            let (key, value) = item.split_once('=').unwrap_or_default();
-            let limit = Limit::keyed(field, key.trim());
-            shown
-                .get(&limit)
-                .is_some_and(|now| limit.as_shown(*now).eq_ignore_ascii_case(value.trim()))
-        };
-        edits = cell
+/// The value of one limit keyword in a table or a dump.
+pub struct Cell<'a> {
+    /// The keyword as typed.
+    pub title: &'a str,
+    pub keyword: LimitKeyword,
+    pub text: &'a str,
+}
+
+impl Cell<'_> {
+    fn value(&self) -> &str {
+        unquoted(self.text.trim())
+    }
+
+    /// Whether the cell gives this key a value.
+    pub fn names(&self, key: &Key) -> bool {
+        if !self.keyword.takes_list() {
+            return key.item() == self.keyword.tres.unwrap_or_default();
+        }
+        let mut typed = self
+            .value()
             .split(',')
-            .filter(|item| !is_shown(item))
-            .collect::<Vec<_>>()
-            .join(",");
+            .filter_map(|item| item.split('=').next());
+        typed.any(|tres| tres.trim().eq_ignore_ascii_case(key.item()))
     }
-    let first = reader.assignments.len();
-    if !edits.is_empty() {
-        reader.read(
-            field,
-            alias,
-            Word {
-                index: 0,
-                text: &format!("{title}={edits}"),
-            },
-            title.len() + 1,
-        );
+
+    /// Reads what the cell changes. `shown` is the attribute as an export would give it now.
+    pub fn read_edits(&self, reader: &mut LimitReader, shown: &Limits) {
+        let first = reader.assignments.len();
+        let edits = self.without_shown_items(shown);
+        if !edits.is_empty() {
+            let word = format!("{}={edits}", self.title);
+            reader.read(self.keyword, Word::alone(&word), self.title.len() + 1);
+        }
+        let mut read = reader.assignments.split_off(first);
+        if self.keyword.takes_list() {
+            let left_out = shown
+                .keys()
+                .filter(|key| !self.names(key) && read.iter().all(|it| it.key != **key));
+            reader
+                .findings
+                .extend(self.keys_stay(&some_of(left_out.map(Key::item), 5)));
+        }
+        read.retain(|it| {
+            shown
+                .get(&it.key)
+                .is_none_or(|now| it.op != Op::Set(Value::Number(*now)))
+        });
+        reader.assignments.append(&mut read);
     }
-    let is_named = |limit: &&Limit| {
-        reader.assignments[first..]
-            .iter()
-            .any(|set| set.limit == **limit)
-            || cell.split(',').any(|item| {
-                item.split('=')
-                    .next()
-                    .is_some_and(|key| key.trim().eq_ignore_ascii_case(limit.key()))
-            })
-    };
-    let left_out = some_of(
+
+    /// Compared as text: Slurm shows values, such as 1.00T and 16?, that cannot be typed.
+    fn without_shown_items(&self, shown: &Limits) -> String {
+        if !self.keyword.takes_list() {
+            return self.value().to_owned();
+        }
+        let edited: Vec<&str> = self
+            .value()
+            .split(',')
+            .filter(|item| !self.is_shown(item, shown))
+            .collect();
+        edited.join(",")
+    }
+
+    fn is_shown(&self, item: &str, shown: &Limits) -> bool {
+        let (tres, value) = item.split_once('=').unwrap_or_default();
+        let key = Key::of_tres(self.keyword.attribute, tres.trim());
         shown
-            .keys()
-            .filter(|limit| is_list && !is_named(limit))
-            .map(Limit::key),
-        5,
-    );
-    if !left_out.is_empty() {
-        let finding = Finding::new(
-            Code::KeyStays,
-            format!(
-                "{} keeps {left_out}, which the file leaves out",
-                field.name()
-            ),
-        );
-        reader
-            .findings
-            .push(finding.help("to clear a key, write it with the value -1"));
+            .get(&key)
+            .is_some_and(|now| key.as_shown(*now).eq_ignore_ascii_case(value.trim()))
     }
-    let mut index = 0;
-    reader.assignments.retain(|set| {
-        index += 1;
-        index <= first
-            || shown
-                .get(&set.limit)
-                .is_none_or(|now| set.op != Op::Set(*now))
-    });
+
+    fn keys_stay(&self, keys: &str) -> Option<Finding> {
+        if keys.is_empty() {
+            return None;
+        }
+        let note = format!(
+            "{} keeps {keys}, which the file leaves out",
+            self.keyword.attribute.name()
+        );
+        Some(Finding::new(Code::KeyStays, note).help("to clear a key, write it with the value -1"))
+    }
 }

@@ -1,106 +1,85 @@
-//! `load FILE`: what an edited dump changes.
-//!
-//! Limits of existing records become plain assignments. Only new records, and edits to keys that
-//! are no limits, go to sacctmgr's own `load`, which cannot read back what `dump` wrote.
+//! The records of a file in the format of `sacctmgr dump`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::dump_syntax::{self, DumpLine, Kind};
-use super::keywords::{self, Clause, Key, Keyword, find};
-use super::limits::LimitReader;
-use super::word::{Word, unquoted};
-use super::{KnownTres, bad_input, cells, place, settings};
+use super::action::{Assignment, Command, Op};
+use super::cells::Cell;
+use super::command::unknown_key;
+use super::dump_syntax::{self, DumpLine, LineKind};
+use super::keywords::{self, Clause, Keyword, LimitKeyword, Meaning, find, k};
+use super::load_args::{Clean, LoadArgs};
+use super::value;
+use super::word::{Operator, Pair, Word, unquoted};
 use crate::finding::{Code, Finding, Place};
-use crate::model::{AssocId, Field, Limit, Limits, Name, RecordId, Scope, Snapshot};
-use crate::request::{
-    Action, Assignment, Command, Entity, Extra, LoadLine, Op, Operator, Request, Selector,
-};
+use crate::model::{AssocId, Attribute, Entity, Name, RecordId, Shape, Value};
 use crate::text::quoted;
 
-/// The keys that a file has beyond those of a command.
-const FILE_KEYS: [(&str, usize); 9] = [
-    ("AdminLevel", 2),
-    ("Coordinator", 2),
-    ("Classification", 2),
-    ("DefaultAccount", 8),
-    ("DefaultWCKey", 8),
-    ("Description", 3),
-    ("Organization", 1),
-    ("Partition", 1),
-    ("WCKeys", 2),
+/// A key of a file that we have no value for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RawKey {
+    Coordinator,
+    DefaultWcKey,
+    WcKeys,
+    /// Its value cannot be read.
+    Unread(Attribute),
+}
+
+#[derive(Clone, Copy)]
+enum FileKey {
+    Partition,
+    Sets(Attribute),
+    Raw(RawKey),
+}
+
+/// The keys that a file has beyond those of `modify account`.
+const FILE_KEYS: &[Keyword<FileKey>] = &[
+    k("AdminLevel", 2, FileKey::Sets(Attribute::AdminLevel)),
+    k("Coordinator", 2, FileKey::Raw(RawKey::Coordinator)),
+    k(
+        "Classification",
+        2,
+        FileKey::Sets(Attribute::Classification),
+    ),
+    k(
+        "DefaultAccount",
+        8,
+        FileKey::Sets(Attribute::DefaultAccount),
+    ),
+    k("DefaultWCKey", 8, FileKey::Raw(RawKey::DefaultWcKey)),
+    k("Description", 3, FileKey::Sets(Attribute::Description)),
+    k("Organization", 1, FileKey::Sets(Attribute::Organization)),
+    k("Partition", 1, FileKey::Partition),
+    k("WCKeys", 2, FileKey::Raw(RawKey::WcKeys)),
 ];
-
-#[derive(Clone, Debug, Default)]
-pub struct LoadArgs {
-    pub file: String,
-    cluster: Option<Name>,
-    clean: Option<String>,
-}
-
-impl LoadArgs {
-    /// From the words after `load`.
-    pub fn parse(words: &[String]) -> Result<Self, Box<Finding>> {
-        let usage = |why: String| {
-            Finding::new(Code::Usage, why).help("write load FILE [cluster=NAME] [clean]")
-        };
-        let mut args = Self::default();
-        for word in words {
-            let (key, value) = word
-                .split_once('=')
-                .map_or((word.as_str(), None), |(key, value)| {
-                    (key, Some(unquoted(value)))
-                });
-            let is = |name, min| {
-                Keyword {
-                    name,
-                    min,
-                    meaning: (),
-                }
-                .matches(key)
-            };
-            match value {
-                Some("") => {
-                    return Err(Finding::new(
-                        Code::EmptyName,
-                        format!("{word} is empty: is a shell variable unset?"),
-                    )
-                    .into());
-                }
-                _ if is("clean", 3) => args.clean = Some(word.clone()),
-                Some(cluster) if is("cluster", 3) => args.cluster = Some(Name::new(cluster)),
-                _ if args.file.is_empty() && (value.is_none() || is("file", 1)) => {
-                    args.file = value.unwrap_or(word).to_owned()
-                }
-                _ => return Err(usage(format!("load does not take {}", quoted(word))).into()),
-            }
-        }
-        if args.file.is_empty() {
-            Err(usage("load needs a file".to_owned()).into())
-        } else {
-            Ok(args)
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Dump {
-    cluster: Name,
-    clean: Option<String>,
-    entries: Vec<Entry>,
-    faults: Vec<Finding>,
+    pub cluster: Name,
+    pub clean: Option<Clean>,
+    pub entries: Vec<Entry>,
+    pub faults: Vec<Finding>,
 }
 
-/// One record of the file.
-struct Entry {
-    place: Place,
-    id: RecordId,
-    name: String,
-    parent: Option<Name>,
-    /// Keyword as typed, field, alias key, value.
-    limits: Vec<(String, Field, Option<&'static str>, String)>,
-    /// Full keyword, and the option as written.
-    others: Vec<(&'static str, String)>,
+/// One QOS or association of the file.
+pub struct Entry {
+    pub place: Place,
+    pub id: RecordId,
+    limits: Vec<LimitOption>,
+    /// What it sets beside limits.
+    pub others: Command,
+    pub raw: Vec<RawOption>,
+}
+
+struct LimitOption {
+    title: String,
+    keyword: LimitKeyword,
+    text: String,
+}
+
+pub struct RawOption {
+    pub key: RawKey,
+    pub text: String,
 }
 
 impl Dump {
@@ -109,311 +88,194 @@ impl Dump {
             clean: args.clean.clone(),
             ..Self::default()
         };
-        let mut parent = Name::new("root");
+        let mut parent = Name::root();
         let mut seen = HashSet::new();
         for (number, line) in dump_syntax::lines(text) {
-            let place = place(file, number);
+            let place = Place::new(file, number);
             let line = match line {
                 Ok(line) => line,
                 Err(why) => {
-                    dump.faults.push(bad_input(&place, why));
+                    dump.faults
+                        .push(Finding::new(Code::BadInput, why).at(Some(&place)));
                     continue;
                 }
             };
             let name = Name::new(&line.name);
             let id = match (line.kind, dump.cluster.is_empty()) {
-                (Kind::Qos, _) => RecordId::Qos(name),
-                (Kind::Cluster, true) => {
+                (LineKind::Qos, _) => RecordId::Qos(name),
+                (LineKind::Cluster, true) => {
                     dump.cluster = args.cluster.clone().unwrap_or(name);
                     AssocId::root(&dump.cluster).into()
                 }
-                (Kind::Cluster, false) | (_, true) => {
-                    dump.faults.push(bad_input(
-                        &place,
-                        "a dump has one Cluster line, above its accounts and users",
-                    ));
+                (LineKind::Cluster, false) | (_, true) => {
+                    let why = "a dump has one Cluster line, above its accounts and users";
+                    dump.faults
+                        .push(Finding::new(Code::BadInput, why).at(Some(&place)));
                     continue;
                 }
-                (Kind::Parent, _) => {
+                (LineKind::Parent, _) => {
                     parent = name;
                     continue;
                 }
-                (Kind::Account, _) => AssocId::of_account(&dump.cluster, &name).into(),
-                (Kind::User, _) => AssocId {
-                    user: name,
-                    ..AssocId::of_account(&dump.cluster, &parent)
-                }
-                .into(),
+                (LineKind::Account, _) => AssocId::of_account(&dump.cluster, &name).into(),
+                (LineKind::User, _) => AssocId::of_account(&dump.cluster, &parent)
+                    .with_user(&name)
+                    .into(),
             };
-            let parent = (line.kind == Kind::Account).then(|| parent.clone());
-            let entry = dump.entry(place, id, parent, line);
+            let entry = Entry::read(place, id, &parent, &line, &mut dump.faults);
             if seen.insert(entry.id.clone()) {
                 dump.entries.push(entry);
             } else {
-                let finding = Finding::new(
-                    Code::ConflictingValues,
-                    format!(
-                        "{} has a line above too, and sacctmgr would skip this one",
-                        entry.id
-                    ),
+                let why = format!(
+                    "{} has a line above too, and sacctmgr would skip this one",
+                    entry.id
                 );
-                dump.faults
-                    .push(finding.help("keep one line").at(Some(&entry.place)));
+                let finding = Finding::new(Code::ConflictingValues, why).help("keep one line");
+                dump.faults.push(finding.at(Some(&entry.place)));
             }
         }
         if dump.cluster.is_empty() && dump.faults.is_empty() {
-            dump.faults.push(
-                Finding::new(Code::BadInput, format!("{file} has no Cluster line"))
-                    .help("sacctmgr dump CLUSTER writes a file to start from"),
-            );
+            let finding = Finding::new(Code::BadInput, format!("{file} has no Cluster line"));
+            dump.faults
+                .push(finding.help("sacctmgr dump CLUSTER writes a file to start from"));
         }
         dump
     }
+}
 
-    fn entry(&mut self, place: Place, id: RecordId, parent: Option<Name>, line: DumpLine) -> Entry {
-        let entity = if id.is_qos() {
-            Entity::Qos
-        } else {
-            Entity::Account
-        };
-        let mut entry = Entry {
+impl Entry {
+    fn read(
+        place: Place,
+        id: RecordId,
+        parent: &Name,
+        line: &DumpLine,
+        faults: &mut Vec<Finding>,
+    ) -> Self {
+        let mut entry = Self {
             place,
             id,
-            name: line.name,
-            parent,
             limits: Vec::new(),
-            others: Vec::new(),
+            others: Command::default(),
+            raw: Vec::new(),
         };
-        for option in line.options {
-            let word = Word {
-                index: 0,
-                text: &option,
-            };
-            let Some(pair) = word.pair() else {
-                self.faults.push(bad_input(
-                    &entry.place,
-                    format!("{} is no Key=value", quoted(&option)),
-                ));
-                continue;
-            };
-            let value = unquoted(pair.value.trim());
-            let file_key = FILE_KEYS.into_iter().find(|&(name, min)| {
-                entity != Entity::Qos
-                    && Keyword {
-                        name,
-                        min,
-                        meaning: (),
-                    }
-                    .matches(pair.key)
-            });
-            let keyword = find(keywords::keys(entity, Clause::Set), pair.key);
-            match (
-                file_key,
-                keyword.map(|keyword| (keyword.name, keyword.meaning)),
-            ) {
-                _ if value.is_empty() => {}
-                (Some(("Partition", _)), _) if entry.id.is_user() => {
-                    if let RecordId::Assoc(assoc) = &mut entry.id {
-                        assoc.partition = Name::new(value);
-                    }
-                    entry.others.push(("Partition", option));
-                }
-                (Some((name, _)), _) | (_, Some((name, Key::Text | Key::Count | Key::List))) => {
-                    entry.others.push((name, option))
-                }
-                (_, Some((_, key))) if key.is_limit() && pair.operator != Operator::Assign => {
-                    self.faults.push(
-                        word.marked(
-                            Finding::new(Code::BadOperator, "a field takes no += or -="),
-                            word.all(),
-                            "",
-                        )
-                        .at(Some(&entry.place)),
-                    );
-                }
-                (_, Some((_, Key::Limit(field)))) => {
-                    entry
-                        .limits
-                        .push((pair.key.to_owned(), field, None, value.to_owned()))
-                }
-                (_, Some((_, Key::Alias(field, key)))) => {
-                    entry
-                        .limits
-                        .push((pair.key.to_owned(), field, Some(key), value.to_owned()))
-                }
-                _ => self.faults.push(
-                    settings::unknown_key(entity, Clause::Set, word, pair).at(Some(&entry.place)),
-                ),
+        entry.others.spellings.note_name(&line.name);
+        for option in &line.options {
+            if let Err(fault) = entry.option(Word::alone(option)) {
+                faults.push(fault.at(Some(&entry.place)));
             }
+        }
+        if line.kind == LineKind::Account {
+            let op = Op::Set(Value::Name(parent.clone()));
+            value::assign(&mut entry.others.assignments, Attribute::Parent, op);
+            entry.others.other_words.push(format!("Parent={parent}"));
         }
         entry
     }
 
-    pub fn widen(&self, scope: &mut Scope) {
-        (scope.all, scope.tracked) = (true, true);
-        scope.dump = Some(self.cluster.clone())
-            .filter(|cluster| !cluster.is_empty() && self.clean.is_none());
-        Field::ALL
-            .iter()
-            .for_each(|field| scope.add_limit(&Limit::keyed(*field, "mem")));
-    }
-
-    pub fn requests(&self, snapshot: Option<&Snapshot>) -> (Vec<Request>, Vec<Finding>) {
-        let mut findings = self.faults.clone();
-        if self.clean.is_some() {
-            let why = format!(
-                "clean deletes cluster {} and all its associations, and commits that, before the file is loaded",
-                self.cluster
-            );
-            findings.push(
-                Finding::new(Code::LoadClean, why)
-                    .help("without clean, load merges the file into what is there"),
-            );
+    fn option(&mut self, word: Word) -> Result<(), Box<Finding>> {
+        let Some(pair) = word.pair() else {
+            return Err(Finding::new(
+                Code::BadInput,
+                format!("{} is no Key=value", quoted(word.text)),
+            )
+            .into());
+        };
+        let text = unquoted(pair.value.trim());
+        if text.is_empty() {
+            return Ok(());
         }
-        let now = snapshot
-            .map(|snapshot| Self::read(&"dump".into(), &snapshot.dump, &LoadArgs::default()))
-            .unwrap_or_default();
-        let now: HashMap<&RecordId, &Entry> =
-            now.entries.iter().map(|entry| (&entry.id, entry)).collect();
-        let (mut lines, mut requests) = (Vec::new(), Vec::new());
-        for entry in &self.entries {
-            let record = snapshot.and_then(|snapshot| snapshot.get(&entry.id));
-            let stays = record.is_some()
-                && self
-                    .clean
-                    .as_ref()
-                    .is_none_or(|clean| entry.id.is_qos() && !clean.to_lowercase().contains("qos"));
-            let mut reader =
-                LimitReader::new(KnownTres(snapshot.map(|snapshot| &snapshot.tres[..])));
-            let mut kept = Vec::new();
-            for (title, field, alias, value) in &entry.limits {
-                let own = record
-                    .into_iter()
-                    .flat_map(|record| &record.own)
-                    .filter(|(limit, _)| limit.field == *field);
-                let own: Limits = own.map(|(limit, value)| (limit.clone(), *value)).collect();
-                cells::read_edits(&mut reader, title, *field, *alias, value, &own);
-                let is_named = |limit: &Limit| match alias {
-                    Some(key) => limit.key() == *key,
-                    None => {
-                        limit.tres.is_none()
-                            || value
-                                .to_ascii_lowercase()
-                                .split(',')
-                                .any(|item| item.trim().split('=').next() == Some(limit.key()))
-                    }
-                };
-                kept.extend(own.into_iter().filter(|(limit, _)| is_named(limit)));
+        let entity = if self.id.is_qos() {
+            Entity::Qos
+        } else {
+            Entity::Account
+        };
+        if entity != Entity::Qos
+            && let Some(keyword) = find(FILE_KEYS, pair.key)
+        {
+            match keyword.meaning {
+                FileKey::Partition => self.partition(text),
+                FileKey::Sets(attribute) => self.other(attribute, word, pair),
+                FileKey::Raw(key) => self.raw.push(RawOption {
+                    key,
+                    text: text.to_owned(),
+                }),
             }
-            let LimitReader {
-                mut assignments,
-                findings: said,
-                ..
-            } = reader;
-            findings.extend(
-                said.into_iter()
-                    .filter(|finding| stays || finding.code != Code::KeyStays)
-                    .map(|finding| finding.at(Some(&entry.place))),
-            );
-
-            let mut line = LoadLine {
-                id: entry.id.clone(),
-                parent: entry.parent.clone(),
-                name: entry.name.clone(),
-                assignments: Vec::new(),
-                options: Vec::new(),
-                place: entry.place.clone(),
-            };
-            if stays {
-                let before = now.get(&entry.id).map_or(&[][..], |entry| &entry.others);
-                let edited = |option: &&(&str, String)| {
-                    option.0 != "Partition" && !before.iter().any(|old| same_option(old, option))
-                };
-                // load would spread a user's Fairshare or QOS to their partition associations; modify does not.
-                let (by_load, by_modify): (Vec<_>, Vec<_>) =
-                    entry.others.iter().filter(edited).partition(|(name, _)| {
-                        !entry.id.is_user() || FILE_KEYS.iter().any(|(key, _)| key == name)
-                    });
-                if !by_load.is_empty() || record.is_some_and(|record| record.parent != entry.parent)
-                {
-                    let partition = entry.others.iter().filter(|(name, _)| *name == "Partition");
-                    line.options = partition
-                        .chain(by_load)
-                        .map(|(_, option)| option.clone())
-                        .collect();
-                    lines.push(line);
-                }
-                let extras: Vec<Extra> = by_modify
-                    .into_iter()
-                    .filter_map(|(keyword, option)| extra(keyword, option))
-                    .collect();
-                let action = match extras.is_empty() {
-                    true if assignments.is_empty() => continue,
-                    true => Action::Set(entry.id.clone(), assignments),
-                    false => Action::Modify(Command {
-                        selector: Selector::of(&entry.id),
-                        assignments,
-                        extras,
-                    }),
-                };
-                requests.push(Request {
-                    action,
-                    place: Some(entry.place.clone()),
+            return Ok(());
+        }
+        let meaning = keywords::key(entity, Clause::Set, pair.key).map(|keyword| keyword.meaning);
+        match (meaning.and_then(Meaning::limit), meaning) {
+            (Some(_), _) if pair.operator != Operator::Assign => {
+                return Err(word
+                    .marked(Finding::new(Code::BadOperator, "a field takes no += or -="))
+                    .into());
+            }
+            (Some(keyword), _) => {
+                self.limits.push(LimitOption {
+                    title: pair.key.to_owned(),
+                    keyword,
+                    text: text.to_owned(),
                 });
-            } else {
-                // A record that clean deletes gets its exact values back, not the rounded ones of the file.
-                kept.retain(|(limit, _)| assignments.iter().all(|set| set.limit != *limit));
-                assignments.extend(
-                    kept.into_iter()
-                        .map(|(limit, value)| Assignment::new(limit, Some(value))),
-                );
-                assignments.retain(|set| set.op != Op::Clear);
-                line.assignments = assignments;
-                line.options = entry
-                    .others
-                    .iter()
-                    .map(|(_, option)| option.clone())
-                    .collect();
-                lines.push(line);
             }
+            (None, Some(Meaning::Sets(attribute))) => self.other(attribute, word, pair),
+            _ => return Err(unknown_key(entity, Clause::Set, word, pair).into()),
         }
-        if !lines.is_empty() {
-            requests.insert(
-                0,
-                Request {
-                    action: Action::Load {
-                        cluster: self.cluster.clone(),
-                        clean: self.clean.clone(),
-                        lines,
-                    },
-                    place: None,
-                },
-            );
+        Ok(())
+    }
+
+    fn partition(&mut self, typed: &str) {
+        if let RecordId::Assoc(assoc) = &mut self.id
+            && assoc.is_user()
+        {
+            assoc.partition = Name::new(typed);
+            self.others.spellings.note_name(typed);
         }
-        (requests, findings)
     }
-}
 
-fn same_option(old: &(&str, String), new: &(&str, String)) -> bool {
-    let value = |option: &str| {
-        option
-            .split_once('=')
-            .map(|(_, value)| unquoted(value.trim()).to_lowercase())
-    };
-    old.0 == new.0 && value(&old.1) == value(&new.1)
-}
-
-fn extra(keyword: &'static str, option: &str) -> Option<Extra> {
-    let pair = Word {
-        index: 0,
-        text: option,
+    fn other(&mut self, attribute: Attribute, word: Word, pair: Pair) {
+        let text = unquoted(pair.value.trim());
+        let op = match text.parse() {
+            // `dump` writes a duration as seconds, which a command would take for minutes.
+            Ok(seconds) if attribute.shape() == Shape::Duration => {
+                Some(Op::Set(Value::Number(seconds)))
+            }
+            _ => value::read(attribute, pair.operator, pair.value.trim()),
+        };
+        let Some(mut op) = op else {
+            return self.raw.push(RawOption {
+                key: RawKey::Unread(attribute),
+                text: text.to_owned(),
+            });
+        };
+        // A dump's `QOS='+a'` is the whole own list, and no edit of it.
+        if let (Op::Edit(edit), Operator::Assign, Shape::QosList) =
+            (&mut op, pair.operator, attribute.shape())
+        {
+            edit.start.get_or_insert_default();
+        }
+        value::assign(&mut self.others.assignments, attribute, op);
+        self.others
+            .other_words
+            .push(format!("{}{text}", &word.text[..pair.start]));
     }
-    .pair()?;
-    let value = unquoted(pair.value.trim());
-    Some(Extra {
-        keyword,
-        operator: pair.operator,
-        value: value.to_owned(),
-        word: format!("{}{value}", &option[..pair.start]),
-    })
+
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        self.limits.iter().map(
+            |LimitOption {
+                 title,
+                 keyword,
+                 text,
+             }| Cell {
+                title,
+                keyword: *keyword,
+                text,
+            },
+        )
+    }
+
+    pub fn assignment(&self, attribute: Attribute) -> Option<&Assignment> {
+        self.others
+            .assignments
+            .iter()
+            .find(|it| it.key.attribute == attribute)
+    }
 }

@@ -4,7 +4,7 @@ use super::word::unquoted;
 use crate::text::{is_blank, trimmed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum LineKind {
     Cluster,
     Parent,
     Account,
@@ -14,20 +14,20 @@ pub enum Kind {
 
 #[derive(Debug, PartialEq)]
 pub struct DumpLine {
-    pub kind: Kind,
+    pub kind: LineKind,
     pub name: String,
     /// Each `Key=value`, as written.
     pub options: Vec<String>,
 }
 
-fn kind(line: &str) -> Option<(Kind, &str)> {
+fn kind(line: &str) -> Option<(LineKind, &str)> {
     let (word, rest) = line.split_once('-')?;
     let kind = match trimmed(word).to_ascii_lowercase().as_str() {
-        "cluster" | "machine" => Kind::Cluster,
-        "parent" => Kind::Parent,
-        "account" | "project" => Kind::Account,
-        "user" => Kind::User,
-        "qos" => Kind::Qos,
+        "cluster" | "machine" => LineKind::Cluster,
+        "parent" => LineKind::Parent,
+        "account" | "project" => LineKind::Account,
+        "user" => LineKind::User,
+        "qos" => LineKind::Qos,
         _ => return None,
     };
     Some((kind, rest.trim()))

@@ -3,8 +3,9 @@
 //! A key matches a keyword if it is a prefix of it, at least `min` long, in any case.
 //! The first match wins, so order matters. The order is that of Slurm 26.05.
 
-use crate::model::Field::{self, *};
-use crate::request::{Entity, Filter};
+use crate::model::Attribute::{self, *};
+use crate::model::{Entity, Filter};
+use crate::text::starts_with_ignoring_case;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Keyword<M> {
@@ -13,17 +14,13 @@ pub struct Keyword<M> {
     pub meaning: M,
 }
 
-const fn k<M>(name: &'static str, min: usize, meaning: M) -> Keyword<M> {
+pub(super) const fn k<M>(name: &'static str, min: usize, meaning: M) -> Keyword<M> {
     Keyword { name, min, meaning }
 }
 
 impl<M> Keyword<M> {
     pub fn matches(&self, key: &str) -> bool {
-        key.len() >= self.min
-            && self
-                .name
-                .get(..key.len())
-                .is_some_and(|start| start.eq_ignore_ascii_case(key))
+        key.len() >= self.min && starts_with_ignoring_case(self.name, key)
     }
 }
 
@@ -92,42 +89,98 @@ pub enum Object {
 const USER: Object = Object::Entity(Entity::User);
 const ACCOUNT: Object = Object::Entity(Entity::Account);
 const CLUSTER: Object = Object::Entity(Entity::Cluster);
-const QOS: Object = Object::Entity(Entity::Qos);
+const A_QOS: Object = Object::Entity(Entity::Qos);
 
-#[rustfmt::skip]
 pub fn objects(verb: Verb) -> &'static [Keyword<Object>] {
     use Object::{Association, Other, RunawayJobs};
     match verb {
-        Verb::Add => const { &[
-            k("account", 1, ACCOUNT), k("acct", 4, ACCOUNT), k("cluster", 2, CLUSTER), k("coordinator", 2, Other),
-            k("federation", 1, Other), k("qos", 1, QOS), k("resource", 1, Other), k("user", 1, USER),
-        ] },
-        Verb::Modify => const { &[
-            k("accounts", 1, ACCOUNT), k("acct", 4, ACCOUNT), k("clusters", 5, CLUSTER), k("federation", 1, Other),
-            k("job", 1, Other), k("qoss", 1, QOS), k("resource", 1, Other), k("users", 1, USER),
-        ] },
-        Verb::Delete => const { &[
-            k("accounts", 1, ACCOUNT), k("acct", 4, ACCOUNT), k("clusters", 2, CLUSTER), k("coordinators", 2, Other),
-            k("federations", 1, Other), k("qos", 2, QOS), k("resource", 1, Other), k("users", 1, USER),
-        ] },
-        Verb::Show => const { &[
-            k("configuration", 2, Other), k("accounts", 2, ACCOUNT), k("acct", 4, ACCOUNT),
-            k("associations", 2, Association), k("clusters", 2, CLUSTER), k("events", 1, Other),
-            k("federation", 1, Other), k("instances", 1, Other), k("problems", 1, Other),
-            k("runawayjobs", 2, RunawayJobs), k("orphanjobs", 1, RunawayJobs), k("lostjobs", 1, RunawayJobs),
-            k("qos", 1, QOS), k("resource", 4, Other), k("reservations", 4, Other), k("resv", 4, Other),
-            k("stats", 1, Other), k("transactions", 1, Other), k("txn", 1, Other), k("users", 1, USER),
-            k("wckeys", 1, Other), k("tres", 2, Other),
-        ] },
+        Verb::Add => {
+            const {
+                &[
+                    k("account", 1, ACCOUNT),
+                    k("acct", 4, ACCOUNT),
+                    k("cluster", 2, CLUSTER),
+                    k("coordinator", 2, Other),
+                    k("federation", 1, Other),
+                    k("qos", 1, A_QOS),
+                    k("resource", 1, Other),
+                    k("user", 1, USER),
+                ]
+            }
+        }
+        Verb::Modify => {
+            const {
+                &[
+                    k("accounts", 1, ACCOUNT),
+                    k("acct", 4, ACCOUNT),
+                    k("clusters", 5, CLUSTER),
+                    k("federation", 1, Other),
+                    k("job", 1, Other),
+                    k("qoss", 1, A_QOS),
+                    k("resource", 1, Other),
+                    k("users", 1, USER),
+                ]
+            }
+        }
+        Verb::Delete => {
+            const {
+                &[
+                    k("accounts", 1, ACCOUNT),
+                    k("acct", 4, ACCOUNT),
+                    k("clusters", 2, CLUSTER),
+                    k("coordinators", 2, Other),
+                    k("federations", 1, Other),
+                    k("qos", 2, A_QOS),
+                    k("resource", 1, Other),
+                    k("users", 1, USER),
+                ]
+            }
+        }
+        Verb::Show => {
+            const {
+                &[
+                    k("configuration", 2, Other),
+                    k("accounts", 2, ACCOUNT),
+                    k("acct", 4, ACCOUNT),
+                    k("associations", 2, Association),
+                    k("clusters", 2, CLUSTER),
+                    k("events", 1, Other),
+                    k("federation", 1, Other),
+                    k("instances", 1, Other),
+                    k("problems", 1, Other),
+                    k("runawayjobs", 2, RunawayJobs),
+                    k("orphanjobs", 1, RunawayJobs),
+                    k("lostjobs", 1, RunawayJobs),
+                    k("qos", 1, A_QOS),
+                    k("resource", 4, Other),
+                    k("reservations", 4, Other),
+                    k("resv", 4, Other),
+                    k("stats", 1, Other),
+                    k("transactions", 1, Other),
+                    k("txn", 1, Other),
+                    k("users", 1, USER),
+                    k("wckeys", 1, Other),
+                    k("tres", 2, Other),
+                ]
+            }
+        }
         _ => &[],
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
-    Limit(Field),
-    /// A legacy name for one key of a TRES field.
-    Alias(Field, &'static str),
+pub enum Meaning {
+    Sets(Attribute),
+    /// A legacy name for one TRES of a limit.
+    Alias(Attribute, &'static str),
+    NewName,
+    RawUsage,
+    /// A key that we don't model.
+    PassedOn,
+    /// The same, of a list that takes `+=` and `-=`.
+    PassedOnList,
+    /// A limit that `modify cluster` and `add cluster` reject.
+    NotOnCluster,
     /// The entity's own names.
     Names,
     Accounts,
@@ -138,138 +191,273 @@ pub enum Key {
     Unusable(&'static str),
     /// A bare word that only shapes the output of `show`.
     Switch,
-    /// No limit: any text.
-    Text,
-    /// No limit: a whole number.
-    Count,
-    /// No limit: a list that takes `+=` and `-=`.
-    List,
-    /// A limit that `modify cluster` and `add cluster` reject.
-    NotOnCluster,
 }
 
-use Key::{
-    Accounts, Alias, Clusters, Count, Limit, List, Names, NotOnCluster, Partitions, Switch, Text,
-    Unusable,
+/// What the keyword of a limit stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LimitKeyword {
+    pub attribute: Attribute,
+    /// Of an alias.
+    pub tres: Option<&'static str>,
+}
+
+impl LimitKeyword {
+    pub fn takes_list(self) -> bool {
+        self.attribute.shape().has_tres() && self.tres.is_none()
+    }
+}
+
+impl Meaning {
+    pub fn limit(self) -> Option<LimitKeyword> {
+        match self {
+            Sets(attribute) if attribute.is_limit() => Some(LimitKeyword {
+                attribute,
+                tres: None,
+            }),
+            Alias(attribute, tres) => Some(LimitKeyword {
+                attribute,
+                tres: Some(tres),
+            }),
+            _ => None,
+        }
+    }
+
+    pub fn is_limit(self) -> bool {
+        self.limit().is_some() || self == NotOnCluster
+    }
+
+    pub fn names_records(self) -> bool {
+        matches!(self, Names | Accounts | Clusters | Partitions)
+    }
+
+    pub fn takes_operators(self) -> bool {
+        match self {
+            Sets(attribute) => attribute.shape().is_set(),
+            other => other == PassedOnList,
+        }
+    }
+}
+
+use Meaning::{
+    Accounts, Alias, Clusters, Names, NewName, NotOnCluster, Partitions, PassedOn, PassedOnList,
+    RawUsage, Sets, Switch, Unusable,
 };
 
-const IGNORED: Key = Unusable("sacctmgr ignores this condition when it sets a limit");
-const UNRESOLVED: Key = Unusable("the clusters that this condition picks cannot be read reliably");
+const IGNORED: Meaning = Unusable("sacctmgr ignores this condition when it sets a limit");
+const UNRESOLVED: Meaning =
+    Unusable("the clusters that this condition picks cannot be read reliably");
+const BY_ID: Meaning = Meaning::Filter(Filter::Id);
 
-#[rustfmt::skip]
-const WHERE_SWITCHES: &[Keyword<Key>] = &[
-    k("WithAssoc", 5, Switch), k("WithCoordinators", 5, Switch), k("WithDeleted", 5, Switch),
-    k("WithRawQOSLevel", 5, Switch), k("WOPLimits", 4, Switch),
+const fn by(attribute: Attribute) -> Meaning {
+    Meaning::Filter(Filter::Value(attribute))
+}
+
+const WHERE_SWITCHES: &[Keyword<Meaning>] = &[
+    k("WithAssoc", 5, Switch),
+    k("WithCoordinators", 5, Switch),
+    k("WithDeleted", 5, Switch),
+    k("WithRawQOSLevel", 5, Switch),
+    k("WOPLimits", 4, Switch),
 ];
 
-#[rustfmt::skip]
-const WHERE_USER: &[Keyword<Key>] = &[
-    k("Names", 1, Names), k("Users", 1, Names), k("AdminLevel", 2, IGNORED), k("Clusters", 1, Clusters),
-    k("DefaultAccount", 8, IGNORED), k("DefaultWCKey", 8, IGNORED), k("Format", 1, IGNORED), k("WCKeys", 1, IGNORED),
+const WHERE_USER: &[Keyword<Meaning>] = &[
+    k("Names", 1, Names),
+    k("Users", 1, Names),
+    k("AdminLevel", 2, IGNORED),
+    k("Clusters", 1, Clusters),
+    k("DefaultAccount", 8, IGNORED),
+    k("DefaultWCKey", 8, IGNORED),
+    k("Format", 1, IGNORED),
+    k("WCKeys", 1, IGNORED),
 ];
 
-#[rustfmt::skip]
-const WHERE_ACCOUNT: &[Keyword<Key>] = &[
-    k("Names", 1, Names), k("Accounts", 1, Names), k("Acct", 4, Names), k("Descriptions", 1, IGNORED),
-    k("Flags", 2, IGNORED), k("Format", 1, IGNORED), k("Organizations", 1, IGNORED),
-    k("Users", 1, Unusable("with this condition sacctmgr changes the user's associations, not the account")),
+const WHERE_ACCOUNT: &[Keyword<Meaning>] = &[
+    k("Names", 1, Names),
+    k("Accounts", 1, Names),
+    k("Acct", 4, Names),
+    k("Descriptions", 1, IGNORED),
+    k("Flags", 2, IGNORED),
+    k("Format", 1, IGNORED),
+    k("Organizations", 1, IGNORED),
+    k(
+        "Users",
+        1,
+        Unusable("with this condition sacctmgr changes the user's associations, not the account"),
+    ),
 ];
 
-#[rustfmt::skip]
-const WHERE_ASSOC: &[Keyword<Key>] = &[
-    k("Accounts", 2, Accounts), k("Acct", 4, Accounts), k("Ids", 1, Key::Filter(Filter::Id)),
-    k("Associations", 2, Key::Filter(Filter::Id)), k("Clusters", 1, Clusters),
-    k("DefaultQOS", 8, Key::Filter(Filter::DefaultQos)), k("Partitions", 3, Partitions),
-    k("Parents", 4, Key::Filter(Filter::Parent)), k("QosLevel", 1, Key::Filter(Filter::Qos)),
+const WHERE_ASSOC: &[Keyword<Meaning>] = &[
+    k("Accounts", 2, Accounts),
+    k("Acct", 4, Accounts),
+    k("Ids", 1, BY_ID),
+    k("Associations", 2, BY_ID),
+    k("Clusters", 1, Clusters),
+    k("DefaultQOS", 8, by(DefaultQOS)),
+    k("Partitions", 3, Partitions),
+    k("Parents", 4, by(Parent)),
+    k("QosLevel", 1, by(QOS)),
 ];
 
-#[rustfmt::skip]
-const WHERE_CLUSTER: &[Keyword<Key>] = &[
-    k("WithDeleted", 5, Switch), k("WithFed", 5, Switch), k("WOLimits", 3, Switch), k("Names", 1, Names),
-    k("Clusters", 3, Names), k("Federations", 3, IGNORED), k("Classification", 3, UNRESOLVED),
-    k("Flags", 2, UNRESOLVED), k("Format", 2, IGNORED), k("RPCVersions", 1, UNRESOLVED),
+const WHERE_CLUSTER: &[Keyword<Meaning>] = &[
+    k("WithDeleted", 5, Switch),
+    k("WithFed", 5, Switch),
+    k("WOLimits", 3, Switch),
+    k("Names", 1, Names),
+    k("Clusters", 3, Names),
+    k("Federations", 3, IGNORED),
+    k("Classification", 3, UNRESOLVED),
+    k("Flags", 2, UNRESOLVED),
+    k("Format", 2, IGNORED),
+    k("RPCVersions", 1, UNRESOLVED),
 ];
 
-#[rustfmt::skip]
-const WHERE_QOS: &[Keyword<Key>] = &[
-    k("WithDeleted", 5, Switch), k("Names", 1, Names), k("QOSLevel", 1, Names),
-    k("Clusters", 1, Unusable("a QOS belongs to no cluster, and sacctmgr compares this with its Description")),
-    k("Descriptions", 1, Key::Filter(Filter::Description)), k("Format", 1, IGNORED),
-    k("Ids", 1, Key::Filter(Filter::Id)), k("PreemptMode", 8, Key::Filter(Filter::PreemptMode)),
+const WHERE_QOS: &[Keyword<Meaning>] = &[
+    k("WithDeleted", 5, Switch),
+    k("Names", 1, Names),
+    k("QOSLevel", 1, Names),
+    k(
+        "Clusters",
+        1,
+        Unusable("a QOS belongs to no cluster, and sacctmgr compares this with its Description"),
+    ),
+    k("Descriptions", 1, by(Description)),
+    k("Format", 1, IGNORED),
+    k("Ids", 1, BY_ID),
+    k("PreemptMode", 8, by(PreemptMode)),
 ];
 
-#[rustfmt::skip]
-const SET_USER: &[Keyword<Key>] = &[
-    k("AdminLevel", 2, Text), k("DefaultAccount", 8, Text), k("DefaultWCKey", 8, Text), k("NewName", 1, Text),
-    k("RawUsage", 7, Text),
+const SET_USER: &[Keyword<Meaning>] = &[
+    k("AdminLevel", 2, Sets(AdminLevel)),
+    k("DefaultAccount", 8, Sets(DefaultAccount)),
+    k("DefaultWCKey", 8, PassedOn),
+    k("NewName", 1, NewName),
+    k("RawUsage", 7, RawUsage),
 ];
 
-#[rustfmt::skip]
-const ADD_USER: &[Keyword<Key>] = &[
-    k("Names", 1, Names), k("Users", 1, Names), k("Accounts", 2, Accounts), k("Acct", 4, Accounts),
-    k("AdminLevel", 2, Text), k("Clusters", 1, Clusters), k("DefaultAccount", 8, Text), k("DefaultWCKey", 8, Text),
-    k("Partitions", 1, Partitions), k("WCKeys", 1, Text),
+const ADD_USER: &[Keyword<Meaning>] = &[
+    k("Names", 1, Names),
+    k("Users", 1, Names),
+    k("Accounts", 2, Accounts),
+    k("Acct", 4, Accounts),
+    k("AdminLevel", 2, Sets(AdminLevel)),
+    k("Clusters", 1, Clusters),
+    k("DefaultAccount", 8, Sets(DefaultAccount)),
+    k("DefaultWCKey", 8, PassedOn),
+    k("Partitions", 1, Partitions),
+    k("WCKeys", 1, PassedOn),
 ];
 
-#[rustfmt::skip]
-const SET_ACCOUNT: &[Keyword<Key>] = &[
-    k("Accounts", 1, Names), k("Names", 1, Names), k("Acct", 4, Names), k("Clusters", 1, Clusters),
-    k("Description", 1, Text), k("Flags", 2, List), k("Organization", 1, Text), k("RawUsage", 7, Text),
+const SET_ACCOUNT: &[Keyword<Meaning>] = &[
+    k("Accounts", 1, Names),
+    k("Names", 1, Names),
+    k("Acct", 4, Names),
+    k("Clusters", 1, Clusters),
+    k("Description", 1, Sets(Description)),
+    k("Flags", 2, Sets(AccountFlags)),
+    k("Organization", 1, Sets(Organization)),
+    k("RawUsage", 7, RawUsage),
 ];
 
-#[rustfmt::skip]
-const SET_CLUSTER: &[Keyword<Key>] = &[
-    k("Names", 1, Names), k("Clusters", 3, Names), k("Classification", 3, Text), k("Features", 2, List),
-    k("Federation", 3, Text), k("FedState", 2, Text), k("GrpCPURunMins", 7, NotOnCluster),
-    k("GrpTRESRunMins", 8, NotOnCluster), k("GrpCPUMins", 7, NotOnCluster), k("GrpTRESMins", 8, NotOnCluster),
+const SET_CLUSTER: &[Keyword<Meaning>] = &[
+    k("Names", 1, Names),
+    k("Clusters", 3, Names),
+    k("Classification", 3, Sets(Classification)),
+    k("Features", 2, PassedOnList),
+    k("Federation", 3, PassedOn),
+    k("FedState", 2, PassedOn),
+    k("GrpCPURunMins", 7, NotOnCluster),
+    k("GrpTRESRunMins", 8, NotOnCluster),
+    k("GrpCPUMins", 7, NotOnCluster),
+    k("GrpTRESMins", 8, NotOnCluster),
     k("GrpWall", 4, NotOnCluster),
 ];
 
-#[rustfmt::skip]
-const SET_GROUP: &[Keyword<Key>] = &[
-    k("GrpCPUMins", 7, Alias(GrpTRESMins, "cpu")), k("GrpCPURunMins", 7, Alias(GrpTRESRunMins, "cpu")),
-    k("GrpCPUs", 7, Alias(GrpTRES, "cpu")), k("GrpJobs", 4, Limit(GrpJobs)), k("GrpJobsAccrue", 8, Limit(GrpJobsAccrue)),
-    k("GrpMemory", 4, Alias(GrpTRES, "mem")), k("GrpNodes", 4, Alias(GrpTRES, "node")),
-    k("GrpSubmitJobs", 4, Limit(GrpSubmitJobs)), k("GrpTRES", 7, Limit(GrpTRES)), k("GrpTRESMins", 8, Limit(GrpTRESMins)),
-    k("GrpTRESRunMins", 8, Limit(GrpTRESRunMins)), k("GrpWall", 4, Limit(GrpWall)),
+const SET_GROUP: &[Keyword<Meaning>] = &[
+    k("GrpCPUMins", 7, Alias(GrpTRESMins, "cpu")),
+    k("GrpCPURunMins", 7, Alias(GrpTRESRunMins, "cpu")),
+    k("GrpCPUs", 7, Alias(GrpTRES, "cpu")),
+    k("GrpJobs", 4, Sets(GrpJobs)),
+    k("GrpJobsAccrue", 8, Sets(GrpJobsAccrue)),
+    k("GrpMemory", 4, Alias(GrpTRES, "mem")),
+    k("GrpNodes", 4, Alias(GrpTRES, "node")),
+    k("GrpSubmitJobs", 4, Sets(GrpSubmitJobs)),
+    k("GrpTRES", 7, Sets(GrpTRES)),
+    k("GrpTRESMins", 8, Sets(GrpTRESMins)),
+    k("GrpTRESRunMins", 8, Sets(GrpTRESRunMins)),
+    k("GrpWall", 4, Sets(GrpWall)),
 ];
 
-#[rustfmt::skip]
-const SET_PER_JOB: &[Keyword<Key>] = &[
-    k("MaxCPUMinsPerJob", 7, Alias(MaxTRESMins, "cpu")), k("MaxCPUsPerJob", 7, Alias(MaxTRES, "cpu")),
-    k("MaxNodesPerJob", 4, Alias(MaxTRES, "node")), k("MaxTRES", 7, Limit(MaxTRES)), k("MaxTRESPJ", 9, Limit(MaxTRES)),
-    k("MaxTRESPerJob", 11, Limit(MaxTRES)), k("MaxTRESPerNode", 11, Limit(MaxTRESPerNode)),
-    k("MaxTRESPN", 9, Limit(MaxTRESPerNode)), k("MaxTRESMinsPerJob", 8, Limit(MaxTRESMins)),
-    k("MaxTRESMinsPJ", 13, Limit(MaxTRESMins)), k("MaxWallDurationPerJob", 4, Limit(MaxWall)), k("MinPrioThresh", 4, Count),
+const SET_PER_JOB: &[Keyword<Meaning>] = &[
+    k("MaxCPUMinsPerJob", 7, Alias(MaxTRESMins, "cpu")),
+    k("MaxCPUsPerJob", 7, Alias(MaxTRES, "cpu")),
+    k("MaxNodesPerJob", 4, Alias(MaxTRES, "node")),
+    k("MaxTRES", 7, Sets(MaxTRES)),
+    k("MaxTRESPJ", 9, Sets(MaxTRES)),
+    k("MaxTRESPerJob", 11, Sets(MaxTRES)),
+    k("MaxTRESPerNode", 11, Sets(MaxTRESPerNode)),
+    k("MaxTRESPN", 9, Sets(MaxTRESPerNode)),
+    k("MaxTRESMinsPerJob", 8, Sets(MaxTRESMins)),
+    k("MaxTRESMinsPJ", 13, Sets(MaxTRESMins)),
+    k("MaxWallDurationPerJob", 4, Sets(MaxWall)),
 ];
 
-#[rustfmt::skip]
-const SET_ASSOC: &[Keyword<Key>] = &[
-    k("Comment", 2, Text), k("DefaultQOS", 8, Text), k("Fairshare", 1, Count), k("Shares", 1, Count),
-    k("MaxCPURunMins", 7, Alias(MaxTRESRunMins, "cpu")), k("MaxJobs", 4, Limit(MaxJobs)),
-    k("MaxJobsAccrue", 8, Limit(MaxJobsAccrue)), k("MaxSubmitJobs", 4, Limit(MaxSubmitJobs)),
-    k("MaxTRESRunMins", 8, Limit(MaxTRESRunMins)), k("Parent", 2, Text), k("Priority", 2, Count), k("QosLevel", 1, List),
+const SET_ASSOC: &[Keyword<Meaning>] = &[
+    k("MinPrioThresh", 4, Sets(MinPrioThresh)),
+    k("Comment", 2, Sets(Comment)),
+    k("DefaultQOS", 8, Sets(DefaultQOS)),
+    k("Fairshare", 1, Sets(Fairshare)),
+    k("Shares", 1, Sets(Fairshare)),
+    k("MaxCPURunMins", 7, Alias(MaxTRESRunMins, "cpu")),
+    k("MaxJobs", 4, Sets(MaxJobs)),
+    k("MaxJobsAccrue", 8, Sets(MaxJobsAccrue)),
+    k("MaxSubmitJobs", 4, Sets(MaxSubmitJobs)),
+    k("MaxTRESRunMins", 8, Sets(MaxTRESRunMins)),
+    k("Parent", 2, Sets(Parent)),
+    k("Priority", 2, Sets(Priority)),
+    k("QosLevel", 1, Sets(QOS)),
 ];
 
-#[rustfmt::skip]
-const SET_QOS: &[Keyword<Key>] = &[
-    k("Name", 1, Names), k("Description", 1, Text), k("Flags", 2, List), k("GraceTime", 3, Count), k("LimitFactor", 6, Text),
-    k("MaxCPUsPerUser", 11, Alias(MaxTRESPU, "cpu")), k("MaxCPUsPU", 9, Alias(MaxTRESPU, "cpu")),
-    k("MaxJobsAccruePerAccount", 17, Limit(MaxJobsAccruePA)), k("MaxJobsAccruePA", 15, Limit(MaxJobsAccruePA)),
-    k("MaxJobsAccruePerUser", 17, Limit(MaxJobsAccruePU)), k("MaxJobsAccruePU", 15, Limit(MaxJobsAccruePU)),
-    k("MaxJobsPerAccount", 11, Limit(MaxJobsPA)), k("MaxJobsPA", 9, Limit(MaxJobsPA)),
-    k("MaxJobsPerUser", 4, Limit(MaxJobsPU)), k("MaxJobsPU", 4, Limit(MaxJobsPU)),
-    k("MaxNodesPerUser", 8, Alias(MaxTRESPU, "node")), k("MaxNodesPU", 8, Alias(MaxTRESPU, "node")),
-    k("MaxSubmitJobsPerAccount", 17, Limit(MaxSubmitJobsPA)), k("MaxSubmitJobsPA", 15, Limit(MaxSubmitJobsPA)),
-    k("MaxSubmitJobsPerUser", 4, Limit(MaxSubmitJobsPU)), k("MaxSubmitJobsPU", 4, Limit(MaxSubmitJobsPU)),
-    k("MaxTRESPerAccount", 11, Limit(MaxTRESPA)), k("MaxTRESPA", 9, Limit(MaxTRESPA)),
-    k("MaxTRESPerUser", 11, Limit(MaxTRESPU)), k("MaxTRESPU", 9, Limit(MaxTRESPU)),
-    k("MaxTRESRunMinsPerAccount", 24, Limit(MaxTRESRunMinsPA)), k("MaxTRESRunMinsPerAcct", 20, Limit(MaxTRESRunMinsPA)),
-    k("MaxTRESRunMinsPA", 16, Limit(MaxTRESRunMinsPA)), k("MaxTRESRunMinsPerUser", 20, Limit(MaxTRESRunMinsPU)),
-    k("MaxTRESRunMinsPU", 16, Limit(MaxTRESRunMinsPU)), k("MinCPUsPerJob", 7, Alias(MinTRES, "cpu")),
-    k("MinTRESPerJob", 7, Limit(MinTRES)), k("PreemptMode", 8, Text), k("Preempt", 7, List),
-    k("PreemptExemptTime", 8, Text), k("Priority", 3, Count), k("RawUsage", 7, Text), k("UsageFactor", 6, Text),
-    k("UsageThreshold", 6, Text),
+const SET_QOS: &[Keyword<Meaning>] = &[
+    k("MinPrioThresh", 4, Sets(QosMinPrioThresh)),
+    k("Name", 1, Names),
+    k("Description", 1, Sets(Description)),
+    k("Flags", 2, Sets(QosFlags)),
+    k("GraceTime", 3, Sets(GraceTime)),
+    k("LimitFactor", 6, Sets(LimitFactor)),
+    k("MaxCPUsPerUser", 11, Alias(MaxTRESPU, "cpu")),
+    k("MaxCPUsPU", 9, Alias(MaxTRESPU, "cpu")),
+    k("MaxJobsAccruePerAccount", 17, Sets(MaxJobsAccruePA)),
+    k("MaxJobsAccruePA", 15, Sets(MaxJobsAccruePA)),
+    k("MaxJobsAccruePerUser", 17, Sets(MaxJobsAccruePU)),
+    k("MaxJobsAccruePU", 15, Sets(MaxJobsAccruePU)),
+    k("MaxJobsPerAccount", 11, Sets(MaxJobsPA)),
+    k("MaxJobsPA", 9, Sets(MaxJobsPA)),
+    k("MaxJobsPerUser", 4, Sets(MaxJobsPU)),
+    k("MaxJobsPU", 4, Sets(MaxJobsPU)),
+    k("MaxNodesPerUser", 8, Alias(MaxTRESPU, "node")),
+    k("MaxNodesPU", 8, Alias(MaxTRESPU, "node")),
+    k("MaxSubmitJobsPerAccount", 17, Sets(MaxSubmitJobsPA)),
+    k("MaxSubmitJobsPA", 15, Sets(MaxSubmitJobsPA)),
+    k("MaxSubmitJobsPerUser", 4, Sets(MaxSubmitJobsPU)),
+    k("MaxSubmitJobsPU", 4, Sets(MaxSubmitJobsPU)),
+    k("MaxTRESPerAccount", 11, Sets(MaxTRESPA)),
+    k("MaxTRESPA", 9, Sets(MaxTRESPA)),
+    k("MaxTRESPerUser", 11, Sets(MaxTRESPU)),
+    k("MaxTRESPU", 9, Sets(MaxTRESPU)),
+    k("MaxTRESRunMinsPerAccount", 24, Sets(MaxTRESRunMinsPA)),
+    k("MaxTRESRunMinsPerAcct", 20, Sets(MaxTRESRunMinsPA)),
+    k("MaxTRESRunMinsPA", 16, Sets(MaxTRESRunMinsPA)),
+    k("MaxTRESRunMinsPerUser", 20, Sets(MaxTRESRunMinsPU)),
+    k("MaxTRESRunMinsPU", 16, Sets(MaxTRESRunMinsPU)),
+    k("MinCPUsPerJob", 7, Alias(MinTRES, "cpu")),
+    k("MinTRESPerJob", 7, Sets(MinTRES)),
+    k("PreemptMode", 8, Sets(PreemptMode)),
+    k("Preempt", 7, Sets(Preempt)),
+    k("PreemptExemptTime", 8, Sets(PreemptExemptTime)),
+    k("Priority", 3, Sets(QosPriority)),
+    k("RawUsage", 7, RawUsage),
+    k("UsageFactor", 6, Sets(UsageFactor)),
+    k("UsageThreshold", 6, Sets(UsageThreshold)),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -280,8 +468,11 @@ pub enum Clause {
 }
 
 /// The keys of one clause of one entity, in the order in which they are tried.
-pub fn keys(entity: Entity, clause: Clause) -> impl Iterator<Item = &'static Keyword<Key>> + Clone {
-    let tables: &[&[Keyword<Key>]] = match (entity, clause) {
+pub fn keys(
+    entity: Entity,
+    clause: Clause,
+) -> impl Iterator<Item = &'static Keyword<Meaning>> + Clone {
+    let tables: &[&[Keyword<Meaning>]] = match (entity, clause) {
         (Entity::User, Clause::Where) => &[WHERE_SWITCHES, WHERE_USER, WHERE_ASSOC],
         (Entity::Account, Clause::Where) => &[WHERE_SWITCHES, WHERE_ACCOUNT, WHERE_ASSOC],
         (Entity::Cluster, Clause::Where) => &[WHERE_CLUSTER],
@@ -295,38 +486,42 @@ pub fn keys(entity: Entity, clause: Clause) -> impl Iterator<Item = &'static Key
     tables.iter().copied().flatten()
 }
 
-impl Key {
-    pub fn is_limit(self) -> bool {
-        matches!(self, Limit(_) | Alias(..) | NotOnCluster)
-    }
+pub fn key(entity: Entity, clause: Clause, typed: &str) -> Option<&'static Keyword<Meaning>> {
+    find(keys(entity, clause), typed)
 }
 
 /// Whether a key is a limit, or is spelled so much like one that it must not go through unchecked.
 pub fn resembles_limit(key: &str) -> bool {
-    let starts = |start: &str| {
-        key.get(..start.len())
-            .is_some_and(|head| head.eq_ignore_ascii_case(start))
-    };
-    ["max", "grp", "mint", "minc"].into_iter().any(starts)
+    ["max", "grp", "mint", "minc"]
+        .into_iter()
+        .any(|start| starts_with_ignoring_case(key, start))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn meaning(entity: Entity, key: &str) -> Option<Key> {
-        find(keys(entity, Clause::Set), key).map(|keyword| keyword.meaning)
+    fn meaning(entity: Entity, typed: &str) -> Option<Meaning> {
+        key(entity, Clause::Set, typed).map(|keyword| keyword.meaning)
     }
 
     #[test]
-    fn the_name_that_we_send_selects_its_own_field() {
-        for (entity, qos) in [
-            (Entity::User, false),
-            (Entity::Account, false),
-            (Entity::Qos, true),
-        ] {
-            for field in Field::of(qos) {
-                assert_eq!(meaning(entity, field.name()), Some(Limit(field)));
+    fn the_name_that_we_send_selects_its_own_attribute() {
+        for entity in Entity::ALL {
+            let own = Attribute::of(entity.kind());
+            // A cluster's limits are sent to its root account.
+            let of_holder = Attribute::of(entity.limit_holder());
+            let sent: Vec<_> = if entity == Entity::Cluster {
+                own.collect()
+            } else {
+                own.chain(of_holder).collect()
+            };
+            for attribute in sent {
+                assert_eq!(
+                    meaning(entity, attribute.name()),
+                    Some(Sets(attribute)),
+                    "{entity:?}"
+                );
             }
         }
     }
@@ -354,7 +549,7 @@ mod tests {
             meaning(Entity::Qos, "MaxNodesP"),
             Some(Alias(MaxTRES, "node"))
         );
-        assert_eq!(meaning(Entity::Qos, "maxjobsper"), Some(Limit(MaxJobsPU)));
+        assert_eq!(meaning(Entity::Qos, "maxjobsper"), Some(Sets(MaxJobsPU)));
         assert_eq!(meaning(Entity::User, "GrpM"), Some(Alias(GrpTRES, "mem")));
         assert_eq!(meaning(Entity::Qos, "MaxTRESPer"), None);
         assert_eq!(meaning(Entity::Qos, "MaxTRESRunMins"), None);

@@ -8,13 +8,13 @@ use nom::combinator::rest;
 use nom::sequence::separated_pair;
 use nom::{IResult, Parser};
 
-use super::amount::{self, sacctmgr_reads};
-use super::keywords::resembles_limit;
+use super::action::{Assignment, Op, Span};
+use super::amount::{self, Amount, Fault, Remark, sacctmgr_reads};
+use super::keywords::{LimitKeyword, resembles_limit};
 use super::tres_key::KnownTres;
-use super::word::{Word, split_operator, unquote};
+use super::word::{Operator, Word, split_operator, unquote};
 use crate::finding::{Code, Finding};
-use crate::model::{Field, Limit, Measure, Tres, Unit};
-use crate::request::{Assignment, Op, Operator};
+use crate::model::{Attribute, Key, Shape, Tres, Unit, Value};
 use crate::text::quoted;
 
 /// Collects the limits of one command, table row or dump line.
@@ -24,33 +24,26 @@ pub struct LimitReader<'a> {
     pub findings: Vec<Finding>,
 }
 
-fn item(input: &str) -> IResult<&str, (&str, &str)> {
-    separated_pair(take_till(|c| c == '='), char('='), rest).parse(input)
+/// One `tres=value` of a list.
+struct Item<'a> {
+    attribute: Attribute,
+    word: Word<'a>,
+    range: Range<usize>,
+    /// The TRES and the operator, as typed.
+    left: &'a str,
+    tres: &'a str,
+    operator: Operator,
+    value: &'a str,
 }
 
-fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// The items between commas. The thousands of `1,500` stay with their number.
-fn items(list: &str, offset: usize) -> Vec<Range<usize>> {
-    let mut ranges: Vec<Range<usize>> = Vec::new();
-    let mut start = offset;
-    for part in list.split(',') {
-        let end = start + part.len();
-        match ranges.last_mut() {
-            Some(last)
-                if part.len() == 3
-                    && is_digits(part)
-                    && list[..start - offset - 1].ends_with(|c: char| c.is_ascii_digit()) =>
-            {
-                last.end = end
-            }
-            _ => ranges.push(start..end),
-        }
-        start = end + 1;
-    }
-    ranges
+/// One amount, where it was typed.
+struct Typed<'a> {
+    key: Key,
+    operator: Operator,
+    word: Word<'a>,
+    range: Range<usize>,
+    /// The whole item, if sacctmgr would read the amount as one of a TRES list.
+    item: Option<Range<usize>>,
 }
 
 impl<'a> LimitReader<'a> {
@@ -62,332 +55,381 @@ impl<'a> LimitReader<'a> {
         }
     }
 
-    /// Reads `word`, whose value starts at `start`. `alias` is the key that a legacy keyword stands for.
-    pub fn read(&mut self, field: Field, alias: Option<&str>, word: Word, start: usize) {
+    /// Reads `word`, whose value starts at `start`.
+    pub(super) fn read(&mut self, keyword: LimitKeyword, word: Word, start: usize) {
         let range = unquote(word.text, start..word.text.len());
-        if alias.is_some() || !field.has_tres() {
-            let limit = Limit {
-                field,
-                tres: alias.map(Tres::new),
-            };
-            return self.value(limit, Operator::Assign, word, range.clone(), range, false);
+        if !keyword.takes_list() {
+            let key = Key::new(keyword.attribute, keyword.tres.map(Tres::new));
+            return self.amount(Typed {
+                key,
+                operator: Operator::Assign,
+                word,
+                range,
+                item: None,
+            });
         }
+        let name = keyword.attribute.name();
         let list = &word.text[range.clone()];
         if list.trim().is_empty() || list == "-1" {
-            let why = if list == "-1" {
-                "a TRES field is cleared key by key"
-            } else {
-                "the list is empty: is a shell variable unset?"
+            let why = match list {
+                "-1" => "a TRES field is cleared key by key",
+                _ => "the list is empty: is a shell variable unset?",
             };
-            let finding = Finding::new(Code::TresSyntax, why).help(format!(
-                "to clear, write {}=cpu=-1,mem=-1 and so on",
-                field.name()
-            ));
-            return self.findings.push(word.marked(finding, word.all(), ""));
+            let finding = Finding::new(Code::TresSyntax, why)
+                .help(format!("to clear, write {name}=cpu=-1,mem=-1 and so on"));
+            return self.findings.push(word.marked(finding));
         }
-        if range.start != start || list.contains(", ") {
-            let blank = if range.start == start {
-                "the blank after a comma is"
-            } else {
-                "the quotes around the list are"
-            };
-            self.findings.push(Finding::new(
-                Code::Respelled,
-                format!("{}: {blank} left out", field.name()),
-            ));
+        if range.start != start {
+            self.respelled(format!("{name}: the quotes around the list are left out"));
+        } else if list.contains(", ") {
+            self.respelled(format!("{name}: the blank after a comma is left out"));
         }
         for (index, range) in items(list, range.start).into_iter().enumerate() {
             let text = &word.text[range.clone()];
             let padding = text.len() - text.trim_start().len();
             if padding < text.len() {
                 self.item(
-                    field,
+                    keyword.attribute,
                     word,
                     range.start + padding..range.start + text.trim_end().len(),
                 );
             } else if index > 0 {
-                let finding = Finding::new(
-                    Code::TresSyntax,
-                    "an item of the list is empty: is a shell variable unset?",
-                );
                 let comma = range.start - 1..range.end;
-                self.findings.push(
-                    word.marked(finding, comma.clone(), "")
-                        .edit(word.index, comma, ""),
-                );
+                let why = "an item of the list is empty: is a shell variable unset?";
+                let finding =
+                    Finding::new(Code::TresSyntax, why).mark(word.text, comma.clone(), "");
+                self.findings.push(finding.edit(word.index, comma, ""));
             }
         }
     }
 
-    fn item(&mut self, field: Field, word: Word, range: Range<usize>) {
-        let text = &word.text[range.clone()];
-        let replace = |finding: Finding, label: String, right: Option<String>| {
-            let finding = word.marked(finding, range.clone(), label);
-            match right {
-                Some(right) => finding
-                    .help(format!("write {}", right.replace('\0', " ")))
-                    .edit(word.index, range.clone(), right),
-                None => finding,
-            }
-        };
-        let Ok((_, (left, value))) = item(text) else {
-            let right = text.rsplit_once(':').and_then(|(key, count)| {
-                Some(format!("{}={count}", self.known.meant(key)?)).filter(|_| is_digits(count))
-            });
-            let finding = Finding::new(
-                Code::TresSyntax,
-                format!("{} has no '=': a limit is written key=value", quoted(text)),
-            );
-            return self.findings.push(replace(finding, String::new(), right));
-        };
-        let (key, operator) = split_operator(left);
-        let key = key.trim_end();
-        let found = self.known.find(key);
-        let meant = found.clone().or_else(|| self.known.meant(key));
-        let label = |tres: &Tres| {
-            would_store(
-                &Limit {
-                    field,
-                    tres: Some(tres.clone()),
-                },
-                value,
-            )
-        };
+    fn respelled(&mut self, note: String) {
+        self.findings.push(Finding::new(Code::Respelled, note));
+    }
 
-        if meant
-            .as_ref()
-            .is_some_and(|tres| tres.as_str() == Tres::GPU)
-            && let Some((gpu_type, count)) = misplaced_type(value)
-        {
-            let typed = self.known.gpu_of_type(gpu_type);
-            let finding = Finding::new(
-                Code::GpuTypeOrder,
-                "the GPU type goes before the '=', the count after it",
-            )
-            .help(self.known.advice(&format!("{}:{gpu_type}", Tres::GPU)));
-            let label = found.as_ref().map(label).unwrap_or_default();
-            return self.findings.push(replace(
-                finding,
-                label,
-                typed.map(|tres| format!("{tres}={count}")),
-            ));
-        }
-        let Some(tres) = found else {
-            let key_range = range.start..range.start + key.len();
-            let mut finding = if resembles_limit(key) && word.text[..range.start].ends_with(',') {
-                Finding::new(
-                    Code::TresSyntax,
-                    format!(
-                        "{} is a keyword of its own: put a blank before it, not a comma",
-                        quoted(key)
-                    ),
-                )
-                .edit(word.index, range.start - 1..range.start, "\0")
-            } else {
-                Finding::new(
-                    Code::UnknownTres,
-                    format!("there is no TRES named {}", quoted(key)),
-                )
-                .help(self.known.advice(key))
-            };
-            if let Some(tres) = meant.filter(|_| finding.edits.is_empty()) {
-                finding.message += &format!("; did you mean {tres}?");
-                finding.help = finding.help.filter(|_| tres.gpu_type().is_some());
-                finding = finding.edit(word.index, key_range.clone(), tres.as_str());
-                // The value is checked too, so that all faults show at once.
-                self.findings.push(word.marked(finding, key_range, ""));
-                let value_range = range.end - value.len()..range.end;
-                return self.value(
-                    Limit {
-                        field,
-                        tres: Some(tres),
-                    },
-                    operator,
-                    word,
-                    range,
-                    value_range,
-                    false,
-                );
-            }
-            return self.findings.push(word.marked(finding, key_range, ""));
+    fn item(&mut self, attribute: Attribute, word: Word, range: Range<usize>) {
+        let text = &word.text[range.clone()];
+        let Ok((_, (left, value))) = key_and_value(text) else {
+            let why = format!("{} has no '=': a limit is written key=value", quoted(text));
+            let finding = Finding::new(Code::TresSyntax, why).mark(word.text, range.clone(), "");
+            let right = self.with_equals_sign(text).map(|right| vec![right]);
+            return self.findings.push(rewritten(finding, word, range, right));
         };
-        if value.contains('=') {
-            let finding = Finding::new(
-                Code::TresSyntax,
-                "the items of a TRES list are separated by commas",
-            );
-            let right = self.separate(value).map(|value| format!("{left}={value}"));
-            return self.findings.push(replace(finding, label(&tres), right));
-        }
-        if is_digits(key) {
-            self.findings.push(Finding::new(
-                Code::Respelled,
-                format!("TRES id {key} is {tres}"),
-            ));
-        }
-        let value_range = range.end - value.len()..range.end;
-        self.value(
-            Limit {
-                field,
-                tres: Some(tres),
-            },
-            operator,
+        let (tres, operator) = split_operator(left);
+        let item = Item {
+            attribute,
             word,
             range,
-            value_range,
-            true,
-        );
+            left,
+            tres: tres.trim_end(),
+            operator,
+            value,
+        };
+        let found = self.known.find(item.tres);
+        if let Some(finding) = self.type_after_equals_sign(&item, found.as_ref()) {
+            return self.findings.push(finding);
+        }
+        let Some(tres) = found else {
+            return self.unknown_tres(&item);
+        };
+        if value.contains('=') {
+            let why = "the items of a TRES list are separated by commas";
+            let finding = Finding::new(Code::TresSyntax, why).mark(
+                word.text,
+                item.range.clone(),
+                item.would_store(&tres),
+            );
+            let right = self.with_separator(&item);
+            return self
+                .findings
+                .push(rewritten(finding, word, item.range, right));
+        }
+        if is_digits(item.tres) {
+            self.respelled(format!("TRES id {} is {tres}", item.tres));
+        }
+        self.amount(item.amount_of(tres));
     }
 
-    /// Puts the missing separator into `4;mem=8G`.
-    fn separate(&self, value: &str) -> Option<String> {
-        let (head, tail) = value.split_once('=').filter(|(head, _)| head.len() < 200)?;
-        head.char_indices().skip(1).find_map(|(at, _)| {
-            let (number, key) = (head[..at].trim_end_matches([';', ':', ' ']), &head[at..]);
-            let separator = if resembles_limit(key) {
-                Some('\0')
-            } else {
-                self.known.find(key).map(|_| ',')
-            };
-            let tail = if tail.contains('=') {
-                tail.replace([';', ' '], ",")
-            } else {
-                tail.to_owned()
-            };
-            Some(format!(
-                "{number}{}{key}={tail}",
-                separator.filter(|_| !is_digits(key))?
-            ))
+    /// `gres/gpu:2` as `gres/gpu=2`.
+    fn with_equals_sign(&self, text: &str) -> Option<String> {
+        let (tres, count) = text
+            .rsplit_once(':')
+            .filter(|(_, count)| is_digits(count))?;
+        Some(format!("{}={count}", self.known.meant(tres)?))
+    }
+
+    /// `gres/gpu=a100:2`, which sacctmgr stores as 0.
+    fn type_after_equals_sign(&self, item: &Item, found: Option<&Tres>) -> Option<Finding> {
+        let (gpu_type, count) = misplaced_type(item.value)?;
+        if self.known.meant(item.tres)?.as_str() != Tres::GPU {
+            return None;
+        }
+        let label = found.map(|tres| item.would_store(tres)).unwrap_or_default();
+        let finding = Finding::new(
+            Code::GpuTypeOrder,
+            "the GPU type goes before the '=', the count after it",
+        )
+        .help(self.known.advice(&format!("{}:{gpu_type}", Tres::GPU)))
+        .mark(item.word.text, item.range.clone(), label);
+        let right = self
+            .known
+            .gpu_of_type(gpu_type)
+            .map(|tres| vec![format!("{tres}={count}")]);
+        Some(rewritten(finding, item.word, item.range.clone(), right))
+    }
+
+    fn unknown_tres(&mut self, item: &Item) {
+        let Item {
+            word, tres: typed, ..
+        } = *item;
+        let start = item.range.start;
+        let range = start..start + typed.len();
+        if resembles_limit(typed) && word.text[..start].ends_with(',') {
+            let why = format!(
+                "{} is a keyword of its own: put a blank before it, not a comma",
+                quoted(typed)
+            );
+            let finding = Finding::new(Code::TresSyntax, why).mark(word.text, range, "");
+            return self
+                .findings
+                .push(finding.split_word(word.index, start - 1..start));
+        }
+        let why = format!("there is no TRES named {}", quoted(typed));
+        let Some(meant) = self.known.meant(typed) else {
+            let finding = Finding::new(Code::UnknownTres, why).help(self.known.advice(typed));
+            return self.findings.push(finding.mark(word.text, range, ""));
+        };
+        let mut finding = Finding::new(Code::UnknownTres, format!("{why}; did you mean {meant}?"))
+            .mark(word.text, range.clone(), "")
+            .edit(word.index, range, meant.as_str());
+        if meant.gpu_type().is_some() {
+            finding = finding.help(self.known.advice(typed));
+        }
+        self.findings.push(finding);
+        // The value is checked too, so that all faults show at once.
+        self.amount(Typed {
+            item: None,
+            ..item.amount_of(meant)
+        });
+    }
+
+    /// The words that `cpu=4;mem=8G` or `cpu=4;MaxJobs=2` was meant to be.
+    fn with_separator(&self, item: &Item) -> Option<Vec<String>> {
+        let (head, tail) = item
+            .value
+            .split_once('=')
+            .filter(|(head, _)| head.len() < 200)?;
+        let (number, key) = (head.char_indices().skip(1))
+            .map(|(at, _)| head.split_at(at))
+            .find(|(_, key)| {
+                resembles_limit(key) || !is_digits(key) && self.known.find(key).is_some()
+            })?;
+        let first = format!("{}={}", item.left, number.trim_end_matches([';', ':', ' ']));
+        let second = if tail.contains('=') {
+            format!("{key}={}", tail.replace([';', ' '], ","))
+        } else {
+            format!("{key}={tail}")
+        };
+        Some(if resembles_limit(key) {
+            vec![first, second]
+        } else {
+            vec![format!("{first},{second}")]
         })
     }
 
-    /// `listed`: sacctmgr would read the value as an item of a TRES list.
-    fn value(
-        &mut self,
-        limit: Limit,
-        operator: Operator,
-        word: Word,
-        item: Range<usize>,
-        range: Range<usize>,
-        listed: bool,
-    ) {
-        let text = &word.text[range.clone()];
-        let marked = if listed {
-            item
-        } else if range.is_empty() {
-            word.all()
-        } else {
-            range.clone()
-        };
-        let amount = match amount::parse(&limit, text) {
+    fn amount(&mut self, typed: Typed) {
+        let amount = match amount::parse(&typed.key, typed.text()) {
             Ok(amount) => amount,
-            Err(fault) => {
-                let label = if listed && operator == Operator::Assign && !text.contains(',') {
-                    would_store(&limit, text)
-                } else {
-                    String::new()
-                };
-                let mut finding =
-                    word.marked(Finding::new(Code::BadValue, fault.why), marked, label);
-                if let Some(comma) = text
-                    .find(',')
-                    .filter(|comma| resembles_limit(&text[comma + 1..]))
-                {
-                    finding = finding
-                        .help("put a blank between keywords, not a comma")
-                        .edit(
-                            word.index,
-                            range.start + comma..range.start + comma + 1,
-                            "\0",
-                        );
-                } else if let Some(repair) = fault.repair {
-                    finding = finding
-                        .help(format!("write {}", limit.word(&repair)))
-                        .edit(word.index, range, repair);
-                }
-                return self.findings.push(finding);
-            }
+            Err(fault) => return self.findings.push(typed.bad_value(fault)),
         };
-        let op = match (operator, amount.value) {
-            (Operator::Assign, value) => value.map_or(Op::Clear, Op::Set),
+        let op = match (typed.operator, amount.value) {
+            (Operator::Assign, value) => Op::from(value.map(Value::Number)),
             (Operator::Add, Some(value)) => Op::Raise(value),
             (Operator::Remove, Some(value)) => Op::Lower(value),
             (_, None) => {
                 let finding = Finding::new(Code::BadOperator, "+= and -= take a positive amount")
-                    .help(format!("to clear, write {}", limit.word("-1")));
-                return self.findings.push(word.marked(finding, marked, ""));
+                    .help(format!("to clear, write {}", typed.key.word("-1")));
+                return self.findings.push(typed.marked(finding, ""));
             }
         };
-        let spelled = |value: u64| {
-            if limit.key() == "mem" {
-                limit.display(value)
-            } else {
-                value.to_string()
-            }
-        };
-        let right = amount.value.map_or("-1".to_owned(), spelled);
-        let misread = limit.field.measure() != Measure::Wall
-            && if listed {
-                sacctmgr_reads(&limit, text) != amount.value
-            } else {
-                text.trim().parse::<i64>().is_err()
-            };
-        let remark = amount
-            .remark
-            .filter(|(code, _)| operator == Operator::Assign || *code != Code::TinyMemory)
-            .or_else(|| {
-                misread.then(|| {
-                    (
-                        Code::Respelled,
-                        format!(
-                            "{} is sent as {}; sacctmgr would misread it",
-                            quoted(text),
-                            limit.word(&right)
-                        ),
-                    )
-                })
-            });
-        if let Some((code, message)) = remark {
-            let finding = Finding::new(code, message);
-            self.findings.push(if code == Code::Respelled {
-                finding
-            } else {
-                word.marked(finding, marked.clone(), "")
-            });
-        }
+        self.findings.extend(typed.remark(amount));
         match self
             .assignments
             .iter()
-            .find(|earlier| earlier.limit == limit)
+            .find(|earlier| earlier.key == typed.key)
         {
-            Some(earlier) if earlier.op == op && operator == Operator::Assign => {}
+            None => self.assignments.push(typed.assignment(op)),
+            Some(earlier) if earlier.op == op && typed.operator == Operator::Assign => {}
             Some(_) => {
-                let finding =
-                    Finding::new(Code::ConflictingValues, format!("{limit} is given twice"))
-                        .help("keep one of the two");
-                self.findings.push(word.marked(finding, marked, ""));
+                let finding = Finding::new(
+                    Code::ConflictingValues,
+                    format!("{} is given twice", typed.key),
+                )
+                .help("keep one of the two");
+                self.findings.push(typed.marked(finding, ""));
             }
-            None => self.assignments.push(Assignment {
-                pasted: (limit.unit() == Unit::Megabytes && text.contains('.'))
-                    .then(|| text.trim().into()),
-                span: (operator != Operator::Assign)
-                    .then(|| (word.index, range.start - 2..range.end)),
-                limit,
-                op,
-            }),
         }
     }
 }
 
-fn would_store(limit: &Limit, value: &str) -> String {
-    match sacctmgr_reads(limit, value) {
-        Some(stored) => format!(
-            "sacctmgr would store {}={}",
-            limit.key(),
-            limit.display(stored)
-        ),
-        None => "sacctmgr would remove the limit".to_owned(),
+impl<'a> Item<'a> {
+    fn amount_of(&self, tres: Tres) -> Typed<'a> {
+        Typed {
+            key: Key::new(self.attribute, Some(tres)),
+            operator: self.operator,
+            word: self.word,
+            range: self.range.end - self.value.len()..self.range.end,
+            item: Some(self.range.clone()),
+        }
     }
+
+    fn would_store(&self, tres: &Tres) -> String {
+        self.amount_of(tres.clone()).would_store()
+    }
+}
+
+impl Typed<'_> {
+    fn text(&self) -> &str {
+        &self.word.text[self.range.clone()]
+    }
+
+    fn marked(&self, finding: Finding, label: &str) -> Finding {
+        let range = match &self.item {
+            Some(item) => item.clone(),
+            None if self.range.is_empty() => self.word.all(),
+            None => self.range.clone(),
+        };
+        finding.mark(self.word.text, range, label)
+    }
+
+    fn would_store(&self) -> String {
+        match sacctmgr_reads(&self.key, self.text()) {
+            Some(stored) => format!(
+                "sacctmgr would store {}={}",
+                self.key.item(),
+                self.key.display_number(stored)
+            ),
+            None => "sacctmgr would remove the limit".to_owned(),
+        }
+    }
+
+    fn bad_value(&self, fault: Fault) -> Finding {
+        let text = self.text();
+        let is_predictable =
+            self.item.is_some() && self.operator == Operator::Assign && !text.contains(',');
+        let label = if is_predictable {
+            self.would_store()
+        } else {
+            String::new()
+        };
+        let finding = self.marked(Finding::new(Code::BadValue, fault.why), &label);
+        if let Some(comma) = text
+            .find(',')
+            .filter(|comma| resembles_limit(&text[comma + 1..]))
+        {
+            let comma = self.range.start + comma;
+            return finding
+                .help("put a blank between keywords, not a comma")
+                .split_word(self.word.index, comma..comma + 1);
+        }
+        match fault.repair {
+            Some(repair) => finding
+                .help(format!("write {}", self.key.word(&repair)))
+                .edit(self.word.index, self.range.clone(), repair),
+            None => finding,
+        }
+    }
+
+    /// What to tell about an amount that is accepted.
+    fn remark(&self, amount: Amount) -> Option<Finding> {
+        match amount.remark {
+            // A small step is no small limit.
+            Some(Remark {
+                code: Code::TinyMemory,
+                ..
+            }) if self.operator != Operator::Assign => None,
+            Some(Remark {
+                code: Code::Respelled,
+                message,
+            }) => Some(Finding::new(Code::Respelled, message)),
+            Some(Remark { code, message }) => Some(self.marked(Finding::new(code, message), "")),
+            None if self.is_misread(amount.value) => {
+                let sent = match amount.value {
+                    Some(value) if self.key.item() == "mem" => self.key.word_for(value),
+                    Some(value) => self.key.word(&value.to_string()),
+                    None => self.key.word("-1"),
+                };
+                let note = format!(
+                    "{} is sent as {sent}; sacctmgr would misread it",
+                    quoted(self.text())
+                );
+                Some(Finding::new(Code::Respelled, note))
+            }
+            None => None,
+        }
+    }
+
+    fn is_misread(&self, meant: Option<u64>) -> bool {
+        match self.item {
+            _ if self.key.shape() == Shape::Minutes => false,
+            Some(_) => sacctmgr_reads(&self.key, self.text()) != meant,
+            None => self.text().trim().parse::<i64>().is_err(),
+        }
+    }
+
+    fn assignment(&self, op: Op) -> Assignment {
+        let mut assignment = Assignment::new(self.key.clone(), op);
+        if self.operator != Operator::Assign {
+            let range = self.range.start - "+=".len()..self.range.end;
+            assignment.span = Some(Span {
+                word: self.word.index,
+                range,
+            });
+        } else if self.key.unit() == Unit::Megabytes && self.text().contains('.') {
+            assignment.pasted = Some(self.text().trim().into());
+        }
+        assignment
+    }
+}
+
+/// The finding, with the words that should stand in place of `range`, if those are known.
+fn rewritten(
+    finding: Finding,
+    word: Word,
+    range: Range<usize>,
+    right: Option<Vec<String>>,
+) -> Finding {
+    match right {
+        Some(right) => finding
+            .help(format!("write {}", right.join(" ")))
+            .edit_into_words(word.index, range, right),
+        None => finding,
+    }
+}
+
+fn key_and_value(input: &str) -> IResult<&str, (&str, &str)> {
+    separated_pair(take_till(|c| c == '='), char('='), rest).parse(input)
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The items between commas. The thousands of `1,500` stay with their number.
+fn items(list: &str, offset: usize) -> Vec<Range<usize>> {
+    let mut ranges: Vec<Range<usize>> = Vec::new();
+    let mut start = offset;
+    let mut after_digit = false;
+    for part in list.split(',') {
+        let end = start + part.len();
+        match ranges.last_mut() {
+            Some(last) if after_digit && part.len() == 3 && is_digits(part) => last.end = end,
+            _ => ranges.push(start..end),
+        }
+        after_digit = part.ends_with(|c: char| c.is_ascii_digit());
+        start = end + 1;
+    }
+    ranges
 }
 
 /// The type and count in `a100:2`, `2:a100` or `a100=2`.
@@ -397,16 +439,21 @@ fn misplaced_type(value: &str) -> Option<(&str, &str)> {
         .filter(|rest| rest.contains(':'))
         .unwrap_or(value);
     let (first, second) = value.split_once([':', '='])?;
-    let is_count = |text: &str| is_digits(text) || text == "-1";
-    let is_type = |text: &str| !text.is_empty() && !text.contains(['=', ':', ';', ' ']);
-    if is_count(second)
-        && is_type(first)
-        && !(value.contains('=')
-            && first.starts_with(|c: char| c.is_ascii_digit())
-            && !first.contains('.'))
-    {
+    // `4mem=8` lacks a comma, and `1g.5gb=2` is a type.
+    let lacks_comma = value.contains('=')
+        && first.starts_with(|c: char| c.is_ascii_digit())
+        && !first.contains('.');
+    if is_count(second) && may_be_type(first) && !lacks_comma {
         Some((first, second))
     } else {
-        (is_count(first) && is_type(second)).then_some((second, first))
+        (is_count(first) && may_be_type(second)).then_some((second, first))
     }
+}
+
+fn is_count(text: &str) -> bool {
+    is_digits(text) || text == "-1"
+}
+
+fn may_be_type(text: &str) -> bool {
+    !text.is_empty() && !text.contains(['=', ':', ';', ' '])
 }

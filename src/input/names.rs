@@ -25,12 +25,7 @@ pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
         .into());
     }
     let mut names = Vec::new();
-    let mut in_range = false;
-    let is_separator = |c: char| {
-        in_range = c == '[' || in_range && c != ']';
-        c == ',' && !in_range
-    };
-    for item in list.split(is_separator) {
+    for item in items(list) {
         if item.trim().is_empty() {
             return Err(Finding::new(
                 Code::EmptyName,
@@ -57,14 +52,10 @@ pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
             .into());
         }
         if item.contains(['[', ']']) {
-            let help = || {
-                format!(
-                    "write a range as name[1-5,8], at the end of the name, for at most {MAX_NAMES} names"
-                )
-            };
             range(item, &mut names).ok_or_else(|| {
-                bad(format!("{} is not a usable range", quoted(item))).help(help())
-            })?;
+    bad(format!("{} is not a usable range", quoted(item)))
+       .help(format!("write a range as name[1-5,8], at the end of the name, for at most {MAX_NAMES} names"))
+})?;
         } else {
             names.push(item.to_owned());
         }
@@ -72,16 +63,27 @@ pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
     Ok(names)
 }
 
+/// Cut at the commas outside brackets.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut in_range = false;
+    list.split(move |c: char| {
+        in_range = c == '[' || in_range && c != ']';
+        c == ',' && !in_range
+    })
+}
+
+fn number(text: &str) -> Option<u32> {
+    if text.len() > 20 || text.starts_with('+') {
+        return None;
+    }
+    text.parse().ok()
+}
+
 fn range(item: &str, names: &mut Vec<String>) -> Option<()> {
     let (prefix, parts) = item
         .strip_suffix(']')?
         .split_once('[')
         .filter(|(prefix, _)| !prefix.contains(']'))?;
-    let number = |text: &str| {
-        text.parse::<u32>()
-            .ok()
-            .filter(|_| text.len() <= 20 && !text.starts_with('+'))
-    };
     for part in parts.split(',') {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
         let (low, high) = (number(first)?, number(last)?);

@@ -3,6 +3,8 @@
 use crate::finding::{Code, Finding};
 use crate::text::{nearest, quoted};
 
+pub const SHORT_OPTIONS: &str = "hinopPQrsvV";
+
 /// Each long option, with its short twin.
 pub const LONG_OPTIONS: &[(&str, char, &str)] = &[
     ("help", 'h', "print help"),
@@ -90,7 +92,7 @@ fn letters(argument: &str) -> Option<String> {
         let cluster = &argument[1..];
         return cluster
             .chars()
-            .all(|c| "hinopPQrsvV".contains(c))
+            .all(|c| SHORT_OPTIONS.contains(c))
             .then(|| cluster.to_owned());
     };
     let (name, has_value) = long

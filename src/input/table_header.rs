@@ -2,17 +2,36 @@
 
 use std::sync::Arc;
 
-use super::keywords::{self, Clause, Key, find, resembles_limit};
-use super::{KnownTres, bad_input, command, place, rows, script};
-use crate::finding::Finding;
-use crate::model::Field;
-use crate::request::Entity;
-use crate::text::{is_blank, trimmed};
+use super::command::{self, CommandKind};
+use super::keywords::{self, Clause, LimitKeyword, resembles_limit};
+use super::tres_key::KnownTres;
+use super::{rows, script};
+use crate::finding::{Code, Finding, Place};
+use crate::model::{Attribute, Entity, Kind};
+use crate::text::{is_blank, quoted, trimmed};
 
 /// A title, a date and a few notes may stand above the header.
 const MAX_LINES_ABOVE: usize = 30;
+const DELIMITERS: [u8; 4] = *b"|\t;,";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Other titles of a column, mostly those that `show` prints, by the name that we know it by.
+const OTHER_TITLES: &[(&str, &[&str])] = &[
+    ("account", &["acct"]),
+    ("user", &["username"]),
+    ("name", &["qosname"]),
+    ("fairshare", &["share", "shares"]),
+    ("qos", &["qoslevel"]),
+    ("defaultqos", &["defqos"]),
+    ("parent", &["parname", "parentname"]),
+    ("parentid", &["parid"]),
+    ("minpriothresh", &["minpriothres"]),
+    ("usagethreshold", &["usagethres"]),
+    ("description", &["descr"]),
+    ("maxsubmitjobspu", &["maxsubmitpu"]),
+    ("maxsubmitjobspa", &["maxsubmitpa"]),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
     Cluster,
     Account,
@@ -20,139 +39,163 @@ pub enum Column {
     Partition,
     /// The name of a QOS.
     Name,
-    Limit(Field, Option<&'static str>),
-    /// One of Slurm's that we compare and don't apply, by its `format=` name.
-    Compared(&'static str),
+    Limit(LimitKeyword),
+    /// Compared, and not applied.
+    Other(Attribute),
+    /// One of Slurm's ids, by its `format=` name. Compared too.
+    Id(&'static str),
     /// Looks like a limit, and is none of this table.
     Misspelt,
     Unknown,
 }
 
+impl Column {
+    /// The `format=` name of a column that is only compared.
+    pub fn compared(self) -> Option<&'static str> {
+        match self {
+            Self::Other(attribute) => Some(attribute.row().column),
+            Self::Id(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn has_values(self) -> bool {
+        matches!(self, Self::Limit(_) | Self::Other(_) | Self::Id(_))
+    }
+
+    fn titled(title: &str, kind: Kind) -> Self {
+        let mut others = Attribute::of(kind).filter(|attribute| !attribute.is_limit());
+        // `show assoc` prints no Comment unasked, so a column of that name is the spreadsheet's own.
+        if let Some(attribute) =
+            others.find(|it| it.name().eq_ignore_ascii_case(title) && *it != Attribute::Comment)
+        {
+            return Self::Other(attribute);
+        }
+        let (entity, key) = match (kind, title) {
+            (_, "id") => return Self::Id("ID"),
+            (Kind::Qos, "name" | "qos") => return Self::Name,
+            (Kind::Qos, _) => (Entity::Qos, title),
+            (_, "parentid") => return Self::Id("ParentID"),
+            (_, "cluster") => return Self::Cluster,
+            (_, "account") => return Self::Account,
+            (_, "user") => return Self::User,
+            (_, "partition") => return Self::Partition,
+            (_, "maxtresrunminspu") => (Entity::User, "MaxTRESRunMins"),
+            _ => (Entity::User, title),
+        };
+        match keywords::key(entity, Clause::Set, key).and_then(|keyword| keyword.meaning.limit()) {
+            Some(keyword) => Self::Limit(keyword),
+            None if resembles_limit(title) => Self::Misspelt,
+            None if title.len() > 2 && KnownTres::OFFLINE.meant(title).is_some() => Self::Misspelt,
+            None => Self::Unknown,
+        }
+    }
+}
+
 pub struct Header {
-    /// How many lines stand above it.
-    pub skip: usize,
+    /// Counted from 1.
+    pub line: usize,
     pub delimiter: u8,
-    pub qos: bool,
+    pub kind: Kind,
     pub titles: Vec<String>,
     pub columns: Vec<Column>,
 }
 
-#[rustfmt::skip]
-const ASSOC_COMPARED: &[(&str, &[&str])] = &[
-    ("Fairshare", &["share", "shares", "fairshare"]), ("Priority", &["priority"]), ("QOS", &["qos", "qoslevel"]),
-    ("DefaultQOS", &["defqos", "defaultqos"]), ("ParentName", &["parname", "parentname", "parent"]),
-    ("ParentID", &["parid", "parentid"]), ("ID", &["id"]), ("MinPrioThresh", &["minpriothres", "minpriothresh"]),
-];
-
-#[rustfmt::skip]
-const QOS_COMPARED: &[(&str, &[&str])] = &[
-    ("Priority", &["priority"]), ("GraceTime", &["gracetime"]), ("Preempt", &["preempt"]), ("ID", &["id"]),
-    ("PreemptExemptTime", &["preemptexempttime"]), ("PreemptMode", &["preemptmode"]), ("Flags", &["flags"]),
-    ("UsageThreshold", &["usagethres", "usagethreshold"]), ("UsageFactor", &["usagefactor"]),
-    ("Description", &["descr", "description"]), ("MinPrioThresh", &["minpriothres", "minpriothresh"]),
-    ("LimitFactor", &["limitfactor"]),
-];
-
-fn column(title: &str, qos: bool) -> Column {
-    let compared = if qos { QOS_COMPARED } else { ASSOC_COMPARED };
-    if let Some((name, _)) = compared.iter().find(|(_, titles)| titles.contains(&title)) {
-        return Column::Compared(name);
+impl Header {
+    fn read(text: &str, line: usize, delimiter: u8) -> Option<Self> {
+        let cells = rows::read(text, delimiter).pop()?.cells;
+        let titles: Vec<String> = cells
+            .iter()
+            .map(|title| trimmed(title.trim_matches(['#', '"'])).to_owned())
+            .collect();
+        let names: Vec<String> = titles.iter().map(|title| usual_name(title)).collect();
+        let of_assocs = names
+            .iter()
+            .any(|name| ["account", "user", "cluster", "partition"].contains(&name.as_str()));
+        let kind = if of_assocs {
+            Kind::Association
+        } else {
+            Kind::Qos
+        };
+        let columns: Vec<Column> = names
+            .iter()
+            .map(|name| Column::titled(name, kind))
+            .collect();
+        let names_records = [Column::Account, Column::User, Column::Name, Column::Cluster]
+            .iter()
+            .any(|column| columns.contains(column));
+        let has_values = columns
+            .iter()
+            .any(|column| column.has_values() || *column == Column::Misspelt);
+        (names_records && has_values).then_some(Self {
+            line,
+            delimiter,
+            kind,
+            titles,
+            columns,
+        })
     }
-    let key = match (title, qos) {
-        ("name" | "qos" | "qosname", true) => return Column::Name,
-        ("cluster", false) => return Column::Cluster,
-        ("account" | "acct", false) => return Column::Account,
-        ("user" | "username", false) => return Column::User,
-        ("partition", false) => return Column::Partition,
-        // `show` gives these titles, which `set` does not take.
-        ("maxtresrunminspu", false) => "MaxTRESRunMins",
-        ("maxsubmitpu", true) => "MaxSubmitJobsPU",
-        ("maxsubmitpa", true) => "MaxSubmitJobsPA",
-        _ => title,
-    };
-    match find(
-        keywords::keys(if qos { Entity::Qos } else { Entity::User }, Clause::Set),
-        key,
-    )
-    .map(|keyword| keyword.meaning)
-    {
-        Some(Key::Limit(field)) => Column::Limit(field, None),
-        Some(Key::Alias(field, key)) => Column::Limit(field, Some(key)),
-        _ if resembles_limit(title)
-            || title.len() > 2 && KnownTres::OFFLINE.meant(title).is_some() =>
-        {
-            Column::Misspelt
+
+    pub fn faults(&self, place: &Place) -> Vec<Finding> {
+        (0..self.columns.len())
+            .filter_map(|at| Some(self.fault(at)?.at(Some(place))))
+            .collect()
+    }
+
+    fn fault(&self, at: usize) -> Option<Finding> {
+        let title = quoted(&self.titles[at]);
+        match self.columns[at] {
+            Column::Unknown => None,
+            Column::Misspelt => {
+                let (noun, example) = match self.kind {
+                    Kind::Qos => ("a QOS", "MaxTRESPU"),
+                    _ => ("an association", "MaxTRES"),
+                };
+                let help = format!(
+                    "use Slurm's column names, such as {example} with cells like cpu=4,mem=8G"
+                );
+                Some(
+                    Finding::new(
+                        Code::UnknownKey,
+                        format!("column {title} is no limit of {noun}"),
+                    )
+                    .help(help),
+                )
+            }
+            column if self.columns[..at].contains(&column) => Some(
+                Finding::new(Code::BadInput, format!("column {title} stands twice"))
+                    .help("remove one"),
+            ),
+            _ => None,
         }
-        _ => Column::Unknown,
     }
 }
 
-fn header(line: &str, skip: usize, delimiter: u8) -> Option<Header> {
-    let row = rows::read(line, delimiter).pop()?;
-    let titles: Vec<String> = row
-        .cells
+fn usual_name(title: &str) -> String {
+    let name = title
+        .replace(|c| is_blank(c) || "_-".contains(c), "")
+        .to_lowercase();
+    let usual = OTHER_TITLES
         .iter()
-        .map(|title| trimmed(title.trim_start_matches('#')).to_owned())
-        .collect();
-    let keys: Vec<String> = titles
-        .iter()
-        .map(|title| {
-            title
-                .replace(|c| is_blank(c) || "_-".contains(c), "")
-                .to_lowercase()
-        })
-        .collect();
-    let has = |wanted: &[&str]| keys.iter().any(|key| wanted.contains(&key.as_str()));
-    let qos = !has(&[
-        "account",
-        "acct",
-        "user",
-        "username",
-        "cluster",
-        "partition",
-    ]);
-    let columns: Vec<Column> = keys.iter().map(|key| column(key, qos)).collect();
-    let names_records = columns.iter().any(|column| {
-        matches!(
-            column,
-            Column::Account | Column::User | Column::Name | Column::Cluster
-        )
-    });
-    let has_values = columns.iter().any(|column| {
-        matches!(
-            column,
-            Column::Limit(..) | Column::Compared(_) | Column::Misspelt
-        )
-    });
-    (names_records && has_values).then_some(Header {
-        skip,
-        delimiter,
-        qos,
-        titles,
-        columns,
-    })
+        .find(|(_, others)| others.contains(&name.as_str()));
+    usual.map_or(name, |(usual, _)| (*usual).to_owned())
 }
 
 /// `None`: the text is no table.
 pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Finding>> {
     let lines = text
         .lines()
-        .enumerate()
-        .filter(|(_, line)| line.contains(char::is_alphanumeric) || line.contains("--"));
-    for (index, line) in lines.take(MAX_LINES_ABOVE) {
-        if let Some(header) = b"|\t;,"
+        .zip(1..)
+        .filter(|(line, _)| line.contains(char::is_alphanumeric) || line.contains("--"));
+    for (line, number) in lines.take(MAX_LINES_ABOVE) {
+        if let Some(header) = DELIMITERS
             .iter()
-            .find_map(|delimiter| header(line, index, *delimiter))
+            .find_map(|delimiter| Header::read(line, number, *delimiter))
         {
             return Ok(Some(header));
         }
         let words: Vec<String> = line.split_whitespace().take(8).map(str::to_owned).collect();
-        let changes_something = command::object(&words).is_some() && line.contains('=');
-        if changes_something
-            || line.starts_with("#!")
-            || script::after_program(&words).is_some()
-                && command::kind(&words[1..]) != command::Kind::Read
-        {
+        if starts_script(line, &words) {
             break;
         }
         if words.len() > 1
@@ -160,14 +203,18 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
                 .iter()
                 .all(|word| word.len() > 3 && word.bytes().all(|byte| byte == b'-'))
         {
-            let finding = bad_input(
-                &place(file, index + 1),
-                "this is sacctmgr's fixed-width output, which cuts long values short",
-            );
-            return Err(finding
-                .help("export it again with sacctmgr -p show assoc")
-                .into());
+            let why = "this is sacctmgr's fixed-width output, which cuts long values short";
+            let finding = Finding::new(Code::BadInput, why)
+                .help("export it again with sacctmgr -p show assoc");
+            return Err(finding.at(Some(&Place::new(file, number))).into());
         }
     }
     Ok(None)
+}
+
+/// An export may have the `show` that made it above its header.
+fn starts_script(line: &str, words: &[String]) -> bool {
+    line.starts_with("#!")
+        || command::object(words).is_some() && line.contains('=')
+        || script::after_program(words).is_some() && command::kind(&words[1..]) != CommandKind::Read
 }

@@ -1,14 +1,18 @@
 //! TRES names: which are the site's, and what a wrong one was meant to be.
 
-use crate::model::Tres;
-use crate::text::{nearest, quoted, some_of};
+use crate::model::{SiteTres, Snapshot, Tres};
+use crate::text::{nearest, only, quoted, some_of};
 
 /// The site's TRES list, or `None` where there is no Slurm to ask.
 #[derive(Clone, Copy)]
-pub struct KnownTres<'a>(pub Option<&'a [(u32, Tres)]>);
+pub struct KnownTres<'a>(Option<&'a [SiteTres]>);
 
-impl KnownTres<'_> {
+impl<'a> KnownTres<'a> {
     pub const OFFLINE: KnownTres<'static> = KnownTres(None);
+
+    pub fn of(snapshot: Option<&'a Snapshot>) -> Self {
+        Self(snapshot.map(|snapshot| &snapshot.tres[..]))
+    }
 
     pub fn find(self, key: &str) -> Option<Tres> {
         // Only these ids are the same in every database.
@@ -16,24 +20,24 @@ impl KnownTres<'_> {
             return Some(Tres::new(Tres::BUILT_IN[id - 1]));
         }
         match self.0 {
-            Some(known) => known
-                .iter()
-                .map(|(_, tres)| tres)
+            Some(_) => self
+                .all()
                 .find(|tres| tres.as_str().eq_ignore_ascii_case(key))
                 .cloned(),
             None => Some(Tres::new(key)).filter(is_plausible),
         }
     }
 
+    fn all(&self) -> impl Iterator<Item = &Tres> {
+        self.0.into_iter().flatten().map(|known| &known.tres)
+    }
+
     fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.into_iter().flatten().map(|(_, tres)| tres.as_str())
+        self.all().map(Tres::as_str)
     }
 
     fn gpu_types(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .into_iter()
-            .flatten()
-            .filter_map(|(_, tres)| tres.gpu_type())
+        self.all().filter_map(Tres::gpu_type)
     }
 
     /// The TRES that `key` is, or was certainly meant to be.
@@ -43,11 +47,8 @@ impl KnownTres<'_> {
         }
         let key = key.to_ascii_lowercase().replace(['"', '\''], "");
         if let Ok(id) = key.parse::<u32>() {
-            return self
-                .0?
-                .iter()
-                .find(|(known, _)| *known == id)
-                .map(|(_, tres)| tres.clone());
+            let known = self.0?.iter().find(|known| known.id == Some(id))?;
+            return Some(known.tres.clone());
         }
         let bare = ["gres/", "gres:", "gres", "/"]
             .iter()
@@ -66,60 +67,42 @@ impl KnownTres<'_> {
             "gpu" | "gpus" => Tres::GPU,
             _ => &key,
         };
-        let mut by_name = self.names().filter(|name| {
-            name.split_once('/')
-                .is_some_and(|(_, name)| Some(name) == key.rsplit(['/', ':']).next())
-        });
-        self.find(alias)
-            .or_else(|| {
-                by_name
-                    .next()
-                    .filter(|_| by_name.next().is_none())
-                    .map(Tres::new)
-            })
-            .or_else(|| self.0.and_then(|_| self.gpu_of_type(bare)))
-            .or_else(|| {
-                nearest(
-                    &key,
-                    self.names().filter(|name| !name.contains(':')),
-                    usize::from(key.len() > 2),
-                )
-                .map(Tres::new)
-            })
+        if let Some(tres) = self.find(alias) {
+            return Some(tres);
+        }
+        // Without the site's list, any other name would be a guess.
+        self.0?;
+        let last_part = key.rsplit(['/', ':']).next();
+        let of_that_name = self
+            .names()
+            .filter(|name| name.split_once('/').map(|(_, name)| name) == last_part);
+        let untyped = self.names().filter(|name| !name.contains(':'));
+        only(of_that_name)
+            .map(Tres::new)
+            .or_else(|| self.gpu_of_type(bare))
+            .or_else(|| nearest(&key, untyped, usize::from(key.len() > 2)).map(Tres::new))
     }
 
     /// The typed GPU TRES that `typed` names, allowing for a slip but not for another model.
     pub fn gpu_of_type(self, typed: &str) -> Option<Tres> {
-        let key = |gpu_type: &str| format!("{}:{gpu_type}", Tres::GPU);
-        if let Some(tres) = self.find(&key(typed)) {
+        if let Some(tres) = self.find(&gpu(typed)) {
             return Some(tres);
         }
         let typed = typed.to_ascii_lowercase();
-        let only = |fits: &dyn Fn(&str) -> bool| {
-            let mut found = self.gpu_types().filter(|known| fits(known));
-            found.next().filter(|_| found.next().is_none())
-        };
-        let digits = |text: &str| {
-            text.replace('o', "0")
-                .replace('l', "1")
-                .replace(['-', '_'], "")
-        };
-        let other_model = |known: &str| {
-            let changed_digit =
-                |(a, b): (char, char)| a != b && a.is_ascii_digit() && b.is_ascii_digit();
-            known.chars().next() != typed.chars().next()
-                || known.len() == typed.len()
-                    && known
-                        .chars()
-                        .zip(typed.chars())
-                        .filter(|pair| changed_digit(*pair))
-                        .count()
-                        == 1
-        };
-        only(&|known| digits(known) == digits(&typed))
-            .or_else(|| only(&|known| known.split('_').any(|part| part == typed)))
-            .or_else(|| nearest(&typed, self.gpu_types(), 1).filter(|known| !other_model(known)))
-            .and_then(|known| self.find(&key(known)))
+        let known = only(
+            self.gpu_types()
+                .filter(|known| as_it_looks(known) == as_it_looks(&typed)),
+        )
+        .or_else(|| {
+            only(
+                self.gpu_types()
+                    .filter(|known| known.split('_').any(|part| part == typed)),
+            )
+        })
+        .or_else(|| {
+            nearest(&typed, self.gpu_types(), 1).filter(|known| !is_other_model(known, &typed))
+        })?;
+        self.find(&gpu(known))
     }
 
     /// What to do about a key that `find` does not know.
@@ -142,6 +125,27 @@ impl KnownTres<'_> {
             )
         }
     }
+}
+
+fn gpu(gpu_type: &str) -> String {
+    format!("{}:{gpu_type}", Tres::GPU)
+}
+
+/// With the letters that pass for digits, and without separators.
+fn as_it_looks(gpu_type: &str) -> String {
+    gpu_type
+        .replace('o', "0")
+        .replace('l', "1")
+        .replace(['-', '_'], "")
+}
+
+/// `h100` and `a800` are no slips for `a100`.
+fn is_other_model(known: &str, typed: &str) -> bool {
+    let changed_digits = (known.chars().zip(typed.chars()))
+        .filter(|(a, b)| a != b && a.is_ascii_digit() && b.is_ascii_digit())
+        .count();
+    known.chars().next() != typed.chars().next()
+        || known.len() == typed.len() && changed_digits == 1
 }
 
 fn is_plausible(tres: &Tres) -> bool {
@@ -175,7 +179,10 @@ mod tests {
             "gres/gpu:a100_1g.5gb",
             "license/matlab",
         ];
-        let list: Vec<_> = (1001..).zip(names.map(Tres::new)).collect();
+        let list = names.map(|name| SiteTres {
+            id: None,
+            tres: Tres::new(name),
+        });
         for (typed, meant) in [
             ("gpu", Some("gres/gpu")),
             ("gres:gpu:A100", Some("gres/gpu:a100")),

@@ -3,12 +3,18 @@
 use std::ops::Range;
 
 use crate::finding::{Edit, Finding};
-use crate::request::Operator;
 
 #[derive(Clone, Copy)]
 pub struct Word<'a> {
     pub index: usize,
     pub text: &'a str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Assign,
+    Add,
+    Remove,
 }
 
 /// The parts of `key=value`, `key+=value` or `key-=value`.
@@ -22,8 +28,17 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Word<'a> {
+    /// One that stands in a file, and in no command.
+    pub fn alone(text: &'a str) -> Self {
+        Self { index: 0, text }
+    }
+
     pub fn all(self) -> Range<usize> {
         0..self.text.len()
+    }
+
+    pub fn end(self) -> Range<usize> {
+        self.text.len()..self.text.len()
     }
 
     pub fn pair(self) -> Option<Pair<'a>> {
@@ -37,13 +52,14 @@ impl<'a> Word<'a> {
         })
     }
 
-    pub fn marked(
-        self,
-        finding: Finding,
-        range: Range<usize>,
-        label: impl Into<String>,
-    ) -> Finding {
-        finding.mark(self.text, range, label)
+    /// The finding, with carets under all of the word.
+    pub fn marked(self, finding: Finding) -> Finding {
+        finding.mark(self.text, self.all(), "")
+    }
+
+    /// The finding, with the repair that takes the word out.
+    pub fn removed(self, finding: Finding) -> Finding {
+        finding.edit(self.index, self.all(), "")
     }
 }
 
@@ -73,17 +89,24 @@ pub fn edited(words: &[String], mut edits: Vec<&Edit>) -> Option<Vec<String>> {
     let mut edits = edits.into_iter().peekable();
     let mut result = Vec::new();
     for (index, word) in words.iter().enumerate() {
-        let (mut text, mut at) = (String::new(), 0);
+        let mut parts = Vec::new();
+        let mut part = String::new();
+        let mut at = 0;
         while let Some(edit) = edits.next_if(|edit| edit.word == index) {
-            text += word.get(at..edit.range.start)?;
-            text += &edit.text;
+            part += word.get(at..edit.range.start)?;
+            for (nth, text) in edit.parts.iter().enumerate() {
+                if nth > 0 {
+                    parts.push(std::mem::take(&mut part));
+                }
+                part += text;
+            }
             at = edit.range.end;
         }
-        text += word.get(at..)?;
+        parts.push(part + word.get(at..)?);
         result.extend(
-            text.split('\0')
-                .filter(|part| !part.is_empty() || word.is_empty())
-                .map(str::to_owned),
+            parts
+                .into_iter()
+                .filter(|part| !part.is_empty() || word.is_empty()),
         );
     }
     Some(result)

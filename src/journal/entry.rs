@@ -1,11 +1,11 @@
-//! One change in the journal, and how a plan becomes one.
+//! One change in the journal, and how a plan and its end become one.
 
 use std::collections::BTreeMap;
 
 use super::format::{Deviation, Ending, Intent, OwnChange, RecordName};
-use crate::model::{Limit, RecordId};
-use crate::outcome::Outcome;
-use crate::plan::{Difference, Fate, Plan};
+use crate::model::{Key, RecordId, Value};
+use crate::outcome::{Conclusion, Outcome};
+use crate::plan::{Difference, Existence, Plan, Unplanned, Update};
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -30,32 +30,49 @@ impl Entry {
             .map_or(Outcome::Unknown.name(), |ending| &ending.outcome)
     }
 
-    pub fn traces(&self) -> BTreeMap<(RecordId, Limit), Trace> {
-        let planned = self.intent.changes.iter().filter_map(|change| {
-            let trace = Trace {
-                before: change.before,
-                planned: change.after,
-                stored: change.after,
-                rounded: change.rounded,
-            };
-            Some(((change.record.id(), change.limit()?), trace))
-        });
-        let deviations = self
-            .ending
-            .iter()
-            .flat_map(|ending| &ending.differences)
-            .filter_map(|it| {
-                Some((
-                    (it.record.id(), it.limit()?),
-                    Trace {
-                        before: it.before,
-                        planned: it.planned,
-                        stored: it.stored,
-                        rounded: false,
-                    },
-                ))
-            });
-        planned.chain(deviations).collect()
+    pub(super) fn deviations(&self) -> impl Iterator<Item = &Deviation> {
+        self.ending.iter().flat_map(|ending| &ending.differences)
+    }
+
+    pub fn traces(&self) -> BTreeMap<(RecordId, Key), Trace> {
+        let mut traces = BTreeMap::new();
+        for change in &self.intent.changes {
+            let OwnChange {
+                before,
+                after,
+                rounded,
+                ..
+            } = *change;
+            let Some(key) = change.key() else { continue };
+            traces.insert(
+                (change.record.id(), key),
+                Trace {
+                    before,
+                    planned: after,
+                    stored: after,
+                    rounded,
+                },
+            );
+        }
+        for deviation in self.deviations() {
+            let Deviation {
+                before,
+                planned,
+                stored,
+                ..
+            } = *deviation;
+            let Some(key) = deviation.key() else { continue };
+            traces.insert(
+                (deviation.record.id(), key),
+                Trace {
+                    before,
+                    planned,
+                    stored,
+                    rounded: false,
+                },
+            );
+        }
+        traces
     }
 }
 
@@ -68,43 +85,14 @@ pub struct Author {
     pub reason: Option<String>,
 }
 
-pub fn now() -> String {
+fn now() -> String {
     jiff::Timestamp::now()
         .strftime("%Y-%m-%dT%H:%M:%SZ")
         .to_string()
 }
 
-fn names(limit: Option<&Limit>) -> (Option<String>, Option<String>) {
-    (
-        limit.map(|limit| limit.field.name().to_owned()),
-        limit
-            .and_then(|limit| limit.tres.as_ref())
-            .map(ToString::to_string),
-    )
-}
-
 impl Intent {
     pub fn of(plan: &Plan, author: Author, undoes: Option<u64>) -> Self {
-        let changes = plan.changed().flat_map(|diff| {
-            diff.changes.iter().map(|change| {
-                let (field, tres) = names(Some(&change.limit));
-                OwnChange {
-                    record: (&diff.id).into(),
-                    field: field.unwrap_or_default(),
-                    tres,
-                    before: change.before,
-                    after: change.after,
-                    rounded: change.rounded,
-                }
-            })
-        });
-        let records = |fate| {
-            plan.diffs
-                .iter()
-                .filter(|diff| diff.fate == fate)
-                .map(|diff| RecordName::from(&diff.id))
-                .collect()
-        };
         let Author {
             user,
             uid,
@@ -112,7 +100,7 @@ impl Intent {
             command,
             reason,
         } = author;
-        Self {
+        let mut intent = Self {
             time: now(),
             user,
             uid,
@@ -121,24 +109,70 @@ impl Intent {
             command,
             reason,
             undoes,
-            changes: changes.collect(),
-            created: records(Fate::Created),
-            deleted: records(Fate::Deleted),
-            unchecked: plan.unchecked().map(str::to_owned).collect(),
+            changes: Vec::new(),
+            created: Vec::new(),
+            deleted: Vec::new(),
+            unchecked: plan.unchecked().into_iter().map(str::to_owned).collect(),
+        };
+        for diff in plan.changed() {
+            intent.changes.extend(
+                diff.updates
+                    .iter()
+                    .map(|update| own_change(diff.id, update)),
+            );
+            match diff.existence {
+                Existence::Kept => {}
+                Existence::Created => intent.created.push(diff.id.into()),
+                Existence::Deleted => intent.deleted.push(diff.id.into()),
+            }
+        }
+        intent
+    }
+}
+
+impl Ending {
+    pub fn of(conclusion: &Conclusion) -> Self {
+        Self {
+            time: now(),
+            outcome: conclusion.outcome.name().to_owned(),
+            differences: conclusion
+                .differences()
+                .filter(|it| it.is_in_diff())
+                .map(deviation)
+                .collect(),
+            unsent: conclusion.unsent.clone(),
         }
     }
 }
 
-impl From<&Difference> for Deviation {
-    fn from(it: &Difference) -> Self {
-        let (field, tres) = names(it.limit.as_ref());
-        Self {
-            record: (&it.id).into(),
-            field,
-            tres,
-            before: it.before,
-            planned: it.planned,
-            stored: it.stored,
-        }
+fn own_change(id: &RecordId, update: &Update) -> OwnChange {
+    OwnChange {
+        record: id.into(),
+        field: update.key.attribute.name().to_owned(),
+        tres: update.key.tres().map(ToString::to_string),
+        before: Value::amount(update.before.as_ref()),
+        after: Value::amount(update.after.as_ref()),
+        rounded: update.rounded,
+    }
+}
+
+fn deviation(difference: &Difference) -> Deviation {
+    let key = difference.key();
+    let [before, planned, stored] = match &difference.what {
+        Unplanned::Value {
+            before,
+            planned,
+            stored,
+            ..
+        } => [before, planned, stored].map(|value| Value::amount(value.as_ref())),
+        Unplanned::Absent | Unplanned::Present => [None; 3],
+    };
+    Deviation {
+        record: RecordName::from(&difference.id),
+        field: key.map(|key| key.attribute.name().to_owned()),
+        tres: key.and_then(Key::tres).map(ToString::to_string),
+        before,
+        planned,
+        stored,
     }
 }

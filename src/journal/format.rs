@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AssocId, Field, Limit, Name, RecordId, Tres};
+use crate::model::{AssocId, Attribute, Key, Name, RecordId, Tres};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -82,59 +82,58 @@ pub struct RecordName {
     qos: Option<String>,
 }
 
+/// The format has names for QOS and associations only.
 impl From<&RecordId> for RecordName {
     fn from(id: &RecordId) -> Self {
-        let text = |name: &Name| (!name.is_empty()).then(|| name.to_string());
-        match id {
-            RecordId::Qos(name) => Self {
-                qos: text(name),
+        let Some(assoc) = id.assoc() else {
+            return Self {
+                qos: id.name().unless_empty(),
                 ..Self::default()
-            },
-            RecordId::Assoc(at) => Self {
-                cluster: text(&at.cluster),
-                account: text(&at.account),
-                user: text(&at.user),
-                partition: text(&at.partition),
-                qos: None,
-            },
+            };
+        };
+        Self {
+            cluster: assoc.cluster.unless_empty(),
+            account: assoc.account.unless_empty(),
+            user: assoc.user.unless_empty(),
+            partition: assoc.partition.unless_empty(),
+            qos: None,
         }
     }
 }
 
 impl RecordName {
     pub fn id(&self) -> RecordId {
-        let name = |text: &Option<String>| Name::new(text.as_deref().unwrap_or_default());
-        match &self.qos {
-            Some(qos) => RecordId::Qos(Name::new(qos)),
-            None => AssocId {
-                cluster: name(&self.cluster),
-                account: name(&self.account),
-                user: name(&self.user),
-                partition: name(&self.partition),
-            }
-            .into(),
+        if let Some(qos) = &self.qos {
+            return RecordId::Qos(Name::new(qos));
         }
+        let [cluster, account, user, partition] =
+            [&self.cluster, &self.account, &self.user, &self.partition]
+                .map(|name| Name::new(name.as_deref().unwrap_or_default()));
+        AssocId {
+            cluster,
+            account,
+            user,
+            partition,
+        }
+        .into()
     }
 }
 
-fn limit(field: &str, tres: Option<&str>) -> Option<Limit> {
-    Field::named(field)
-        .filter(|field| field.has_tres() == tres.is_some())
-        .map(|field| Limit {
-            field,
-            tres: tres.map(Tres::new),
-        })
+fn limit(field: &str, tres: Option<&str>) -> Option<Key> {
+    let attribute = Attribute::limit_named(field)?;
+    (attribute.shape().has_tres() == tres.is_some())
+        .then(|| Key::new(attribute, tres.map(Tres::new)))
 }
 
 impl OwnChange {
     /// `None` for a field that this release does not know.
-    pub fn limit(&self) -> Option<Limit> {
+    pub fn key(&self) -> Option<Key> {
         limit(&self.field, self.tres.as_deref())
     }
 }
 
 impl Deviation {
-    pub fn limit(&self) -> Option<Limit> {
+    pub fn key(&self) -> Option<Key> {
         limit(self.field.as_deref()?, self.tres.as_deref())
     }
 }

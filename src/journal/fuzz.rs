@@ -1,6 +1,6 @@
-use super::{Reversal, parse};
-use crate::fuzz::{LOOK, run};
+use super::file::parse;
 use crate::render;
+use crate::testing::fuzz::{LOOK, run};
 
 #[test]
 fn journals() {
@@ -8,7 +8,7 @@ fn journals() {
         &[include_str!("../../tests/cases/journal-1.jsonl")],
         |bytes| {
             for entry in parse(bytes).unwrap().entries {
-                Reversal::of(&entry);
+                entry.reversal();
                 assert!(
                     !render::entry(&entry, LOOK).contains(|c: char| c.is_control() && c != '\n')
                 );

@@ -2,7 +2,47 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Limits, Name, RecordId, Release, Tres};
+use super::id::RecordId;
+use super::key::{Key, Limits};
+use super::name::Name;
+use super::release::Release;
+use super::tres::Tres;
+
+/// All that slurmctld told. Advice needs none of it, and says what it lacked.
+#[derive(Debug, Default)]
+pub struct Live {
+    pub controller: Option<Controller>,
+    pub load: Load,
+    /// Why there is no controller, or else why there is no load.
+    pub failure: Option<String>,
+}
+
+impl Live {
+    pub fn new(controller: anyhow::Result<Controller>) -> Self {
+        let failure = controller.as_ref().err().map(|error| format!("{error:#}"));
+        Self {
+            controller: controller.ok(),
+            load: Load::default(),
+            failure,
+        }
+    }
+
+    pub fn add_load(&mut self, load: anyhow::Result<Load>) {
+        match load {
+            Ok(load) => self.load = load,
+            Err(error) => self.failure = self.failure.take().or(Some(format!("{error:#}"))),
+        }
+    }
+
+    /// The controller, if the record's limits apply on its cluster.
+    pub fn controller_for(&self, id: &RecordId) -> Option<&Controller> {
+        let controller = self.controller.as_ref()?;
+        let is_local = id
+            .assoc()
+            .is_none_or(|assoc| assoc.cluster == controller.cluster);
+        is_local.then_some(controller)
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Controller {
@@ -18,7 +58,7 @@ impl Controller {
     pub fn enforces(&self, word: &str) -> bool {
         self.enforce
             .iter()
-            .any(|set| &**set == word || &**set == "all")
+            .any(|set| [word, "all"].contains(&set.as_str()))
     }
 }
 
@@ -44,9 +84,12 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn admits_qos(&self, qos: &str) -> bool {
-        let listed = |names: &[Name]| names.iter().any(|name| &**name == qos);
-        (self.allow_qos.is_empty() || listed(&self.allow_qos)) && !listed(&self.deny_qos)
+    pub fn admits_qos(&self, qos: &Name) -> bool {
+        (self.allow_qos.is_empty() || self.allow_qos.contains(qos)) && !self.deny_qos.contains(qos)
+    }
+
+    pub fn is_named(&self, name: &Name) -> bool {
+        self.name.eq_ignore_ascii_case(name)
     }
 }
 
@@ -64,6 +107,21 @@ pub enum UsageKey {
     Record(RecordId),
     QosUser(Name, Name),
     QosAccount(Name, Name),
+}
+
+impl UsageKey {
+    /// The user or account inside a QOS.
+    pub fn member(&self) -> Option<&Name> {
+        match self {
+            Self::Record(_) => None,
+            Self::QosUser(_, member) | Self::QosAccount(_, member) => Some(member),
+        }
+    }
+
+    /// Whether it is of a user or an account inside this QOS.
+    pub fn is_member_of(&self, id: &RecordId) -> bool {
+        matches!(self, Self::QosUser(qos, _) | Self::QosAccount(qos, _) if id.is_qos() && qos == id.name())
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -98,21 +156,22 @@ pub struct Load {
 }
 
 impl Load {
+    pub fn used(&self, owner: &UsageKey, key: &Key) -> Option<u64> {
+        self.usage.get(owner)?.used.get(key).copied()
+    }
+
     /// Slurm 22.05 gives the users of a QOS by uid alone. Their jobs have the names.
     pub fn new(usage: HashMap<UsageKey, Usage>, jobs: Vec<Job>) -> Self {
         let names: HashMap<&Name, &Name> = jobs.iter().map(|job| (&job.uid, &job.user)).collect();
-        let named = |key: UsageKey| match key {
-            UsageKey::QosUser(qos, user) => {
-                UsageKey::QosUser(qos, names.get(&user).map_or(user, |name| (*name).clone()))
+        let mut named = HashMap::new();
+        for (mut key, usage) in usage {
+            if let UsageKey::QosUser(_, user) = &mut key
+                && let Some(name) = names.get(user)
+            {
+                *user = (*name).clone();
             }
-            key => key,
-        };
-        Self {
-            usage: usage
-                .into_iter()
-                .map(|(key, usage)| (named(key), usage))
-                .collect(),
-            jobs,
+            named.insert(key, usage);
         }
+        Self { usage: named, jobs }
     }
 }

@@ -1,16 +1,33 @@
-//! What Slurm holds, as plain values.
+//! What Slurm holds, as plain values. No I/O.
 
+mod attribute;
 mod controller;
-mod field;
+mod id;
+mod inheritance;
+mod key;
+mod name;
+pub mod qos_list;
 mod record;
+mod release;
 mod scope;
+mod selector;
+mod shape;
 pub mod shown;
 mod snapshot;
 mod tres;
+mod value;
 
-pub use controller::{Controller, Job, Load, Node, Partition, Usage, UsageKey};
-pub use field::{Field, Limit, Limits, Measure};
-pub use record::{AssocId, Name, Record, RecordId};
-pub use scope::Scope;
-pub use snapshot::{Effective, Release, Snapshot};
-pub use tres::{MAX_TRES, Tres, Unit};
+pub use attribute::{Attribute, Sum};
+pub use controller::{Controller, Job, Live, Load, Node, Partition, Usage, UsageKey};
+pub use id::{AssocId, Kind, RecordId};
+pub use inheritance::{Held, InForce, binding};
+pub use key::{Key, Limits, Settings, setting_words};
+pub use name::Name;
+pub use record::Record;
+pub use release::Release;
+pub use scope::{Scope, ShownColumns};
+pub use selector::{Entity, Filter, Selector};
+pub use shape::{Members, Shape};
+pub use snapshot::Snapshot;
+pub use tres::{MAX_TRES, SiteTres, Tres, Unit};
+pub use value::{Names, Value};

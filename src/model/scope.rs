@@ -1,65 +1,153 @@
+//! Which part of the site a piece of work needs, so that no more is read.
+
 use std::collections::BTreeSet;
 
-use super::{Limit, Name, RecordId};
+use super::attribute::Attribute;
+use super::id::{Kind, RecordId};
+use super::key::Key;
+use super::name::Name;
+use super::selector::{Entity, Selector};
+use super::value::Names;
 
-/// Which part of the site a piece of work needs, so that no more is read.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     /// Every association.
-    pub all: bool,
+    pub all_assocs: bool,
     /// The associations of accounts, which carry the inheritance.
-    pub account_rows: bool,
-    /// These users, in `user_accounts` or, with `users_anywhere`, in any account.
-    pub users: BTreeSet<Name>,
-    pub user_accounts: BTreeSet<Name>,
+    pub account_assocs: bool,
+    /// The associations of these users, in `user_accounts` or, with `users_anywhere`, in any.
+    pub users: Names,
+    pub user_accounts: Names,
     pub users_anywhere: bool,
-    /// These accounts with their users.
-    pub members_of: BTreeSet<Name>,
-    /// These accounts with all that is under them.
-    pub subtrees: BTreeSet<Name>,
-    pub qos: bool,
+    /// The associations in these accounts.
+    pub members_of: Names,
+    /// The associations in and under these accounts.
+    pub subtrees: Names,
+    /// The other kinds of record. Of users, only `users` are read, unless `all_users` is set.
+    pub kinds: BTreeSet<Kind>,
+    pub all_users: bool,
+    /// What to read of each record, beside its limits.
+    pub attributes: BTreeSet<Attribute>,
     /// Limits that must be known to the megabyte.
-    pub exact: BTreeSet<Limit>,
-    /// More columns to read as `show` prints them: of the QOS table if the flag is set.
-    pub columns: (bool, Vec<&'static str>),
+    pub exact: BTreeSet<Key>,
+    pub shown: Option<ShownColumns>,
     /// A cluster whose `dump` is wanted.
     pub dump: Option<Name>,
     /// The whole TRES list: to read keys that `exact` lacks, or to suggest one.
     pub all_tres: bool,
-    /// Also which TRES each cluster tracks.
-    pub tracked: bool,
+}
+
+/// Columns to read as plain `show` prints them, inherited values included.
+#[derive(Clone, Debug)]
+pub struct ShownColumns {
+    pub kind: Kind,
+    pub columns: Vec<&'static str>,
 }
 
 impl Scope {
+    /// What the rules and `limits` look at: every QOS, and the ancestors of each association.
+    pub fn add_context(&mut self, with_assocs: bool) {
+        use Attribute::{DefaultQOS, Parent, QOS, QosFlags};
+        self.kinds.insert(Kind::Qos);
+        self.account_assocs |= with_assocs;
+        self.attributes.extend([Parent, QOS, DefaultQOS, QosFlags]);
+    }
+
+    /// Every record, whole.
+    pub fn add_site(&mut self) {
+        self.all_assocs = true;
+        self.all_users = true;
+        self.kinds
+            .extend([Kind::Cluster, Kind::Qos, Kind::Account, Kind::User]);
+        self.add_all_values();
+    }
+
+    /// All that the records hold, exactly.
+    pub fn add_all_values(&mut self) {
+        self.attributes
+            .extend(Attribute::ALL.iter().filter(|it| !it.is_limit()));
+        let lists = Attribute::limits().filter(|limit| limit.shape().has_tres());
+        self.exact
+            .extend(lists.map(|limit| Key::of_tres(limit, "mem")));
+    }
+
+    /// The associations of these users: in these accounts or, with none, anywhere.
     pub fn add_users<'a>(&mut self, users: impl IntoIterator<Item = &'a Name>, accounts: &[Name]) {
         self.users.extend(users.into_iter().cloned());
         self.user_accounts.extend(accounts.iter().cloned());
         self.users_anywhere |= accounts.is_empty();
     }
 
+    /// The records that the selector may hit, and those that inherit from them.
+    pub fn add_selector(&mut self, selector: &Selector) {
+        let Selector {
+            entity,
+            names,
+            accounts,
+            filters,
+            ..
+        } = selector;
+        match entity {
+            Entity::Qos => {
+                self.kinds.insert(Kind::Qos);
+            }
+            Entity::User if !names.is_empty() => self.add_users(names, accounts),
+            Entity::User if !accounts.is_empty() => {
+                self.members_of.extend(accounts.iter().cloned())
+            }
+            Entity::Account if !names.is_empty() => self.subtrees.extend(names.iter().cloned()),
+            _ => self.all_assocs = true,
+        }
+        self.attributes
+            .extend(filters.keys().filter_map(|filter| filter.attribute()));
+    }
+
+    /// The selected users themselves, with every association that they have.
+    pub fn add_whole_users(&mut self, selector: &Selector) {
+        self.kinds.insert(Kind::User);
+        if selector.names.is_empty() {
+            self.all_assocs = true;
+            self.all_users = true;
+        } else {
+            self.add_users(&selector.names, &[]);
+        }
+    }
+
     /// Just enough to see this record again.
     pub fn add_record(&mut self, id: &RecordId) {
         match id {
-            RecordId::Qos(_) => self.qos = true,
             RecordId::Assoc(assoc) if assoc.is_user() => {
                 self.add_users([&assoc.user], std::slice::from_ref(&assoc.account));
             }
-            RecordId::Assoc(_) => self.account_rows = true,
+            RecordId::Assoc(_) => self.account_assocs = true,
+            RecordId::User(user) => {
+                self.kinds.insert(Kind::User);
+                self.add_users([user], &[]);
+            }
+            other => {
+                self.kinds.insert(other.kind());
+            }
         }
     }
 
-    pub fn add_limit(&mut self, limit: &Limit) {
-        self.tracked |= limit.tres.as_ref().is_some_and(|tres| !tres.is_built_in());
-        if !self.exact.contains(limit) {
-            self.exact.insert(limit.clone());
+    pub fn add_key(&mut self, key: &Key) {
+        if !key.is_limit() {
+            self.attributes.insert(key.attribute);
+        } else if !self.exact.contains(key) {
+            self.exact.insert(key.clone());
         }
+    }
+
+    /// Whether the attribute was read, of the records that were.
+    pub fn has(&self, attribute: Attribute) -> bool {
+        attribute.is_limit() || self.attributes.contains(&attribute)
     }
 
     /// Whether every association of these users in these accounts has been read.
-    pub fn covers(&self, users: &BTreeSet<Name>, accounts: &BTreeSet<Name>) -> bool {
-        self.all
+    pub fn covers(&self, users: &Names, accounts: &Names) -> bool {
+        let in_these_accounts = self.users_anywhere || accounts.is_subset(&self.user_accounts);
+        self.all_assocs
             || accounts.is_subset(&self.members_of)
-            || users.is_subset(&self.users)
-                && (self.users_anywhere || accounts.is_subset(&self.user_accounts))
+            || in_these_accounts && users.is_subset(&self.users)
     }
 }

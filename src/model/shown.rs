@@ -1,4 +1,8 @@
-//! Memory and time as Slurm prints them, in both directions.
+//! Values as Slurm prints them, in both directions.
+
+use super::name::Name;
+use super::shape::Shape;
+use super::value::Value;
 
 const UNITS: [char; 5] = ['M', 'G', 'T', 'P', '?'];
 
@@ -29,13 +33,52 @@ pub fn whole_units(value: u64) -> String {
     format!("{}{}", value >> (10 * unit), UNITS[unit as usize])
 }
 
-pub fn wall(minutes: u64) -> String {
+pub fn minutes(minutes: u64) -> String {
     let clock = format!("{:02}:{:02}:00", minutes / 60 % 24, minutes % 60);
-    if minutes < 1440 {
-        clock
-    } else {
-        format!("{}-{clock}", minutes / 1440)
+    match minutes / 1440 {
+        0 => clock,
+        days => format!("{days}-{clock}"),
     }
+}
+
+pub fn seconds(seconds: u64) -> String {
+    let whole_minutes = minutes(seconds / 60);
+    format!(
+        "{}{:02}",
+        &whole_minutes[..whole_minutes.len() - 2],
+        seconds % 60
+    )
+}
+
+/// Without trailing zeros.
+pub fn decimal(millionths: u64) -> String {
+    let text = format!("{}.{:06}", millionths / Shape::ONE, millionths % Shape::ONE);
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
+/// A cell of `show` that is not empty. A TRES list is read item by item, with `read_number`.
+pub fn read_value(shape: Shape, cell: &str) -> Option<Value> {
+    let number = match shape {
+        Shape::Shares if cell == "parent" => Shape::PARENT_SHARES,
+        Shape::Count | Shape::Shares => cell.parse().ok()?,
+        Shape::Minutes => read_minutes(cell)?,
+        Shape::Duration | Shape::Seconds => read_seconds(cell)?,
+        Shape::Decimal => read_decimal(cell)?,
+        Shape::TresList | Shape::TresMinutes => return None,
+        Shape::Text => return Some(Value::Text(cell.into())),
+        Shape::OneOf(_) | Shape::NameOf(_) | Shape::NameByCluster(_) => {
+            return Some(Value::Name(Name::new(cell)));
+        }
+        Shape::SetOf(_) | Shape::QosList => {
+            return Value::set(Name::list(cell).into_iter().collect());
+        }
+    };
+    Some(Value::Number(number))
+}
+
+pub fn read_decimal(text: &str) -> Option<u64> {
+    let number: f64 = text.parse().ok()?;
+    (number >= 0.0).then(|| (number * Shape::ONE as f64).round() as u64)
 }
 
 /// A number read from Slurm's output.
@@ -87,17 +130,25 @@ pub fn read_number(text: &str) -> Option<Reading> {
     })
 }
 
-/// `[D-]H:M:S` or `M:S`, in whole minutes.
-pub fn read_wall(text: &str) -> Option<u64> {
+/// `[D-]H:M:S` or `M:S`.
+pub fn read_seconds(text: &str) -> Option<u64> {
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));
-    let number = |part: &str| part.parse::<u32>().ok().map(u64::from);
-    let parts: Vec<u64> = clock.split(':').map(number).collect::<Option<_>>()?;
-    let minutes = match parts[..] {
-        [hours, minutes, _] => hours * 60 + minutes,
-        [minutes, _] => minutes,
-        _ => return None,
-    };
-    Some(number(days)? * 1440 + minutes)
+    let parts: Vec<u32> = clock
+        .split(':')
+        .map(|part| part.parse().ok())
+        .collect::<Option<_>>()?;
+    if !(2..=3).contains(&parts.len()) {
+        return None;
+    }
+    let seconds = parts
+        .iter()
+        .fold(0, |sum, part| sum * 60 + u64::from(*part));
+    Some(u64::from(days.parse::<u32>().ok()?) * 86_400 + seconds)
+}
+
+/// The same, in whole minutes.
+pub fn read_minutes(text: &str) -> Option<u64> {
+    Some(read_seconds(text)? / 60)
 }
 
 #[cfg(test)]
@@ -132,9 +183,11 @@ mod tests {
     }
 
     #[test]
-    fn wall_times_round_trip() {
-        for minutes in [0, 59, 90, 1440, 527_041] {
-            assert_eq!(read_wall(&wall(minutes)), Some(minutes));
+    fn times_and_decimals_round_trip() {
+        for number in [0, 59, 90, 1440, 100_000, 527_041, 2_000_000] {
+            assert_eq!(read_minutes(&minutes(number)), Some(number));
+            assert_eq!(read_seconds(&seconds(number)), Some(number));
+            assert_eq!(read_decimal(&decimal(number)), Some(number));
         }
     }
 }

@@ -1,12 +1,23 @@
+//! Trackable resources.
+
 use std::fmt;
-use std::sync::Arc;
+
+use super::name::Name;
 
 /// Above this, a value cannot be told from a negative one that wrapped.
 pub const MAX_TRES: u64 = i64::MAX as u64;
 
 /// A trackable resource by its lower-case name: `cpu`, `gres/gpu:a100`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tres(Arc<str>);
+pub struct Tres(Name);
+
+/// One that the site has.
+#[derive(Clone, Debug)]
+pub struct SiteTres {
+    /// Only the full TRES list gives the ids of a site's own.
+    pub id: Option<u32>,
+    pub tres: Tres,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
@@ -23,11 +34,7 @@ impl Tres {
     ];
 
     pub fn new(name: &str) -> Self {
-        if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            Self(name.to_ascii_lowercase().into())
-        } else {
-            Self(name.into())
-        }
+        Self(Name::new(name))
     }
 
     pub fn as_str(&self) -> &str {
@@ -55,6 +62,12 @@ impl Tres {
             name if name.starts_with("fs/") || name.starts_with("ic/") => Unit::Bytes,
             _ => Unit::Count,
         }
+    }
+}
+
+impl From<Name> for Tres {
+    fn from(name: Name) -> Self {
+        Self(name)
     }
 }
 

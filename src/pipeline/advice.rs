@@ -2,52 +2,34 @@
 
 use anyhow::Result;
 
-use crate::batch::Needs;
 use crate::finding::Finding;
-use crate::model::{Controller, Snapshot};
-use crate::plan::Plan;
-use crate::rules;
-use crate::slurm::{LoadQuery, Slurm, beside};
+use crate::model::{Live, Scope, Snapshot};
+use crate::plan::{Plan, Source};
+use crate::rules::{self, Occasion};
+use crate::slurm::{LoadQuery, Slurm, join};
 
-/// The snapshot and, read beside it, the controller. A batch that sets no limit needs none.
-pub fn read(slurm: &Slurm, needs: &Needs) -> Result<(Snapshot, Option<Result<Controller>>)> {
-    let wanted = !needs.doomed && !needs.scope.exact.is_empty();
-    let (snapshot, controller) = beside(
-        || slurm.snapshot(&needs.scope),
-        || wanted.then(|| slurm.controller(false)),
-    );
-    Ok((snapshot?, controller))
+/// The snapshot and, read at the same time, the controller.
+pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, Live)> {
+    if source.has_offline_errors() {
+        return Ok((slurm.snapshot(scope)?, Live::default()));
+    }
+    let (snapshot, controller) = join(|| slurm.snapshot(scope), || slurm.controller(false));
+    Ok((snapshot?, Live::new(controller)))
 }
 
-pub fn findings(
-    slurm: &Slurm,
-    plan: &Plan,
-    controller: Option<Result<Controller>>,
-    is_undo: bool,
-) -> Vec<Finding> {
-    let (controller, mut missing) = match controller {
-        Some(Err(error)) => (None, Some(format!("{error:#}"))),
-        controller => (controller.and_then(Result::ok), None),
-    };
+pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> Vec<Finding> {
     let mut query = LoadQuery::default();
-    for (id, limit) in controller
-        .iter()
-        .flat_map(|controller| rules::lowered(plan, controller))
-    {
+    for (id, key) in rules::lowered(plan, &live) {
         query.add_jobs(id);
-        if limit.field.is_running_total() {
+        if key.attribute.row().sum.is_some() {
             query.add_usage(id);
         }
     }
-    let load = slurm
-        .load(&query)
-        .inspect_err(|error| missing = Some(format!("{error:#}")))
-        .unwrap_or_default();
-    rules::about_plan(
-        plan,
-        controller.as_ref(),
-        &load,
-        missing.as_deref(),
-        is_undo,
-    )
+    live.add_load(slurm.load(&query));
+    let occasion = if source.undoes().is_some() {
+        Occasion::Undo
+    } else {
+        Occasion::Change
+    };
+    rules::about_plan(plan, &live, occasion)
 }

@@ -1,4 +1,4 @@
-//! Sends the writes, reads back, and says what came of it.
+//! Makes the calls, reads back, and says what came of it.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -9,9 +9,11 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::approval::Approved;
+use super::signals::Interrupt;
+use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
-use crate::outcome::{Outcome, Report};
-use crate::plan::{Plan, Readback, Write};
+use crate::outcome::{Answer, CallResult, Conclusion, Outcome};
+use crate::plan::{Call, Plan, Readback, unchecked_in};
 use crate::slurm::{Sent, Slurm};
 
 /// More gain nothing: slurmdbd commits about 21 changes a second.
@@ -21,150 +23,179 @@ const MIN_PARALLEL: usize = 16;
 /// How long slurmdbd may take to come back for the read-back.
 const RESTART_GRACE: Duration = Duration::from_secs(5);
 
-pub fn run(slurm: &Slurm, approved: &Approved, stop: &AtomicBool, show_progress: bool) -> Report {
-    let plan = approved.plan();
-    let sent = send(slurm, &plan.writes, stop, show_progress);
-    let calls = || plan.writes.iter().zip(sent.iter().map(OnceLock::get));
-    let went_through =
-        |write: &Write, sent: Option<&Sent>| sent.is_some_and(|sent| is_done(write, sent));
-    let unchecked = || calls().filter(|(write, _)| write.unchecked.is_some());
-    let unsent = Vec::from_iter(
-        unchecked()
-            .filter(|(write, sent)| !went_through(write, *sent))
-            .filter_map(|(write, _)| write.unchecked.clone()),
-    );
-    let may_have_acted =
-        unchecked().any(|(_, sent)| sent.is_some_and(|sent| sent.ok || sent.cut_off));
-    let stopped = calls().any(|(write, sent)| !went_through(write, sent));
+/// One call, and how it went if it was made.
+struct Slot<'a> {
+    call: &'a Call,
+    sent: OnceLock<Sent>,
+}
 
-    let readback = read_back(slurm, plan);
-    let outcome = match &readback {
-        Err(_) => Outcome::Unknown,
-        Ok(_) if unchecked().any(|(_, sent)| sent.is_some_and(|sent| sent.cut_off)) => {
-            Outcome::Unknown
+impl Slot<'_> {
+    fn result(&self) -> CallResult {
+        CallResult {
+            answer: self.sent.get().map_or(Answer::NotSent, |sent| sent.answer),
+            is_unverifiable: self.call.is_unverifiable,
         }
-        Ok(readback) if readback.differences.is_empty() && unsent.is_empty() => Outcome::Stored,
-        Ok(readback) if stopped && readback.nothing_changed() && !may_have_acted => Outcome::Failed,
-        Ok(readback)
-            if stopped
-                && readback
-                    .differences
-                    .iter()
-                    .all(|difference| difference.untouched) =>
-        {
-            Outcome::Partial
-        }
-        Ok(_) => Outcome::Differs,
-    };
-
-    let mut late = Vec::new();
-    for (write, sent) in calls()
-        .filter_map(|(write, sent)| Some((write, sent?)))
-        .filter(|(_, sent)| !sent.said.is_empty())
-    {
-        let code = if outcome == Outcome::Stored || is_done(write, sent) {
-            Code::SacctmgrSaid
-        } else {
-            Code::SystemFailure
-        };
-        let finding = Finding::new(
-            code,
-            format!(
-                "sacctmgr {}: {}",
-                write.words[..write.words.len().min(2)].join(" "),
-                sent.said
-            ),
-        )
-        .at(write.place.as_ref());
-        late.push(match (sent.cut_off, sent.said.contains("denied")) {
-            (true, _) => finding.help("a write hangs when slurmctld does not answer; check that it has the new limits with scontrol show assoc_mgr"),
-            (_, true) => finding.help("this takes a Slurm operator, or a coordinator of every account that is hit"),
-            _ => finding,
-        });
-    }
-    if stop.load(SeqCst) && outcome != Outcome::Stored {
-        late.push(Finding::new(
-            Code::SystemFailure,
-            "interrupted: stopped between writes",
-        ));
-    }
-    if let Err(error) = &readback {
-        late.push(Finding::new(Code::SystemFailure, format!("{error:#}")));
-    }
-    Report {
-        readback: readback.ok(),
-        unsent,
-        ..Report::new(outcome, late)
     }
 }
 
-/// For a key that we don't check, "it is so already" comes as status 1.
-fn is_done(write: &Write, sent: &Sent) -> bool {
-    let had_nothing_to_do = [
-        "Nothing modified",
-        "Nothing new added",
-        "didn't affect anything",
-        "Nothing deleted",
-    ]
-    .iter()
-    .any(|words| sent.said.contains(words));
-    sent.ok || write.unchecked.is_some() && had_nothing_to_do && !sent.said.contains("denied")
-}
-
-/// Stops at the first failure or signal. A slot stays empty for each call that was not made.
-fn send(
+pub fn run(
+    invocation: &Invocation,
     slurm: &Slurm,
-    writes: &[Write],
-    stop: &AtomicBool,
-    show_progress: bool,
-) -> Vec<OnceLock<Sent>> {
-    let sent: Vec<OnceLock<Sent>> = writes.iter().map(|_| OnceLock::new()).collect();
-    let bar = if show_progress && writes.len() > 1 {
-        ProgressBar::new(writes.len() as u64)
-    } else {
-        ProgressBar::hidden()
+    approved: &Approved,
+    interrupt: &Interrupt,
+) -> Conclusion {
+    let (plan, console) = (approved.plan(), invocation.console);
+    let slots: Vec<Slot> = plan
+        .calls
+        .iter()
+        .map(|call| Slot {
+            call,
+            sent: OnceLock::new(),
+        })
+        .collect();
+    let sender = Sender {
+        slurm: slurm.in_own_process_group(),
+        plan,
+        interrupt,
+        has_failed: AtomicBool::new(false),
+        progress: progress_bar(slots.len(), invocation.is_quiet()),
     };
-    bar.set_style(
-        ProgressStyle::with_template("Writing {pos}/{len} [{wide_bar}] {eta}")
-            .unwrap_or_else(|_| ProgressStyle::default_bar())
-            .progress_chars("=> "),
+    let readback = interrupt.watching(
+        || console.say("\nStopping once the write under way has ended and is read back...\n"),
+        || {
+            sender.send_all(&slots);
+            read_back(&sender.slurm, plan)
+        },
     );
-    let failed = AtomicBool::new(false);
-    let mut first = 0;
-    for run in writes.chunk_by(|a, b| a.independent && b.independent) {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            while !failed.load(SeqCst) && !stop.load(SeqCst) {
-                let at = next.fetch_add(1, SeqCst);
-                let Some(write) = run.get(at) else { break };
-                failed.fetch_or(
-                    !is_done(write, sent[first + at].get_or_init(|| slurm.write(write))),
-                    SeqCst,
-                );
-                bar.inc(1);
-            }
-        };
-        thread::scope(|scope| {
-            for _ in 1..if run.len() < MIN_PARALLEL { 1 } else { WRITERS } {
-                // With fewer threads it is only slower.
-                let _ = thread::Builder::new().spawn_scoped(scope, work);
-            }
-            work();
-        });
-        first += run.len();
+    conclude(&slots, readback, interrupt.has_come())
+}
+
+fn progress_bar(calls: usize, is_quiet: bool) -> ProgressBar {
+    match ProgressStyle::with_template("Writing {pos}/{len} [{wide_bar}] {eta}") {
+        Ok(style) if calls > 1 && !is_quiet => {
+            ProgressBar::new(calls as u64).with_style(style.progress_chars("=> "))
+        }
+        _ => ProgressBar::hidden(),
     }
-    bar.finish_and_clear();
-    sent
+}
+
+struct Sender<'a> {
+    slurm: Slurm,
+    plan: &'a Plan,
+    interrupt: &'a Interrupt,
+    has_failed: AtomicBool,
+    progress: ProgressBar,
+}
+
+impl Sender<'_> {
+    /// Stops at the first failure or signal.
+    fn send_all(&self, slots: &[Slot]) {
+        for run in slots.chunk_by(|a, b| a.call.is_independent && b.call.is_independent) {
+            let next = AtomicUsize::new(0);
+            let helpers = if run.len() < MIN_PARALLEL {
+                0
+            } else {
+                WRITERS - 1
+            };
+            thread::scope(|scope| {
+                for _ in 0..helpers {
+                    // With fewer threads it is only slower.
+                    let _ = thread::Builder::new()
+                        .spawn_scoped(scope, || self.work_through(run, &next));
+                }
+                self.work_through(run, &next);
+            });
+        }
+        self.progress.finish_and_clear();
+    }
+
+    fn work_through(&self, run: &[Slot], next: &AtomicUsize) {
+        while !self.has_failed.load(SeqCst) && !self.interrupt.has_come() {
+            let Some(slot) = run.get(next.fetch_add(1, SeqCst)) else {
+                return;
+            };
+            let sent = slot
+                .sent
+                .get_or_init(|| self.slurm.send(slot.call, self.plan));
+            self.has_failed.fetch_or(!sent.answer.is_done(), SeqCst);
+            self.progress.inc(1);
+        }
+    }
 }
 
 fn read_back(slurm: &Slurm, plan: &Plan) -> Result<Readback> {
-    let (scope, started) = (plan.readback_scope(), Instant::now());
+    let scope = plan.readback_scope();
+    let started = Instant::now();
     loop {
         match slurm.read_back(&scope, &plan.before) {
             Err(_) if started.elapsed() < RESTART_GRACE.min(slurm.timeout) => {
                 thread::sleep(Duration::from_millis(500))
             }
-            stored => return Ok(plan.compare(&stored?)),
+            stored => return Ok(plan.compare(stored?)),
         }
     }
+}
+
+fn conclude(slots: &[Slot], readback: Result<Readback>, was_interrupted: bool) -> Conclusion {
+    let results: Vec<CallResult> = slots.iter().map(Slot::result).collect();
+    let outcome = Outcome::of_calls(&results, readback.as_ref().ok());
+    let mut findings: Vec<Finding> = slots
+        .iter()
+        .filter_map(|slot| complaint(slot, outcome))
+        .collect();
+    let mut unsent = Vec::new();
+    if outcome != Outcome::Stored {
+        unsent = unchecked_in(
+            slots
+                .iter()
+                .filter(|slot| !slot.result().answer.is_done())
+                .map(|slot| slot.call),
+        );
+        if was_interrupted {
+            findings.push(Finding::new(
+                Code::SystemFailure,
+                "interrupted: stopped between writes",
+            ));
+        }
+    }
+    let mut readback = readback
+        .inspect_err(|error| findings.push(Finding::new(Code::SystemFailure, format!("{error:#}"))))
+        .ok();
+    if let Some(readback) = &mut readback
+        && matches!(outcome, Outcome::Failed | Outcome::Partial)
+    {
+        // `unsent` tells of the others, in the words that the diff used.
+        readback
+            .differences
+            .retain(|difference| difference.is_in_diff() || unsent.is_empty());
+    }
+    Conclusion {
+        outcome,
+        findings,
+        id: None,
+        readback,
+        unsent: unsent.into_iter().map(str::to_owned).collect(),
+    }
+}
+
+fn complaint(slot: &Slot, outcome: Outcome) -> Option<Finding> {
+    let sent = slot.sent.get().filter(|sent| !sent.said.is_empty())?;
+    let is_harmless = outcome == Outcome::Stored || sent.answer.is_done();
+    let code = if is_harmless {
+        Code::SacctmgrSaid
+    } else {
+        Code::SystemFailure
+    };
+    let finding = Finding::new(code, format!("sacctmgr {}: {}", sent.command, sent.said))
+        .at(slot.call.place.as_ref());
+    Some(if sent.answer == Answer::CutOff {
+        finding.help(
+            "a write hangs when slurmctld does not answer; check that it has the new limits with \
+             scontrol show assoc_mgr",
+        )
+    } else if sent.was_denied() {
+        finding.help("this takes a Slurm operator, or a coordinator of every account that is hit")
+    } else {
+        finding
+    })
 }

@@ -11,7 +11,7 @@ use dialoguer::theme::Theme;
 use rustix::termios::{QueueSelector, tcflush};
 
 use crate::finding::Code;
-use crate::invocation::Invocation;
+
 use crate::text::plain;
 
 fn terminal() -> io::Result<File> {
@@ -19,9 +19,9 @@ fn terminal() -> io::Result<File> {
 }
 
 /// A batch on stdin leaves the terminal free to answer. A piped `y` is no answer.
-pub fn is_possible(invocation: &Invocation) -> bool {
+pub fn is_possible(batch_is_on_stdin: bool) -> bool {
     io::stderr().is_terminal()
-        && (io::stdin().is_terminal() || invocation.stdin_used.get() && terminal().is_ok())
+        && (io::stdin().is_terminal() || batch_is_on_stdin && terminal().is_ok())
 }
 
 /// A danger takes its own code in place of `y`.

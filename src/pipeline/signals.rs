@@ -10,36 +10,50 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-pub fn catch() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
-        .unwrap_or(0);
-    // Under nohup, a hangup stays ignored. SIGXFSZ is a journal over its size limit.
-    for signal in [SIGINT, SIGTERM, SIGHUP, SIGXFSZ]
-        .into_iter()
-        .filter(|signal| *signal != SIGHUP || ignored >> (SIGHUP - 1) & 1 == 0)
-    {
-        signal_hook::flag::register(signal, Arc::clone(&stop)).context("cannot catch signals")?;
+pub struct Interrupt(Arc<AtomicBool>);
+
+pub fn catch() -> Result<Interrupt> {
+    let flag = Arc::new(AtomicBool::new(false));
+    // SIGXFSZ is a journal over its size limit.
+    let mut signals = vec![SIGINT, SIGTERM, SIGXFSZ];
+    // Under nohup, a hangup stays ignored.
+    if !is_ignored(SIGHUP) {
+        signals.push(SIGHUP);
     }
-    Ok(stop)
+    for signal in signals {
+        signal_hook::flag::register(signal, Arc::clone(&flag)).context("cannot catch signals")?;
+    }
+    Ok(Interrupt(flag))
 }
 
-/// Runs `work`. If a signal comes and the work goes on, calls `tell` once: a write can hang for a minute.
-pub fn watching<T>(stop: &AtomicBool, tell: impl Fn() + Sync, work: impl FnOnce() -> T) -> T {
-    let (working, ended) = mpsc::channel::<()>();
-    thread::scope(|scope| {
-        let tell = &tell;
-        let _ = thread::Builder::new().spawn_scoped(scope, move || {
-            while ended.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
-                if stop.load(Ordering::SeqCst) {
-                    return tell();
+fn is_ignored(signal: i32) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+impl Interrupt {
+    pub fn has_come(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+
+    /// Runs `work`. If a signal comes and the work goes on, calls `tell` once: a write can hang for a minute.
+    pub fn watching<T>(&self, tell: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
+        let (working, ended) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                while ended.recv_timeout(Duration::from_millis(500))
+                    == Err(RecvTimeoutError::Timeout)
+                {
+                    if self.has_come() {
+                        return tell();
+                    }
                 }
-            }
-        });
-        let _working = working;
-        work()
-    })
+            });
+            let _working = working;
+            work()
+        })
+    }
 }

@@ -3,78 +3,60 @@
 use std::collections::HashSet;
 
 use crate::finding::{Code, Finding};
-use crate::model::{AssocId, Name, RecordId, Snapshot};
-use crate::request::{Entity, Filter, Selector};
+use crate::model::{
+    AssocId, Attribute, Entity, Filter, Kind, Name, Record, RecordId, Selector, Shape, Snapshot,
+};
 use crate::text::{nearest, quoted, some_of};
 
-/// The records, and an error for each kind of name that matches none.
+/// The QOS or associations, and an error for each kind of name that matches none.
 pub fn select(snapshot: &Snapshot, selector: &Selector) -> (Vec<RecordId>, Vec<Finding>) {
     let ids = hits(snapshot, selector);
-    let unmatched = |names: &[Name], name_of: fn(&RecordId) -> Option<&Name>| -> Vec<Name> {
-        let matched: HashSet<&Name> = ids.iter().filter_map(name_of).collect();
-        names
-            .iter()
-            .filter(|name| !matched.contains(name))
-            .cloned()
-            .collect()
-    };
-    let mut faults = unknown_places(snapshot, selector);
+    let mut faults = unknown_names(snapshot, selector);
     if faults.is_empty() {
-        let name_of: fn(&RecordId) -> Option<&Name> = match selector.entity {
-            Entity::Cluster => |id| Some(&id.assoc()?.cluster),
-            _ => |id| Some(id.name()),
-        };
-        let names = unmatched(&selector.names, name_of);
-        let partitions = unmatched(&selector.partitions, |id| Some(&id.assoc()?.partition));
-        if !names.is_empty() || ids.is_empty() {
-            faults.push(no_match(snapshot, selector, &names));
-        } else if !partitions.is_empty() {
-            faults.push(no_match(
-                snapshot,
-                &Selector {
-                    partitions,
-                    ..selector.clone()
-                },
-                &selector.names,
-            ));
-        }
+        faults.extend(unmatched(snapshot, selector, &ids));
     }
     (ids, faults)
 }
 
+/// In order.
 pub fn hits(snapshot: &Snapshot, selector: &Selector) -> Vec<RecordId> {
+    let mut ids: Vec<RecordId> = match selector.entity {
+        Entity::Qos if selector.names.is_empty() => {
+            snapshot.all_qos().map(|(id, _)| id.clone()).collect()
+        }
+        Entity::Qos => selector.names.iter().cloned().map(RecordId::Qos).collect(),
+        _ => associations(snapshot, selector)
+            .into_iter()
+            .map(RecordId::from)
+            .collect(),
+    };
+    ids.retain(|id| {
+        snapshot
+            .get(id)
+            .is_some_and(|record| !record.hidden && passes_filters(snapshot, selector, id, record))
+    });
+    ids.sort();
+    ids
+}
+
+/// Some of them may not exist.
+fn associations(snapshot: &Snapshot, selector: &Selector) -> Vec<AssocId> {
+    let Selector {
+        entity,
+        names,
+        accounts,
+        partitions,
+        ..
+    } = selector;
     let clusters = if selector.clusters.is_empty() {
         snapshot.clusters()
     } else {
         selector.clusters.clone()
     };
-    let in_clusters = |names: &[Name]| -> Vec<AssocId> {
-        clusters
-            .iter()
-            .flat_map(|cluster| names.iter().map(|name| AssocId::of_account(cluster, name)))
-            .collect()
-    };
-    let everything = || snapshot.assocs_from(AssocId::default()).cloned();
-    let (names, accounts) = (&selector.names, &selector.accounts);
-    let candidates: Vec<AssocId> = match selector.entity {
-        Entity::Qos => {
-            let named = |id: &&RecordId| names.is_empty() || names.contains(id.name());
-            return snapshot
-                .all_qos()
-                .map(|(id, _)| id)
-                .filter(named)
-                .filter(|id| passes_filters(snapshot, selector, id))
-                .cloned()
-                .collect();
-        }
-        Entity::Cluster => (if names.is_empty() { &clusters } else { names })
-            .iter()
-            .map(AssocId::root)
-            .collect(),
-        Entity::Account if names.is_empty() => {
-            everything().filter(|assoc| !assoc.is_user()).collect()
-        }
-        Entity::Account => in_clusters(names),
+    let mut assocs: Vec<AssocId> = match entity {
+        Entity::Cluster if names.is_empty() => clusters.iter().map(AssocId::root).collect(),
+        Entity::Cluster => names.iter().map(AssocId::root).collect(),
+        Entity::Account if !names.is_empty() => on_each(&clusters, names),
         Entity::User if !names.is_empty() => {
             let accounts: HashSet<&Name> = accounts.iter().collect();
             let of_users = names.iter().flat_map(|name| snapshot.of_user(name));
@@ -83,96 +65,146 @@ pub fn hits(snapshot: &Snapshot, selector: &Selector) -> Vec<RecordId> {
                 .cloned()
                 .collect()
         }
-        Entity::User if accounts.is_empty() => everything().filter(AssocId::is_user).collect(),
-        Entity::User => {
-            let accounts = in_clusters(accounts);
-            accounts
-                .iter()
-                .flat_map(|at| snapshot.in_account(&at.cluster, &at.account))
-                .filter(|assoc| assoc.is_user())
-                .cloned()
-                .collect()
-        }
+        Entity::User if !accounts.is_empty() => on_each(&clusters, accounts)
+            .iter()
+            .flat_map(|account| snapshot.in_account(&account.cluster, &account.account))
+            .cloned()
+            .collect(),
+        _ => snapshot.assocs().cloned().collect(),
     };
-    let mut ids: Vec<RecordId> = candidates
-        .into_iter()
-        .filter(|assoc| {
-            clusters.contains(&assoc.cluster)
-                && (selector.partitions.is_empty()
-                    || selector.partitions.contains(&assoc.partition))
-        })
-        .map(RecordId::from)
-        .filter(|id| passes_filters(snapshot, selector, id))
-        .collect();
-    ids.sort();
-    ids
+    assocs.retain(|assoc| {
+        assoc.is_user() == (*entity == Entity::User)
+            && clusters.contains(&assoc.cluster)
+            && (partitions.is_empty() || partitions.contains(&assoc.partition))
+    });
+    assocs
 }
 
-fn passes_filters(snapshot: &Snapshot, selector: &Selector, id: &RecordId) -> bool {
-    let Some(record) = snapshot.get(id).filter(|record| !record.hidden) else {
-        return false;
-    };
-    selector.filters.iter().all(|(filter, values)| {
-        values.iter().any(|value| match filter {
-            Filter::Id => value.parse() == Ok(record.number),
-            Filter::Parent => record.parent.as_ref() == Some(value),
-            Filter::Qos => snapshot.allowed_qos(id).contains(&**value),
-            Filter::DefaultQos => record.other("DefaultQOS") == &**value,
-            Filter::Description => record.other("Description") == &**value,
-            Filter::PreemptMode => record.other("PreemptMode") == &**value,
+fn on_each(clusters: &[Name], accounts: &[Name]) -> Vec<AssocId> {
+    clusters
+        .iter()
+        .flat_map(|cluster| {
+            accounts
+                .iter()
+                .map(|account| AssocId::of_account(cluster, account))
+        })
+        .collect()
+}
+
+fn passes_filters(
+    snapshot: &Snapshot,
+    selector: &Selector,
+    id: &RecordId,
+    record: &Record,
+) -> bool {
+    selector.filters.iter().all(|(filter, wanted)| {
+        wanted.iter().any(|wanted| match *filter {
+            Filter::Id => record
+                .number
+                .is_some_and(|number| wanted.parse() == Ok(number)),
+            Filter::Value(attribute) if attribute.shape() == Shape::QosList => {
+                snapshot.allowed_qos(id).contains(wanted)
+            }
+            Filter::Value(attribute) => own_text(record, attribute).eq_ignore_ascii_case(wanted),
         })
     })
 }
 
+fn own_text(record: &Record, attribute: Attribute) -> String {
+    match record.own.get_key_value(&attribute.into()) {
+        Some((key, value)) => key.display(value),
+        None => attribute.row().unset.to_owned(),
+    }
+}
+
 /// Clusters, accounts and QOS in the conditions that the site does not have at all.
-pub fn unknown_places(snapshot: &Snapshot, selector: &Selector) -> Vec<Finding> {
-    let clusters = snapshot.clusters();
-    let is_account = |name: &Name| {
-        clusters
-            .iter()
-            .any(|cluster| snapshot.in_account(cluster, name).next().is_some())
-    };
-    let mut faults = Vec::new();
-    let mut check = |noun: &str, names: &[Name], exists: &dyn Fn(&Name) -> bool| {
-        let unknown: Vec<String> = names
-            .iter()
-            .filter(|name| !exists(name))
-            .map(|name| quoted(name))
-            .collect();
-        if !unknown.is_empty() {
-            let finding = Finding::new(
-                Code::NoMatch,
-                format!("there is no {noun} {}", some_of(unknown, 8)),
-            );
-            faults.push(finding.help(spelling_help(snapshot, noun)));
-        }
-    };
-    check("cluster", &selector.clusters, &|name| {
-        clusters.contains(name)
-    });
-    check("account", &selector.accounts, &is_account);
+pub fn unknown_names(snapshot: &Snapshot, selector: &Selector) -> Vec<Finding> {
+    let mut lists = vec![
+        (Entity::Cluster, &selector.clusters),
+        (Entity::Account, &selector.accounts),
+    ];
     for (filter, names) in &selector.filters {
-        match filter {
-            Filter::Parent => check("account", names, &is_account),
-            Filter::Qos | Filter::DefaultQos => {
-                check("QOS", names, &|name| snapshot.qos(name).is_some())
-            }
+        match filter
+            .attribute()
+            .and_then(|attribute| attribute.shape().refers_to())
+        {
+            Some(Kind::Account) => lists.push((Entity::Account, names)),
+            Some(Kind::Qos) => lists.push((Entity::Qos, names)),
             _ => {}
         }
     }
-    faults
+    lists
+        .into_iter()
+        .filter_map(|(entity, names)| unknown(snapshot, entity, names))
+        .collect()
 }
 
-fn spelling_help(snapshot: &Snapshot, noun: &str) -> String {
+fn unknown(snapshot: &Snapshot, entity: Entity, names: &[Name]) -> Option<Finding> {
+    let clusters = snapshot.clusters();
+    let mut unknown = names
+        .iter()
+        .filter(|name| match entity {
+            Entity::Cluster => !clusters.contains(name),
+            Entity::Qos => snapshot.qos(name).is_none(),
+            _ => clusters
+                .iter()
+                .all(|cluster| snapshot.in_account(cluster, name).next().is_none()),
+        })
+        .peekable();
+    unknown.peek()?;
+    let why = format!("there is no {} {}", entity.noun(), listed(unknown));
+    Some(Finding::new(Code::NoMatch, why).help(spelling_help(snapshot, entity)))
+}
+
+fn listed<'a>(names: impl IntoIterator<Item = &'a Name>) -> String {
+    some_of(names.into_iter().map(|name| quoted(name)), 8)
+}
+
+fn spelling_help(snapshot: &Snapshot, entity: Entity) -> String {
+    let listing = if entity == Entity::User {
+        "assoc"
+    } else {
+        entity.word()
+    };
     let hidden = if snapshot.private {
         "; PrivateData may also hide it from you"
     } else {
         ""
     };
-    format!(
-        "check the spelling with sacctmgr show {}{hidden}",
-        noun.to_lowercase().replace("user", "assoc")
-    )
+    format!("check the spelling with sacctmgr show {listing}{hidden}")
+}
+
+/// sacctmgr would skip a name or a partition that matches nothing.
+fn unmatched(snapshot: &Snapshot, selector: &Selector, ids: &[RecordId]) -> Option<Finding> {
+    let assocs = ids.iter().filter_map(RecordId::assoc);
+    let names = match selector.entity {
+        Entity::Cluster => missing(&selector.names, assocs.clone().map(|assoc| &assoc.cluster)),
+        _ => missing(&selector.names, ids.iter().map(RecordId::name)),
+    };
+    if !names.is_empty() || ids.is_empty() {
+        return Some(no_match(snapshot, selector, &names));
+    }
+    let partitions = missing(&selector.partitions, assocs.map(|assoc| &assoc.partition));
+    if partitions.is_empty() {
+        return None;
+    }
+    Some(no_match(
+        snapshot,
+        &Selector {
+            partitions,
+            ..selector.clone()
+        },
+        &selector.names,
+    ))
+}
+
+fn missing<'a>(wanted: &[Name], found: impl Iterator<Item = &'a Name>) -> Vec<Name> {
+    let found: HashSet<&Name> = found.collect();
+    wanted
+        .iter()
+        .filter(|name| !found.contains(name))
+        .cloned()
+        .collect()
 }
 
 fn no_match(snapshot: &Snapshot, selector: &Selector, names: &[Name]) -> Finding {
@@ -183,24 +215,115 @@ fn no_match(snapshot: &Snapshot, selector: &Selector, names: &[Name]) -> Finding
     }
     .words()
     .join(" ");
-    let listed = some_of(names.iter().map(|name| quoted(name)), 8);
-    let message = match (names.is_empty(), conditions.is_empty()) {
+    let why = match (names.is_empty(), conditions.is_empty()) {
         (true, _) => format!("no {noun} matches {conditions}"),
-        (false, true) => format!("there is no {noun} {listed}"),
-        (false, false) => format!("no {noun} {listed} matches {conditions}"),
+        (false, true) => format!("there is no {noun} {}", listed(names)),
+        (false, false) => format!("no {noun} {} matches {conditions}", listed(names)),
     };
-    let first = names.first().cloned().unwrap_or_default();
-    let has_plain = |assoc: &AssocId| assoc.partition.is_empty();
-    let help = if selector.partitions.iter().any(|name| !name.is_empty())
-        && snapshot.of_user(&first).any(has_plain)
-    {
-        "a limit for one partition needs an association in it: add user NAME account=NAME partition=NAME".to_owned()
-    } else if let Some(meant) = nearest(&first, snapshot.all_qos().map(|(id, _)| &**id.name()), 2)
-        .filter(|_| selector.entity == Entity::Qos && conditions.is_empty())
-    {
-        format!("did you mean {}?", quoted(meant))
-    } else {
-        spelling_help(snapshot, noun)
-    };
-    Finding::new(Code::NoMatch, message).help(help)
+    let help = names
+        .first()
+        .and_then(|name| likely_cause(snapshot, selector, name));
+    Finding::new(Code::NoMatch, why)
+        .help(help.unwrap_or_else(|| spelling_help(snapshot, selector.entity)))
+}
+
+fn likely_cause(snapshot: &Snapshot, selector: &Selector, name: &Name) -> Option<String> {
+    if selector.entity == Entity::Qos && selector.has_only_names() {
+        let meant = nearest(
+            name,
+            snapshot.all_qos().map(|(id, _)| id.name().as_str()),
+            2,
+        )?;
+        return Some(format!("did you mean {}?", quoted(meant)));
+    }
+    let names_partition = selector
+        .partitions
+        .iter()
+        .any(|partition| !partition.is_empty());
+    let has_plain = snapshot
+        .of_user(name)
+        .any(|assoc| assoc.partition.is_empty());
+    let help = "a limit for one partition needs an association in it: add user NAME account=NAME partition=NAME";
+    (names_partition && has_plain).then(|| help.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{TestSite, id};
+
+    #[track_caller]
+    fn assert_hits(conditions: &str, paths: &[&str]) {
+        let plan = TestSite::seeded().plan(&format!("modify {conditions} set GrpJobs=1"));
+        let wanted: Vec<_> = paths.iter().map(|path| id(path)).collect();
+        assert_eq!(plan.targets.into_keys().collect::<Vec<_>>(), wanted);
+    }
+
+    #[test]
+    fn a_user_is_hit_in_every_cluster_account_and_partition() {
+        assert_hits(
+            "user bo",
+            &[
+                "alpha/physics/bo",
+                "alpha/physics/bo/short",
+                "beta/physics/bo",
+            ],
+        );
+    }
+
+    #[test]
+    fn conditions_narrow_together() {
+        assert_hits(
+            "user bo,cy account=physics cluster=alpha partition=",
+            &["alpha/physics/bo", "alpha/physics/cy"],
+        );
+        assert_hits("user partition=short", &["alpha/physics/bo/short"]);
+    }
+
+    #[test]
+    fn an_account_is_hit_without_its_members_and_they_without_it() {
+        assert_hits("account chem", &["alpha/chem"]);
+        assert_hits("user account=chem", &["alpha/chem/ada", "alpha/chem/cy"]);
+    }
+
+    #[test]
+    fn a_cluster_is_its_root_account() {
+        assert_hits("cluster beta", &["beta/root"]);
+    }
+
+    #[test]
+    fn filters_look_at_values() {
+        assert_hits(
+            "account parent=science cluster=alpha",
+            &["alpha/chem", "alpha/physics"],
+        );
+        assert_hits(
+            "user qos=normal account=chem",
+            &["alpha/chem/ada", "alpha/chem/cy"],
+        );
+        assert_hits("qos description=Default", &["qos/normal"]);
+        assert_hits("qos normal preemptmode=cluster", &["qos/normal"]);
+    }
+
+    #[test]
+    fn a_name_that_matches_nothing_is_an_error_even_beside_others() {
+        for (conditions, why) in [
+            ("user ada,nobody", "there is no user 'nobody'"),
+            (
+                "user ada account=physics",
+                "no user 'ada' matches account=physics",
+            ),
+            ("user ada cluster=gamma", "there is no cluster 'gamma'"),
+            (
+                "user bo partition=short,long",
+                "no user 'bo' matches partition=long",
+            ),
+            ("account parent=nosuch", "there is no account 'nosuch'"),
+            ("cluster alpha,gamma", "there is no cluster 'gamma'"),
+        ] {
+            assert_eq!(
+                TestSite::seeded().findings(&format!("modify {conditions} set GrpJobs=1")),
+                [format!("no-match: {why}")]
+            );
+        }
+    }
 }

@@ -1,32 +1,73 @@
 //! `-1` deletes the own value. It does not mean unlimited.
 
-use super::site::setting;
-use crate::finding::{Code, Finding};
-use crate::plan::{Plan, RecordDiff};
+use super::site::{Occasion, Site};
+use crate::finding::{Code, Finding, Fix};
+use crate::plan::RecordDiff;
 
-pub fn check<'a>(plan: &'a Plan, diff: &'a RecordDiff) -> impl Iterator<Item = Finding> + 'a {
-    diff.named
-        .iter()
-        .filter(|(_, value)| value.is_none())
-        .filter_map(|(limit, _)| {
-            let inherited = plan.after.effective(&diff.id, limit)?;
-            let effect = if plan.before.own(&diff.id, limit).is_some() {
-                "uncovers"
-            } else {
-                "cannot lift"
-            };
-            let why = format!(
-                "{} on {} {effect} {}, which it inherits from {}",
-                limit.word("-1"),
-                diff.id.brief(),
-                limit.display(inherited.value),
-                inherited.source.brief()
-            );
-            let finding = Finding::new(Code::InheritedLimit, why)
-                .help("set a higher value here, or clear it for the whole account");
-            Some(Finding {
-                record: Some(diff.id.clone()),
-                ..finding.fix(setting(inherited.source, limit, None))
-            })
-        })
+pub fn check(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
+    // To inherit again is just what an undo is for.
+    if site.occasion == Occasion::Undo {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for (key, _) in diff.named.iter().filter(|(_, value)| value.is_none()) {
+        let Some(inherited) = site.state.in_force(diff.id, key) else {
+            continue;
+        };
+        let had_own = diff.updates.iter().any(|update| update.key == *key);
+        let why = format!(
+            "{} on {} {} {}, which it inherits from {}",
+            key.word("-1"),
+            diff.id.brief(),
+            if had_own { "uncovers" } else { "cannot lift" },
+            key.display(inherited.value),
+            inherited.source.brief()
+        );
+        let help = "set a higher value here, or clear it for the whole account";
+        findings.push(
+            Finding::new(Code::InheritedLimit, why)
+                .help(help)
+                .about(diff.id)
+                .fix(Fix::clear(inherited.source, key)),
+        );
+    }
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::finding::Code;
+    use crate::testing::Advised;
+
+    fn rule() -> Advised {
+        Advised::by(Code::InheritedLimit)
+    }
+
+    #[test]
+    fn a_clear_cannot_lift_what_is_inherited() {
+        rule().says(
+            "modify user cy account=physics set MaxTRES=cpu=-1",
+            &["cannot lift 128", "modify account name=physics"],
+        );
+    }
+
+    #[test]
+    fn a_clear_uncovers_the_parents_value() {
+        rule()
+            .with("alpha/chem", "MaxTRES=cpu=6")
+            .says("modify user ada set MaxTRES=cpu=-1", &["uncovers 6"]);
+    }
+
+    #[test]
+    fn with_nothing_above_it_is_silent() {
+        rule().is_silent("modify user ada set MaxTRES=cpu=-1");
+        rule().is_silent("modify account chem set GrpTRES=gres/gpu=-1");
+    }
+
+    #[test]
+    fn an_undo_is_meant_to_inherit_again() {
+        let mut rule = rule();
+        rule.occasion = super::Occasion::Undo;
+        rule.is_silent("modify user cy account=physics set MaxTRES=cpu=-1");
+    }
 }

@@ -1,107 +1,178 @@
 //! A partition fills in CPUs and memory for each GPU, and raises CPUs to fit MaxMemPerCPU.
 
-use super::site::{Site, Subject, reachable, setting};
-use crate::finding::{Code, Finding};
-use crate::model::{Field, Limit, Partition, Tres};
+use super::site::{Site, Subject};
+use crate::finding::{Code, Finding, Fix};
+use crate::in_force::reachable_partitions;
+use crate::model::Attribute::{GrpTRES, MaxTRES, MaxTRESPA, MaxTRESPU};
+use crate::model::{Key, Partition, Tres, binding};
 use crate::text::counted;
 
-pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let Subject { id, limit, .. } = *subject;
-    let (field, key) = (limit.field, limit.key());
-    let is_relevant = matches!(
-        field,
-        Field::GrpTRES | Field::MaxTRES | Field::MaxTRESPU | Field::MaxTRESPA
-    ) && (limit.is_gpu() || matches!(key, "cpu" | "mem"));
-    let controller = site.local(id).filter(|_| is_relevant)?;
-    let in_force = |key: &str| {
-        subject
-            .caps_in(field, key)
-            .next()
-            .filter(|cap| !field.is_group() || cap.holder == id)
-            .map(|cap| cap.value)
-    };
-    let typed = || {
-        subject
-            .lineage
-            .first()?
-            .1
-            .own
-            .iter()
-            .filter(|(own, _)| own.field == field && own.is_gpu())
-            .map(|(_, value)| *value)
-            .max()
-    };
-    let gpus = if limit.is_gpu() {
-        Some(in_force(Tres::GPU).unwrap_or(u64::MAX).min(subject.value))
-    } else {
-        in_force(Tres::GPU).or_else(typed)
-    };
-    // An audit meets each record's cpu and mem values anyway.
-    let concerns = |other: &str| key == other || limit.is_gpu() && site.plan.is_some();
-    let raise = |key: &str, value: Option<u64>| {
-        value
-            .filter(|value| *value < 1 << 50)
-            .map(|value| setting(id, &Limit::keyed(field, key), Some(value)))
-    };
+/// No fix offers more than this: the parser would refuse it.
+const MAX_RAISE: u64 = 1 << 50;
 
-    let per_gpu = |partition: &Partition| {
-        let defaults = [
-            ("cpu", partition.cpus_per_gpu),
-            ("mem", partition.mem_per_gpu),
-        ]
-        .into_iter()
-        .filter(|(key, _)| concerns(key));
-        let (fit, key, each, most) = defaults
-            .filter_map(|(key, each)| Some((in_force(key)? / each?, key, each?, in_force(key)?)))
-            .min()?;
-        let (gpus, other) = (gpus.filter(|gpus| fit < *gpus)?, Limit::keyed(field, key));
-        let amount = if key == "cpu" {
-            counted(each as usize, "CPU")
-        } else {
-            format!("{} of memory", other.display(each))
-        };
-        let why = format!(
-            "{amount} per GPU by default in partition {}, so {key}={} on {} allows {}, not {gpus}",
-            partition.name,
-            other.display(most),
-            id.brief(),
-            counted(fit as usize, "GPU")
-        );
-        let finding = Finding::new(Code::PartitionDefaults, why)
-            .help("a job can ask for less with --cpus-per-gpu and --mem-per-gpu");
-        Some(Finding {
-            fix: raise(key, each.checked_mul(gpus)),
-            ..finding
-        })
-    };
-    let per_cpu = |partition: &Partition| {
-        let (each, cpus, mem) = (
-            partition.max_mem_per_cpu?,
-            in_force("cpu")?,
-            in_force("mem")?,
-        );
-        let fits = cpus
-            .checked_mul(each)
-            .filter(|fits| *fits < mem && (key == "mem" || key == "cpu" && site.plan.is_some()))?;
-        let memory = Limit::keyed(field, "mem");
-        let why = format!(
-            "MaxMemPerCPU={each} in partition {} adds CPUs for memory, so cpu={cpus} on {} allows {}, not {}",
-            partition.name,
-            id.brief(),
-            memory.display(fits),
-            memory.display(mem)
-        );
-        Some(Finding {
-            fix: raise("cpu", Some(mem.div_ceil(each))),
-            ..Finding::new(Code::PartitionDefaults, why)
-        })
-    };
-    if !concerns("cpu") && !concerns("mem") {
+pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
+    let is_relevant = matches!(
+        subject.key.attribute,
+        GrpTRES | MaxTRES | MaxTRESPU | MaxTRESPA
+    ) && (concerns(site, subject, "cpu") || concerns(site, subject, "mem"));
+    if !is_relevant {
         return None;
     }
-    let partitions = reachable(site.state, controller, id);
-    partitions
+    let partitions = reachable_partitions(site.state, site.controller_for(subject.id)?, subject.id);
+    (partitions
         .iter()
-        .find_map(|partition| per_gpu(partition))
-        .or_else(|| partitions.iter().find_map(|partition| per_cpu(partition)))
+        .find_map(|partition| too_little_per_gpu(site, subject, partition)))
+    .or_else(|| {
+        partitions
+            .iter()
+            .find_map(|partition| too_few_cpus_for_memory(site, subject, partition))
+    })
+}
+
+/// A GPU limit brings up the record's cpu and mem limits, but an audit meets those anyway.
+fn concerns(site: &Site, subject: &Subject, tres: &str) -> bool {
+    subject.key.item() == tres || subject.key.is_gpu() && !site.is_audit()
+}
+
+/// The record's limit on this TRES, in the subject's attribute.
+fn limit_on(subject: &Subject, tres: &str) -> Option<u64> {
+    let attribute = subject.key.attribute;
+    let nearest = binding(subject.lineage.iter().copied(), attribute, tres).next()?;
+    (!attribute.is_group() || nearest.source == subject.id).then(|| nearest.amount())
+}
+
+fn gpus_allowed(subject: &Subject) -> Option<u64> {
+    let generic = limit_on(subject, Tres::GPU);
+    if subject.key.is_gpu() {
+        return Some(generic.unwrap_or(u64::MAX).min(subject.amount));
+    }
+    generic.or_else(|| {
+        subject
+            .own_of_attribute()
+            .filter(|(key, _)| key.is_gpu())
+            .map(|(_, amount)| amount)
+            .max()
+    })
+}
+
+fn raise(subject: &Subject, key: &Key, amount: u64) -> Option<Fix> {
+    (amount < MAX_RAISE).then(|| Fix::set_limit(subject.id, key, amount))
+}
+
+fn too_little_per_gpu(site: &Site, subject: &Subject, partition: &Partition) -> Option<Finding> {
+    let gpus = gpus_allowed(subject)?;
+    let (tres, each, limit) = [
+        ("cpu", partition.cpus_per_gpu),
+        ("mem", partition.mem_per_gpu),
+    ]
+    .into_iter()
+    .filter(|(tres, _)| concerns(site, subject, tres))
+    .filter_map(|(tres, each)| Some((tres, each?, limit_on(subject, tres)?)))
+    .min_by_key(|(_, each, limit)| limit / each)?;
+    let fit = limit / each;
+    if fit >= gpus {
+        return None;
+    }
+    let key = Key::of_tres(subject.key.attribute, tres);
+    let per_gpu = match tres {
+        "cpu" => counted(each as usize, "CPU"),
+        _ => format!("{} of memory", key.display_number(each)),
+    };
+    let why = format!(
+        "{per_gpu} per GPU by default in partition {}, so {tres}={} on {} allows {}, not {gpus}",
+        partition.name,
+        key.display_number(limit),
+        subject.id.brief(),
+        counted(fit as usize, "GPU")
+    );
+    let help = "a job can ask for less with --cpus-per-gpu and --mem-per-gpu";
+    Some(
+        Finding::new(Code::PartitionDefaults, why)
+            .help(help)
+            .fix(raise(subject, &key, each.saturating_mul(gpus))),
+    )
+}
+
+fn too_few_cpus_for_memory(
+    site: &Site,
+    subject: &Subject,
+    partition: &Partition,
+) -> Option<Finding> {
+    let each = partition.max_mem_per_cpu?;
+    let (cpus, mem) = (limit_on(subject, "cpu")?, limit_on(subject, "mem")?);
+    let fits = cpus.checked_mul(each)?;
+    // An audit says it once, of the memory.
+    let tres = subject.key.item();
+    if fits >= mem || !(tres == "mem" || tres == "cpu" && !site.is_audit()) {
+        return None;
+    }
+    let [cpu_key, mem_key] = ["cpu", "mem"].map(|tres| Key::of_tres(subject.key.attribute, tres));
+    let why = format!(
+        "MaxMemPerCPU={each} in partition {} adds CPUs for memory, so cpu={cpus} on {} allows {}, not {}",
+        partition.name,
+        subject.id.brief(),
+        mem_key.display_number(fits),
+        mem_key.display_number(mem)
+    );
+    Some(Finding::new(Code::PartitionDefaults, why).fix(raise(
+        subject,
+        &cpu_key,
+        mem.div_ceil(each),
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::finding::Code;
+    use crate::model::Name;
+    use crate::testing::Advised;
+
+    fn rule() -> Advised {
+        Advised::by(Code::PartitionDefaults)
+    }
+
+    #[test]
+    fn cpus_for_each_gpu_can_bind_first() {
+        let rule =
+            rule().with_controller(|controller| controller.partitions[0].cpus_per_gpu = Some(12));
+        rule.says(
+            "modify user ada set MaxTRES=cpu=41",
+            &["allows 3 GPUs, not 8", "set MaxTRES=cpu=96"],
+        );
+        rule.is_silent("modify user ada set MaxTRES=cpu=96");
+    }
+
+    #[test]
+    fn the_tighter_of_cpus_and_memory_is_named() {
+        rule()
+            .with_controller(|controller| {
+                controller.partitions[0].cpus_per_gpu = Some(8);
+                controller.partitions[0].mem_per_gpu = Some(102_400);
+            })
+            .says(
+                "modify user ada set MaxTRES=gres/gpu=6",
+                &["100G of memory per GPU", "allows 2 GPUs, not 6"],
+            );
+    }
+
+    #[test]
+    fn memory_needs_its_cpus() {
+        let rule = rule()
+            .with_controller(|controller| controller.partitions[0].max_mem_per_cpu = Some(1024));
+        rule.says(
+            "modify user ada set MaxTRES=mem=41G",
+            &["allows 40G, not 41G", "set MaxTRES=cpu=41"],
+        );
+        rule.is_silent("modify user ada set MaxTRES=mem=40G");
+    }
+
+    #[test]
+    fn a_partition_that_the_account_cannot_use_does_not_count() {
+        rule()
+            .with_controller(|controller| {
+                controller.partitions[0].cpus_per_gpu = Some(12);
+                controller.partitions[0].deny_accounts = Name::list("science");
+            })
+            .is_silent("modify user ada set MaxTRES=cpu=41");
+    }
 }

@@ -1,46 +1,91 @@
 //! A user's partition association inherits from the account, not from the user's plain association.
 
-use super::site::{Site, Subject, setting};
-use crate::finding::{Code, Finding};
-use crate::model::{MAX_TRES, RecordId};
-use crate::plan::Plan;
+use super::site::{Site, Subject};
+use crate::finding::{Code, Finding, Fix};
+use crate::model::{Key, MAX_TRES, RecordId};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let Subject {
-        id, limit, value, ..
+        id, key, amount, ..
     } = *subject;
-    let plain = id
-        .assoc()
-        .filter(|assoc| assoc.is_user() && assoc.partition.is_empty() && value <= MAX_TRES)?;
+    let plain = id.assoc()?;
+    if !plain.is_user() || !plain.partition.is_empty() || amount > MAX_TRES {
+        return None;
+    }
     let siblings = site
         .state
         .assocs_from(plain.clone())
         .skip(1)
-        .take_while(|other| {
-            (&other.cluster, &other.account, &other.user)
-                == (&plain.cluster, &plain.account, &plain.user)
-        });
-    let (partition, sibling) = siblings
-        .map(|sibling| (&sibling.partition, RecordId::from(sibling.clone())))
-        .find(|(_, sibling)| {
-            let is_matched = |plan: &Plan| {
-                plan.diffs
-                    .binary_search_by(|diff| diff.id.cmp(sibling))
-                    .is_ok_and(|at| plan.diffs[at].named.contains_key(limit))
-            };
-            let is_deliberate = site
-                .plan
-                .map_or_else(|| site.state.own(sibling, limit).is_some(), is_matched);
-            !is_deliberate
+        .take_while(|other| other.is_sibling_of(plain));
+    let sibling = siblings
+        .map(|sibling| RecordId::from(sibling.clone()))
+        .find(|sibling| {
+            !is_deliberate(site, sibling, key)
                 && site
                     .state
-                    .effective(sibling, limit)
-                    .is_none_or(|other| other.value > value)
+                    .in_force(sibling, key)
+                    .is_none_or(|other| other.amount() > amount)
         })?;
     let why = format!(
-        "{} has a separate association in partition {partition}, and jobs there escape {}",
+        "{} has a separate association in partition {}, and jobs there escape {}",
         id.brief(),
-        limit.with(value)
+        sibling.assoc()?.partition,
+        key.word_for(amount)
     );
-    Some(Finding::new(Code::PartitionSibling, why).fix(setting(&sibling, limit, Some(value))))
+    Some(Finding::new(Code::PartitionSibling, why).fix(Fix::set_limit(&sibling, key, amount)))
+}
+
+/// Whether the admin has seen to the sibling's limit too.
+fn is_deliberate(site: &Site, sibling: &RecordId, key: &Key) -> bool {
+    match site.plan {
+        Some(plan) => plan
+            .targets
+            .get(sibling)
+            .is_some_and(|target| target.named.contains_key(key)),
+        None => site
+            .state
+            .get(sibling)
+            .is_some_and(|record| record.own.contains_key(key)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::finding::Code;
+    use crate::testing::Advised;
+
+    fn rule() -> Advised {
+        Advised::by(Code::PartitionSibling)
+    }
+
+    #[test]
+    fn an_unmatched_partition_association_escapes() {
+        rule().says(
+            "modify user bo cluster=alpha partition= set MaxWall=60",
+            &["in partition short", "partition=short set MaxWall=01:00:00"],
+        );
+    }
+
+    #[test]
+    fn one_that_is_matched_or_as_tight_does_not() {
+        rule().is_silent("modify user bo set MaxWall=60");
+        rule().is_silent("modify user bo partition= set MaxJobs=2");
+    }
+
+    #[test]
+    fn an_audit_takes_an_own_value_as_meant() {
+        assert!(
+            rule()
+                .with("alpha/physics/bo", "MaxJobs=1")
+                .in_audit()
+                .is_empty()
+        );
+        assert_eq!(
+            rule()
+                .with("alpha/physics/bo", "GrpJobs=1")
+                .in_audit()
+                .len(),
+            1
+        );
+    }
 }

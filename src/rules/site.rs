@@ -2,219 +2,153 @@
 
 use std::collections::HashMap;
 
+use crate::in_force::{job_records, precedence};
 use crate::model::{
-    AssocId, Controller, Field, Job, Limit, Load, Name, Partition, Record, RecordId, Snapshot,
+    Attribute, Controller, Held, InForce, Job, Key, Live, Record, RecordId, Release, Snapshot,
+    binding,
 };
-use crate::plan::{Plan, Values, modify_command};
+use crate::plan::Plan;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Change,
+    Undo,
+    Audit,
+}
 
 pub struct Site<'a> {
     /// After the plan, if there is one.
     pub state: &'a Snapshot,
-    pub controller: Option<&'a Controller>,
-    pub load: &'a Load,
-    /// `None` in an audit.
+    pub live: &'a Live,
     pub plan: Option<&'a Plan>,
-    /// Under each record, the jobs that it binds, with the nearest association of each.
-    jobs: HashMap<&'a RecordId, Vec<(&'a Job, Option<&'a RecordId>)>>,
+    pub occasion: Occasion,
+    /// Under each record, the jobs that run under it.
+    jobs: HashMap<&'a RecordId, Vec<PlacedJob<'a>>>,
 }
 
-/// One own value.
+#[derive(Clone, Copy)]
+struct PlacedJob<'a> {
+    job: &'a Job,
+    /// The nearest one that was read.
+    assoc: Option<&'a RecordId>,
+}
+
+/// One limit in force on one record.
+#[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub id: &'a RecordId,
+    pub record: &'a Record,
     /// The record itself, then its ancestors.
-    pub lineage: &'a [(&'a RecordId, &'a Record)],
-    pub limit: &'a Limit,
-    pub value: u64,
-    /// What was in force before, own or inherited.
-    pub before: Option<u64>,
-}
-
-/// A value that binds the subject's jobs too.
-pub struct Cap<'a> {
-    pub holder: &'a RecordId,
-    pub limit: &'a Limit,
-    pub value: u64,
+    pub lineage: &'a [Held<'a>],
+    pub key: &'a Key,
+    pub amount: u64,
+    /// With the record that holds it: this one, or an ancestor.
+    pub limit: InForce<'a>,
+    /// What was in force before.
+    before: Option<u64>,
 }
 
 impl<'a> Site<'a> {
     pub fn new(
         state: &'a Snapshot,
-        controller: Option<&'a Controller>,
-        load: &'a Load,
+        live: &'a Live,
         plan: Option<&'a Plan>,
+        occasion: Occasion,
     ) -> Self {
         let mut jobs: HashMap<_, Vec<_>> = HashMap::new();
-        for (controller, job) in controller
-            .iter()
-            .flat_map(|controller| load.jobs.iter().map(move |job| (controller, job)))
-        {
-            let records = job_records(state, controller, job);
-            let nearest = records.first().copied().filter(|id| !id.is_qos());
-            records
-                .into_iter()
-                .for_each(|id| jobs.entry(id).or_default().push((job, nearest)));
+        if let Some(controller) = &live.controller {
+            for job in &live.load.jobs {
+                let records = job_records(state, controller, job);
+                let assoc = records.first().copied().filter(|id| !id.is_qos());
+                for id in records {
+                    jobs.entry(id).or_default().push(PlacedJob { job, assoc });
+                }
+            }
         }
         Self {
             state,
-            controller,
-            load,
+            live,
             plan,
+            occasion,
             jobs,
         }
     }
 
-    /// The controller, if the record's limits apply on its cluster.
-    pub fn local(&self, id: &RecordId) -> Option<&'a Controller> {
-        self.controller.filter(|controller| {
-            id.assoc()
-                .is_none_or(|assoc| assoc.cluster == controller.cluster)
-        })
+    pub fn is_audit(&self) -> bool {
+        self.occasion == Occasion::Audit
     }
 
-    /// The jobs that this value binds: a Max value not those whose association has its own.
+    pub fn controller_for(&self, id: &RecordId) -> Option<&'a Controller> {
+        self.live.controller_for(id)
+    }
+
+    /// That of the record's slurmctld or else of slurmdbd, which is never older.
+    pub fn release_for(&self, id: &RecordId) -> Option<Release> {
+        self.controller_for(id)
+            .and_then(|controller| controller.release)
+            .or(self.state.release)
+    }
+
+    /// The jobs that the limit binds: a Max value not those that have a nearer one.
     pub fn jobs(&self, subject: &Subject) -> Vec<&'a Job> {
-        let binds = |nearest: &Option<&RecordId>| {
-            subject.id.is_qos()
-                || subject.limit.field.is_group()
-                || nearest
-                    .and_then(|id| self.state.effective(id, subject.limit))
-                    .is_some_and(|it| it.source == subject.id)
-        };
-        self.jobs
+        let binds_all = subject.id.is_qos() || subject.key.attribute.is_group();
+        let jobs = self
+            .jobs
             .get(subject.id)
             .into_iter()
             .flatten()
-            .filter(|(_, nearest)| binds(nearest))
-            .map(|(job, _)| *job)
-            .collect()
+            .filter(|placed| {
+                binds_all
+                    || placed
+                        .assoc
+                        .and_then(|id| self.state.in_force(id, subject.key))
+                        == Some(subject.limit)
+            });
+        jobs.map(|placed| placed.job).collect()
     }
 }
 
-/// A job's association and its ancestors, then its QOS and its partitions' QOS.
-pub fn job_records<'a>(
-    state: &'a Snapshot,
-    controller: &Controller,
-    job: &Job,
-) -> Vec<&'a RecordId> {
-    let account = AssocId::of_account(&controller.cluster, &job.account);
-    let plain = AssocId {
-        user: job.user.clone(),
-        ..account.clone()
-    };
-    let of_partitions = job.partitions.iter().map(|partition| AssocId {
-        partition: partition.clone(),
-        ..plain.clone()
-    });
-    let nearest = of_partitions
-        .chain([plain.clone(), account])
-        .map(RecordId::from)
-        .find(|id| state.contains(id));
-    let partitions = controller
-        .partitions
-        .iter()
-        .filter(|partition| job.partitions.contains(&Name::new(&partition.name)));
-    let mut qos = Vec::from_iter(
-        [&job.qos]
-            .into_iter()
-            .chain(partitions.filter_map(|partition| partition.qos.as_ref())),
-    );
-    qos.sort();
-    qos.dedup();
-    let assocs = nearest.iter().flat_map(|id| state.lineage(id));
-    assocs
-        .chain(qos.into_iter().filter_map(|name| state.qos(name)))
-        .map(|(id, _)| id)
-        .collect()
-}
-
-/// The partitions in which jobs can run under this record.
-pub fn reachable<'a>(
-    state: &Snapshot,
-    controller: &'a Controller,
-    id: &RecordId,
-) -> Vec<&'a Partition> {
-    let admits = |partition: &&Partition| {
-        let Some(assoc) = id.assoc() else {
-            return partition.admits_qos(id.name()) || partition.qos.as_ref() == Some(id.name());
-        };
-        let listed = |names: &[Name]| {
-            state
-                .lineage(id)
-                .filter_map(|(id, _)| id.assoc())
-                .any(|above| names.contains(&above.account))
-        };
-        let restricts_qos = !partition.allow_qos.is_empty() || !partition.deny_qos.is_empty();
-        let has_own_association = || {
-            assoc.is_user()
-                && state.of_user(&assoc.user).any(|other| {
-                    (&other.cluster, &other.account) == (&assoc.cluster, &assoc.account)
-                        && partition.name.eq_ignore_ascii_case(&other.partition)
-                })
-        };
-        (if assoc.partition.is_empty() {
-            !has_own_association()
-        } else {
-            partition.name.eq_ignore_ascii_case(&assoc.partition)
-        }) && (partition.allow_accounts.is_empty() || listed(&partition.allow_accounts))
-            && (partition.deny_accounts.is_empty() || !listed(&partition.deny_accounts))
-            && (!restricts_qos
-                || state
-                    .allowed_qos(id)
-                    .into_iter()
-                    .any(|qos| partition.admits_qos(qos)))
-    };
-    controller.partitions.iter().filter(admits).collect()
-}
-
 impl<'a> Subject<'a> {
+    /// `lineage` is not empty.
+    pub fn new(lineage: &'a [Held<'a>], limit: InForce<'a>, before: Option<InForce>) -> Self {
+        let (id, record) = lineage[0];
+        Self {
+            id,
+            record,
+            lineage,
+            key: limit.key,
+            amount: limit.amount(),
+            limit,
+            before: before.map(|before| before.amount()),
+        }
+    }
+
     /// `MaxTRES=cpu=4 on user ada`.
     pub fn described(&self) -> String {
-        format!("{} on {}", self.limit.with(self.value), self.id.brief())
+        self.limit.described()
     }
 
     /// MinTRES is a floor, and most advice is about ceilings.
     pub fn is_ceiling(&self) -> bool {
-        self.limit.field != Field::MinTRES
+        self.key.attribute != Attribute::MinTRES
     }
 
     pub fn is_lowered(&self) -> bool {
-        self.is_ceiling() && self.before.is_none_or(|before| self.value < before)
+        self.is_ceiling() && self.before.is_none_or(|before| self.amount < before)
     }
 
-    /// The values in force for a key in one field: every ancestor's for Grp, else the nearest.
-    pub fn caps_in(&self, field: Field, key: &str) -> impl Iterator<Item = Cap<'a>> {
-        let caps = self.lineage.iter().filter_map(move |(holder, record)| {
-            record
-                .own
-                .iter()
-                .find(|(limit, _)| limit.field == field && limit.key() == key)
-                .map(|(limit, &value)| Cap {
-                    holder,
-                    limit,
-                    value,
-                })
-        });
-        caps.take(if field.is_group() { usize::MAX } else { 1 })
+    /// The record's own values of the subject's attribute.
+    pub fn own_of_attribute(&self) -> impl Iterator<Item = (&'a Key, u64)> {
+        self.record
+            .limits()
+            .filter(|(key, _)| key.attribute == self.key.attribute)
     }
 
-    /// The lowest value for a key, in the subject's field or in one that bounds it.
-    pub fn lowest_cap(&self, key: &str) -> Option<Cap<'a>> {
-        let field = self.limit.field;
-        [field]
-            .iter()
-            .chain(field.bounded_by())
-            .flat_map(|field| self.caps_in(*field, key))
-            .min_by_key(|cap| cap.value)
+    /// The lowest value for a TRES on this lineage, in the subject's attribute or one that bounds it.
+    pub fn lowest_cap(&self, lineage: &[Held<'a>], tres: &str) -> Option<InForce<'a>> {
+        let attribute = self.key.attribute;
+        ([attribute].iter().chain(precedence::bounded_by(attribute)))
+            .flat_map(|attribute| binding(lineage.iter().copied(), *attribute, tres))
+            .min_by_key(InForce::amount)
     }
-}
-
-impl Cap<'_> {
-    pub fn described(&self) -> String {
-        format!("{} on {}", self.limit.with(self.value), self.holder.brief())
-    }
-}
-
-/// The command that gives one limit of one record this value.
-pub fn setting(id: &RecordId, limit: &Limit, value: Option<u64>) -> String {
-    modify_command(id, &Values::from([(limit.clone(), value)]))
 }

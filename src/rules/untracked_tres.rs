@@ -2,72 +2,120 @@
 
 use std::collections::BTreeSet;
 
-use super::site::{Site, Subject, setting};
-use crate::finding::{Code, Finding};
+use super::site::{Site, Subject};
+use crate::finding::{Code, Finding, Fix};
 use crate::model::Tres;
 
-fn advice(tres: &str) -> String {
-    format!("add {tres} to AccountingStorageTRES in slurm.conf, and restart slurmctld")
-}
-
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let tres = subject
-        .limit
-        .tres
-        .as_ref()
-        .filter(|tres| !tres.is_built_in())?;
+    let tres = subject.key.tres().filter(|tres| !tres.is_built_in())?;
     // A QOS spans clusters, and a limit on what only some of them have is usual.
-    let clusters = site.state.tracked.iter().filter(|(cluster, _)| {
-        subject
-            .id
-            .assoc()
-            .is_none_or(|assoc| assoc.cluster == **cluster)
-    });
-    let (first, _) = clusters.clone().next()?;
-    let Some((cluster, tracked)) = clusters
-        .into_iter()
-        .find(|(_, tracked)| tracked.contains(tres))
-    else {
+    let mut clusters = (site.state.tracked.iter())
+        .filter(|(cluster, _)| {
+            subject
+                .id
+                .assoc()
+                .is_none_or(|assoc| assoc.cluster == **cluster)
+        })
+        .peekable();
+    let (first, _) = *clusters.peek()?;
+    let Some((cluster, tracked)) = clusters.find(|(_, tracked)| tracked.contains(tres)) else {
         let why = format!(
             "cluster {first} does not track {tres}, so {} is not enforced",
             subject.described()
         );
-        let finding = Finding::new(Code::UntrackedTres, why).help(advice(tres.as_str()));
-        return Some(if site.plan.is_none() {
-            finding.fix(setting(subject.id, subject.limit, None))
-        } else {
-            finding
-        });
+        let fix = site.is_audit().then(|| Fix::clear(subject.id, subject.key));
+        return Some(untracked(why, tres.as_str()).fix(fix));
     };
-    (tres.gpu_type().is_some() && !tracked.iter().any(|tres| tres.as_str() == Tres::GPU)).then(|| {
-        let why = format!("cluster {cluster} tracks GPU types but not gres/gpu, so an untyped request is checked against the first type only, and may get past {}", subject.described());
-        Finding::new(Code::UntrackedTres, why).help(advice(Tres::GPU))
-    })
+    if tres.gpu_type().is_none() || tracked.iter().any(|tres| tres.as_str() == Tres::GPU) {
+        return None;
+    }
+    let why = format!(
+        "cluster {cluster} tracks GPU types but not gres/gpu, so an untyped request is checked \
+         against the first type only, and may get past {}",
+        subject.described()
+    );
+    Some(untracked(why, Tres::GPU))
 }
 
 pub fn on_nodes(site: &Site) -> Vec<Finding> {
-    let Some((controller, tracked)) = site
-        .controller
-        .and_then(|controller| Some((controller, site.state.tracked.get(&controller.cluster)?)))
-    else {
+    let Some(controller) = &site.live.controller else {
         return Vec::new();
     };
-    let on_nodes: BTreeSet<&Tres> = controller
+    let cluster = &controller.cluster;
+    let Some(tracked) = site.state.tracked.get(cluster) else {
+        return Vec::new();
+    };
+    let nodes = controller
         .partitions
         .iter()
-        .flat_map(|partition| &partition.nodes)
-        .flat_map(|node| node.gpus.keys())
-        .collect();
-    let finding = |tres: &Tres| {
+        .flat_map(|partition| &partition.nodes);
+    let gpus: BTreeSet<&Tres> = nodes.flat_map(|node| node.gpus.keys()).collect();
+    let mut findings = Vec::new();
+    for tres in gpus.into_iter().filter(|tres| !tracked.contains(tres)) {
         let why = format!(
-            "nodes of cluster {} have {tres}, which is not tracked: it can be neither limited nor accounted",
-            controller.cluster
+            "nodes of cluster {cluster} have {tres}, which is not tracked: it can be neither \
+             limited nor accounted"
         );
-        Finding::new(Code::UntrackedTres, why).help(advice(tres.as_str()))
-    };
-    on_nodes
-        .into_iter()
-        .filter(|tres| !tracked.contains(tres))
-        .map(finding)
-        .collect()
+        findings.push(untracked(why, tres.as_str()));
+    }
+    findings
+}
+
+fn untracked(why: String, tres: &str) -> Finding {
+    let help = format!("add {tres} to AccountingStorageTRES in slurm.conf, and restart slurmctld");
+    Finding::new(Code::UntrackedTres, why).help(help)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::finding::Code;
+    use crate::testing::Advised;
+
+    fn rule() -> Advised {
+        Advised::by(Code::UntrackedTres)
+    }
+
+    #[test]
+    fn a_retired_tres_is_not_enforced() {
+        rule().says(
+            "modify user ada set MaxTRES=gres/gpu:k80=1",
+            &["alpha does not track gres/gpu:k80"],
+        );
+        rule().is_silent("modify user ada set MaxTRES=gres/gpu:a100=1");
+    }
+
+    #[test]
+    fn a_cluster_that_never_registered_is_not_judged() {
+        rule().is_silent("modify user bo cluster=beta set MaxTRES=gres/gpu:k80=1");
+    }
+
+    #[test]
+    fn types_need_the_generic_tres_beside_them() {
+        let mut rule = rule();
+        rule.site
+            .0
+            .tracked
+            .get_mut("alpha")
+            .unwrap()
+            .retain(|tres| tres.as_str() != "gres/gpu");
+        rule.says(
+            "modify user ada set MaxTRES=gres/gpu:a100=1",
+            &["but not gres/gpu"],
+        );
+    }
+
+    #[test]
+    fn an_audit_finds_a_type_that_only_the_nodes_have() {
+        assert!(rule().in_audit().is_empty());
+        let told = rule()
+            .with_controller(|controller| {
+                controller.partitions[0].nodes[0].gpus =
+                    [(super::Tres::new("gres/gpu:t4"), 2)].into()
+            })
+            .in_audit();
+        assert!(
+            told.len() == 1 && told[0].contains("have gres/gpu:t4"),
+            "{told:?}"
+        );
+    }
 }

@@ -1,70 +1,120 @@
 //! Slurm checks `--gres=gpu:2` only against `gres/gpu`, whatever type the job then gets.
 
-use super::site::{Site, Subject, setting};
-use crate::finding::{Code, Finding};
-use crate::model::{Limit, MAX_TRES, Tres};
+use super::site::{Site, Subject};
+use crate::finding::{Code, Finding, Fix};
+use crate::model::{InForce, Key, MAX_TRES, Tres};
 
-const HELP: &str = "only a submit plugin can demand a type: see job_submit.lua in the docs. A generic limit caps all types together";
+const HELP: &str = "only a submit plugin can demand a type: see job_submit.lua in the docs. \
+                    A generic limit caps all types together";
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let gpu_type = subject.limit.gpu_type().filter(|_| subject.is_ceiling())?;
-    site.local(subject.id)
-        .filter(|controller| !controller.has_submit_plugin)?;
-    let on_record = subject
-        .lowest_cap(Tres::GPU)
-        .map(|cap| (cap.value, cap.described()));
+    let gpu_type = subject.key.gpu_type()?;
+    let controller = site.controller_for(subject.id)?;
+    // We cannot see whether a plugin demands a type, and take it that it does.
+    if !subject.is_ceiling() || controller.has_submit_plugin {
+        return None;
+    }
     let escape = format!(
         "a request without a type, such as --gres=gpu:{}, gets past {}",
-        subject.value.saturating_add(1),
+        subject.amount.saturating_add(1),
         subject.described()
     );
-    match on_record
-        .into_iter()
-        .chain(of_every_qos(site, subject))
-        .min()
-    {
-        Some((most, _)) if most <= subject.value => None,
-        Some((_, cap)) => Some(
-            Finding::new(
-                Code::UntypedGpuEscape,
-                format!("{escape}; only {cap} stops it"),
+    let caps = [
+        subject.lowest_cap(subject.lineage, Tres::GPU),
+        cap_of_every_qos(site, subject),
+    ];
+    match caps.into_iter().flatten().min_by_key(InForce::amount) {
+        Some(cap) if cap.amount() <= subject.amount => None,
+        Some(cap) => {
+            let why = format!("{escape}; only {} stops it", cap.described());
+            Some(
+                Finding::new(Code::UntypedGpuEscape, why)
+                    .help(HELP)
+                    .into_note(),
             )
-            .help(HELP)
-            .into_note(),
-        ),
+        }
         None => {
-            let own = subject.lineage.first()?.1.own.iter().filter(|(limit, _)| {
-                limit.field == subject.limit.field && limit.gpu_type().is_some()
-            });
-            let all_types = own.fold(0, |sum: u64, (_, value)| sum.saturating_add(*value));
-            let finding = Finding::new(
-                Code::UntypedGpuEscape,
-                format!("{escape}, and can take every {gpu_type}"),
+            let why = format!("{escape}, and can take every {gpu_type}");
+            Some(
+                Finding::new(Code::UntypedGpuEscape, why)
+                    .help(HELP)
+                    .fix(generic_limit(subject)),
             )
-            .help(HELP);
-            let generic = Limit::keyed(subject.limit.field, Tres::GPU);
-            Some(if (1..=MAX_TRES).contains(&all_types) {
-                finding.fix(setting(subject.id, &generic, Some(all_types)))
-            } else {
-                finding
-            })
         }
     }
 }
 
 /// A job picks its QOS, so those count only if each has a generic limit, and then the highest.
-fn of_every_qos(site: &Site, subject: &Subject) -> Option<(u64, String)> {
+fn cap_of_every_qos<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<InForce<'a>> {
     let mut caps = Vec::new();
     for name in site.state.allowed_qos(subject.id) {
-        let qos = site.state.qos(name)?;
-        let cap = Subject {
-            id: qos.0,
-            lineage: &[qos],
-            ..*subject
-        }
-        .lowest_cap(Tres::GPU)
-        .map(|cap| (cap.value, cap.described()));
-        caps.push(cap?);
+        caps.push(subject.lowest_cap(&[site.state.qos(&name)?], Tres::GPU)?);
     }
-    caps.into_iter().max()
+    caps.into_iter().max_by_key(InForce::amount)
+}
+
+/// As many as all of the record's typed limits allow together.
+fn generic_limit(subject: &Subject) -> Option<Fix> {
+    let typed = subject
+        .own_of_attribute()
+        .filter(|(key, _)| key.gpu_type().is_some());
+    let sum = typed.map(|(_, amount)| amount).fold(0, u64::saturating_add);
+    let generic = Key::of_tres(subject.key.attribute, Tres::GPU);
+    (1..=MAX_TRES)
+        .contains(&sum)
+        .then(|| Fix::set_limit(subject.id, &generic, sum))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::finding::Code;
+    use crate::testing::Advised;
+
+    fn rule() -> Advised {
+        Advised::by(Code::UntypedGpuEscape)
+    }
+
+    #[test]
+    fn with_no_generic_limit_it_warns_and_offers_the_sum() {
+        rule().says(
+            "modify qos workgroup set GrpTRES=gres/gpu:v100=3",
+            &["warning", "--gres=gpu:4", "set GrpTRES=gres/gpu=5"],
+        );
+    }
+
+    #[test]
+    fn a_larger_generic_limit_makes_it_a_note() {
+        rule().says(
+            "modify user ada set MaxTRES=gres/gpu:a100=2",
+            &["note", "only MaxTRES=gres/gpu=8 on user ada stops it"],
+        );
+    }
+
+    #[test]
+    fn a_generic_limit_as_tight_silences_it() {
+        rule().is_silent("modify user ada set MaxTRES=gres/gpu:a100=8");
+    }
+
+    #[test]
+    fn qos_count_only_if_every_allowed_one_has_a_cap() {
+        const LINE: &str = "modify user ada set MaxTRES=gres/gpu:a100=4";
+        rule()
+            .with("alpha/chem/ada", "QOS=gpu_normal")
+            .is_silent(LINE);
+        rule()
+            .with("alpha/chem/ada", "QOS=+gpu_normal")
+            .says(LINE, &["note"]);
+    }
+
+    #[test]
+    fn a_submit_plugin_silences_it() {
+        rule()
+            .with_controller(|controller| controller.has_submit_plugin = true)
+            .is_silent("modify qos normal set GrpTRES=gres/gpu:a100=2");
+    }
+
+    #[test]
+    fn another_cluster_is_not_judged() {
+        rule().is_silent("modify user bo cluster=beta set MaxTRES=gres/gpu:a100=2");
+    }
 }

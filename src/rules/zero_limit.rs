@@ -1,35 +1,102 @@
-use super::site::{Site, Subject, setting};
-use crate::finding::{Code, Finding};
-use crate::model::{Field, Tres};
+//! 0 is a limit, not the lack of one.
+
+use super::site::{Site, Subject};
+use crate::finding::{Code, Finding, Fix};
+use crate::model::{Key, Tres};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let Subject {
-        id,
-        limit,
-        value: 0,
-        ..
-    } = subject
-    else {
+    if subject.amount != 0 || !subject.is_ceiling() {
         return None;
-    };
-    let field = limit.field.name();
-    let blocks = match (limit.key(), limit.gpu_type()) {
-        _ if limit.field == Field::MinTRES => return None,
-        (_, Some(gpu_type)) => format!("blocks every job that asks for {gpu_type} GPUs by type"),
-        (Tres::GPU, _) => "blocks every GPU job, of any type".to_owned(),
-        ("cpu" | "mem" | "node" | "billing", _) => "blocks every job".to_owned(),
-        ("", _) if field.contains("Submit") => "rejects every new job".to_owned(),
-        ("", _) if field.contains("Accrue") => {
+    }
+    let why = format!("{} {}", subject.described(), consequence(subject.key));
+    let finding = Finding::new(Code::ZeroLimit, why);
+    if !site.is_audit() {
+        return Some(finding.help("if you meant no limit, write -1"));
+    }
+    let help =
+        "sacctmgr stores 0 for gres/gpu=TYPE:N and for 'unlimited'; if it is not meant, clear it";
+    Some(finding.help(help).fix(Fix::clear(subject.id, subject.key)))
+}
+
+fn consequence(key: &Key) -> String {
+    if let Some(gpu_type) = key.gpu_type() {
+        return format!("blocks every job that asks for {gpu_type} GPUs by type");
+    }
+    let name = key.attribute.name();
+    match key.item() {
+        Tres::GPU => "blocks every GPU job, of any type".to_owned(),
+        "cpu" | "mem" | "node" | "billing" => "blocks every job".to_owned(),
+        "" if name.contains("Submit") => "rejects every new job".to_owned(),
+        "" if name.contains("Accrue") => {
             "keeps every pending job from gaining age priority".to_owned()
         }
-        ("", _) => "keeps every job from starting".to_owned(),
-        (key, _) => format!("blocks every job that asks for {key}"),
-    };
-    let finding = Finding::new(Code::ZeroLimit, format!("{} {blocks}", subject.described()));
-    Some(match site.plan {
-        Some(_) => finding.help("if you meant no limit, write -1"),
-        None => finding
-            .help("sacctmgr stores 0 for gres/gpu=TYPE:N and for 'unlimited'; if it is not meant, clear it")
-            .fix(setting(id, limit, None)),
-    })
+        "" => "keeps every job from starting".to_owned(),
+        tres => format!("blocks every job that asks for {tres}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::finding::Code;
+    use crate::testing::Advised;
+
+    fn rule() -> Advised {
+        Advised::by(Code::ZeroLimit)
+    }
+
+    #[test]
+    fn it_names_what_is_blocked() {
+        for (setting, blocked) in [
+            ("MaxTRES=gres/gpu=0", "every GPU job"),
+            ("MaxTRES=gres/gpu:a100=0", "a100 GPUs by type"),
+            ("GrpTRES=mem=0", "blocks every job"),
+            ("MaxSubmitJobs=0", "rejects every new job"),
+            ("MaxJobsAccrue=0", "age priority"),
+            ("MaxWall=0", "from starting"),
+        ] {
+            rule().says(
+                &format!("modify user ada set {setting}"),
+                &["warning", blocked],
+            );
+        }
+    }
+
+    #[test]
+    fn a_floor_and_a_priority_of_zero_block_nothing() {
+        rule().is_silent("modify qos normal set MinTRES=cpu=0");
+        rule().is_silent("modify user ada set MaxJobs=1 Priority=0");
+    }
+
+    #[test]
+    fn a_zero_that_a_clear_uncovers_counts() {
+        rule().with("alpha/chem", "MaxTRES=gres/gpu=0").says(
+            "modify user ada set MaxTRES=gres/gpu=-1",
+            &["gres/gpu=0 on account chem"],
+        );
+    }
+
+    #[test]
+    fn a_zero_that_a_move_brings_counts() {
+        rule().with("alpha/physics", "GrpJobs=0").says(
+            "modify account chem set Parent=physics",
+            &["GrpJobs=0 on account physics"],
+        );
+    }
+
+    #[test]
+    fn a_new_record_is_not_told_of_what_it_inherits() {
+        rule()
+            .with("alpha/chem", "MaxJobs=0")
+            .is_silent("add user dee account=chem MaxWall=5");
+    }
+
+    #[test]
+    fn only_an_audit_offers_to_clear_it() {
+        let told = rule().with("qos/normal", "MaxJobsPU=0").in_audit();
+        assert!(
+            told[0].ends_with("modify qos name=normal set MaxJobsPU=-1"),
+            "{told:?}"
+        );
+        assert!(!rule().on("modify qos normal set MaxJobsPU=0")[0].contains("->"));
+    }
 }

@@ -2,96 +2,100 @@
 
 use std::collections::HashMap;
 
-use crate::model::{AssocId, Field, Limit, Name, RecordId, Usage, UsageKey};
-
-/// `ada(1001)` to `ada`.
-fn name(text: &str) -> Name {
-    Name::new(text.split('(').next().unwrap_or(text))
-}
-
-fn field(key: &str) -> Option<Field> {
-    match key {
-        "MaxTRESPN" => Some(Field::MaxTRESPerNode),
-        key => Field::named(key.strip_suffix("PJ").unwrap_or(key)),
-    }
-}
+use crate::model::{AssocId, Attribute, Key, Name, RecordId, Usage, UsageKey};
 
 pub fn read(text: &str) -> HashMap<UsageKey, Usage> {
     let mut all: HashMap<UsageKey, Usage> = HashMap::new();
-    let mut users: HashMap<&str, Name> = HashMap::new();
+    // 22.05 gives the users of a QOS by uid alone.
+    let by_uid: HashMap<&str, Name> = text.lines().filter_map(uid_and_user).collect();
     for line in text.lines() {
-        let value = |key: &str| {
-            line.split(' ')
-                .find_map(|item| item.strip_prefix(key))
-                .map(name)
-                .unwrap_or_default()
-        };
-        let qos = value("QOS=");
-        let id = if line.starts_with("QOS=") {
-            RecordId::Qos(qos.clone())
-        } else if line.starts_with("ClusterName=") {
-            AssocId {
-                cluster: value("ClusterName="),
-                account: value("Account="),
-                user: value("UserName="),
-                partition: value("Partition="),
-            }
-            .into()
-        } else {
-            continue;
-        };
-        let user = line.split(' ').find_map(|item| {
-            item.strip_prefix("UserName=")?
-                .strip_suffix(')')?
-                .split_once('(')
-        });
-        users.extend(user.map(|(user, uid)| (uid, Name::new(user))));
-        let mut key = UsageKey::Record(id);
-        let mut of_users = false;
+        let Some(id) = record_of(line) else { continue };
+        let mut owner = UsageKey::Record(id.clone());
+        let mut is_among_users = false;
         for mut item in line.split(' ') {
-            of_users |= item == "User";
-            // A QOS has one block for each account, then one for each user: on 22.05 by uid alone.
-            if let Some((owner, rest)) = item.split_once("={") {
-                let user = || users.get(owner).cloned().unwrap_or_else(|| name(owner));
-                key = if of_users {
-                    UsageKey::QosUser(qos.clone(), user())
+            // A QOS has one block for each account, then one for each user.
+            is_among_users |= item == "User";
+            if let Some((member, rest)) = item.split_once("={") {
+                let qos = id.name().clone();
+                owner = if is_among_users {
+                    UsageKey::QosUser(
+                        qos,
+                        by_uid.get(member).cloned().unwrap_or_else(|| name(member)),
+                    )
                 } else {
-                    UsageKey::QosAccount(qos.clone(), name(owner))
+                    UsageKey::QosAccount(qos, name(member))
                 };
                 item = rest;
             }
-            if let Some((field, list)) = item
-                .trim_end_matches('}')
-                .split_once('=')
-                .and_then(|(key, list)| Some((field(key)?, list)))
+            if let Some((title, list)) = item.trim_end_matches('}').split_once('=')
+                && let Some(attribute) = limit_titled(title)
             {
-                add(all.entry(key.clone()).or_default(), field, list);
+                add(all.entry(owner.clone()).or_default(), attribute, list);
             }
         }
     }
     all
 }
 
-fn add(usage: &mut Usage, field: Field, list: &str) {
+/// `ada(1001)` to `ada`.
+fn name(text: &str) -> Name {
+    Name::new(text.split('(').next().unwrap_or(text))
+}
+
+fn value<'a>(line: &'a str, start: &str) -> &'a str {
+    line.split(' ')
+        .find_map(|item| item.strip_prefix(start))
+        .unwrap_or_default()
+}
+
+fn uid_and_user(line: &str) -> Option<(&str, Name)> {
+    let (user, uid) = value(line, "UserName=")
+        .strip_suffix(')')?
+        .split_once('(')?;
+    Some((uid, Name::new(user)))
+}
+
+fn record_of(line: &str) -> Option<RecordId> {
+    if line.starts_with("QOS=") {
+        return Some(RecordId::Qos(name(value(line, "QOS="))));
+    }
+    let [cluster, account, user, partition] =
+        ["ClusterName=", "Account=", "UserName=", "Partition="]
+            .map(|start| name(value(line, start)));
+    line.starts_with("ClusterName=").then(|| {
+        AssocId {
+            cluster,
+            account,
+            user,
+            partition,
+        }
+        .into()
+    })
+}
+
+fn limit_titled(title: &str) -> Option<Attribute> {
+    match title {
+        "MaxTRESPN" => Some(Attribute::MaxTRESPerNode),
+        _ => Attribute::limit_named(title.strip_suffix("PJ").unwrap_or(title)),
+    }
+}
+
+fn add(usage: &mut Usage, attribute: Attribute, list: &str) {
     for item in list.split(',') {
-        let (limit, amounts) = item
-            .split_once('=')
-            .map_or((Limit::plain(field), item), |(key, amounts)| {
-                (Limit::keyed(field, key), amounts)
-            });
-        let (most, used) = amounts
+        let (key, amounts) = match item.split_once('=') {
+            Some((tres, amounts)) => (Key::of_tres(attribute, tres), amounts),
+            None => (attribute.into(), item),
+        };
+        let (limit, used) = amounts
             .trim_end_matches(')')
             .split_once('(')
             .unwrap_or((amounts, ""));
-        usage
-            .limits
-            .extend(most.parse().ok().map(|most| (limit.clone(), most)));
-        usage.used.extend(
-            used.split('.')
-                .next()
-                .and_then(|used| used.parse().ok())
-                .filter(|used| *used > 0)
-                .map(|used| (limit, used)),
-        );
+        if let Ok(limit) = limit.parse() {
+            usage.limits.insert(key.clone(), limit);
+        }
+        let whole = used.split('.').next().unwrap_or_default();
+        if let Ok(used @ 1..) = whole.parse::<u64>() {
+            usage.used.insert(key, used);
+        }
     }
 }

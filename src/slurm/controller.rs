@@ -1,23 +1,28 @@
 //! Reads what slurmctld knows: configuration, partitions, nodes, usage and jobs.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result};
 
-use super::read::settings;
-use super::{Slurm, assoc_mgr, at_once};
-use crate::model::{Controller, Job, Load, Name, Node, Partition, RecordId, Release, Tres, shown};
+use super::assoc_mgr;
+use super::client::Slurm;
+use super::conditions;
+use super::join::{Task, join_all};
+use super::show_config::ShownConfig;
+use crate::model::{
+    Controller, Job, Load, Name, Names, Node, Partition, RecordId, Release, Tres, shown,
+};
 
+const JOB_COLUMNS: &str = "JobID:0|,State:0|,UserName:0|,UserID:0|,Account:0|,Partition:0|,QOS:0|,\
+    TimeUsed:0|,TimeLimit:0|,tres-alloc:0|,Reason:0";
 /// With more names than this, asking for everything is as fast.
 const MAX_NAMES: usize = 500;
 
 /// Whose usage and jobs to ask for.
 #[derive(Default)]
 pub struct LoadQuery {
-    accounts: BTreeSet<Name>,
-    users: BTreeSet<Name>,
+    accounts: Names,
+    users: Names,
     qos: bool,
-    job_accounts: BTreeSet<Name>,
+    job_accounts: Names,
     all_jobs: bool,
 }
 
@@ -41,89 +46,73 @@ impl LoadQuery {
     }
 
     pub fn add_jobs(&mut self, id: &RecordId) {
-        match id.assoc().filter(|assoc| assoc.is_user()) {
-            Some(assoc) => drop(self.job_accounts.insert(assoc.account.clone())),
-            None => self.all_jobs = true,
+        match id.assoc() {
+            Some(assoc) if assoc.is_user() => {
+                self.job_accounts.insert(assoc.account.clone());
+            }
+            _ => self.all_jobs = true,
         }
     }
 }
 
-type Ask<'a> = Box<dyn FnOnce() -> Result<String> + Send + 'a>;
-
 impl Slurm {
-    fn asker<'a>(&'a self, program: &'a str, words: Vec<&'a str>) -> Ask<'a> {
+    fn question<'a>(&'a self, program: &'a str, words: Vec<&'a str>) -> Task<'a, String> {
         Box::new(move || self.ask_controller(program, &words))
     }
 
     pub fn controller(&self, with_nodes: bool) -> Result<Controller> {
-        let mut asks = vec![
-            self.asker("scontrol", vec!["show", "config"]),
-            self.asker("scontrol", vec!["-a", "-o", "show", "partition"]),
+        let mut questions = vec![
+            self.question("scontrol", vec!["show", "config"]),
+            self.question("scontrol", vec!["-a", "-o", "show", "partition"]),
         ];
-        asks.extend(
-            with_nodes.then(|| self.asker("sinfo", vec!["-a", "-h", "-N", "-o", "%R|%c|%m|%G|%N"])),
-        );
-        let answers = at_once(asks)?;
-        let answer = |at: usize| answers.get(at).map_or("", String::as_str);
-        read_controller(answer(0), answer(1), answer(2))
+        if with_nodes {
+            questions.push(self.question("sinfo", vec!["-a", "-h", "-N", "-o", "%R|%c|%m|%G|%N"]));
+        }
+        let mut answers = join_all(questions)?.into_iter();
+        let [config, partitions, nodes] = [(); 3].map(|()| answers.next().unwrap_or_default());
+        read_controller(&config, &partitions, &nodes)
             .context("scontrol show config names no cluster")
     }
 
     pub fn load(&self, query: &LoadQuery) -> Result<Load> {
-        let list = |key: &str, names: &BTreeSet<Name>| {
-            (1..=MAX_NAMES)
-                .contains(&names.len())
-                .then(|| format!("{key}={}", Name::join(names)))
-        };
-        let (accounts, users) = (
-            list("accounts", &query.accounts),
-            list("users", &query.users),
-        );
-        let job_accounts = list("--account", &query.job_accounts).filter(|_| !query.all_jobs);
+        let accounts = narrowing("accounts", &query.accounts);
+        let users = narrowing("users", &query.users);
+        let job_accounts = narrowing("--account", &query.job_accounts);
         let wants_jobs = query.all_jobs || !query.job_accounts.is_empty();
-        let mut asks = Vec::new();
+        let mut questions = Vec::new();
         if wants_jobs {
-            let columns = "JobID:0|,State:0|,UserName:0|,UserID:0|,Account:0|,Partition:0|,QOS:0|,TimeUsed:0|,TimeLimit:0|,tres-alloc:0|,Reason:0";
-            asks.push(
-                self.asker(
-                    "squeue",
-                    ["-a", "-h", "-t", "PD,R", "-O", columns]
-                        .into_iter()
-                        .chain(job_accounts.as_deref())
-                        .collect(),
-                ),
-            );
+            let mut words = vec!["-a", "-h", "-t", "PD,R", "-O", JOB_COLUMNS];
+            if !query.all_jobs {
+                words.extend(job_accounts.as_deref());
+            }
+            questions.push(self.question("squeue", words));
         }
         if !query.accounts.is_empty() {
-            asks.push(
-                self.asker(
-                    "scontrol",
-                    ["-o", "show", "assoc_mgr", "flags=assoc"]
-                        .into_iter()
-                        .chain(accounts.as_deref())
-                        .chain(users.as_deref())
-                        .collect(),
-                ),
-            );
+            let mut words = vec!["-o", "show", "assoc_mgr", "flags=assoc"];
+            words.extend([&accounts, &users].into_iter().filter_map(Option::as_deref));
+            questions.push(self.question("scontrol", words));
         }
         if query.qos {
-            asks.push(self.asker("scontrol", vec!["-o", "show", "assoc_mgr", "flags=qos"]));
+            questions.push(self.question("scontrol", vec!["-o", "show", "assoc_mgr", "flags=qos"]));
         }
-        let mut answers = at_once(asks)?.into_iter();
-        let jobs = if wants_jobs {
-            answers
-                .next()
-                .unwrap_or_default()
-                .lines()
-                .filter_map(read_job)
-                .collect()
+        let mut answers = join_all(questions)?;
+        let queue = if wants_jobs {
+            answers.remove(0)
         } else {
-            Vec::new()
+            String::new()
         };
         Ok(Load::new(
-            assoc_mgr::read(&answers.collect::<String>()),
-            jobs,
+            assoc_mgr::read(&answers.concat()),
+            queue.lines().filter_map(read_job).collect(),
         ))
+    }
+}
+
+fn narrowing(key: &str, names: &Names) -> Option<String> {
+    if names.len() > MAX_NAMES {
+        None
+    } else {
+        conditions::list(key, names)
     }
 }
 
@@ -134,59 +123,72 @@ fn item<'a>(text: &'a str, separator: char, key: &str) -> Option<&'a str> {
 }
 
 pub(super) fn read_controller(config: &str, partitions: &str, nodes: &str) -> Option<Controller> {
-    let setting = |key| {
-        settings(config, key)
-            .next()
-            .filter(|value| !matches!(*value, "" | "(null)"))
-    };
-    let partition = |line: &str| {
-        let value = |key| {
-            item(line, ' ', key)
-                .filter(|value| !matches!(*value, "ALL" | "N/A" | "(null)" | "UNLIMITED"))
-        };
-        let names = |key| value(key).map(Name::list).unwrap_or_default();
-        let default = |key| {
-            [value("JobDefaults"), setting("JobDefaults")]
-                .into_iter()
-                .find_map(|defaults| item(defaults?, ',', key)?.parse().ok())
-        };
-        // The cluster's value applies unless the partition has one, per CPU or per node.
-        let memory = |key, rival| {
-            value(key)
-                .or(setting(key).filter(|_| value(rival).is_none()))?
-                .parse()
-                .ok()
-                .filter(|mb| *mb > 0)
-        };
-        let name = value("PartitionName")?;
+    let config = ShownConfig(config);
+    Some(Controller {
+        cluster: Name::new(config.get("ClusterName")?),
+        release: config.get("SLURM_VERSION").and_then(Release::parse),
+        enforce: config.names("AccountingStorageEnforce"),
+        has_submit_plugin: config.get("JobSubmitPlugins").is_some(),
+        partitions: partitions
+            .lines()
+            .filter_map(|line| PartitionLine { line, config }.read(nodes))
+            .collect(),
+    })
+}
+
+/// One line of `scontrol -o show partition`, and the cluster's settings behind it.
+struct PartitionLine<'a> {
+    line: &'a str,
+    config: ShownConfig<'a>,
+}
+
+impl PartitionLine<'_> {
+    fn read(&self, nodes: &str) -> Option<Partition> {
+        let name = self.get("PartitionName")?;
         Some(Partition {
             name: name.to_owned(),
-            qos: value("QoS").map(Name::new),
-            allow_accounts: names("AllowAccounts"),
-            deny_accounts: names("DenyAccounts"),
-            allow_qos: names("AllowQos"),
-            deny_qos: names("DenyQos"),
-            cpus_per_gpu: default("DefCpuPerGPU").filter(|cpus| *cpus > 0),
-            mem_per_gpu: default("DefMemPerGPU").filter(|mb| *mb > 0),
-            def_mem_per_cpu: memory("DefMemPerCPU", "DefMemPerNode"),
-            def_mem_per_node: memory("DefMemPerNode", "DefMemPerCPU"),
-            max_mem_per_cpu: memory("MaxMemPerCPU", "MaxMemPerNode"),
-            max_nodes: value("MaxNodes").and_then(|nodes| nodes.parse().ok()),
+            qos: self.get("QoS").map(Name::new),
+            allow_accounts: self.names("AllowAccounts"),
+            deny_accounts: self.names("DenyAccounts"),
+            allow_qos: self.names("AllowQos"),
+            deny_qos: self.names("DenyQos"),
+            cpus_per_gpu: self.job_default("DefCpuPerGPU"),
+            mem_per_gpu: self.job_default("DefMemPerGPU"),
+            def_mem_per_cpu: self.memory("DefMemPerCPU", "DefMemPerNode"),
+            def_mem_per_node: self.memory("DefMemPerNode", "DefMemPerCPU"),
+            max_mem_per_cpu: self.memory("MaxMemPerCPU", "MaxMemPerNode"),
+            max_nodes: self.get("MaxNodes").and_then(|nodes| nodes.parse().ok()),
             nodes: nodes
                 .lines()
                 .filter_map(|line| read_node(line.strip_prefix(name)?.strip_prefix('|')?))
                 .collect(),
         })
-    };
-    Some(Controller {
-        cluster: Name::new(setting("ClusterName")?),
-        release: setting("SLURM_VERSION").and_then(Release::parse),
-        enforce: setting("AccountingStorageEnforce")
-            .map(Name::list)
-            .unwrap_or_default(),
-        has_submit_plugin: setting("JobSubmitPlugins").is_some(),
-        partitions: partitions.lines().filter_map(partition).collect(),
-    })
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        item(self.line, ' ', key)
+            .filter(|value| !matches!(*value, "ALL" | "N/A" | "(null)" | "UNLIMITED"))
+    }
+
+    fn names(&self, key: &str) -> Vec<Name> {
+        self.get(key).map(Name::list).unwrap_or_default()
+    }
+
+    fn job_default(&self, key: &str) -> Option<u64> {
+        [self.get("JobDefaults"), self.config.get("JobDefaults")]
+            .into_iter()
+            .find_map(|defaults| item(defaults?, ',', key)?.parse().ok())
+            .filter(|amount| *amount > 0)
+    }
+
+    /// The cluster's value applies unless the partition has one, per CPU or per node.
+    fn memory(&self, key: &str, rival: &str) -> Option<u64> {
+        let value = match (self.get(key), self.get(rival)) {
+            (None, None) => self.config.get(key),
+            (own, _) => own,
+        };
+        value?.parse().ok().filter(|megabytes| *megabytes > 0)
+    }
 }
 
 /// `64|512000|gpu:a100:4(S:0,1),mps:400|a1`
@@ -230,10 +232,6 @@ pub(super) fn read_job(line: &str) -> Option<Job> {
         tres,
         reason,
     ] = <[&str; 11]>::try_from(Vec::from_iter(line.splitn(11, '|'))).ok()?;
-    let amount = |item: &str| {
-        item.split_once('=')
-            .and_then(|(key, value)| Some((Tres::new(key), shown::read_number(value)?.value)))
-    };
     Some(Job {
         id: id.to_owned(),
         running: state == "RUNNING",
@@ -242,10 +240,15 @@ pub(super) fn read_job(line: &str) -> Option<Job> {
         account: Name::new(account),
         partitions: Name::list(partitions),
         qos: Name::new(qos),
-        elapsed: shown::read_wall(elapsed).unwrap_or(0),
+        elapsed: shown::read_minutes(elapsed).unwrap_or(0),
         // Slurm gives a year to a job that has no time limit.
-        time_limit: shown::read_wall(time_limit).filter(|minutes| *minutes < 365 * 1440),
-        tres: tres.split(',').filter_map(amount).collect(),
+        time_limit: shown::read_minutes(time_limit).filter(|minutes| *minutes < 365 * 1440),
+        tres: tres.split(',').filter_map(read_amount).collect(),
         reason: reason.trim().to_owned(),
     })
+}
+
+fn read_amount(item: &str) -> Option<(Tres, u64)> {
+    let (tres, amount) = item.split_once('=')?;
+    Some((Tres::new(tres), shown::read_number(amount)?.value))
 }

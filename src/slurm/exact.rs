@@ -1,218 +1,235 @@
 //! Memory to the megabyte. `show` prints 1536G and 1536.5G alike, so other sources are asked.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
+use serde_json::Value as Json;
 
-use super::Slurm;
+use super::client::Slurm;
 use super::controller::LoadQuery;
-use crate::model::{Field, Limit, Name, RecordId, Release, Snapshot, UsageKey};
+use crate::model::{Attribute, Key, Name, RecordId, Release, Snapshot, UsageKey, Value};
 
-type Unsure = Vec<(RecordId, Limit)>;
-type Source = fn(&Slurm, &Snapshot, &Unsure) -> Vec<Option<u64>>;
+/// Association ids in one call.
+const MAX_IDS: usize = 2000;
+
+/// An own value that `show` rounded.
+struct Rounded {
+    id: RecordId,
+    key: Key,
+    number: Option<u32>,
+    tres_id: Option<u32>,
+}
+
+/// Gives what it knows of each, in order.
+type Source = fn(&Slurm, Option<Release>, &[Rounded]) -> Vec<Option<u64>>;
 
 impl Slurm {
-    /// Replaces rounded values of these limits with exact ones, where a source answers.
-    pub(super) fn make_exact(&self, snapshot: &mut Snapshot, wanted: &BTreeSet<Limit>) {
+    /// Replaces the rounded values in the scope with exact ones, where a source answers.
+    pub(super) fn make_exact(&self, snapshot: &mut Snapshot) {
         let sources: [Source; 3] = [Self::ask_json, Self::ask_transactions, Self::ask_assoc_mgr];
         for source in sources {
-            let rounded = snapshot
-                .records()
-                .flat_map(|(id, record)| record.rounded.iter().map(move |limit| (id, limit)));
-            let unsure: Unsure = rounded
-                .filter(|(_, limit)| wanted.contains(limit))
-                .map(|(id, limit)| (id.clone(), limit.clone()))
-                .collect();
-            if unsure.is_empty() {
+            let all = rounded_in(snapshot);
+            if all.is_empty() {
                 return;
             }
-            for ((id, limit), value) in unsure.iter().zip(source(self, snapshot, &unsure)) {
+            for (Rounded { id, key, .. }, exact) in
+                all.iter().zip(source(self, snapshot.release, &all))
+            {
                 // A source may lag. Its value counts only if it rounds to what show printed.
-                if let Some(record) = snapshot
-                    .get_mut(id)
-                    .filter(|record| value.is_some() && record.holds(limit, value))
+                if let (Some(record), Some(exact)) =
+                    (snapshot.get_mut(id), exact.map(Value::Number))
+                    && record.holds(key, Some(&exact))
                 {
-                    record.set(limit, value);
+                    record.set(key, Some(exact));
                 }
             }
         }
     }
 
-    fn ask_json(&self, snapshot: &Snapshot, unsure: &Unsure) -> Vec<Option<u64>> {
-        if snapshot
-            .release
-            .is_some_and(|release| release < Release(23, 2))
-        {
+    fn ask_json(&self, release: Option<Release>, all: &[Rounded]) -> Vec<Option<u64>> {
+        if release.is_some_and(|release| release < Release(23, 2)) {
             return Vec::new();
         }
-        let list = |key: &str, words: &[String]| -> Vec<Value> {
-            let output = self
-                .ask(&[&["--json", "show"].map(String::from), words].concat())
-                .unwrap_or_default();
-            match serde_json::from_str::<Value>(&output)
-                .ok()
-                .and_then(|mut json| json.get_mut(key).map(Value::take))
-            {
-                Some(Value::Array(items)) => items,
-                _ => Vec::new(),
-            }
-        };
-        let numbers: BTreeSet<u32> = unsure
+        let numbers: BTreeSet<u32> = all
             .iter()
-            .filter(|(id, _)| !id.is_qos())
-            .filter_map(|(id, _)| Some(snapshot.get(id)?.number))
+            .filter(|it| !it.id.is_qos())
+            .filter_map(|it| it.number)
             .collect();
-        let mut items = std::collections::HashMap::new();
-        for numbers in Vec::from_iter(numbers.iter().map(u32::to_string)).chunks(2000) {
-            for item in list(
+        let numbers: Vec<String> = numbers.iter().map(u32::to_string).collect();
+        let mut items = Vec::new();
+        for numbers in numbers.chunks(MAX_IDS) {
+            items.extend(self.json_list(
                 "associations",
-                &[
-                    "assoc".into(),
-                    "WOPLimits".into(),
-                    format!("id={}", numbers.join(",")),
-                ],
-            ) {
-                items.insert(
+                &["assoc", "WOPLimits", &format!("id={}", numbers.join(","))],
+            ));
+        }
+        if all.iter().any(|it| it.id.is_qos()) {
+            items.extend(self.json_list("qos", &["qos"]));
+        }
+        // Ids repeat across clusters, and a QOS has no cluster.
+        let items: HashMap<_, _> = items
+            .iter()
+            .map(|item| {
+                (
                     (item["cluster"].as_str().map(Name::new), item["id"].as_u64()),
                     item,
-                );
-            }
+                )
+            })
+            .collect();
+        all.iter()
+            .map(|it| {
+                let cluster = it.id.assoc().map(|assoc| assoc.cluster.clone());
+                it.find_in_json(items.get(&(cluster, Some(it.number?.into())))?)
+            })
+            .collect()
+    }
+
+    fn json_list(&self, key: &str, words: &[&str]) -> Vec<Json> {
+        let output = self
+            .ask(&[&["--json", "show"], words].concat())
+            .unwrap_or_default();
+        let mut document: Json = serde_json::from_str(&output).unwrap_or_default();
+        match document.get_mut(key).map(Json::take) {
+            Some(Json::Array(items)) => items,
+            _ => Vec::new(),
         }
-        if unsure.iter().any(|(id, _)| id.is_qos()) {
-            items.extend(
-                list("qos", &["qos".into()])
-                    .into_iter()
-                    .map(|item| ((None, item["id"].as_u64()), item)),
-            );
-        }
-        let value = |(id, limit): &(RecordId, Limit)| {
-            let item = items.get(&(
-                id.assoc().map(|assoc| assoc.cluster.clone()),
-                Some(u64::from(snapshot.get(id)?.number)),
-            ))?;
-            let tres_id = u64::from(tres_id(snapshot, limit)?);
-            let count = &item
-                .pointer(json_path(limit.field, id.is_qos())?)?
-                .as_array()?
-                .iter()
-                .find(|tres| tres["id"] == tres_id)?["count"];
-            count.as_u64().or(count.as_i64().map(i64::cast_unsigned))
-        };
-        unsure.iter().map(value).collect()
     }
 
     /// The latest transaction that wrote the column holds the whole list, by TRES id.
-    fn ask_transactions(&self, snapshot: &Snapshot, unsure: &Unsure) -> Vec<Option<u64>> {
+    fn ask_transactions(&self, _: Option<Release>, all: &[Rounded]) -> Vec<Option<u64>> {
         let actions = ["Action=Modify Associations,Add Associations,Modify QOS,Add QOS".to_owned()];
-        let history = self
+        let log = self
             .show("transactions", &actions, "format=Action,Cluster,Where,Info")
             .unwrap_or_default();
-        let rows: Vec<Vec<&str>> = history
+        let latest_first: Vec<&str> = log
             .lines()
+            .rev()
             .filter(|line| line.contains("tres"))
-            .map(|line| line.splitn(3, '|').collect())
             .collect();
-        let value = |(id, limit): &(RecordId, Limit)| {
-            let (column, number) = (database_column(limit.field), snapshot.get(id)?.number);
-            let (cluster, added, modified) = match id {
-                RecordId::Qos(name) => (
-                    "",
-                    format!("{name}|"),
-                    format!(" {column} = if (id={number}, '"),
-                ),
-                RecordId::Assoc(assoc) => (
-                    &*assoc.cluster,
-                    format!("id_assoc={number}|"),
-                    format!(" {column} = if (id_assoc={number}, '"),
-                ),
-            };
-            let list = rows.iter().rev().find_map(|row| match row[..] {
-                [action, of_cluster, rest] if of_cluster == cluster => {
-                    let start = if action.starts_with("Add") && rest.starts_with(&added) {
-                        &format!(" {column}='")
-                    } else {
-                        &modified
-                    };
-                    // The first column has no blank before it.
-                    let rest = rest.replace('|', " ");
-                    rest.split_once(start.as_str())
-                        .and_then(|(_, list)| list.split('\'').next())
-                        .map(str::to_owned)
-                }
-                _ => None,
-            })?;
-            let key = format!("{}=", tres_id(snapshot, limit)?);
-            list.split(',')
-                .find_map(|item| item.strip_prefix(&key)?.parse().ok())
-        };
-        unsure.iter().map(value).collect()
+        all.iter().map(|it| it.find_in_log(&latest_first)).collect()
     }
 
-    fn ask_assoc_mgr(&self, _: &Snapshot, unsure: &Unsure) -> Vec<Option<u64>> {
+    fn ask_assoc_mgr(&self, _: Option<Release>, all: &[Rounded]) -> Vec<Option<u64>> {
         let mut query = LoadQuery::default();
-        unsure.iter().for_each(|(id, _)| query.add_usage(id));
+        all.iter().for_each(|it| query.add_usage(&it.id));
         let usage = self.load(&query).unwrap_or_default().usage;
-        let value = |(id, limit): &(RecordId, Limit)| {
-            let is_about = |key: &UsageKey| matches!((key, id), (UsageKey::QosUser(qos, _) | UsageKey::QosAccount(qos, _), RecordId::Qos(name)) if qos == name);
-            let own = usage.get(&UsageKey::Record(id.clone())).into_iter();
-            own.chain(
-                usage
+        all.iter()
+            .map(|Rounded { id, key, .. }| {
+                let own = usage.get(&UsageKey::Record(id.clone()));
+                let of_members = usage
                     .iter()
-                    .filter(|(key, _)| is_about(key))
-                    .map(|(_, usage)| usage),
-            )
-            .find_map(|usage| usage.limits.get(limit).copied())
-        };
-        unsure.iter().map(value).collect()
+                    .filter(|(owner, _)| owner.is_member_of(id))
+                    .map(|(_, usage)| usage);
+                own.into_iter()
+                    .chain(of_members)
+                    .find_map(|usage| usage.limits.get(key).copied())
+            })
+            .collect()
     }
 }
 
-fn tres_id(snapshot: &Snapshot, limit: &Limit) -> Option<u32> {
-    snapshot
-        .tres
-        .iter()
-        .find(|(_, tres)| Some(tres) == limit.tres.as_ref())
-        .map(|(id, _)| *id)
+fn rounded_in(snapshot: &Snapshot) -> Vec<Rounded> {
+    let mut all = Vec::new();
+    for (id, record) in snapshot.records() {
+        for key in record
+            .rounded
+            .iter()
+            .filter(|key| snapshot.scope.exact.contains(key))
+        {
+            let tres = snapshot
+                .tres
+                .iter()
+                .find(|known| Some(&known.tres) == key.tres());
+            all.push(Rounded {
+                id: id.clone(),
+                key: key.clone(),
+                number: record.number,
+                tres_id: tres.and_then(|tres| tres.id),
+            });
+        }
+    }
+    all
 }
 
-fn json_path(field: Field, qos: bool) -> Option<&'static str> {
-    Some(match (field, qos) {
-        (Field::GrpTRES, false) => "/max/tres/total",
-        (Field::GrpTRESMins, false) => "/max/tres/group/minutes",
-        (Field::GrpTRESRunMins, false) => "/max/tres/group/active",
-        (Field::MaxTRES, false) => "/max/tres/per/job",
-        (Field::MaxTRESPerNode, false) => "/max/tres/per/node",
-        (Field::MaxTRESMins, false) => "/max/tres/minutes/per/job",
-        (Field::MaxTRESRunMins, false) => "/max/tres/minutes/total",
-        (Field::GrpTRES, true) => "/limits/max/tres/total",
-        (Field::GrpTRESMins, true) => "/limits/max/tres/minutes/total",
-        (Field::GrpTRESRunMins, true) => "/limits/max/tres/minutes/per/qos",
-        (Field::MaxTRES, true) => "/limits/max/tres/per/job",
-        (Field::MaxTRESPerNode, true) => "/limits/max/tres/per/node",
-        (Field::MaxTRESPU, true) => "/limits/max/tres/per/user",
-        (Field::MaxTRESPA, true) => "/limits/max/tres/per/account",
-        (Field::MaxTRESMins, true) => "/limits/max/tres/minutes/per/job",
-        (Field::MaxTRESRunMinsPU, true) => "/limits/max/tres/minutes/per/user",
-        (Field::MaxTRESRunMinsPA, true) => "/limits/max/tres/minutes/per/account",
-        (Field::MinTRES, true) => "/limits/min/tres/per/job",
+impl Rounded {
+    fn find_in_json(&self, record: &Json) -> Option<u64> {
+        let list = record
+            .pointer(json_path(self.key.attribute, self.id.is_qos())?)?
+            .as_array()?;
+        let tres_id = self.tres_id?;
+        let count = &list.iter().find(|tres| tres["id"] == tres_id)?["count"];
+        count.as_u64().or(count.as_i64().map(i64::cast_unsigned))
+    }
+
+    fn find_in_log(&self, latest_first: &[&str]) -> Option<u64> {
+        let list = latest_first
+            .iter()
+            .find_map(|line| self.list_in_transaction(line))?;
+        let start = format!("{}=", self.tres_id?);
+        list.split(',')
+            .find_map(|item| item.strip_prefix(&start)?.parse().ok())
+    }
+
+    fn list_in_transaction(&self, line: &str) -> Option<String> {
+        let (action, rest) = line.split_once('|')?;
+        let (cluster, rest) = rest.split_once('|')?;
+        let (column, number) = (database_column(self.key.attribute)?, self.number?);
+        let (added, id_column) = match self.id.assoc() {
+            Some(assoc) if assoc.cluster.as_str() == cluster => {
+                (format!("id_assoc={number}|"), "id_assoc")
+            }
+            None if cluster.is_empty() => (format!("{}|", self.id.name()), "id"),
+            _ => return None,
+        };
+        let start = if action.starts_with("Add") && rest.starts_with(&added) {
+            format!(" {column}='")
+        } else {
+            format!(" {column} = if ({id_column}={number}, '")
+        };
+        // The first column has no blank before it.
+        let rest = rest.replace('|', " ");
+        let (_, list) = rest.split_once(&start)?;
+        list.split('\'').next().map(str::to_owned)
+    }
+}
+
+fn json_path(attribute: Attribute, is_qos: bool) -> Option<&'static str> {
+    Some(match (attribute, is_qos) {
+        (Attribute::GrpTRES, false) => "/max/tres/total",
+        (Attribute::GrpTRESMins, false) => "/max/tres/group/minutes",
+        (Attribute::GrpTRESRunMins, false) => "/max/tres/group/active",
+        (Attribute::MaxTRES, false) => "/max/tres/per/job",
+        (Attribute::MaxTRESPerNode, false) => "/max/tres/per/node",
+        (Attribute::MaxTRESMins, false) => "/max/tres/minutes/per/job",
+        (Attribute::MaxTRESRunMins, false) => "/max/tres/minutes/total",
+        (Attribute::GrpTRES, true) => "/limits/max/tres/total",
+        (Attribute::GrpTRESMins, true) => "/limits/max/tres/minutes/total",
+        (Attribute::GrpTRESRunMins, true) => "/limits/max/tres/minutes/per/qos",
+        (Attribute::MaxTRES, true) => "/limits/max/tres/per/job",
+        (Attribute::MaxTRESPerNode, true) => "/limits/max/tres/per/node",
+        (Attribute::MaxTRESPU, true) => "/limits/max/tres/per/user",
+        (Attribute::MaxTRESPA, true) => "/limits/max/tres/per/account",
+        (Attribute::MaxTRESMins, true) => "/limits/max/tres/minutes/per/job",
+        (Attribute::MaxTRESRunMinsPU, true) => "/limits/max/tres/minutes/per/user",
+        (Attribute::MaxTRESRunMinsPA, true) => "/limits/max/tres/minutes/per/account",
+        (Attribute::MinTRES, true) => "/limits/min/tres/per/job",
         _ => return None,
     })
 }
 
-fn database_column(field: Field) -> &'static str {
-    match field {
-        Field::GrpTRES => "grp_tres",
-        Field::GrpTRESMins => "grp_tres_mins",
-        Field::GrpTRESRunMins => "grp_tres_run_mins",
-        Field::MaxTRES => "max_tres_pj",
-        Field::MaxTRESPerNode => "max_tres_pn",
-        Field::MaxTRESPU => "max_tres_pu",
-        Field::MaxTRESPA => "max_tres_pa",
-        Field::MaxTRESMins => "max_tres_mins_pj",
-        Field::MaxTRESRunMins => "max_tres_run_mins",
-        Field::MaxTRESRunMinsPU => "max_tres_run_mins_pu",
-        Field::MaxTRESRunMinsPA => "max_tres_run_mins_pa",
-        Field::MinTRES => "min_tres_pj",
-        _ => "",
-    }
+fn database_column(attribute: Attribute) -> Option<&'static str> {
+    Some(match attribute {
+        Attribute::GrpTRES => "grp_tres",
+        Attribute::GrpTRESMins => "grp_tres_mins",
+        Attribute::GrpTRESRunMins => "grp_tres_run_mins",
+        Attribute::MaxTRES => "max_tres_pj",
+        Attribute::MaxTRESPerNode => "max_tres_pn",
+        Attribute::MaxTRESPU => "max_tres_pu",
+        Attribute::MaxTRESPA => "max_tres_pa",
+        Attribute::MaxTRESMins => "max_tres_mins_pj",
+        Attribute::MaxTRESRunMins => "max_tres_run_mins",
+        Attribute::MaxTRESRunMinsPU => "max_tres_run_mins_pu",
+        Attribute::MaxTRESRunMinsPA => "max_tres_run_mins_pa",
+        Attribute::MinTRES => "min_tres_pj",
+        _ => return None,
+    })
 }

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 /// Set on each call of sacctmgr: a hash of its arguments, then the paths called so far. If a copy of
 /// this program, or a script around it, is found in place of sacctmgr, it passes the call further on.
@@ -45,19 +45,28 @@ pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> (&'static str
 }
 
 pub fn sacctmgr(configured: Option<&PathBuf>) -> Result<PathBuf> {
-    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-    let ourselves =
-        identity(Path::new("/proc/self/exe")).or_else(|| identity(&env::current_exe().ok()?));
-    let called = already_called();
-    let is_real = |path: &PathBuf| identity(path) != ourselves && !called.contains(path);
-    match configured {
-        Some(path) if identity(path).is_none() => bail!("the site config names {} as sacctmgr, and there is no such file", path.display()),
-        Some(path) if !is_real(path) => bail!("the site config names {} as sacctmgr, and that is this program", path.display()),
-        Some(path) => Ok(path.clone()),
-        None => which::which_all("sacctmgr").into_iter().flatten().find(is_real).context(
-            "the real sacctmgr is not on PATH. Add Slurm's bin folder to PATH, or set sacctmgr = \"/path/to/sacctmgr\" in /etc/safe-sacctmgr.toml",
-        ),
-    }
+    let Some(path) = configured else {
+        let mut on_path = which::which_all("sacctmgr").into_iter().flatten();
+        return on_path.find(|path| !leads_to_us(path)).context(
+            "the real sacctmgr is not on PATH. Add Slurm's bin folder to PATH, or set \
+             sacctmgr = \"/path/to/sacctmgr\" in /etc/safe-sacctmgr.toml",
+        );
+    };
+    let named = format!("the site config names {} as sacctmgr", path.display());
+    ensure!(path.exists(), "{named}, and there is no such file");
+    ensure!(!leads_to_us(path), "{named}, and that is this program");
+    Ok(path.clone())
+}
+
+fn leads_to_us(path: &PathBuf) -> bool {
+    let ourselves = file_identity(Path::new("/proc/self/exe"))
+        .or_else(|| file_identity(&env::current_exe().ok()?));
+    file_identity(path) == ourselves || already_called().contains(path)
+}
+
+fn file_identity(path: &Path) -> Option<(u64, u64)> {
+    let file = path.metadata().ok()?;
+    Some((file.dev(), file.ino()))
 }
 
 /// scontrol, sinfo or squeue: from PATH, or else from beside sacctmgr.

@@ -25,6 +25,38 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    /// Why it failed, in one line.
+    pub fn complaint(&self) -> String {
+        // Some causes go to stdout, and "Nothing modified" comes last there.
+        let causes = self.stdout.lines().filter(|line| {
+            self.stderr.is_empty() && !line.starts_with(" Modified")
+                || line.trim().starts_with("Nothing")
+        });
+        let said = one_line(self.stderr.lines().chain(causes));
+        match self.ended {
+            Ended::TimedOut(after) => format!("no answer within {} s", after.as_secs_f32()),
+            Ended::Signal(signal) => format!("killed by signal {signal}"),
+            Ended::Status(status) if said.is_empty() => format!("exit status {status}"),
+            Ended::Status(_) => said,
+        }
+    }
+}
+
+/// The first three lines and the last two: the cause comes first or last.
+pub fn one_line<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let mut lines: Vec<&str> = lines
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    lines.dedup();
+    if lines.len() > 5 {
+        lines.drain(3..lines.len() - 2);
+    }
+    let line = lines.join("; ");
+    line[..line.floor_char_boundary(600)].to_owned()
+}
+
 pub fn run(program: &str, command: Exec, timeout: Duration) -> Result<Output> {
     let mut job = command
         .stdin(Redirection::Null)

@@ -1,194 +1,261 @@
 //! The columns that we ask `sacctmgr -nP show` for, and how they are read.
 //!
-//! sacctmgr escapes nothing, and names may hold `|` and newlines. So the record's id is asked for
-//! again after each column of free text, and `|ID|` is the separator.
+//! sacctmgr escapes nothing, and names may hold `|` and newlines. So the record's anchor, which is
+//! its id or else its name, is asked for again after each column of free text, and `|ANCHOR|` is
+//! the separator.
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 
-use crate::model::{AssocId, Field, Limit, Measure, Name, Record, RecordId, Tres, shown};
+use crate::model::{
+    AssocId, Attribute, Key, Kind, Name, Record, RecordId, Shape, Tres, Value, shown,
+};
 use crate::text::quoted;
 
-/// Columns of free text, then columns that hold neither `|` nor a newline.
+/// Columns of free text, then limits, which hold neither `|` nor a newline.
 pub struct Layout {
-    qos: bool,
+    kind: Kind,
+    /// Those that tell one record from another come first.
     text: Vec<&'static str>,
-    fields: Vec<Field>,
+    /// The attributes of the last text columns.
+    others: Vec<Attribute>,
+    limits: Vec<Attribute>,
+}
+
+struct Row<'a> {
+    id: RecordId,
+    number: Option<u32>,
+    /// The text columns after those of the id.
+    cells: Vec<&'a str>,
+    /// Each with a `|` after it.
+    limits: &'a str,
 }
 
 impl Layout {
-    /// What tells one record from another, and then `more`.
-    pub fn of_columns(qos: bool, more: &[&'static str]) -> Self {
-        let identity: &[&str] = if qos {
-            &["Name"]
-        } else {
-            &["Cluster", "Account", "User", "Partition"]
+    pub fn of_columns(kind: Kind, columns: &[&'static str]) -> Self {
+        let identity: &[&str] = match kind {
+            Kind::Association => &["Cluster", "Account", "User", "Partition"],
+            Kind::Qos => &["Name"],
+            Kind::Cluster => &["Cluster"],
+            Kind::Account => &["Account"],
+            Kind::User => &["User"],
         };
         Self {
-            qos,
-            text: [identity, more].concat(),
-            fields: Vec::new(),
+            kind,
+            text: [identity, columns].concat(),
+            others: Vec::new(),
+            limits: Vec::new(),
         }
     }
 
-    /// Records with all their limits.
-    pub fn of_records(qos: bool, more: &[&'static str]) -> Self {
+    /// All limits, and those of `wanted` that have a column in this kind of record.
+    pub fn of_records(kind: Kind, wanted: &[Attribute]) -> Self {
+        let (limits, mut others): (Vec<_>, Vec<_>) =
+            Attribute::of(kind).partition(|it| it.is_limit());
+        others.retain(|it| wanted.contains(it) && !matches!(it.shape(), Shape::NameByCluster(_)));
+        let columns: Vec<&str> = others.iter().map(|it| it.row().column).collect();
         Self {
-            fields: Field::of(qos).collect(),
-            ..Self::of_columns(qos, more)
+            others,
+            limits,
+            ..Self::of_columns(kind, &columns)
         }
+    }
+
+    /// The word after `show`.
+    pub fn entity(&self) -> &'static str {
+        match self.kind {
+            Kind::Association => "assoc",
+            Kind::Qos => "qos",
+            Kind::Cluster => "cluster",
+            Kind::Account => "account",
+            Kind::User => "user",
+        }
+    }
+
+    pub fn name_column(&self) -> &'static str {
+        self.text[0]
+    }
+
+    fn has_ids(&self) -> bool {
+        self.kind.holds_limits()
     }
 
     /// sacctmgr drops a repeated column, unless its width differs. `-P` ignores widths.
     pub fn format(&self) -> String {
-        let text = self
-            .text
-            .iter()
-            .zip(1..)
-            .map(|(column, width)| format!(",{column},ID%{width}"));
-        let fields = self.fields.iter().map(|field| format!(",{}", field.name()));
-        // A last column, so that a separator follows each ID.
-        format!("format=ID{},ID%99", text.chain(fields).collect::<String>())
+        let anchor = if self.has_ids() {
+            "ID"
+        } else {
+            self.name_column()
+        };
+        let mut columns = vec![format!("{anchor}%98")];
+        for (column, width) in self.text.iter().zip(1..) {
+            columns.extend([(*column).to_owned(), format!("{anchor}%{width}")]);
+        }
+        columns.extend(
+            self.limits
+                .iter()
+                .map(|limit| limit.row().column.to_owned()),
+        );
+        // A last column, so that a separator follows each anchor.
+        format!("format={},{anchor}%99", columns.join(","))
     }
 
-    /// Calls `each` with every row's id, Slurm's number for it, the other text columns and the limit cells.
-    pub fn rows(
-        &self,
-        mut output: &str,
-        mut each: impl FnMut(RecordId, u32, &[&str], &str) -> Result<()>,
-    ) -> Result<()> {
-        let mut names = Interned::default();
-        let mut cells = Vec::new();
-        while !output.is_empty() {
-            let row = output;
-            let unexpected = || {
-                format!(
-                    "sacctmgr printed an unexpected row: {}",
-                    quoted(row.lines().next().unwrap_or_default())
-                )
-            };
-            let (digits, mut rest) = output.split_once('|').with_context(unexpected)?;
-            let number = digits.parse().ok().with_context(unexpected)?;
-            cells.clear();
-            for _ in &self.text {
-                let is_separator = |at: &usize| {
-                    rest[at + 1..]
-                        .strip_prefix(digits)
-                        .is_some_and(|after| after.starts_with('|'))
-                };
-                let end = rest
-                    .bytes()
-                    .enumerate()
-                    .filter(|(_, byte)| *byte == b'|')
-                    .map(|(at, _)| at)
-                    .find(is_separator)
-                    .with_context(unexpected)?;
-                cells.push(&rest[..end]);
-                rest = &rest[end + digits.len() + 2..];
-            }
-            let (limits, next) = rest.split_once('\n').unwrap_or((rest, ""));
-            let limits = limits.strip_suffix(digits).with_context(unexpected)?;
-            let (id, others) = match (self.qos, &cells[..]) {
-                (false, [cluster, account, user, partition, others @ ..]) => {
-                    let [cluster, account, user, partition] =
-                        [cluster, account, user, partition].map(|name| names.name(name));
-                    (
-                        AssocId {
-                            cluster,
-                            account,
-                            user,
-                            partition,
-                        }
-                        .into(),
-                        others,
-                    )
-                }
-                (_, cells) => (
-                    RecordId::Qos(names.name(cells.first().with_context(unexpected)?)),
-                    &cells[1..],
-                ),
-            };
-            each(id, number, others, limits).with_context(unexpected)?;
-            output = next;
-        }
-        Ok(())
+    pub fn cells(&self, output: &str) -> Result<Vec<(RecordId, Vec<String>)>> {
+        self.read_rows(output, |row, _| {
+            Ok((row.id, row.cells.into_iter().map(str::to_owned).collect()))
+        })
     }
 
     pub fn records(&self, output: &str) -> Result<Vec<(RecordId, Record)>> {
-        let mut records = Vec::new();
-        let mut names = Interned::default();
-        let mut keys: HashMap<String, Tres> = HashMap::new();
-        let columns = &self.text[if self.qos { 1 } else { 4 }..];
-        self.rows(output, |id, number, others, limits| {
-            let mut record = Record {
-                number,
-                ..Record::default()
-            };
-            for (column, cell) in columns
-                .iter()
-                .zip(others)
-                .filter(|(_, cell)| !cell.is_empty())
-            {
-                match *column {
-                    "ParentName" => {
-                        record.parent = Some(names.name(cell)).filter(|_| !id.is_user())
-                    }
-                    column => record.others.push((column, names.name(cell))),
-                }
-            }
-            ensure!(
-                limits.bytes().filter(|byte| *byte == b'|').count() == self.fields.len(),
-                "it has the wrong number of columns"
-            );
-            for (&field, cell) in self
-                .fields
-                .iter()
-                .zip(limits.split('|'))
-                .filter(|(_, cell)| !cell.is_empty())
-            {
-                read_cell(&mut record, field, cell, &mut keys)
-                    .with_context(|| format!("its {} cannot be read", field.name()))?;
-            }
-            records.push((id, record));
-            Ok(())
-        })?;
-        Ok(records)
+        self.read_rows(output, |row, interned| {
+            let record = self.record(&row, interned)?;
+            Ok((row.id, record))
+        })
     }
+
+    fn read_rows<T>(
+        &self,
+        mut output: &str,
+        read: impl Fn(Row, &mut Interned) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut interned = Interned::default();
+        let mut results = Vec::new();
+        while !output.is_empty() {
+            let start = output;
+            let row = self
+                .next_row(&mut output, &mut interned)
+                .ok_or_else(|| anyhow!(unexpected(start)))?;
+            results.push(read(row, &mut interned).with_context(|| unexpected(start))?);
+        }
+        Ok(results)
+    }
+
+    /// Takes one row off the front of `output`.
+    fn next_row<'a>(&self, output: &mut &'a str, interned: &mut Interned) -> Option<Row<'a>> {
+        let anchor = self.anchor(output)?;
+        let mut rest = &output[anchor.len() + 1..];
+        let mut cells = Vec::with_capacity(self.text.len());
+        for _ in &self.text {
+            let end = separator_in(
+                rest,
+                anchor,
+                if cells.is_empty() && !self.has_ids() {
+                    anchor.len()
+                } else {
+                    0
+                },
+            )?;
+            cells.push(&rest[..end]);
+            rest = &rest[end + anchor.len() + 2..];
+        }
+        let limits_end = match self.limits.len() {
+            0 => 0,
+            count => rest.match_indices('|').nth(count - 1)?.0 + 1,
+        };
+        let (limits, last) = rest.split_at(limits_end);
+        *output = match last.strip_prefix(anchor)? {
+            "" => "",
+            next => next.strip_prefix('\n')?,
+        };
+        let number = if self.has_ids() {
+            Some(anchor.parse().ok()?)
+        } else {
+            None
+        };
+        Some(Row {
+            id: self.take_id(&mut cells, interned),
+            number,
+            cells,
+            limits,
+        })
+    }
+
+    /// A name that serves as the anchor stands twice at the start of its row.
+    fn anchor<'a>(&self, row: &'a str) -> Option<&'a str> {
+        let mut candidates = row.match_indices('|').map(|(at, _)| row.split_at(at + 1));
+        let (first, _) =
+            candidates.find(|(first, rest)| self.has_ids() || rest.starts_with(first))?;
+        first.strip_suffix('|')
+    }
+
+    fn take_id(&self, cells: &mut Vec<&str>, interned: &mut Interned) -> RecordId {
+        let name = interned.name(cells.remove(0));
+        match self.kind {
+            Kind::Cluster => RecordId::Cluster(name),
+            Kind::Qos => RecordId::Qos(name),
+            Kind::Account => RecordId::Account(name),
+            Kind::User => RecordId::User(name),
+            Kind::Association => {
+                let [account, user, partition] = [(); 3].map(|()| interned.name(cells.remove(0)));
+                AssocId {
+                    cluster: name,
+                    account,
+                    user,
+                    partition,
+                }
+                .into()
+            }
+        }
+    }
+
+    fn record(&self, row: &Row, interned: &mut Interned) -> Result<Record> {
+        let mut record = Record {
+            number: row.number,
+            ..Record::default()
+        };
+        let others = self.others.iter().zip(row.cells.iter().copied());
+        for (&attribute, cell) in others.chain(self.limits.iter().zip(row.limits.split('|'))) {
+            // Some releases give a user's association a parent too.
+            let is_users_parent = attribute == Attribute::Parent && row.id.is_user_assoc();
+            if !cell.is_empty() && cell != attribute.row().unset && !is_users_parent {
+                read_cell(&mut record, attribute, cell, interned)
+                    .with_context(|| format!("its {} cannot be read", attribute.name()))?;
+            }
+        }
+        Ok(record)
+    }
+}
+
+fn unexpected(output: &str) -> String {
+    format!(
+        "sacctmgr printed an unexpected row: {}",
+        quoted(output.lines().next().unwrap_or_default())
+    )
+}
+
+/// Where the first `|ANCHOR|` starts, at or after `from`.
+fn separator_in(text: &str, anchor: &str, from: usize) -> Option<usize> {
+    let bytes = text.as_bytes();
+    (from..bytes.len()).find(|&at| {
+        bytes[at] == b'|'
+            && bytes[at + 1..]
+                .strip_prefix(anchor.as_bytes())
+                .is_some_and(|after| after.starts_with(b"|"))
+    })
 }
 
 fn read_cell(
     record: &mut Record,
-    field: Field,
+    attribute: Attribute,
     cell: &str,
-    keys: &mut HashMap<String, Tres>,
+    interned: &mut Interned,
 ) -> Option<()> {
-    match field.measure() {
-        Measure::Jobs => drop(record.own.insert(Limit::plain(field), cell.parse().ok()?)),
-        Measure::Wall => drop(
-            record
-                .own
-                .insert(Limit::plain(field), shown::read_wall(cell)?),
-        ),
-        Measure::Tres | Measure::TresMinutes => {
-            for item in cell.split(',') {
-                let (key, value) = item.rsplit_once('=')?;
-                if !keys.contains_key(key) {
-                    keys.insert(key.to_owned(), Tres::new(key));
-                }
-                let (limit, reading) = (
-                    Limit {
-                        field,
-                        tres: keys.get(key).cloned(),
-                    },
-                    shown::read_number(value)?,
-                );
-                if reading.rounded {
-                    record.rounded.push(limit.clone());
-                }
-                record.own.insert(limit, reading.value);
-            }
+    if !attribute.shape().has_tres() {
+        record.own.insert(
+            attribute.into(),
+            shown::read_value(attribute.shape(), cell)?,
+        );
+        return Some(());
+    }
+    for item in cell.split(',') {
+        let (tres, amount) = item.rsplit_once('=')?;
+        let key = Key::new(attribute, Some(Tres::from(interned.name(tres))));
+        let reading = shown::read_number(amount)?;
+        if reading.rounded {
+            record.rounded.push(key.clone());
         }
+        record.own.insert(key, Value::Number(reading.value));
     }
     Some(())
 }
@@ -214,27 +281,50 @@ impl Interned {
 mod tests {
     use super::*;
 
+    fn with_max_tres(kind: Kind) -> Layout {
+        Layout {
+            limits: vec![Attribute::MaxTRES],
+            ..Layout::of_columns(kind, &[])
+        }
+    }
+
     #[test]
     fn names_may_hold_the_separator_and_newlines() {
-        let layout = Layout {
-            fields: vec![Field::MaxTRES],
-            ..Layout::of_columns(false, &[])
-        };
-        let records = layout.records("7|c|7|a|b\n|7|7|7||7|cpu=4|7\n").unwrap();
+        let records = with_max_tres(Kind::Association)
+            .records("7|c|7|a|b\n|7|7|7||7|cpu=4|7\n")
+            .unwrap();
         let assoc = records[0].0.assoc().unwrap();
         assert_eq!(
             [&*assoc.account, &*assoc.user, &*assoc.partition],
             ["a|b\n", "7", ""]
         );
-        assert_eq!(records[0].1.own[&Limit::keyed(Field::MaxTRES, "cpu")], 4);
+        assert_eq!(
+            records[0]
+                .1
+                .amount(&Key::of_tres(Attribute::MaxTRES, "cpu")),
+            Some(4)
+        );
+    }
+
+    #[test]
+    fn a_record_without_an_id_is_anchored_by_its_name() {
+        let layout = Layout::of_records(Kind::Account, &[Attribute::Description]);
+        let rows =
+            ["a|b\nc", "d"].map(|name| format!("{name}|{name}|{name}|x|y\n|{name}|{name}\n"));
+        let records = layout.records(&rows.concat()).unwrap();
+        assert_eq!(records[0].0, RecordId::Account(Name::new("a|b\nc")));
+        assert_eq!(
+            records[1].1.get(Attribute::Description),
+            Some(&Value::Text("x|y\n".into()))
+        );
     }
 
     #[test]
     fn a_cut_row_is_an_error() {
-        let layout = Layout {
-            fields: vec![Field::MaxTRES],
-            ..Layout::of_columns(true, &[])
-        };
-        assert!(layout.records("1|normal|1|cpu=41").is_err());
+        assert!(
+            with_max_tres(Kind::Qos)
+                .records("1|normal|1|cpu=41")
+                .is_err()
+        );
     }
 }

@@ -25,22 +25,23 @@ static TRAPS: LazyLock<Vec<Case>> = LazyLock::new(|| table(include_str!("../case
 static PUBLIC: LazyLock<Vec<Case>> =
     LazyLock::new(|| table(include_str!("../cases/public-commands.tsv")));
 
+/// The line that plain sacctmgr needs, to store what this one means.
 fn meant(case: &Case) -> Option<&'static str> {
-    case.get("same_as")
-        .or(case.get("args").filter(|_| case["want"] == "store"))
-        .copied()
+    let as_typed = (case["ours"] == "store").then(|| case["args"]);
+    let corrected = if case["ours"] == "suggest" {
+        case.get("fix")
+    } else {
+        None
+    };
+    corrected.or(case.get("same_as")).copied().or(as_typed)
 }
 
 /// What each line stores on 26.05.
 static STORED: LazyLock<HashMap<&str, State>> = LazyLock::new(|| {
     let site = Site::shared("26.05");
-    let lines = TRAPS
-        .iter()
-        .chain(&*PUBLIC)
-        .flat_map(|case| [meant(case), case.get("fix").copied()])
-        .flatten();
+    let lines = TRAPS.iter().chain(&*PUBLIC).filter_map(meant);
     lines
-        .map(|line| (line, take(&site, || drop(site.try_raw(&words(line))))))
+        .map(|line| (line, take(&site, || drop(site.raw(line)))))
         .collect()
 });
 
@@ -65,33 +66,66 @@ fn judge(site: &Site, case: &Case) -> Result<(), String> {
         ran = Some(site.ours(&format!("--yes {}", case["args"])))
     });
     let ran = ran.unwrap();
-    let right = match (case["want"], ran.status) {
-        ("refuse" | "either", 2) => stored.is_empty(),
-        ("store" | "either", 0) => meant(case).is_none_or(|line| STORED[line] == stored),
-        _ => false,
+    let did = match ran.status {
+        0 => "store",
+        2 if ran.fixes().is_empty() => "refuse",
+        2 => "suggest",
+        _ => "fail",
     };
-    if !right {
+    if did != case["ours"] {
         return Err(format!(
-            "stored {stored:?}, wanted {:?}\n{}",
-            meant(case).map(|line| &STORED[line]),
+            "wanted it to {}, got {}",
+            case["ours"],
             ran.screen()
         ));
     }
-    for fix in ran.fixes().into_iter().filter(|_| ran.status == 2) {
-        let mut status = 0;
-        let stored = take(site, || status = site.ours(&format!("--yes {fix}")).status);
-        if status != 0
-            || case
-                .get("fix")
-                .or(case.get("same_as"))
-                .is_some_and(|line| STORED[line] != stored)
-        {
-            return Err(format!(
-                "the suggested {fix} gave status {status} and stored {stored:?}"
-            ));
-        }
+    let wanted = if did == "store" {
+        STORED[meant(case).unwrap()].clone()
+    } else {
+        State::new()
+    };
+    if stored != wanted {
+        return Err(format!(
+            "stored {stored:?}, wanted {wanted:?}\n{}",
+            ran.screen()
+        ));
+    }
+    if did == "suggest" {
+        judge_suggestion(site, case, &ran.fixes())
+    } else {
+        Ok(())
+    }
+}
+
+fn judge_suggestion(site: &Site, case: &Case, fixes: &[String]) -> Result<(), String> {
+    let [fix] = fixes else {
+        return Err(format!("more than one suggestion: {fixes:?}"));
+    };
+    let mut status = 0;
+    let stored = take(site, || status = site.ours(&format!("--yes {fix}")).status);
+    let is_right = match meant(case) {
+        Some(line) => STORED[line] == stored,
+        None => !stored.is_empty(),
+    };
+    if status != 0 || !is_right {
+        return Err(format!(
+            "the suggested {fix} gave status {status} and stored {stored:?}"
+        ));
     }
     Ok(())
+}
+
+#[test]
+fn what_we_do_is_what_each_row_allows() {
+    for case in TRAPS.iter().chain(&*PUBLIC) {
+        let allowed: &[&str] = match case["want"] {
+            "store" => &["store"],
+            "refuse" => &["refuse", "suggest"],
+            "either" => &["store", "refuse", "suggest"],
+            _ => &[],
+        };
+        assert!(allowed.contains(&case["ours"]), "{}", case["id"]);
+    }
 }
 
 fn judge_all(release: &str, cases: &[Case]) {

@@ -77,18 +77,29 @@ fn the_site_config_can_name_sacctmgr_but_not_under_sudo() {
     let site = Site::any();
     site.stand_in("other", "echo other");
     site.configure(&format!("sacctmgr = {:?}", site.home("bin/other")));
-    site.ours("show qos").says("other");
-    run(site.command("-V").env("SUDO_UID", "1000"), b"").lacks("other");
+    site.ours("show qos").exits(0).says("other");
+    run(site.command("-V").env("SUDO_UID", "1000"), b"")
+        .exits(0)
+        .says("slurm")
+        .lacks("other");
 }
 
 #[test]
 fn a_write_cannot_hide_among_piped_reads() {
     let site = Site::any();
-    for hidden in ["show qos\x15", "show qos \\\n", "show qos\n", "# note\r"] {
+    // To us the first two are one `show`, which is not run. sacctmgr would see the write in them.
+    for (hidden, status, words) in [
+        ("show qos\x15", 0, "is not run"),
+        ("show qos \\\n", 0, "is not run"),
+        ("show qos\n", 2, "gpu-type-order"),
+        ("# note\r", 2, "gpu-type-order"),
+    ] {
         site.piped(
             "-i",
             format!("{hidden}modify user ada set MaxTRES=gres/gpu=a100:2\n"),
-        );
+        )
+        .exits(status)
+        .says(words);
         site.holds(&[]);
     }
 }

@@ -17,19 +17,33 @@ pub fn found(site: &Site, line: &str) -> Vec<String> {
         .collect()
 }
 
-/// Also checks that the suggested command passes our checks.
+/// The finding, which offers no command.
 #[track_caller]
 pub fn fires(site: &Site, finding: &str, line: &str, words: &str) {
+    assert_eq!(fix_of(site, finding, line, words), None);
+}
+
+/// The finding, with a command that passes our checks and changes something.
+#[track_caller]
+pub fn offers(site: &Site, finding: &str, line: &str, words: &str) {
+    let fix = fix_of(site, finding, line, words).expect("it offers no command");
+    site.shell(&format!("{fix} --dry-run --exit-code")).exits(5);
+}
+
+#[track_caller]
+fn fix_of(site: &Site, finding: &str, line: &str, words: &str) -> Option<String> {
     let (severity, code) = finding.split_once(' ').unwrap();
-    for fix in site
-        .ours(&format!("--dry-run {line}"))
-        .says(&format!("{severity}[{code}]"))
-        .says(words)
-        .fixes()
-    {
-        site.ours(&format!("--dry-run {fix}")).exits(0);
-    }
+    let status = if severity == "danger" { 2 } else { 0 };
+    let ran = site
+        .ours(&format!("--dry-run --output json {line}"))
+        .exits(status);
+    let report = ran.says(&format!("{severity}[{code}]")).says(words).json();
     silent(site, code, &format!("{line} --allow {code}"));
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let found = findings
+        .find(|it| it["code"] == code && it["severity"] == severity)
+        .unwrap();
+    found["fix"].as_str().map(String::from)
 }
 
 #[track_caller]
@@ -132,7 +146,20 @@ fn on_the_seeded_site() {
             "user ada set MaxJobs=1",
         ),
     ] {
-        fires(&site, finding, &format!("modify {line}"), words);
+        let has_no_fix = [
+            "danger all-records",
+            "warning zero-limit",
+            "warning tiny-memory",
+            "warning wall-minutes",
+            "note untyped-gpu-escape",
+            "note not-checked",
+        ];
+        let check = if has_no_fix.contains(&finding) {
+            fires
+        } else {
+            offers
+        };
+        check(&site, finding, &format!("modify {line}"), words);
         silent(
             &site,
             finding.split_once(' ').unwrap().1,
@@ -174,7 +201,7 @@ fn a_qos_that_the_user_may_use_overrides() {
     const LINE: &str = "modify user ada set GrpTRES=cpu=500";
     silent(&site, "qos-overrides", LINE);
     site.raw("modify user ada set QOS+=workgroup");
-    fires(
+    offers(
         &site,
         "warning qos-overrides",
         LINE,
@@ -209,7 +236,7 @@ fn the_clusters_own_configuration() {
         TYPED,
         "lacks 'limits'",
     );
-    fires(
+    offers(
         &site,
         "warning qos-overrides",
         "modify qos normal set MaxTRESPU=gres/gpu=2",
@@ -228,8 +255,8 @@ fn the_clusters_own_configuration() {
     );
 }
 
-on_releases!(audit_finds_the_scars_and_its_fixes_mend_them);
-fn audit_finds_the_scars_and_its_fixes_mend_them(release: &str) {
+on_releases!(audit_finds_earlier_slips_and_its_fixes_repair_them);
+fn audit_finds_earlier_slips_and_its_fixes_repair_them(release: &str) {
     let site = site!(shared, release);
     const KNOWN: &str = "audit --allow untyped-gpu-escape,untracked-tres,untyped-usage,partition-defaults,tighter-limit-applies";
     site.ours(KNOWN).exits(0);
@@ -248,7 +275,7 @@ fn audit_finds_the_scars_and_its_fixes_mend_them(release: &str) {
         report["records"],
         site.state().keys().filter(is_record).count()
     );
-    let scars = Vec::from_iter(
+    let slips = Vec::from_iter(
         report["findings"]
             .as_array()
             .unwrap()
@@ -256,7 +283,7 @@ fn audit_finds_the_scars_and_its_fixes_mend_them(release: &str) {
             .filter(|it| it["severity"] == "warning"),
     );
     assert_eq!(
-        Vec::from_iter(scars.iter().map(|it| &it["code"])),
+        Vec::from_iter(slips.iter().map(|it| &it["code"])),
         [
             "zero-limit",
             "tiny-memory",
@@ -264,8 +291,8 @@ fn audit_finds_the_scars_and_its_fixes_mend_them(release: &str) {
             "wrapped-negative"
         ]
     );
-    for scar in scars {
-        site.shell(&format!("{} --yes", scar["fix"].as_str().unwrap()))
+    for slip in slips {
+        site.shell(&format!("{} --yes", slip["fix"].as_str().unwrap()))
             .exits(0);
     }
     site.holds(&[]);

@@ -17,6 +17,7 @@ mod journal;
 mod load;
 mod offline;
 mod prompt;
+mod records;
 mod rights;
 mod screens;
 mod tables;

@@ -155,6 +155,7 @@ fn colour_is_for_terminals_that_want_it() {
             &format!("{start} safe-sacctmgr --dry-run {CHANGE} {flags}"),
         )
         .end();
+        assert!(screen.contains("1 limit changes"), "{screen}");
         assert_eq!(screen.contains('\x1b'), coloured, "{start} {flags}");
     }
 }

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Address, Document, Record};
-use crate::model::{Effective, Limit, RecordId};
-use crate::outcome::{Outcome, Report};
-use crate::plan::{self, Fate, Plan};
+use super::document::{Address, Document, Record};
+use crate::model::{InForce, Key, RecordId, Value};
+use crate::outcome::{Conclusion, Outcome, Report};
+use crate::plan::{self, Effect, Existence, Plan, Unplanned};
 
 #[derive(Serialize)]
 pub struct Body<'a> {
@@ -44,85 +44,106 @@ struct Difference {
     address: Address,
     planned: Option<u64>,
     stored: Option<u64>,
+    /// In place of those two, for a value that is no limit.
+    #[serde(flatten)]
+    text: Option<TextValues>,
+}
+
+#[derive(Serialize)]
+struct TextValues {
+    planned_text: Option<String>,
+    stored_text: Option<String>,
 }
 
 pub fn change(report: &Report) -> Document<'_, Body<'_>> {
-    let differences = || {
-        report
-            .readback
-            .iter()
-            .flat_map(|readback| &readback.differences)
+    let conclusion = &report.conclusion;
+    let mut body = Body {
+        id: conclusion.id,
+        changes: Vec::new(),
+        created: Vec::new(),
+        deleted: Vec::new(),
+        unchecked: Vec::new(),
+        differences: conclusion.differences().map(Difference::from).collect(),
+        unsent: &conclusion.unsent,
     };
-    let off: HashSet<(&RecordId, Option<&Limit>)> = differences()
-        .map(|it| (&it.id, it.limit.as_ref()))
-        .collect();
-    let applied = |id: &RecordId, limit: &Limit| match &report.readback {
-        Some(_) => Some(!off.contains(&(id, Some(limit))) && !off.contains(&(id, None))),
-        None => (report.outcome != Outcome::Unknown).then_some(false),
-    };
-    let diffs = || {
-        report
-            .plan
-            .iter()
-            .flat_map(|plan| plan.changed().map(move |diff| (plan, diff)))
-    };
-    let records = |fate: Fate| {
-        diffs()
-            .filter(|(_, diff)| diff.fate == fate)
-            .map(|(_, diff)| Record::from(&diff.id))
-            .collect()
-    };
-    let changes = diffs().flat_map(|(plan, diff)| {
-        diff.changes
-            .iter()
-            .map(move |change| (plan, &diff.id, change))
-    });
-    let body = Body {
-        id: report.id,
-        changes: changes
-            .map(|(plan, id, change)| Change::new(plan, id, change, applied(id, &change.limit)))
-            .collect(),
-        created: records(Fate::Created),
-        deleted: records(Fate::Deleted),
-        unchecked: report.plan.iter().flat_map(Plan::unchecked).collect(),
-        differences: differences()
-            .map(|it| Difference {
-                address: Address::new(&it.id, it.limit.as_ref()),
-                planned: it.planned,
-                stored: it.stored,
-            })
-            .collect(),
-        unsent: &report.unsent,
-    };
-    Document::new(
-        report.outcome.name(),
-        body,
-        report.findings.iter().chain(&report.late),
-    )
+    if let Some(plan) = report.plan() {
+        body.add_plan(plan, conclusion);
+    }
+    Document::new(conclusion.outcome.name(), body, report.findings())
 }
 
-impl<'a> Change<'a> {
-    fn new(plan: &'a Plan, id: &RecordId, change: &plan::Change, applied: Option<bool>) -> Self {
-        let (before, after) = (
-            plan.before.effective(id, &change.limit),
-            plan.after.effective(id, &change.limit),
-        );
-        let source = |value: Option<Effective<'a>>| {
-            value
-                .filter(|it| it.source != id)
-                .map(|it| &**it.source.name())
-        };
-        Self {
-            address: Address::new(id, Some(&change.limit)),
-            before: before.map(|it| it.value),
-            after: after.map(|it| it.value),
-            before_inherited_from: source(before),
-            after_inherited_from: source(after),
-            descendants: change.descendants.map(|it| Descendants {
-                follow: it.follow,
-                keep: it.keep,
-            }),
-            applied,
+impl<'a> Body<'a> {
+    fn add_plan(&mut self, plan: &'a Plan, conclusion: &Conclusion) {
+        self.unchecked = plan.unchecked();
+        let descendants = plan.descendants();
+        let differing: HashSet<(&RecordId, Option<&Key>)> = conclusion
+            .differences()
+            .map(|it| (&it.id, it.key()))
+            .collect();
+        for diff in plan.changed() {
+            let id = diff.id;
+            match diff.existence {
+                Existence::Kept => {}
+                Existence::Created => self.created.push(id.into()),
+                Existence::Deleted => self.deleted.push(id.into()),
+            }
+            for key in diff.updates.iter().map(|update| &update.key) {
+                let Effect { before, after, .. } = plan.effect(id, key);
+                let reach = descendants.get(id).and_then(|all| all.get(key));
+                let differs =
+                    differing.contains(&(id, Some(key))) || differing.contains(&(id, None));
+                self.changes.push(Change {
+                    address: Address::new(id, Some(key)),
+                    before: before.map(|it| it.amount()),
+                    after: after.map(|it| it.amount()),
+                    before_inherited_from: inherited_from(before, id),
+                    after_inherited_from: inherited_from(after, id),
+                    descendants: reach.map(|it| Descendants {
+                        follow: it.follow,
+                        keep: it.keep,
+                    }),
+                    applied: match conclusion.readback {
+                        Some(_) => Some(!differs),
+                        None if conclusion.outcome == Outcome::Unknown => None,
+                        None => Some(false),
+                    },
+                });
+            }
         }
+    }
+}
+
+fn inherited_from<'a>(limit: Option<InForce<'a>>, id: &RecordId) -> Option<&'a str> {
+    let source = limit?.source;
+    (source != id).then(|| source.name().as_str())
+}
+
+impl From<&plan::Difference> for Difference {
+    fn from(difference: &plan::Difference) -> Self {
+        let mut json = Self {
+            address: Address::new(&difference.id, difference.key()),
+            planned: None,
+            stored: None,
+            text: None,
+        };
+        let Unplanned::Value {
+            key,
+            planned,
+            stored,
+            ..
+        } = &difference.what
+        else {
+            return json;
+        };
+        if key.is_limit() {
+            json.planned = Value::amount(planned.as_ref());
+            json.stored = Value::amount(stored.as_ref());
+        } else {
+            json.text = Some(TextValues {
+                planned_text: planned.as_ref().map(|value| key.display(value)),
+                stored_text: stored.as_ref().map(|value| key.display(value)),
+            });
+        }
+        json
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Address, Document, Record};
+use super::document::{Address, Document, Record};
 use crate::finding::Finding;
 use crate::journal::{self, RecordName};
 
@@ -55,17 +55,12 @@ pub fn history<'a>(
 impl<'a> From<&'a journal::Entry> for Entry<'a> {
     fn from(entry: &'a journal::Entry) -> Self {
         let intent = &entry.intent;
-        let records =
-            |names: &[RecordName]| names.iter().map(|name| Record::from(&name.id())).collect();
-        let changes = entry
-            .traces()
-            .into_iter()
-            .map(|((id, limit), trace)| Change {
-                address: Address::new(&id, Some(&limit)),
-                before: trace.before,
-                after: trace.planned,
-                stored: trace.stored,
-            });
+        let changes = entry.traces().into_iter().map(|((id, key), trace)| Change {
+            address: Address::new(&id, Some(&key)),
+            before: trace.before,
+            after: trace.planned,
+            stored: trace.stored,
+        });
         Self {
             id: entry.id,
             time: &intent.time,
@@ -83,4 +78,8 @@ impl<'a> From<&'a journal::Entry> for Entry<'a> {
             unchecked: &intent.unchecked,
         }
     }
+}
+
+fn records(names: &[RecordName]) -> Vec<Record> {
+    names.iter().map(|name| Record::from(&name.id())).collect()
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Address, Document, Record};
-use crate::binding::{self, Origin};
+use super::document::{Address, Document, Record};
 use crate::finding::Finding;
+use crate::in_force::{self, Origin};
 use crate::model;
 
 #[derive(Serialize)]
@@ -65,14 +65,7 @@ struct Job<'a> {
     tres: BTreeMap<&'a str, u64>,
 }
 
-pub fn limits<'a>(views: &'a [binding::View], findings: &'a [Finding]) -> Document<'a, Body<'a>> {
-    let view = |view: &'a binding::View| View {
-        record: view.id.into(),
-        qos: view.qos.as_deref(),
-        limits: view.bounds.iter().map(bound).collect(),
-        partitions: view.rooms.iter().map(partition).collect(),
-        pending: view.pending.iter().copied().map(job).collect(),
-    };
+pub fn limits<'a>(views: &'a [in_force::View], findings: &'a [Finding]) -> Document<'a, Body<'a>> {
     Document::new(
         "listed",
         Body {
@@ -82,7 +75,17 @@ pub fn limits<'a>(views: &'a [binding::View], findings: &'a [Finding]) -> Docume
     )
 }
 
-fn bound<'a>(it: &'a binding::Bound) -> Bound<'a> {
+fn view<'a>(view: &'a in_force::View) -> View<'a> {
+    View {
+        record: view.id.into(),
+        qos: view.qos.as_deref(),
+        limits: view.bounds.iter().map(bound).collect(),
+        partitions: view.capacities.iter().map(partition).collect(),
+        pending: view.pending.iter().copied().map(job).collect(),
+    }
+}
+
+fn bound<'a>(it: &'a in_force::Bound) -> Bound<'a> {
     let (origin, partition) = match &it.origin {
         Origin::Own => ("own", None),
         Origin::Ancestor => ("ancestor", None),
@@ -91,8 +94,8 @@ fn bound<'a>(it: &'a binding::Bound) -> Bound<'a> {
     };
     let overrides = it.overrides.iter().map(bound).collect();
     Bound {
-        address: Address::new(it.holder, Some(it.limit)),
-        value: it.value,
+        address: Address::new(it.holder, Some(it.key)),
+        value: it.amount,
         origin,
         partition,
         used: it.used,
@@ -101,23 +104,23 @@ fn bound<'a>(it: &'a binding::Bound) -> Bound<'a> {
     }
 }
 
-fn ceiling(it: &binding::Ceiling) -> Ceiling<'_> {
+fn ceiling(it: &in_force::Ceiling) -> Ceiling<'_> {
     Ceiling {
         count: it.count,
         set_by: &it.set_by,
     }
 }
 
-fn partition(room: &binding::Room) -> Partition<'_> {
-    let gpus = room.gpus.iter().map(|it| Gpus {
+fn partition(capacity: &in_force::JobCapacity) -> Partition<'_> {
+    let gpus = capacity.gpus.iter().map(|it| Gpus {
         tres: it.tres.as_str(),
         most: ceiling(&it.most),
         by_default: ceiling(&it.by_default),
     });
     Partition {
-        name: &room.partition,
+        name: &capacity.partition,
         gpus: gpus.collect(),
-        memory: room.memory.as_ref().map(ceiling),
+        memory: capacity.memory.as_ref().map(ceiling),
     }
 }
 

@@ -41,16 +41,16 @@ fn path(record: &Value) -> String {
     .replace(' ', "␣")
 }
 
+fn is_limit(key: &str) -> bool {
+    key.split(' ')
+        .nth(1)
+        .is_some_and(|column| column.starts_with(char::is_uppercase))
+}
+
 fn limits(state: &State) -> State {
-    state
-        .iter()
-        .filter(|(key, _)| {
-            key.split(' ')
-                .nth(1)
-                .is_some_and(|column| column.starts_with(char::is_uppercase))
-        })
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
+    let mut limits = state.clone();
+    limits.retain(|key, _| is_limit(key));
+    limits
 }
 
 /// The value in force and the account that it is inherited from, by the database's own parent column.
@@ -187,11 +187,13 @@ impl Judge<'_> {
             std::fs::remove_dir_all(self.site.home(".local")).unwrap();
             self.count("undone");
         }
+        // undo leaves the other keys. With them in place, a second run could not show that the first set them wrong.
+        self.site.roll_back(start);
         Ok(())
     }
 
     fn single(&self, line: &Line) -> Checked {
-        let start = self.site.state();
+        let start = self.site.checkpoint();
         let (report, end) = self.shown_is_stored(&start, &line.typed, "")?;
         let codes = Vec::from_iter(
             report["findings"]
@@ -232,12 +234,18 @@ impl Judge<'_> {
             );
             self.site.delete_since(&start);
             self.count("compared with sacctmgr");
+            if delta(&start, &end)
+                .keys()
+                .any(|key| start.contains_key(key.split(' ').next().unwrap()) && !is_limit(key))
+            {
+                self.count("compared, with a key that is no limit");
+            }
         }
         Ok(())
     }
 
     fn batch(&self, lines: &[Line]) -> Checked {
-        let start = self.site.state();
+        let start = self.site.checkpoint();
         let text: String = lines
             .iter()
             .map(|line| shlex::try_join(line.typed.iter().map(String::as_str)).unwrap() + "\n")
@@ -319,9 +327,12 @@ fn what_is_shown_is_stored(release: &str) {
     }
     let tally = judge.tally.borrow();
     println!("Slurm {release}, seed {seed}, {total} cases: {tally:?}");
-    assert!(
-        ["undone", "compared with sacctmgr", "mutated, refused"]
-            .iter()
-            .all(|kind| tally.contains_key(kind))
-    );
+    for kind in [
+        "undone",
+        "compared with sacctmgr",
+        "compared, with a key that is no limit",
+        "mutated, refused",
+    ] {
+        assert!(tally.contains_key(kind), "no case was {kind}");
+    }
 }

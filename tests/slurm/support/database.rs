@@ -163,19 +163,20 @@ impl Database {
         ("acct_table", "name"),
     ];
 
-    pub fn remember(&mut self) {
+    /// Keeps a copy of all values under a name.
+    pub fn remember(&mut self, copy: &str) {
         for (table, _) in Self::TABLES {
             self.query(&format!(
-                "create table seed_{table} as select * from {table}"
+                "create or replace table {copy}_{table} as select * from {table}"
             ));
         }
     }
 
     /// Puts the remembered values back. The tree stays as it is.
-    pub fn restore(&mut self) {
+    pub fn restore(&mut self, copy: &str) {
         for (table, key) in Self::TABLES {
             let row = self
-                .query(&format!("select * from seed_{table} limit 1"))
+                .query(&format!("select * from {copy}_{table} limit 1"))
                 .remove(0);
             let columns = row.keys().filter(|column| {
                 *column != "parent_acct" && !SKIPPED.split(' ').any(|it| it == *column)
@@ -184,7 +185,7 @@ impl Database {
                 Vec::from_iter(columns.map(|column| format!("t.`{column}` = s.`{column}`")))
                     .join(", ");
             self.query(&format!(
-                "update {table} t join seed_{table} s using ({key}) set {columns}"
+                "update {table} t join {copy}_{table} s using ({key}) set {columns}"
             ));
         }
     }

@@ -15,6 +15,8 @@ use super::database::Database;
 use super::{OURS, Run, State, delta, run, words};
 
 static RELEASES: LazyLock<Vec<String>> = LazyLock::new(|| words(&script("sandbox", &["releases"])));
+const RELEASES_UNDER_TEST: [&str; 4] = ["20.11", "22.05", "24.11", "26.05"];
+
 static IDLE: Mutex<Vec<Sandbox>> = Mutex::new(Vec::new());
 
 /// The output of one of the project's scripts.
@@ -47,8 +49,18 @@ impl Sandbox {
             COUNT.fetch_add(1, Ordering::SeqCst)
         ));
         script("sandbox", &["up", dir.to_str().unwrap(), release]);
+        let version = run(
+            Command::new(dir.join("bin/sacctmgr"))
+                .env("SLURM_CONF", dir.join("slurm.conf"))
+                .arg("--version"),
+            b"",
+        )
+        .exits(0);
+        if RELEASES_UNDER_TEST.contains(&release) {
+            version.says(&format!(" {release}."));
+        }
         let mut database = Database::open(&dir);
-        database.remember();
+        database.remember("seed");
         Self {
             release: release.to_owned(),
             dir,
@@ -72,13 +84,13 @@ pub struct Site {
 
 impl Site {
     pub fn can_get(release: &str) -> bool {
-        let is_there = RELEASES.iter().any(|known| known == release);
-        if !is_there {
-            Self::skip(&format!(
-                "Slurm {release}, and apt knows no Debian mirror (set DEBIAN_MIRROR)"
-            ));
+        if RELEASES.iter().any(|known| known == release) {
+            return true;
         }
-        is_there
+        Self::skip(&format!(
+            "Slurm {release}, and apt knows no Debian mirror (set DEBIAN_MIRROR)"
+        ));
+        false
     }
 
     /// Straight to stderr, which the test runner does not hide. In CI, nothing may be skipped.
@@ -368,11 +380,28 @@ impl Site {
         delete_named("qos");
     }
 
+    /// The state to which `roll_back` returns.
+    pub fn checkpoint(&self) -> State {
+        self.sandbox().database.borrow_mut().remember("checkpoint");
+        self.state()
+    }
+
+    #[track_caller]
+    pub fn roll_back(&self, checkpoint: &State) {
+        self.delete_since(checkpoint);
+        self.sandbox().database.borrow_mut().restore("checkpoint");
+        assert_eq!(
+            delta(checkpoint, &self.state()),
+            State::new(),
+            "left by the roll-back"
+        );
+    }
+
     /// Whether the site is as seeded again.
     pub fn reset(&self) -> bool {
         if !self.delta().is_empty() {
             self.delete_since(&self.sandbox().seed);
-            self.sandbox().database.borrow_mut().restore();
+            self.sandbox().database.borrow_mut().restore("seed");
         }
         self.delta().is_empty()
     }
@@ -384,4 +413,15 @@ impl Drop for Site {
             IDLE.lock().unwrap().extend(self.sandbox.take());
         }
     }
+}
+
+/// Without this, a machine that skips the tests of every release would pass.
+#[test]
+fn at_least_one_release_starts() {
+    let release = RELEASES_UNDER_TEST
+        .iter()
+        .rfind(|release| RELEASES.iter().any(|known| known == *release));
+    let release =
+        release.expect("this machine can get none of the releases under test: set DEBIAN_MIRROR");
+    assert!(Site::shared(release).state().contains_key("alpha/chem/ada"));
 }

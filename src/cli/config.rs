@@ -1,0 +1,152 @@
+//! The site config, and what the environment says about folders and the caller.
+
+use std::env;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+
+use super::flags;
+use crate::finding::Code;
+use crate::text::PROGRAM;
+
+const SITE_CONFIG: &str = "/etc/safe-sacctmgr.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    sacctmgr: Option<PathBuf>,
+    journal: Option<PathBuf>,
+    #[serde(default)]
+    allow: Vec<String>,
+    timeout: Option<f64>,
+    controller_timeout: Option<f64>,
+}
+
+pub struct Config {
+    pub sacctmgr: Option<PathBuf>,
+    journal: Option<PathBuf>,
+    pub allow: Vec<Code>,
+    pub timeout: Duration,
+    pub controller_timeout: Duration,
+}
+
+impl Config {
+    pub fn load() -> Result<Self> {
+        // The config names a program to run, so under sudo the caller may not choose it.
+        let chosen = env::var_os("SAFE_SACCTMGR_CONFIG")
+            .filter(|path| !path.is_empty() && env::var_os("SUDO_UID").is_none());
+        let path = chosen.clone().map_or(SITE_CONFIG.into(), PathBuf::from);
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => {
+                Ok(String::new())
+            }
+            result => result,
+        };
+        text.map_err(Into::into)
+            .and_then(|text| Self::parse(&text))
+            .with_context(|| format!("cannot use the site config {}", path.display()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        // toml's message is a small picture. Its first line has the place, and its last the cause.
+        let file: File = toml::from_str(text).map_err(|error| {
+            let picture = error.to_string();
+            let place = picture.lines().next().unwrap_or_default();
+            anyhow!("{place}: {}", error.message())
+        })?;
+        for path in file.sacctmgr.iter().chain(&file.journal) {
+            ensure!(
+                path.is_absolute(),
+                "{} is not an absolute path",
+                path.display()
+            );
+        }
+        Ok(Self {
+            sacctmgr: file.sacctmgr,
+            journal: file.journal,
+            allow: file
+                .allow
+                .iter()
+                .map(|name| flags::allowable(name).map_err(anyhow::Error::msg))
+                .collect::<Result<_>>()?,
+            timeout: seconds(file.timeout.unwrap_or(60.0))?,
+            controller_timeout: seconds(file.controller_timeout.unwrap_or(1.0))?,
+        })
+    }
+
+    pub fn journal_folder(&self) -> Result<PathBuf> {
+        self.journal
+            .clone()
+            .or_else(|| own_folder("XDG_STATE_HOME", ".local/state"))
+            .context("the journal has no folder: set HOME or XDG_STATE_HOME")
+    }
+}
+
+pub fn cache_folder() -> Option<PathBuf> {
+    own_folder("XDG_CACHE_HOME", ".cache")
+}
+
+fn own_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let base =
+        absolute_path_in(variable).or_else(|| Some(absolute_path_in("HOME")?.join(in_home)))?;
+    Some(base.join(PROGRAM))
+}
+
+fn absolute_path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+}
+
+fn seconds(seconds: f64) -> Result<Duration> {
+    flags::seconds(&seconds.to_string()).map_err(anyhow::Error::msg)
+}
+
+pub fn user_name() -> Option<String> {
+    ["USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|variable| env::var(variable).ok().filter(|name| !name.is_empty()))
+        .or_else(name_in_passwd)
+}
+
+/// Not by getpwuid, which can crash a static binary under NSS.
+fn name_in_passwd() -> Option<String> {
+    let uid = rustix::process::getuid().as_raw().to_string();
+    let passwd = fs::read_to_string("/etc/passwd").ok()?;
+    let line = passwd
+        .lines()
+        .find(|line| line.split(':').nth(2) == Some(&uid))?;
+    line.split(':').next().map(str::to_owned)
+}
+
+#[cfg(test)]
+impl Config {
+    pub fn without_slurm() -> Self {
+        Self::parse("sacctmgr = '/nonexistent'\njournal = '/nonexistent'").unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_in_the_config_is_named() {
+        for (text, cause) in [
+            (
+                "timeout = 5\njornal = '/x'",
+                "line 2, column 1: unknown field `jornal`",
+            ),
+            ("allow = ['no-match']", "is an error"),
+            ("sacctmgr = 'bin/sacctmgr'", "absolute"),
+            ("timeout = 0", "seconds"),
+        ] {
+            let error = Config::parse(text).err().unwrap().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Our own flags. They are split off first: no clap setting picks them out of sacctmgr's words.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use clap::{CommandFactory, Parser, ValueEnum};
+
+use crate::finding::{Code, Finding, Severity};
+use crate::input::options::SHORT_OPTIONS;
+use crate::text::{PROGRAM, nearest, quoted};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Color {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Debug, Default, Parser)]
+#[command(name = PROGRAM, no_binary_name = true, args_override_self = true, disable_help_flag = true, max_term_width = 80)]
+pub struct Flags {
+    /// Don't ask; sacctmgr's -i does the same. Never overrides an error or a danger
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Show the diff and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// With --dry-run: status 5 if anything would change
+    #[arg(long)]
+    pub exit_code: bool,
+    /// Accept a danger, or silence a warning or note
+    #[arg(long, value_name = "CODE[,CODE]", value_delimiter = ',', value_parser = allowable)]
+    pub allow: Vec<Code>,
+    /// Print text, or one JSON object
+    #[arg(
+        long,
+        value_name = "text|json",
+        default_value = "text",
+        hide_possible_values = true,
+        hide_default_value = true
+    )]
+    pub output: Format,
+    /// Why; kept in the journal
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    /// Deadline for each call of sacctmgr (default 60)
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// When to use colour
+    #[arg(
+        long,
+        value_name = "auto|always|never",
+        default_value = "auto",
+        hide_possible_values = true,
+        hide_default_value = true
+    )]
+    pub color: Color,
+}
+
+pub fn allowable(name: &str) -> Result<Code, String> {
+    match Code::named(name) {
+        Some(code) if code.severity() == Severity::Error => {
+            Err(format!("{name} is an error, and errors cannot be allowed"))
+        }
+        Some(code) => Ok(code),
+        None => Err(match nearest(name, Code::allowable().map(Code::name), 3) {
+            Some(meant) => format!("there is no code {}; did you mean {meant}?", quoted(name)),
+            None => format!(
+                "there is no code {}; man {PROGRAM} lists them",
+                quoted(name)
+            ),
+        }),
+    }
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| "a timeout is a number of seconds above 0, up to 86400".to_owned())
+}
+
+/// One of our flags, for the splitter, completion and the man page.
+pub struct FlagInfo {
+    pub name: String,
+    pub value: Option<String>,
+    pub about: String,
+}
+
+impl FlagInfo {
+    fn of(arg: &clap::Arg) -> Self {
+        let value = arg.get_value_names().and_then(<[_]>::first);
+        Self {
+            name: arg.get_long().unwrap_or_default().to_owned(),
+            value: if arg.get_action().takes_values() {
+                value.map(ToString::to_string)
+            } else {
+                None
+            },
+            about: arg.get_help().map(ToString::to_string).unwrap_or_default(),
+        }
+    }
+}
+
+pub fn flag_table() -> Vec<FlagInfo> {
+    Flags::command().get_arguments().map(FlagInfo::of).collect()
+}
+
+/// Our flags, which count only when spelled in full, and all that is left for sacctmgr.
+pub fn split(arguments: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsString>) {
+    let table = flag_table();
+    let (mut ours, mut rest) = (Vec::new(), Vec::new());
+    let mut arguments = arguments.into_iter().peekable();
+    while let Some(mut argument) = arguments.next() {
+        let text = argument.to_string_lossy().into_owned();
+        let name = text
+            .strip_prefix("--")
+            .and_then(|long| long.split('=').next());
+        if let Some(flag) = table.iter().find(|flag| name == Some(&flag.name)) {
+            // `--reason $UNSET --dry-run` must not swallow the dry run.
+            if flag.value.is_some()
+                && !text.contains('=')
+                && let Some(value) =
+                    arguments.next_if(|next| !next.to_string_lossy().starts_with("--"))
+            {
+                argument.push("=");
+                argument.push(value);
+            }
+            ours.push(argument);
+        } else if is_cluster_with_y(&text) {
+            ours.push("-y".into());
+            rest.extend(
+                Some(text.replace('y', ""))
+                    .filter(|others| others != "-")
+                    .map(OsString::from),
+            );
+        } else {
+            rest.push(argument);
+        }
+    }
+    (ours, rest)
+}
+
+/// Our `-y`, alone or among sacctmgr's short options.
+fn is_cluster_with_y(argument: &str) -> bool {
+    let Some(letters) = argument.strip_prefix('-') else {
+        return false;
+    };
+    letters.contains('y')
+        && letters
+            .chars()
+            .all(|letter| letter == 'y' || SHORT_OPTIONS.contains(letter))
+}
+
+impl Flags {
+    pub fn read(ours: &[OsString]) -> Result<Self, Box<Finding>> {
+        let flags = Self::try_parse_from(ours).map_err(|error| {
+            let text = error.to_string();
+            bad_flag(
+                text.lines()
+                    .next()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: "),
+            )
+        })?;
+        if flags.exit_code && !flags.dry_run {
+            return Err(bad_flag("--exit-code goes with --dry-run"));
+        }
+        Ok(flags)
+    }
+}
+
+fn bad_flag(why: &str) -> Box<Finding> {
+    Finding::new(Code::Usage, why)
+        .help("--help lists the flags")
+        .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parts(line: &str) -> (Result<Flags, Box<Finding>>, String) {
+        let (ours, rest) = split(line.split(' ').map(OsString::from));
+        (
+            Flags::read(&ours),
+            rest.join(" ".as_ref()).into_string().unwrap(),
+        )
+    }
+
+    #[test]
+    fn our_flags_stand_anywhere_and_only_in_full() {
+        let (flags, rest) = parts(
+            "modify -Qy --reason -x user --dry --y a -- --dry-run --allow=zero-limit,all-records",
+        );
+        let flags = flags.unwrap();
+        assert!(flags.yes && flags.dry_run);
+        assert_eq!(
+            (flags.reason.as_deref(), &flags.allow[..]),
+            (Some("-x"), &[Code::ZeroLimit, Code::AllRecords][..])
+        );
+        assert_eq!(rest, "modify -Q user --dry --y a --");
+    }
+
+    #[test]
+    fn a_missing_value_does_not_swallow_a_flag() {
+        assert!(parts("--reason --dry-run modify").0.is_err());
+    }
+}

@@ -1,0 +1,101 @@
+//! What one run was asked, and where it works: flags, site config, console.
+
+use std::cell::Cell;
+use std::env;
+
+use anyhow::Result;
+
+use super::config::{self, Config};
+use super::console::Console;
+use super::flags::{Flags, flag_table};
+use crate::finding::{Code, Finding};
+use crate::input::options::Options;
+use crate::journal::{Author, Journal};
+use crate::slurm::Slurm;
+
+pub struct Invocation<'a> {
+    pub flags: Flags,
+    /// sacctmgr's own.
+    pub options: Options,
+    pub console: &'a Console,
+    /// The batch came from there, so it cannot give an answer.
+    pub stdin_used: Cell<bool>,
+    config: Config,
+    arguments: Vec<String>,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(
+        flags: Flags,
+        options: Options,
+        mut config: Config,
+        console: &'a Console,
+        arguments: Vec<String>,
+    ) -> Self {
+        config.timeout = flags.timeout.unwrap_or(config.timeout);
+        Self {
+            flags,
+            options,
+            console,
+            stdin_used: Cell::new(false),
+            config,
+            arguments,
+        }
+    }
+
+    pub fn yes(&self) -> bool {
+        self.flags.yes || self.options.has('i')
+    }
+
+    /// Whoever is asked, or runs dry, needs the diff.
+    pub fn is_quiet(&self) -> bool {
+        self.options.has('Q') && self.yes() && !self.flags.dry_run
+    }
+
+    pub fn slurm(&self) -> Result<Slurm> {
+        Slurm::find(
+            self.config.sacctmgr.as_ref(),
+            self.config.timeout,
+            self.config.controller_timeout,
+        )
+    }
+
+    pub fn journal(&self) -> Result<Journal> {
+        // The run ahead of us may be a long batch.
+        Ok(Journal::new(
+            self.config.journal_folder()?,
+            self.config.timeout * 10,
+        ))
+    }
+
+    pub fn allowed(&self) -> Vec<Code> {
+        [&self.flags.allow[..], &self.config.allow].concat()
+    }
+
+    /// A flag that nobody knows may have been meant to stop the command.
+    pub fn require_known_flags(&self) -> Result<(), Box<Finding>> {
+        match self.options.unknown {
+            Some(_) => self.require_flags_for_write(),
+            None => Ok(()),
+        }
+    }
+
+    /// And `--readonly` forbids a write.
+    pub fn require_flags_for_write(&self) -> Result<(), Box<Finding>> {
+        let ours = flag_table();
+        let fault = self
+            .options
+            .fault(ours.iter().map(|flag| flag.name.as_str()));
+        fault.map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    pub fn author(&self) -> Author {
+        Author {
+            user: config::user_name(),
+            uid: rustix::process::getuid().as_raw(),
+            sudo_user: env::var("SUDO_USER").ok().filter(|name| !name.is_empty()),
+            command: self.arguments.clone(),
+            reason: self.flags.reason.clone(),
+        }
+    }
+}

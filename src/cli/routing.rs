@@ -1,0 +1,191 @@
+//! What a command line asks for. No I/O.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::flags::{self, Flags, Format};
+use crate::finding::{Code, Finding};
+use crate::input::command::{self, CommandKind};
+use crate::input::keywords::Verb;
+use crate::input::options::Options;
+use crate::text::PROGRAM;
+
+pub struct CommandLine {
+    /// Our own flags, not yet read.
+    ours: Vec<OsString>,
+    /// All that is left for sacctmgr.
+    pub rest: Vec<OsString>,
+    pub options: Options,
+    /// `rest` without the options.
+    words: Vec<String>,
+    kind: CommandKind,
+    /// Another instance of us has called us as sacctmgr, and has checked the line.
+    is_relayed: bool,
+    is_named_sacctmgr: bool,
+}
+
+pub enum Route<'a> {
+    /// To sacctmgr, with these arguments.
+    HandOver(Vec<OsString>),
+    /// The same, unless it has a slip that sacctmgr would act on.
+    Guard(&'a [String]),
+    /// A command that goes through the pipeline.
+    Change(&'a [String]),
+    /// sacctmgr's own form of a batch: no verb.
+    Stdin,
+    Apply(&'a OsStr),
+    CheckFile(&'a OsStr),
+    CheckCommand(&'a [String]),
+    History(&'a [String]),
+    Undo(&'a [String]),
+    Limits(&'a [String]),
+    Audit,
+    Completions(&'a [String]),
+}
+
+impl CommandLine {
+    pub fn new(program: &OsStr, arguments: &[OsString], is_relayed: bool) -> Self {
+        let (ours, rest) = if is_relayed {
+            (Vec::new(), arguments.to_vec())
+        } else {
+            flags::split(arguments.iter().cloned())
+        };
+        let (options, words) =
+            Options::split(rest.iter().map(|word| word.to_string_lossy().into_owned()));
+        let is_named_sacctmgr = Path::new(program)
+            .file_name()
+            .is_some_and(|name| name == "sacctmgr");
+        Self {
+            ours,
+            rest,
+            options,
+            kind: command::kind(&words),
+            words,
+            is_relayed,
+            is_named_sacctmgr,
+        }
+    }
+
+    pub fn flags(&self) -> Result<Flags, Box<Finding>> {
+        Flags::read(&self.ours)
+    }
+
+    /// For when `flags` fails: a fault in one flag must not cost a script its JSON.
+    pub fn fallback_flags(&self) -> Flags {
+        let wants_json = self.ours.iter().any(|flag| flag == "--output=json");
+        Flags {
+            output: if wants_json {
+                Format::Json
+            } else {
+                Format::Text
+            },
+            ..Flags::default()
+        }
+    }
+
+    /// Under sacctmgr's name, `--help` and `--version` are sacctmgr's.
+    pub fn asks_our_help(&self) -> bool {
+        self.speaks_for_us() && self.options.has('h')
+    }
+
+    pub fn asks_our_version(&self) -> bool {
+        self.speaks_for_us() && self.rest.iter().any(|word| word == "--version")
+    }
+
+    fn speaks_for_us(&self) -> bool {
+        !self.is_relayed && !self.is_named_sacctmgr
+    }
+
+    pub fn may_write(&self) -> bool {
+        let is_write = matches!(
+            self.kind,
+            CommandKind::SetsLimit | CommandKind::Load | CommandKind::Write
+        );
+        is_write && !self.is_relayed
+            || self
+                .words
+                .first()
+                .is_some_and(|verb| verb == "apply" || verb == "undo")
+    }
+
+    pub fn route(&self, flags: &Flags) -> Result<Route<'_>, Box<Finding>> {
+        if self.is_relayed {
+            return Ok(Route::HandOver(self.rest.clone()));
+        }
+        // sacctmgr answers these before it looks at the command. A write on the line stays off its hands all the same.
+        if let Some(letter) = ['V', 'h']
+            .into_iter()
+            .find(|letter| self.options.has(*letter))
+        {
+            let is_harmless = self.words.is_empty() || self.kind == CommandKind::Read;
+            return Ok(Route::HandOver(if is_harmless {
+                self.rest.clone()
+            } else {
+                vec![format!("-{letter}").into()]
+            }));
+        }
+        let Some((verb, arguments)) = self.words.split_first() else {
+            return Ok(Route::Stdin);
+        };
+        Ok(match (verb.as_str(), arguments) {
+            ("apply", [file]) => Route::Apply(self.file(file)),
+            ("apply", _) => {
+                return Err(usage("apply takes one file", "apply FILE, or - for stdin"));
+            }
+            ("check", []) => {
+                return Err(usage(
+                    "check takes a file or a command",
+                    "check FILE, or check modify user ...",
+                ));
+            }
+            ("check", [file]) => Route::CheckFile(self.file(file)),
+            ("check", _) => Route::CheckCommand(arguments),
+            ("history", _) => Route::History(arguments),
+            ("undo", _) => Route::Undo(arguments),
+            ("limits", _) => Route::Limits(arguments),
+            ("audit", []) => Route::Audit,
+            ("audit", _) => return Err(usage("audit takes no arguments", "audit")),
+            ("completions", _) => Route::Completions(arguments),
+            _ if self.needs_pipeline(flags) => Route::Change(self.text_words()?),
+            _ => Route::Guard(&self.words),
+        })
+    }
+
+    /// Only the pipeline can show a dry run, or answer in JSON.
+    fn needs_pipeline(&self, flags: &Flags) -> bool {
+        match self.kind {
+            CommandKind::SetsLimit | CommandKind::Load => true,
+            CommandKind::Read => false,
+            CommandKind::Write | CommandKind::Unknown => {
+                let edits_records = matches!(
+                    command::verb(&self.words),
+                    Some(Verb::Add | Verb::Modify | Verb::Delete)
+                );
+                flags.dry_run || flags.output == Format::Json && edits_records
+            }
+        }
+    }
+
+    /// A file name need not be UTF-8.
+    fn file<'a>(&'a self, word: &'a str) -> &'a OsStr {
+        let typed = self
+            .rest
+            .iter()
+            .find(|typed| typed.to_string_lossy() == word);
+        typed.map_or(word.as_ref(), OsString::as_os_str)
+    }
+
+    fn text_words(&self) -> Result<&[String], Box<Finding>> {
+        let Some(word) = self.rest.iter().find(|word| word.to_str().is_none()) else {
+            return Ok(&self.words);
+        };
+        let finding = Finding::new(Code::BadInput, format!("{} is not UTF-8", word.display()));
+        Err(finding.help("type it again in a UTF-8 locale").into())
+    }
+}
+
+pub fn usage(why: impl Into<String>, synopsis: &str) -> Box<Finding> {
+    Finding::new(Code::Usage, why)
+        .help(format!("write {PROGRAM} {synopsis}"))
+        .into()
+}

@@ -1,0 +1,90 @@
+//! Runs the command that a line asks for.
+
+use std::ffi::OsString;
+
+use super::{audit, change, hand_over, history, limits};
+use crate::cli::config::Config;
+use crate::cli::flags::Flags;
+use crate::cli::{CommandLine, Console, Invocation, Route, help, usage, write_out};
+use crate::complete;
+use crate::finding::Finding;
+use crate::outcome::{Outcome, Stop};
+use crate::slurm;
+use crate::text::PROGRAM;
+
+/// Gives the exit status.
+pub fn run(arguments: &[OsString]) -> u8 {
+    let Some((program, arguments)) = arguments.split_first() else {
+        return Outcome::Refused.status(false);
+    };
+    let typed: Vec<String> = arguments
+        .iter()
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect();
+    if let [verb, rest @ ..] = &typed[..]
+        && verb == complete::VERB
+    {
+        return print(
+            &Config::load()
+                .map(|config| complete::answer(rest, &config))
+                .unwrap_or_default(),
+        );
+    }
+    let line = CommandLine::new(program, arguments, slurm::is_relayed());
+    if line.asks_our_help() {
+        return print(&help::long());
+    }
+    if line.asks_our_version() {
+        return print(&format!("{PROGRAM} {}\n", env!("CARGO_PKG_VERSION")));
+    }
+    let flags = line.flags();
+    let console = Console::new(
+        flags.as_ref().unwrap_or(&line.fallback_flags()),
+        line.options.has('v'),
+    );
+    dispatch(&line, flags, &console, typed).unwrap_or_else(|stop| {
+        let status = stop.outcome.status(false);
+        console.conclude(&stop.into(), line.may_write());
+        status
+    })
+}
+
+fn dispatch(
+    line: &CommandLine,
+    flags: Result<Flags, Box<Finding>>,
+    console: &Console,
+    typed: Vec<String>,
+) -> Result<u8, Stop> {
+    let invocation = &Invocation::new(
+        flags?,
+        line.options.clone(),
+        Config::load()?,
+        console,
+        typed,
+    );
+    match line.route(&invocation.flags)? {
+        Route::HandOver(arguments) => hand_over::as_it_is(invocation, arguments),
+        Route::Guard(words) => hand_over::guarded(invocation, words, line.rest.clone()),
+        Route::Change(words) => change::command(invocation, words),
+        Route::Stdin => change::from_stdin(invocation, &line.rest),
+        Route::Apply(file) => change::apply(invocation, file),
+        Route::CheckFile(file) => change::check_file(invocation, file),
+        Route::CheckCommand(words) => change::check_command(invocation, words),
+        Route::History(arguments) => history::list(invocation, arguments),
+        Route::Undo(arguments) => history::undo(invocation, arguments),
+        Route::Limits(conditions) => limits::run(invocation, conditions),
+        Route::Audit => audit::run(invocation),
+        Route::Completions(arguments) => match complete::SCRIPTS
+            .iter()
+            .find(|(shell, _)| arguments == [*shell])
+        {
+            Some((_, script)) => Ok(print(script)),
+            None => Err(usage("completions takes bash, zsh or fish", "completions SHELL").into()),
+        },
+    }
+}
+
+fn print(text: &str) -> u8 {
+    write_out(text);
+    0
+}

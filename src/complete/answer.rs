@@ -1,0 +1,59 @@
+//! From the line that a script gives to the reply that it reads.
+
+use super::offer::Names;
+use super::{cache, offers, reply};
+use crate::cli::config::Config;
+use crate::input::shell;
+use crate::journal::Journal;
+use crate::slurm::NameList;
+use crate::text::shell_line;
+
+/// The hidden verb that the scripts call: `__complete SHELL LINE [WORD]`.
+pub const VERB: &str = "__complete";
+
+impl Names for Config {
+    fn of_site(&self, list: NameList) -> Vec<String> {
+        cache::names(self, list)
+    }
+
+    fn of_journal(&self) -> Vec<(String, String)> {
+        let entries = self
+            .journal_folder()
+            .map(|folder| Journal::new(folder, self.timeout).recent())
+            .unwrap_or_default();
+        entries
+            .iter()
+            .rev()
+            .take(30)
+            .map(|entry| {
+                (
+                    entry.id.to_string(),
+                    shell_line(&entry.intent.command)
+                        .chars()
+                        .take(100)
+                        .collect(),
+                )
+            })
+            .collect()
+    }
+}
+
+pub fn answer(arguments: &[String], config: &Config) -> String {
+    let [shell_name, line, rest @ ..] = arguments else {
+        return String::new();
+    };
+    let mut split = shell::split(line).last().unwrap_or_default();
+    let word = if split.open_word {
+        split.words.pop().unwrap_or_default()
+    } else {
+        String::new()
+    };
+    let offers = offers::after(split.words.get(1..).unwrap_or_default(), &word, config);
+    reply::to(
+        shell_name,
+        &offers,
+        &word,
+        split.open_quote,
+        rest.first().map_or("", String::as_str),
+    )
+}

@@ -1,0 +1,149 @@
+//! What an input asks for, whatever its form.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::model::{Attribute, Key, Name, Names, RecordId, Selector, Value};
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Add(Command),
+    Modify(Command),
+    Delete(Selector),
+    /// Values of one record, which is created if need be: a table row, a dump line, an undo.
+    Set(RecordId, Command),
+    /// A write whose effect we don't model, as typed.
+    PassOn(Vec<String>),
+}
+
+impl Action {
+    pub fn command(&self) -> Option<&Command> {
+        match self {
+            Self::Add(command) | Self::Modify(command) | Self::Set(_, command) => Some(command),
+            Self::Delete(_) | Self::PassOn(_) => None,
+        }
+    }
+}
+
+/// What was typed that makes no difference to us, and that Slurm may keep.
+#[derive(Clone, Debug, Default)]
+pub struct Spellings {
+    /// In their own letter case.
+    pub names: BTreeMap<Name, String>,
+    /// In their own order.
+    pub lists: BTreeMap<Names, String>,
+}
+
+impl Spellings {
+    pub fn note_name(&mut self, typed: &str) {
+        if typed.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            self.names
+                .entry(Name::new(typed))
+                .or_insert_with(|| typed.to_owned());
+        }
+    }
+
+    pub fn note_list(&mut self, typed: &str) {
+        let list = Name::list(typed);
+        let members: Names = list.iter().cloned().collect();
+        if !list.is_sorted() && members.len() == list.len() {
+            self.lists.insert(members, Name::join(&list));
+        }
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.names.extend(other.names.clone());
+        self.lists.extend(other.lists.clone());
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    pub selector: Selector,
+    pub assignments: Vec<Assignment>,
+    pub new_name: Option<Name>,
+    /// Words with a key or a value that we don't model.
+    pub passed_on: Vec<String>,
+    /// Every word that sets something other than a limit, as typed.
+    pub other_words: Vec<String>,
+    pub spellings: Spellings,
+}
+
+impl Command {
+    pub fn assigning(assignments: Vec<Assignment>) -> Self {
+        Self {
+            assignments,
+            ..Self::default()
+        }
+    }
+
+    /// The name that it gives this attribute.
+    pub fn name_for(&self, attribute: Attribute) -> Option<&Name> {
+        self.assignments.iter().find_map(|it| match &it.op {
+            Op::Set(value) if it.key.attribute == attribute => value.name(),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    pub key: Key,
+    pub op: Op,
+    /// Memory with a fraction, as typed: it may be a rounded value pasted from `show`.
+    pub pasted: Option<Box<str>>,
+    /// Where `+=N` or `-=N` stands, for a repair.
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub word: usize,
+    pub range: Range<usize>,
+}
+
+impl Assignment {
+    pub fn new(key: Key, op: Op) -> Self {
+        Self {
+            key,
+            op,
+            pasted: None,
+            span: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Op {
+    Set(Value),
+    Clear,
+    Raise(u64),
+    Lower(u64),
+    Edit(Box<SetEdit>),
+}
+
+impl From<Option<Value>> for Op {
+    fn from(value: Option<Value>) -> Self {
+        value.map_or(Self::Clear, Self::Set)
+    }
+}
+
+/// All that one line does to a set.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SetEdit {
+    /// From `=`. Without it, the edit starts from the record's own set.
+    pub start: Option<Names>,
+    pub added: Names,
+    pub removed: Names,
+}
+
+impl SetEdit {
+    /// Takes in a later word of the same line. Repeats of `=` add up, as they do in sacctmgr.
+    pub fn then(&mut self, later: SetEdit) {
+        if let Some(start) = later.start {
+            self.start.get_or_insert_default().extend(start);
+        }
+        self.added = &(&self.added - &later.removed) | &later.added;
+        self.removed = &(&self.removed - &later.added) | &later.removed;
+    }
+}

@@ -1,0 +1,14 @@
+//! The words of one command, read as sacctmgr reads them.
+
+mod conditions;
+mod kind;
+mod parse;
+mod reader;
+mod repair;
+mod settings;
+mod unknown_key;
+
+pub use kind::{CommandKind, clause_word, kind, object, verb};
+pub use parse::{Parsed, guard, parse, parse_conditions, rejoin};
+pub use repair::{Repaired, repaired};
+pub use unknown_key::unknown_key;

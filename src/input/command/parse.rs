@@ -1,0 +1,204 @@
+//! From the words of a write to what it asks for.
+
+use super::conditions::Conditions;
+use super::kind::{CommandKind, kind, object, verb};
+use super::reader::{Reader, Sorted};
+use crate::finding::{Code, Finding};
+use crate::input::action::{Action, Command, Op};
+use crate::input::keywords::{self, Clause, Meaning, Object, Verb, resembles_limit};
+use crate::input::tres_key::KnownTres;
+use crate::input::word::Word;
+use crate::model::{Attribute, Entity, Selector};
+use crate::text::{nearest, quoted};
+
+#[derive(Clone, Debug, Default)]
+pub struct Parsed {
+    /// `None` if faults leave it unknown which records are meant.
+    pub action: Option<Action>,
+    pub findings: Vec<Finding>,
+}
+
+impl Parsed {
+    fn passed_on(words: &[String]) -> Self {
+        Self {
+            action: Some(Action::PassOn(words.to_vec())),
+            findings: Vec::new(),
+        }
+    }
+}
+
+/// Reads a command whose kind is `SetsLimit` or `Write`.
+pub fn parse(words: &[String], known: KnownTres) -> Parsed {
+    let Some(verb @ (Verb::Add | Verb::Modify | Verb::Delete)) = verb(words) else {
+        return Parsed::passed_on(words);
+    };
+    let entity = match object(words) {
+        Some(Object::Entity(entity)) => entity,
+        Some(_) => return Parsed::passed_on(words),
+        None => {
+            return Parsed {
+                action: None,
+                findings: vec![unknown_entity(words)],
+            };
+        }
+    };
+    let sets_limit = kind(words) == CommandKind::SetsLimit;
+    let Sorted {
+        mut command,
+        mut findings,
+        records_are_known,
+        only_ignored_conditions,
+    } = Reader::new(verb, entity, words, sets_limit, known).sort();
+    // Without a limit, sacctmgr applies such a condition, and only it can say to what. And it
+    // adds a wckey to a user without an account.
+    if !sets_limit && (only_ignored_conditions || verb == Verb::Add && lacks_account(&command)) {
+        return Parsed::passed_on(words);
+    }
+    if verb == Verb::Add {
+        findings.extend(take_relative_values(&mut command));
+    }
+    if !records_are_known {
+        return Parsed {
+            action: None,
+            findings,
+        };
+    }
+    if let Some(lack) = what_it_lacks(verb, &command, &findings) {
+        findings.push(Finding::new(
+            Code::Usage,
+            format!("{} {} {lack}", words[0], entity.word()),
+        ));
+        return Parsed {
+            action: None,
+            findings,
+        };
+    }
+    let action = match verb {
+        Verb::Add => Action::Add(command),
+        Verb::Delete => Action::Delete(command.selector),
+        _ => Action::Modify(command),
+    };
+    Parsed {
+        action: Some(action),
+        findings,
+    }
+}
+
+fn lacks_account(add: &Command) -> bool {
+    add.selector.entity == Entity::User
+        && add.selector.accounts.is_empty()
+        && add.name_for(Attribute::DefaultAccount).is_none()
+}
+
+fn what_it_lacks(verb: Verb, command: &Command, findings: &[Finding]) -> Option<&'static str> {
+    let sets_nothing = command.assignments.is_empty() && command.other_words.is_empty();
+    match verb {
+        Verb::Add if command.selector.names.is_empty() => Some("needs a name"),
+        Verb::Add if lacks_account(command) => Some("needs account=NAME"),
+        Verb::Delete if command.selector.is_unconditional() => Some("needs a condition"),
+        Verb::Modify if sets_nothing && findings.is_empty() => {
+            Some("sets nothing: add set KEY=VALUE")
+        }
+        _ => None,
+    }
+}
+
+fn take_relative_values(add: &mut Command) -> Vec<Finding> {
+    add.assignments
+        .extract_if(.., |it| matches!(it.op, Op::Raise(_) | Op::Lower(_)))
+        .map(|it| format!("a new record has no {} to add to or take from", it.key))
+        .map(|why| Finding::new(Code::NoOwnValue, why).help("give the value with a plain '='"))
+        .collect()
+}
+
+fn unknown_entity(words: &[String]) -> Finding {
+    let typed = words.get(1).map_or("", String::as_str);
+    let why = format!("sacctmgr cannot {} {}", words[0], quoted(typed));
+    let finding = Finding::new(Code::UnknownKey, why)
+        .help("limits are set on a user, account, cluster or qos");
+    match entity_meant(&typed.to_ascii_lowercase(), words) {
+        Some(entity) => finding.edit(1, 0..typed.len(), entity),
+        None => finding,
+    }
+}
+
+fn entity_meant(typed: &str, words: &[String]) -> Option<&'static str> {
+    if typed.starts_with("ass") {
+        let names_user = words
+            .iter()
+            .any(|word| word.to_ascii_lowercase().starts_with("user="));
+        return Some(if names_user { "user" } else { "account" });
+    }
+    let entities = Entity::ALL.map(Entity::word);
+    entities
+        .into_iter()
+        .find(|entity| typed.len() > 1 && entity.starts_with(typed))
+        .or_else(|| nearest(typed, entities, 1))
+}
+
+/// The faults that stop even a command that sets no limit: those that sacctmgr would act on.
+pub fn guard(words: &[String]) -> Vec<Finding> {
+    if verb(words) != Some(Verb::Modify) {
+        return Vec::new();
+    }
+    let mut findings = parse(words, KnownTres::OFFLINE).findings;
+    findings.retain(|finding| {
+        finding.mark.is_some()
+            && matches!(finding.code, Code::EmptyName | Code::BadValue | Code::Usage)
+    });
+    findings
+}
+
+/// The conditions of `limits`, in which `user=` may stand beside `account=`.
+pub fn parse_conditions(words: &[String]) -> Result<Selector, Vec<Finding>> {
+    let mut conditions = Conditions::new(Entity::User, false);
+    for (index, text) in words.iter().enumerate() {
+        let word = Word { index, text };
+        let Some(pair) = word.pair() else {
+            if !text.eq_ignore_ascii_case("where") {
+                conditions.bare(word);
+            }
+            continue;
+        };
+        match keywords::key(Entity::User, Clause::Where, pair.key).map(|keyword| keyword.meaning) {
+            None | Some(Meaning::Unusable(_) | Meaning::Switch) => conditions.faults.push(
+                Finding::new(
+                    Code::UnknownKey,
+                    format!("{} is no condition", quoted(text)),
+                )
+                .help("use user=, account=, cluster=, partition= or qos="),
+            ),
+            Some(meaning) => conditions.pair(meaning, word, pair),
+        }
+    }
+    if conditions.faults.is_empty() {
+        Ok(conditions.selector)
+    } else {
+        Err(conditions.faults)
+    }
+}
+
+/// Joins what the shell split at the blank in `MaxTRES=cpu=4, mem=8G`.
+pub fn rejoin(words: Vec<String>) -> Vec<String> {
+    let mut joined: Vec<String> = Vec::with_capacity(words.len());
+    for word in words {
+        match joined.last_mut() {
+            Some(last) if is_open_list(last) && is_tres_item(&word) => {
+                last.push(' ');
+                last.push_str(&word);
+            }
+            _ => joined.push(word),
+        }
+    }
+    joined
+}
+
+fn is_open_list(word: &str) -> bool {
+    word.ends_with(',') && resembles_limit(word) && word.contains('=')
+}
+
+fn is_tres_item(word: &str) -> bool {
+    Word::alone(word)
+        .pair()
+        .is_some_and(|pair| KnownTres::OFFLINE.find(pair.key).is_some())
+}

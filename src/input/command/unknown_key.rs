@@ -1,0 +1,158 @@
+//! Why an entity has no such key, and which one was meant.
+
+use crate::finding::{Code, Finding};
+use crate::input::keywords::{self, Clause, Keyword, LimitKeyword, Meaning, resembles_limit};
+use crate::input::word::{Operator, Pair, Word};
+use crate::model::{Attribute, Entity};
+use crate::text::{nearest, quoted};
+
+/// What is known about a key that matches no keyword.
+#[derive(Default)]
+struct Diagnosis {
+    message: Option<String>,
+    help: Option<String>,
+    /// What to write before the value.
+    right: Option<String>,
+}
+
+pub fn unknown_key(entity: Entity, clause: Clause, word: Word, pair: Pair) -> Finding {
+    let Diagnosis {
+        message,
+        mut help,
+        right,
+    } = diagnose(entity, clause, pair.key);
+    let article = if entity == Entity::Account { "an" } else { "a" };
+    let message = message.unwrap_or_else(|| {
+        format!(
+            "{article} {} has no key {}",
+            entity.noun(),
+            quoted(pair.key)
+        )
+    });
+    let mut finding =
+        Finding::new(Code::UnknownKey, message).mark(word.text, 0..pair.key.len(), "");
+    if let Some(right) = right
+        && pair.operator == Operator::Assign
+    {
+        help.get_or_insert_with(|| format!("did you mean {right}?"));
+        finding = finding.edit(word.index, 0..pair.start, right);
+    }
+    finding.help(
+        help.as_deref()
+            .unwrap_or("man safe-sacctmgr lists the limit keywords"),
+    )
+}
+
+fn diagnose(entity: Entity, clause: Clause, key: &str) -> Diagnosis {
+    let lower = key.to_ascii_lowercase();
+    let mut longer: Vec<&Keyword<Meaning>> = keywords::keys(entity, clause)
+        .filter(|keyword| keyword.name.to_ascii_lowercase().starts_with(&lower))
+        .collect();
+    longer.dedup_by_key(|keyword| keyword.meaning);
+    if longer.len() > 1 {
+        let names: Vec<&str> = longer.iter().map(|keyword| keyword.name).take(6).collect();
+        return Diagnosis {
+            message: Some(format!(
+                "{} is ambiguous, and releases read it differently",
+                quoted(key)
+            )),
+            help: Some(format!("write one of {}", names.join(", "))),
+            right: None,
+        };
+    }
+    if entity != Entity::Qos
+        && clause != Clause::Where
+        && resembles_limit(key)
+        && let Some(of_qos) = keywords::key(Entity::Qos, Clause::Set, key)
+    {
+        return limit_of_qos(key, of_qos.meaning);
+    }
+    let right = match invented_limit(&lower) {
+        Some((right, "" | "perjob")) => Some(right.to_owned()),
+        Some(_) => None,
+        None => {
+            let cut_short = longer.first().map(|keyword| keyword.name);
+            misspelt(entity, clause, &lower, cut_short).map(|name| format!("{name}="))
+        }
+    };
+    Diagnosis {
+        right,
+        ..Diagnosis::default()
+    }
+}
+
+fn limit_of_qos(key: &str, meaning: Meaning) -> Diagnosis {
+    let mut diagnosis = Diagnosis {
+        message: Some(format!("{} is a limit of a QOS", quoted(key))),
+        ..Diagnosis::default()
+    };
+    if let Some(LimitKeyword { attribute, tres }) = meaning.limit()
+        && let Some(twin) = association_twin(attribute)
+    {
+        diagnosis.help = Some(format!(
+            "on an association, {} is for {}",
+            twin.name(),
+            twin.row().about
+        ));
+        diagnosis.right = Some(match tres {
+            Some(tres) => format!("{}={tres}=", twin.name()),
+            None => format!("{}=", twin.name()),
+        });
+    }
+    diagnosis
+}
+
+/// What caps a user's or an account's running total, as these limits of a QOS do.
+fn association_twin(attribute: Attribute) -> Option<Attribute> {
+    use Attribute::*;
+    Some(match attribute {
+        MaxTRESPU | MaxTRESPA => GrpTRES,
+        MaxTRESRunMinsPU | MaxTRESRunMinsPA => GrpTRESRunMins,
+        MaxJobsPU => MaxJobs,
+        MaxJobsPA => GrpJobs,
+        MaxSubmitJobsPU => MaxSubmitJobs,
+        MaxSubmitJobsPA => GrpSubmitJobs,
+        MaxJobsAccruePU => MaxJobsAccrue,
+        MaxJobsAccruePA => GrpJobsAccrue,
+        _ => return None,
+    })
+}
+
+/// For a keyword that people expect and Slurm lacks: what to write, and the rest of the key.
+fn invented_limit(key: &str) -> Option<(&'static str, &str)> {
+    [
+        ("maxmemory", "MaxTRES=mem="),
+        ("maxmem", "MaxTRES=mem="),
+        ("maxgpus", "MaxTRES=gres/gpu="),
+        ("maxgpu", "MaxTRES=gres/gpu="),
+        ("grpgpus", "GrpTRES=gres/gpu="),
+        ("grpgpu", "GrpTRES=gres/gpu="),
+    ]
+    .into_iter()
+    .find_map(|(start, right)| Some((right, key.strip_prefix(start)?)))
+}
+
+/// `cut_short` is the only keyword that starts with the key.
+fn misspelt(
+    entity: Entity,
+    clause: Clause,
+    key: &str,
+    cut_short: Option<&'static str>,
+) -> Option<&'static str> {
+    if key.len() > 2 && cut_short.is_some() {
+        return cut_short;
+    }
+    if let Some(keyword) = keywords::key(entity, clause, &key.replace("acct", "account")) {
+        return Some(keyword.name);
+    }
+    let slips = match key.len() {
+        0..=3 => return None,
+        4..=9 => 1,
+        _ => 2,
+    };
+    let spellings = keywords::keys(entity, clause).flat_map(|keyword| match keyword.meaning {
+        Meaning::Sets(attribute) if attribute.is_limit() => [keyword.name, attribute.name()],
+        _ => [keyword.name, keyword.name.trim_end_matches('s')],
+    });
+    nearest(key, spellings, slips)
+}

@@ -1,0 +1,35 @@
+//! Tells a file's format from its content.
+
+use std::sync::Arc;
+
+use super::dump::Dump;
+use super::load_args::LoadArgs;
+use super::script::Script;
+use super::table::Table;
+use super::{decode, dump_syntax, table_header};
+use crate::finding::Finding;
+
+pub enum Input {
+    Script(Script),
+    Table(Table),
+    Dump(Dump),
+}
+
+pub fn recognise(file: &str, bytes: &[u8]) -> Result<Input, Box<Finding>> {
+    let file: Arc<str> = file.into();
+    let text = decode::text(&file, bytes)?;
+    if dump_syntax::is_dump(&text) {
+        return Ok(Input::Dump(Dump::read(&file, &text, &LoadArgs::default())));
+    }
+    Ok(match table_header::find_in(&file, &text)? {
+        Some(header) => Input::Table(Table::read(&file, &text, header)),
+        None => Input::Script(Script::read(&file, &text)),
+    })
+}
+
+/// The file of a `load` command.
+pub fn load(args: &LoadArgs, bytes: &[u8]) -> Result<Input, Box<Finding>> {
+    let file: Arc<str> = args.file.as_str().into();
+    let text = decode::text(&file, bytes)?;
+    Ok(Input::Dump(Dump::read(&file, &text, args)))
+}

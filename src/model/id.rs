@@ -1,0 +1,163 @@
+//! The five kinds of record, and what names one of each.
+
+use std::fmt;
+
+use super::name::Name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    Cluster,
+    Qos,
+    Account,
+    User,
+    Association,
+}
+
+impl Kind {
+    /// A user, an account and a cluster keep theirs in associations.
+    pub fn holds_limits(self) -> bool {
+        matches!(self, Self::Qos | Self::Association)
+    }
+}
+
+/// `user` is empty for an account's own association; `partition` is empty for a plain one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AssocId {
+    pub cluster: Name,
+    pub account: Name,
+    pub user: Name,
+    pub partition: Name,
+}
+
+impl AssocId {
+    pub fn of_account(cluster: &Name, account: &Name) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            account: account.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Where a cluster's limits are kept.
+    pub fn root(cluster: &Name) -> Self {
+        Self::of_account(cluster, &Name::root())
+    }
+
+    pub fn with_user(&self, user: &Name) -> Self {
+        Self {
+            user: user.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_partition(&self, partition: &Name) -> Self {
+        Self {
+            partition: partition.clone(),
+            ..self.clone()
+        }
+    }
+
+    pub fn is_user(&self) -> bool {
+        !self.user.is_empty()
+    }
+
+    pub fn is_root(&self) -> bool {
+        !self.is_user() && self.account.as_str() == "root"
+    }
+
+    /// Whether the two differ at most in their partition.
+    pub fn is_sibling_of(&self, other: &AssocId) -> bool {
+        self.cluster == other.cluster && self.account == other.account && self.user == other.user
+    }
+
+    /// The user or account whose association this is.
+    pub fn owner(&self) -> RecordId {
+        if self.is_user() {
+            RecordId::User(self.user.clone())
+        } else {
+            RecordId::Account(self.account.clone())
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RecordId {
+    Cluster(Name),
+    Qos(Name),
+    Account(Name),
+    User(Name),
+    Assoc(AssocId),
+}
+
+impl RecordId {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Cluster(_) => Kind::Cluster,
+            Self::Qos(_) => Kind::Qos,
+            Self::Account(_) => Kind::Account,
+            Self::User(_) => Kind::User,
+            Self::Assoc(_) => Kind::Association,
+        }
+    }
+
+    pub fn assoc(&self) -> Option<&AssocId> {
+        match self {
+            Self::Assoc(assoc) => Some(assoc),
+            _ => None,
+        }
+    }
+
+    pub fn is_qos(&self) -> bool {
+        self.kind() == Kind::Qos
+    }
+
+    pub fn is_user_assoc(&self) -> bool {
+        self.assoc().is_some_and(AssocId::is_user)
+    }
+
+    pub fn is_account_assoc(&self) -> bool {
+        self.assoc().is_some_and(|assoc| !assoc.is_user())
+    }
+
+    /// The name that `modify` takes for it.
+    pub fn name(&self) -> &Name {
+        match self {
+            Self::Cluster(name) | Self::Qos(name) | Self::Account(name) | Self::User(name) => name,
+            Self::Assoc(assoc) if assoc.is_user() => &assoc.user,
+            Self::Assoc(assoc) => &assoc.account,
+        }
+    }
+
+    /// `user ada`, without an association's account and cluster.
+    pub fn brief(&self) -> String {
+        match self {
+            Self::Cluster(name) => format!("cluster {name}"),
+            Self::Qos(name) => format!("QOS {name}"),
+            Self::Account(name) => format!("account {name}"),
+            Self::User(name) => format!("user {name}"),
+            Self::Assoc(assoc) => assoc.owner().brief(),
+        }
+    }
+}
+
+impl From<AssocId> for RecordId {
+    fn from(assoc: AssocId) -> Self {
+        Self::Assoc(assoc)
+    }
+}
+
+impl fmt::Display for RecordId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.brief())?;
+        let Self::Assoc(assoc) = self else {
+            return Ok(());
+        };
+        if assoc.is_user() {
+            write!(f, ", account {}", assoc.account)?;
+        }
+        if !assoc.partition.is_empty() {
+            write!(f, ", partition {}", assoc.partition)?;
+        }
+        write!(f, ", cluster {}", assoc.cluster)
+    }
+}

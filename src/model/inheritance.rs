@@ -1,0 +1,135 @@
+//! What a record has from those above it. Nothing else works this out.
+
+use std::collections::BTreeSet;
+use std::iter;
+
+use super::attribute::Attribute;
+use super::id::RecordId;
+use super::key::Key;
+use super::name::Name;
+use super::qos_list;
+use super::record::Record;
+use super::snapshot::Snapshot;
+use super::value::{Names, Value};
+use crate::text::only;
+
+/// Deeper than any real tree. Ends the walk if a damaged database has a loop.
+const MAX_DEPTH: usize = 256;
+
+/// A record with its id.
+pub type Held<'a> = (&'a RecordId, &'a Record);
+
+/// A value that applies to a record, with the record that holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InForce<'a> {
+    pub source: &'a RecordId,
+    pub key: &'a Key,
+    pub value: &'a Value,
+}
+
+impl InForce<'_> {
+    /// Of a limit.
+    pub fn amount(&self) -> u64 {
+        self.value.number().unwrap_or(u64::MAX)
+    }
+
+    /// `MaxTRES=cpu=4 on user ada`.
+    pub fn described(&self) -> String {
+        format!(
+            "{} on {}",
+            self.key.word(&self.key.display(self.value)),
+            self.source.brief()
+        )
+    }
+}
+
+/// The values that apply to the first record of a lineage: every ancestor's for a Grp limit, the
+/// nearest for what is inherited, and else its own.
+pub fn binding<'a>(
+    lineage: impl Iterator<Item = Held<'a>>,
+    attribute: Attribute,
+    item: &str,
+) -> impl Iterator<Item = InForce<'a>> {
+    let (records, values) = match (attribute.is_group(), attribute.row().is_inherited) {
+        (true, _) => (usize::MAX, usize::MAX),
+        (false, true) => (usize::MAX, 1),
+        (false, false) => (1, 1),
+    };
+    lineage
+        .take(records)
+        .filter_map(move |(source, record)| {
+            let mut own = record.own.iter();
+            let (key, value) =
+                own.find(|(key, _)| key.attribute == attribute && key.item() == item)?;
+            Some(InForce { source, key, value })
+        })
+        .take(values)
+}
+
+impl Snapshot {
+    /// The record, then its ancestors up to `root`.
+    pub fn lineage<'a>(&'a self, id: &RecordId) -> impl Iterator<Item = Held<'a>> + use<'a> {
+        let mut first = Some(self.entry(id));
+        let mut last: Option<Held> = None;
+        // Lazy, unlike `successors`: most callers stop at the first record.
+        iter::from_fn(move || {
+            last = first.take().unwrap_or_else(|| {
+                let (id, record) = last?;
+                self.entry(&record.parent_of(id)?)
+            });
+            last
+        })
+        .take(MAX_DEPTH)
+    }
+
+    /// The part of the lineage that `show` draws on. It gives no ancestor's Grp limit.
+    fn shown_lineage<'a>(
+        &'a self,
+        id: &RecordId,
+        attribute: Attribute,
+    ) -> impl Iterator<Item = Held<'a>> + use<'a> {
+        self.lineage(id).take(if attribute.row().is_inherited {
+            MAX_DEPTH
+        } else {
+            1
+        })
+    }
+
+    /// The own value or the inherited one, as `show` gives it.
+    pub fn in_force(&self, id: &RecordId, key: &Key) -> Option<InForce<'_>> {
+        binding(
+            self.shown_lineage(id, key.attribute),
+            key.attribute,
+            key.item(),
+        )
+        .next()
+    }
+
+    /// The keys of an attribute that have a value in force on the record.
+    pub fn keys_in_force(&self, id: &RecordId, attribute: Attribute) -> BTreeSet<&Key> {
+        self.shown_lineage(id, attribute)
+            .flat_map(|(_, record)| record.own.keys())
+            .filter(|key| key.attribute == attribute)
+            .collect()
+    }
+
+    /// The QOS that an association's jobs may use.
+    pub fn allowed_qos(&self, id: &RecordId) -> Names {
+        let lineage: Vec<Held> = self.lineage(id).collect();
+        lineage
+            .iter()
+            .rev()
+            .fold(Names::new(), |inherited, (_, record)| {
+                qos_list::allowed(record.members(Attribute::QOS), inherited)
+            })
+    }
+
+    /// The QOS of a job that names none.
+    pub fn job_qos(&self, id: &RecordId) -> Name {
+        let default = self.in_force(id, &Attribute::DefaultQOS.into());
+        if let Some(name) = default.and_then(|default| default.value.name()) {
+            return name.clone();
+        }
+        only(self.allowed_qos(id)).unwrap_or_else(|| Name::new("normal"))
+    }
+}

@@ -1,0 +1,71 @@
+//! The forms that a value can have. Reading, printing and comparing go by these, not by attribute.
+
+use super::id::Kind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Count,
+    /// A count, or the word `parent`.
+    Shares,
+    /// A duration that is kept in minutes.
+    Minutes,
+    /// A duration that is kept in seconds.
+    Duration,
+    /// Typed as a count of seconds, and shown as a duration.
+    Seconds,
+    /// An amount for each TRES.
+    TresList,
+    /// An amount times minutes, for each TRES.
+    TresMinutes,
+    /// Six decimals, kept as millionths.
+    Decimal,
+    Text,
+    OneOf(&'static [&'static str]),
+    NameOf(Kind),
+    /// One name for each cluster.
+    NameByCluster(Kind),
+    SetOf(Members),
+    /// A list of its own, or `+a` and `-b` on the inherited one. See `qos_list`.
+    QosList,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Members {
+    Words(&'static [&'static str]),
+    Names(Kind),
+}
+
+impl Shape {
+    /// How Slurm stores `Fairshare=parent`.
+    pub const PARENT_SHARES: u64 = i32::MAX as u64;
+    /// A decimal's 1.
+    pub const ONE: u64 = 1_000_000;
+
+    pub fn has_tres(self) -> bool {
+        matches!(self, Self::TresList | Self::TresMinutes)
+    }
+
+    /// Whether `+=` and `-=` add and remove members.
+    pub fn is_set(self) -> bool {
+        matches!(self, Self::SetOf(_) | Self::QosList)
+    }
+
+    /// The words that it takes, as Slurm spells them.
+    pub fn words(self) -> &'static [&'static str] {
+        match self {
+            Self::OneOf(words) | Self::SetOf(Members::Words(words)) => words,
+            _ => &[],
+        }
+    }
+
+    /// The kind of record whose names it holds.
+    pub fn refers_to(self) -> Option<Kind> {
+        match self {
+            Self::NameOf(kind) | Self::NameByCluster(kind) | Self::SetOf(Members::Names(kind)) => {
+                Some(kind)
+            }
+            Self::QosList => Some(Kind::Qos),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What one key of a record holds.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::name::Name;
+
+pub type Names = BTreeSet<Name>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Value {
+    /// In the unit of the shape: megabytes, minutes, seconds or millionths.
+    Number(u64),
+    Text(Arc<str>),
+    /// A record's name, or one of an attribute's words.
+    Name(Name),
+    /// Never empty: an empty set is no value.
+    Set(Arc<Names>),
+}
+
+impl Value {
+    pub fn set(members: Names) -> Option<Self> {
+        (!members.is_empty()).then(|| Self::Set(members.into()))
+    }
+
+    pub fn number(&self) -> Option<u64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    /// That of a limit, if it has one.
+    pub fn amount(value: Option<&Value>) -> Option<u64> {
+        value?.number()
+    }
+
+    pub fn name(&self) -> Option<&Name> {
+        match self {
+            Self::Name(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The members of a set; none for an absent value.
+    pub fn members(value: Option<&Value>) -> &Names {
+        static NONE: Names = Names::new();
+        match value {
+            Some(Self::Set(members)) => members,
+            _ => &NONE,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What is sent to sacctmgr, as data. `slurm::arguments` makes the words.
+
+use std::sync::Arc;
+
+use crate::finding::Place;
+use crate::model::{Name, Record, Selector, Settings};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Add {
+        selector: Selector,
+        settings: Settings,
+    },
+    Modify {
+        selector: Selector,
+        settings: Settings,
+    },
+    /// Slurm rewrites a QOS whole, and some releases get that right only with its old values at hand.
+    ModifyQos {
+        name: Name,
+        was: Arc<Record>,
+        settings: Settings,
+    },
+    Delete(Selector),
+    Rename {
+        from: Name,
+        to: Name,
+    },
+    /// All of it is in `Call::passed_on`.
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub operation: Operation,
+    /// Words that we don't model, to go after the rest as they were typed.
+    pub passed_on: Vec<String>,
+    /// Only sacctmgr can tell whether it was done: no read-back shows all of it.
+    pub is_unverifiable: bool,
+    /// It sets limits of users that no call around it touches, so it may run beside those.
+    pub is_independent: bool,
+    /// How the diff tells what it does beside limits.
+    pub unchecked: Vec<Arc<str>>,
+    pub place: Option<Place>,
+}
+
+impl Call {
+    pub fn new(operation: Operation) -> Self {
+        Self {
+            operation,
+            passed_on: Vec::new(),
+            is_unverifiable: false,
+            is_independent: false,
+            unchecked: Vec::new(),
+            place: None,
+        }
+    }
+
+    pub fn passing_on(self, words: &[String]) -> Self {
+        Self {
+            passed_on: words.to_vec(),
+            is_unverifiable: true,
+            ..self
+        }
+    }
+
+    pub fn sets_only_limits(&self) -> bool {
+        match &self.operation {
+            Operation::Modify { settings, .. } | Operation::ModifyQos { settings, .. } => {
+                self.passed_on.is_empty() && settings.keys().all(|key| key.is_limit())
+            }
+            _ => false,
+        }
+    }
+}

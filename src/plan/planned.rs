@@ -1,0 +1,215 @@
+//! A plan, and the view of it that screens, JSON and the journal give.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::call::Call;
+use super::change::{Change, Update};
+use crate::finding::Place;
+use crate::input::Spellings;
+use crate::model::{RecordId, Settings, Snapshot};
+
+pub struct Plan {
+    /// With users under their new names, so that the diff follows them.
+    pub before: Snapshot,
+    pub after: Snapshot,
+    pub renames: Vec<Change>,
+    /// Every record that a request changed, or gave a limit.
+    pub targets: BTreeMap<RecordId, Target>,
+    pub calls: Vec<Call>,
+    pub spellings: Spellings,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// The net change: none, one, or a delete and then a create.
+    pub changes: Vec<Change>,
+    /// The limits that the requests gave, whether that changes them or not.
+    pub named: Settings,
+    /// The last line that gave it a limit, or else the first that changed it.
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Existence {
+    Kept,
+    Created,
+    Deleted,
+}
+
+/// What becomes of one QOS or association, and of its limits.
+pub struct RecordDiff<'a> {
+    pub id: &'a RecordId,
+    pub existence: Existence,
+    pub updates: Vec<Update>,
+    pub named: &'a Settings,
+    pub place: Option<&'a Place>,
+}
+
+impl RecordDiff<'_> {
+    pub fn is_change(&self) -> bool {
+        self.existence != Existence::Kept || !self.updates.is_empty()
+    }
+}
+
+impl Target {
+    /// The own values that differ in the end.
+    pub fn updates(&self) -> Vec<Update> {
+        match &self.changes[..] {
+            [Change::Delete(_, old), Change::Create(_, new)] => Update::between(old, new),
+            changes => changes.iter().flat_map(Change::updates).collect(),
+        }
+    }
+
+    pub fn existence(&self) -> Existence {
+        match self.changes[..] {
+            [Change::Create(..)] => Existence::Created,
+            [Change::Delete(..)] => Existence::Deleted,
+            _ => Existence::Kept,
+        }
+    }
+}
+
+impl Plan {
+    /// In an order in which they can be applied.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.renames
+            .iter()
+            .chain(self.targets.values().flat_map(|target| &target.changes))
+    }
+
+    /// Of every QOS and association that a request hit.
+    pub fn diffs(&self) -> impl Iterator<Item = RecordDiff<'_>> {
+        self.targets
+            .iter()
+            .filter(|(id, _)| id.kind().holds_limits())
+            .map(|(id, target)| {
+                let mut updates = target.updates();
+                updates.retain(|update| update.key.is_limit());
+                RecordDiff {
+                    id,
+                    existence: target.existence(),
+                    updates,
+                    named: &target.named,
+                    place: target.place.as_ref(),
+                }
+            })
+    }
+
+    pub fn changed(&self) -> impl Iterator<Item = RecordDiff<'_>> {
+        self.diffs().filter(RecordDiff::is_change)
+    }
+
+    /// What the calls do that the diffs do not show.
+    pub fn unchecked(&self) -> Vec<&str> {
+        unchecked_in(&self.calls)
+    }
+
+    /// Whether `fresh`, made from a later snapshot, shows and sends the same.
+    pub fn is_same_as(&self, fresh: &Plan) -> bool {
+        self.changes()
+            .all(|change| change.status(&self.before) == change.status(&fresh.before))
+            && self.calls == fresh.calls
+            && self.targets.keys().eq(fresh.targets.keys())
+            && self.diffs().all(|diff| self.shows_same(fresh, &diff))
+    }
+
+    /// Beside what changes, a diff has the other values of each limit that it names.
+    fn shows_same(&self, fresh: &Plan, diff: &RecordDiff) -> bool {
+        diff.named.keys().all(|named| {
+            let keys = self.before.keys_in_force(diff.id, named.attribute);
+            keys == fresh.before.keys_in_force(diff.id, named.attribute)
+                && keys.into_iter().chain([named]).all(|key| {
+                    self.before.in_force(diff.id, key) == fresh.before.in_force(diff.id, key)
+                        && self.after.in_force(diff.id, key) == fresh.after.in_force(diff.id, key)
+                })
+        })
+    }
+}
+
+/// Each text once.
+pub fn unchecked_in<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Vec<&'a str> {
+    let mut seen = HashSet::new();
+    let texts = calls.into_iter().flat_map(|call| &call.unchecked);
+    texts
+        .map(AsRef::as_ref)
+        .filter(|text| seen.insert(*text))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestSite;
+
+    #[test]
+    fn a_plan_is_stale_if_what_it_shows_has_moved() {
+        for (line, meanwhile) in [
+            (
+                "modify user ada set MaxJobs=3",
+                "modify user ada set MaxJobs=9",
+            ),
+            (
+                "modify user account=chem set MaxJobs=3",
+                "add user late account=chem",
+            ),
+            (
+                "modify user cy account=physics set MaxTRES=cpu=100",
+                "modify account physics set MaxTRES=cpu=50",
+            ),
+            (
+                "modify user ada set MaxTRES=gres/gpu:a100=1",
+                "modify user ada set MaxTRES=gres/gpu=2",
+            ),
+            (
+                "modify user ada set Fairshare=3",
+                "modify user ada set Fairshare=9",
+            ),
+            ("delete user ada", "modify user ada set MaxJobs=9"),
+        ] {
+            assert!(
+                !TestSite::seeded()
+                    .plan(line)
+                    .is_same_as(&TestSite::seeded().after(meanwhile).plan(line)),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn it_is_not_stale_for_other_work() {
+        const LINE: &str = "modify user ada set MaxJobs=3";
+        assert!(
+            TestSite::seeded().plan(LINE).is_same_as(
+                &TestSite::seeded()
+                    .after("modify user cy set MaxJobs=9")
+                    .plan(LINE)
+            )
+        );
+    }
+
+    #[test]
+    fn other_keys_are_listed_only_if_they_change_something() {
+        assert_eq!(
+            TestSite::seeded()
+                .plan("modify user ada set MaxJobs=1 Shares=3")
+                .unchecked(),
+            ["Shares=3 on user name=ada"]
+        );
+        assert!(
+            TestSite::seeded()
+                .plan("modify user ada set MaxJobs=1 Shares=1")
+                .unchecked()
+                .is_empty()
+        );
+    }
+
+    #[test]
+    fn the_deletion_of_an_account_without_associations_is_listed() {
+        assert_eq!(
+            TestSite::seeded()
+                .with("account/old", "")
+                .plan("delete account old")
+                .unchecked(),
+            ["delete account name=old"]
+        );
+    }
+}

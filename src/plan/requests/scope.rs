@@ -1,0 +1,116 @@
+//! What must be read to simulate an action, and which tables it writes.
+
+use crate::input::{Action, Command};
+use crate::model::{Attribute, Entity, Kind, RecordId, Scope, Selector};
+
+pub fn add_action(scope: &mut Scope, action: &Action) {
+    match action {
+        Action::Add(command) => {
+            add_own_records(scope, &command.selector);
+            add_values(scope, &command.selector, command);
+        }
+        Action::Modify(command) => {
+            scope.add_selector(&command.selector);
+            add_values(scope, &command.selector, command);
+        }
+        Action::Set(id, command) => {
+            scope.add_selector(&Selector::of(id));
+            add_values(scope, &Selector::of(id), command);
+        }
+        Action::Delete(selector) if selector.entity == Entity::User => {
+            scope.add_whole_users(selector);
+            scope.add_all_values();
+        }
+        // Any user may lose a default account with it, and any list a QOS.
+        Action::Delete(_) => scope.add_site(),
+        Action::PassOn(_) => {}
+    }
+}
+
+/// The users, accounts or clusters themselves.
+fn add_own_records(scope: &mut Scope, selector: &Selector) {
+    if selector.entity == Entity::User {
+        scope.add_whole_users(selector);
+        scope.attributes.insert(Attribute::DefaultAccount);
+    } else {
+        scope.kinds.insert(selector.entity.kind());
+    }
+}
+
+fn add_values(scope: &mut Scope, selector: &Selector, command: &Command) {
+    for assignment in &command.assignments {
+        scope.add_key(&assignment.key);
+    }
+    let holder = selector.entity.limit_holder();
+    if command.new_name.is_some()
+        || command
+            .assignments
+            .iter()
+            .any(|it| !it.key.attribute.is_on(holder))
+    {
+        add_own_records(scope, selector);
+    }
+    if let Some(name) = &command.new_name {
+        scope.add_record(&RecordId::User(name.clone()));
+    }
+}
+
+pub fn tables_written(action: &Action) -> &'static [Kind] {
+    const BOTH: &[Kind] = &[Kind::Qos, Kind::Association];
+    let entity = match action {
+        Action::Add(command) | Action::Modify(command) => command.selector.entity,
+        Action::Set(id, _) => Entity::of(id),
+        Action::Delete(selector) if selector.entity != Entity::Qos => selector.entity,
+        Action::Delete(_) | Action::PassOn(_) => return BOTH,
+    };
+    if entity == Entity::Qos {
+        &[Kind::Qos]
+    } else {
+        &[Kind::Association]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Kind;
+    use crate::testing::TestSite;
+
+    #[test]
+    fn a_limit_of_one_user_reads_little() {
+        let scope = TestSite::source("modify user ada account=chem set MaxJobs=1").scope();
+        assert!(
+            !scope.all_assocs && !scope.users_anywhere && !scope.all_tres && scope.account_assocs
+        );
+        assert_eq!(scope.kinds, [Kind::Qos].into());
+    }
+
+    #[test]
+    fn a_rename_or_a_users_own_value_reads_all_of_the_user() {
+        for setting in ["NewName=di", "AdminLevel=Operator"] {
+            let scope =
+                TestSite::source(&format!("modify user ada account=chem set {setting}")).scope();
+            assert!(
+                scope.users_anywhere && scope.kinds.contains(&Kind::User),
+                "{setting}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_records_of_a_corrected_line_are_read_too() {
+        let scope = TestSite::source("modify user set MaxJobs=1 name=ada").scope();
+        assert!(scope.users.contains("ada") && scope.all_tres);
+    }
+
+    #[test]
+    fn deleting_a_qos_locks_the_associations_too() {
+        assert_eq!(
+            TestSite::source("modify qos normal set GrpJobs=1").tables_written(),
+            [Kind::Qos].into()
+        );
+        assert_eq!(
+            TestSite::source("delete qos normal").tables_written(),
+            [Kind::Qos, Kind::Association].into()
+        );
+    }
+}

@@ -1,0 +1,90 @@
+//! What a run is to plan.
+
+use std::collections::BTreeSet;
+
+use super::request::Request;
+use super::undo::Reversal;
+use super::{dump, lines, table};
+use crate::finding::Finding;
+use crate::input::Input;
+use crate::model::{Kind, Scope, Snapshot};
+
+pub enum Source {
+    Input(Input),
+    Undo(Reversal),
+}
+
+impl Source {
+    /// Without a snapshot, only as far as their syntax goes.
+    pub fn requests<'a>(
+        &'a self,
+        snapshot: Option<&'a Snapshot>,
+    ) -> Box<dyn Iterator<Item = Request<'a>> + 'a> {
+        match self {
+            Self::Input(Input::Script(script)) => Box::new(lines::requests(script, snapshot)),
+            Self::Input(Input::Table(table)) => {
+                Box::new(table::requests(table, snapshot).into_iter())
+            }
+            Self::Input(Input::Dump(dump)) => Box::new(dump::requests(dump, snapshot).into_iter()),
+            Self::Undo(reversal) => Box::new(
+                snapshot
+                    .into_iter()
+                    .flat_map(|snapshot| reversal.requests(snapshot)),
+            ),
+        }
+    }
+
+    /// What must be read to plan it, and to give advice.
+    pub fn scope(&self) -> Scope {
+        let mut scope = match self {
+            Self::Input(Input::Script(script)) => lines::scope(script),
+            Self::Input(Input::Table(table)) => table::scope(table),
+            Self::Input(Input::Dump(dump)) => dump::scope(dump),
+            Self::Undo(reversal) => reversal.scope(),
+        };
+        scope.add_context(self.tables_written().contains(&Kind::Association));
+        // A cluster's record tells which TRES it tracks.
+        if scope
+            .exact
+            .iter()
+            .any(|key| key.tres().is_some_and(|tres| !tres.is_built_in()))
+        {
+            scope.kinds.insert(Kind::Cluster);
+        }
+        scope
+    }
+
+    /// Of the two that hold limits. Users, accounts and clusters count as their associations.
+    pub fn tables_written(&self) -> BTreeSet<Kind> {
+        match self {
+            Self::Input(Input::Script(script)) => lines::tables_written(script),
+            Self::Input(Input::Table(table)) => [table.kind()].into(),
+            Self::Input(Input::Dump(_)) => [Kind::Qos, Kind::Association].into(),
+            Self::Undo(reversal) => reversal
+                .changes
+                .iter()
+                .filter_map(|change| Some(change.id()?.kind()))
+                .collect(),
+        }
+    }
+
+    /// The journal entry that it turns around.
+    pub fn undoes(&self) -> Option<u64> {
+        match self {
+            Self::Input(_) => None,
+            Self::Undo(reversal) => Some(reversal.id),
+        }
+    }
+
+    /// Whether a command line has an error that Slurm is not needed to see.
+    pub fn has_offline_errors(&self) -> bool {
+        let Self::Input(Input::Script(script)) = self else {
+            return false;
+        };
+        script
+            .lines
+            .iter()
+            .flat_map(|line| &line.parsed.findings)
+            .any(Finding::is_error)
+    }
+}

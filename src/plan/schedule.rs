@@ -1,0 +1,551 @@
+//! The net difference of a stage, as tasks in an order that Slurm accepts.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::change::{Change, Update};
+use super::simulate::{new_record, without_qos};
+use super::stage::{Origin, Stage, Touch};
+use crate::model::{
+    AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Release, Settings, Snapshot,
+    Value, qos_list,
+};
+use crate::text::only;
+
+/// Up to this release, deleting a QOS corrupts the lists that hold it.
+const LAST_TO_CORRUPT_LISTS: Release = Release(24, 5);
+
+/// In the order in which they run: what is referred to comes first, and goes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Phase {
+    AddQos,
+    AddClusters,
+    /// Adds and moves accounts, by their final depth. Then no move can make a loop.
+    Tree(usize),
+    /// A user's first association on a cluster becomes the default there.
+    AddDefaults,
+    AddUsers,
+    Modify,
+    /// Slurm lets a default association go only as the last.
+    DeleteUsers,
+    DeleteDefaults,
+    DeleteAccounts,
+    DeleteClusters,
+    DeleteQos,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Work {
+    Add(Settings),
+    /// One call after another.
+    Modify(Vec<Settings>),
+    Delete(Extent),
+}
+
+/// What a call that deletes an association may take with it, since that goes too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Record,
+    AllPartitions,
+    WholeUser,
+}
+
+/// What one record needs done.
+pub struct Task<'a> {
+    pub id: &'a RecordId,
+    pub phase: Phase,
+    pub work: Work,
+    pub origin: &'a Origin,
+    pub unchecked: Vec<Arc<str>>,
+}
+
+impl Task<'_> {
+    pub fn sets_limits(&self) -> bool {
+        matches!(&self.work, Work::Modify(calls) if calls.iter().flat_map(Settings::keys).any(Key::is_limit))
+    }
+}
+
+/// `state` is what the stage leaves.
+pub fn tasks<'a>(stage: &'a Stage, state: &'a Snapshot) -> Vec<Task<'a>> {
+    let mut schedule = Schedule::new(stage, state);
+    for (id, touch) in &stage.touched {
+        match Change::between(id, touch.start.as_ref(), state.shared(id)) {
+            Some(Change::Create(_, record)) => schedule.create(id, touch, &record),
+            Some(Change::Update(_, updates)) => schedule.update(id, touch, updates, Phase::Modify),
+            Some(Change::Delete(_, record)) => schedule.delete(id, touch, &record),
+            Some(Change::Rename { .. }) | None => {}
+        }
+    }
+    // Within a line, the limits go last: a key that sacctmgr rejects then stops them.
+    let mut tasks = schedule.tasks;
+    tasks.sort_by_key(|task| {
+        (
+            task.phase,
+            !matches!(task.work, Work::Add(_)),
+            task.origin.index,
+            task.sets_limits(),
+        )
+    });
+    tasks
+}
+
+struct Schedule<'a> {
+    stage: &'a Stage,
+    state: &'a Snapshot,
+    deleted_qos: Names,
+    /// The associations that go, by user.
+    deleted_assocs: HashMap<&'a Name, Vec<&'a AssocId>>,
+    tasks: Vec<Task<'a>>,
+}
+
+impl<'a> Schedule<'a> {
+    fn new(stage: &'a Stage, state: &'a Snapshot) -> Self {
+        let mut schedule = Self {
+            stage,
+            state,
+            deleted_qos: Names::new(),
+            deleted_assocs: HashMap::new(),
+            tasks: Vec::new(),
+        };
+        for id in stage.touched.keys().filter(|id| !state.contains(id)) {
+            match id {
+                RecordId::Qos(name) => {
+                    schedule.deleted_qos.insert(name.clone());
+                }
+                RecordId::Assoc(assoc) => schedule
+                    .deleted_assocs
+                    .entry(&assoc.user)
+                    .or_default()
+                    .push(assoc),
+                _ => {}
+            }
+        }
+        schedule
+    }
+
+    fn is_created(&self, id: &RecordId) -> bool {
+        self.stage
+            .touched
+            .get(id)
+            .is_some_and(|touch| touch.start.is_none())
+    }
+
+    fn is_deleted(&self, id: &RecordId) -> bool {
+        self.stage.touched.contains_key(id) && !self.state.contains(id)
+    }
+
+    fn at_start(&self, id: &RecordId) -> Option<&'a Record> {
+        match self.stage.touched.get(id) {
+            Some(touch) => touch.start.as_deref(),
+            None => self.state.get(id),
+        }
+    }
+
+    fn tree_phase(&self, id: &RecordId) -> Phase {
+        Phase::Tree(self.state.lineage(id).count())
+    }
+
+    fn create(&mut self, id: &'a RecordId, touch: &'a Touch, record: &Record) {
+        let parent = record.name(Attribute::Parent);
+        let (mut settings, mut later) = self.beyond_defaults(id, parent, record);
+        let mut unchecked = touch.unchecked.clone();
+        let phase = match id {
+            RecordId::Qos(_) => Some(Phase::AddQos),
+            RecordId::Cluster(_) => Some(Phase::AddClusters),
+            // These come with their first association.
+            RecordId::Account(_) | RecordId::User(_) => None,
+            RecordId::Assoc(assoc) if self.comes_with_cluster(assoc) => {
+                later.splice(0..0, std::mem::take(&mut settings));
+                None
+            }
+            RecordId::Assoc(assoc) if !assoc.is_user() => Some(self.tree_phase(id)),
+            RecordId::Assoc(assoc) if self.becomes_default(assoc) => Some(Phase::AddDefaults),
+            RecordId::Assoc(_) => Some(Phase::AddUsers),
+        };
+        if let Some(phase) = phase {
+            let mut settings = settings_of(settings);
+            if let Some(parent) = parent {
+                settings.insert(Attribute::Parent.into(), Some(Value::Name(parent.clone())));
+            }
+            let owner = id
+                .assoc()
+                .map(AssocId::owner)
+                .filter(|owner| self.is_created(owner));
+            if let Some((owner, record)) = owner.and_then(|owner| self.state.entry(&owner)) {
+                settings.extend(settings_of(self.beyond_defaults(owner, parent, record).0));
+                unchecked.extend(
+                    self.stage
+                        .touched
+                        .get(owner)
+                        .into_iter()
+                        .flat_map(|touch| touch.unchecked.clone()),
+                );
+            }
+            self.tasks.push(Task {
+                id,
+                phase,
+                work: Work::Add(settings),
+                origin: &touch.first,
+                unchecked,
+            });
+        }
+        // What is added under an account may rely on its values.
+        let phase = if id.is_account_assoc() {
+            self.tree_phase(id)
+        } else {
+            Phase::Modify
+        };
+        self.update(id, touch, later, phase);
+    }
+
+    /// How a new record differs from a bare one: in what `add` can set, and in the rest.
+    fn beyond_defaults(
+        &self,
+        id: &RecordId,
+        parent: Option<&Name>,
+        record: &Record,
+    ) -> (Vec<Update>, Vec<Update>) {
+        Update::between(&new_record(id, parent, self.state), record)
+            .into_iter()
+            .partition(|update| {
+                update.after.is_some() && !update.key.attribute.row().needs_own_call
+            })
+    }
+
+    fn comes_with_cluster(&self, assoc: &AssocId) -> bool {
+        let root = AssocId::root(&assoc.cluster);
+        (*assoc == root || *assoc == root.with_user(&Name::root())) && self.is_created(&root.into())
+    }
+
+    fn becomes_default(&self, assoc: &AssocId) -> bool {
+        let user = assoc.owner();
+        default_account(self.at_start(&user), &assoc.cluster).is_none()
+            && default_account(self.state.get(&user), &assoc.cluster) == Some(&assoc.account)
+    }
+
+    fn update(
+        &mut self,
+        id: &'a RecordId,
+        touch: &'a Touch,
+        mut updates: Vec<Update>,
+        phase: Phase,
+    ) {
+        updates.retain(|update| !self.is_side_effect(id, update));
+        let (limits, others): (Vec<_>, Vec<_>) = updates
+            .into_iter()
+            .partition(|update| update.key.is_limit());
+        let (alone, together): (Vec<_>, Vec<_>) = others
+            .into_iter()
+            .partition(|update| update.key.attribute.row().needs_own_call);
+        for updates in alone
+            .into_iter()
+            .map(|update| vec![update])
+            .chain([together])
+            .filter(|it| !it.is_empty())
+        {
+            let is_move = updates[0].key.attribute == Attribute::Parent;
+            self.tasks.push(Task {
+                id,
+                phase: if is_move { self.tree_phase(id) } else { phase },
+                work: Work::Modify(self.calls_for(id, updates)),
+                origin: touch.first_other.as_ref().unwrap_or(&touch.first),
+                unchecked: touch.unchecked.clone(),
+            });
+        }
+        if !limits.is_empty() {
+            self.tasks.push(Task {
+                id,
+                phase,
+                work: Work::Modify(vec![settings_of(limits)]),
+                origin: touch.first_limit.as_ref().unwrap_or(&touch.first),
+                unchecked: Vec::new(),
+            });
+        }
+    }
+
+    /// Whether Slurm makes this update by itself, as it adds or deletes another record.
+    fn is_side_effect(&self, id: &RecordId, update: &Update) -> bool {
+        if let Some(cluster) = update.key.cluster() {
+            let Some(Value::Name(account)) = &update.after else {
+                return true;
+            };
+            let mut assocs = self
+                .state
+                .of_user(id.name())
+                .filter(|assoc| assoc.cluster == *cluster);
+            return update.before.is_none()
+                && assocs.any(|assoc| {
+                    assoc.account == *account && self.is_created(&assoc.clone().into())
+                });
+        }
+        update.key.shape().is_set()
+            && self
+                .state
+                .release
+                .is_some_and(|release| release > LAST_TO_CORRUPT_LISTS)
+            && without_qos(&update.key, update.before.as_ref(), &self.deleted_qos) == update.after
+    }
+
+    /// One call, but two where a QOS list has to be cleared before it can take `+a` and `-b`.
+    fn calls_for(&self, id: &RecordId, updates: Vec<Update>) -> Vec<Settings> {
+        let list = updates
+            .iter()
+            .find(|update| update.key.attribute == Attribute::QOS)
+            .cloned();
+        let mut settings = settings_of(updates);
+        let Some(Update {
+            key, before, after, ..
+        }) = list
+        else {
+            return vec![settings];
+        };
+        let (before, after) = (
+            Value::members(before.as_ref()),
+            Value::members(after.as_ref()),
+        );
+        if after.is_empty() || qos_list::replaces_parents(after) {
+            return vec![settings];
+        }
+        if qos_list::only_adds_signs(before, after) {
+            settings.insert(key, Value::set(after - before));
+            return vec![settings];
+        }
+        // The default must not stand outside the list, even for a moment.
+        let mut clear = Settings::from([(key, None)]);
+        if self
+            .at_start(id)
+            .is_some_and(|record| record.get(Attribute::DefaultQOS).is_some())
+        {
+            let default = self
+                .state
+                .get(id)
+                .and_then(|record| record.get(Attribute::DefaultQOS));
+            clear.insert(Attribute::DefaultQOS.into(), None);
+            settings.insert(Attribute::DefaultQOS.into(), default.cloned());
+        }
+        vec![clear, settings]
+    }
+
+    fn delete(&mut self, id: &'a RecordId, touch: &'a Touch, record: &Record) {
+        let deletion = match id {
+            RecordId::Qos(_) => Some((Phase::DeleteQos, Extent::Record)),
+            RecordId::Cluster(_) => Some((Phase::DeleteClusters, Extent::Record)),
+            RecordId::Account(_) => Some((Phase::DeleteAccounts, Extent::Record)),
+            RecordId::User(user) if self.only_account_of(user).is_some() => None,
+            RecordId::User(_) => Some((Phase::DeleteUsers, Extent::Record)),
+            RecordId::Assoc(assoc) => self.deletion_of(assoc, record.parent_of(id)),
+        };
+        if let Some((phase, extent)) = deletion {
+            self.tasks.push(Task {
+                id,
+                phase,
+                work: Work::Delete(extent),
+                origin: &touch.first,
+                unchecked: Vec::new(),
+            });
+        }
+    }
+
+    /// `None` if the association goes with another record.
+    fn deletion_of(&self, assoc: &AssocId, parent: Option<RecordId>) -> Option<(Phase, Extent)> {
+        let owner = assoc.owner();
+        if self.is_deleted(&owner) {
+            // A coordinator may delete a user from an account, and not by name alone.
+            let goes_by_account =
+                owner.kind() == Kind::User && self.only_account_of(&assoc.user).is_some();
+            return goes_by_account.then_some((Phase::DeleteUsers, Extent::WholeUser));
+        }
+        let above = parent.unwrap_or_else(|| RecordId::Cluster(assoc.cluster.clone()));
+        if self.is_deleted(&above) {
+            return None;
+        }
+        if !assoc.is_user() {
+            return Some((Phase::DeleteAccounts, Extent::Record));
+        }
+        let was_default =
+            default_account(self.at_start(&owner), &assoc.cluster) == Some(&assoc.account);
+        let keeps_sibling = self
+            .state
+            .of_user(&assoc.user)
+            .any(|other| other.is_sibling_of(assoc));
+        Some((
+            if was_default {
+                Phase::DeleteDefaults
+            } else {
+                Phase::DeleteUsers
+            },
+            if keeps_sibling {
+                Extent::Record
+            } else {
+                Extent::AllPartitions
+            },
+        ))
+    }
+
+    /// Of a user who is deleted.
+    fn only_account_of(&self, user: &Name) -> Option<Name> {
+        let accounts: Names = self
+            .deleted_assocs
+            .get(user)?
+            .iter()
+            .map(|assoc| assoc.account.clone())
+            .collect();
+        only(accounts)
+    }
+}
+
+fn settings_of(updates: Vec<Update>) -> Settings {
+    updates
+        .into_iter()
+        .map(|update| (update.key, update.after))
+        .collect()
+}
+
+fn default_account<'a>(user: Option<&'a Record>, cluster: &Name) -> Option<&'a Name> {
+    user?
+        .own
+        .get(&Key::on_cluster(Attribute::DefaultAccount, cluster))?
+        .name()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestSite;
+
+    #[test]
+    fn what_is_referred_to_is_added_first_and_deleted_last() {
+        let calls = TestSite::seeded().calls("delete qos workgroup\ndelete user ada\nadd account lab cluster=alpha\nadd account sub parent=lab\nadd user dee account=sub\nadd qos fast\nmodify user dee set QOS=fast\n");
+        assert_eq!(
+            calls,
+            [
+                "add qos name=fast",
+                "add account name=lab cluster=alpha Parent=root",
+                "add account name=sub cluster=alpha Parent=lab",
+                "add user name=dee account=sub cluster=alpha QOS=fast",
+                "delete user name=ada account=chem",
+                "delete qos name=workgroup"
+            ]
+        );
+    }
+
+    #[test]
+    fn two_accounts_swap_places_without_a_loop() {
+        let calls = TestSite::seeded().calls("modify account science cluster=alpha set GrpJobs=1\nmodify account chem set Parent=root\nmodify account science cluster=alpha set Parent=chem\n");
+        assert_eq!(
+            calls[..2],
+            [
+                "modify account where name=chem cluster=alpha set Parent=root",
+                "modify account where name=science cluster=alpha set Parent=chem"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_new_user_gets_the_default_association_first() {
+        assert_eq!(
+            TestSite::seeded()
+                .calls("add user Dee account=chem DefaultAccount=physics cluster=alpha"),
+            [
+                "add user name=Dee account=physics cluster=alpha",
+                "add user name=Dee account=chem cluster=alpha"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_default_moves_before_its_association_goes() {
+        assert_eq!(TestSite::seeded().calls("modify user cy cluster=alpha set DefaultAccount=chem\ndelete user cy account=physics\n"), ["modify user where name=cy cluster=alpha set DefaultAccount=chem", "delete user name=cy account=physics cluster=alpha"]);
+    }
+
+    #[test]
+    fn each_kind_of_value_has_its_own_call_and_the_limits_go_last() {
+        assert_eq!(
+            TestSite::seeded()
+                .calls("modify account chem set GrpJobs=1 Fairshare=5 Description=Lab"),
+            [
+                "modify account where name=chem set Description=Lab",
+                "modify account where name=chem cluster=alpha set Fairshare=5",
+                "modify account where name=chem cluster=alpha set GrpJobs=1"
+            ]
+        );
+    }
+
+    #[test]
+    fn what_add_cannot_take_follows_it() {
+        assert_eq!(
+            TestSite::seeded().calls("add cluster gamma MaxJobs=3"),
+            [
+                "add cluster name=gamma",
+                "modify account where name=root cluster=gamma set MaxJobs=3"
+            ]
+        );
+        assert_eq!(
+            TestSite::seeded().calls("add qos fast Preempt=normal"),
+            [
+                "add qos name=fast",
+                "modify qos where name=fast set Preempt=normal"
+            ]
+        );
+    }
+
+    #[test]
+    fn signs_are_sent_alone_and_a_list_is_cleared_before_it_takes_them() {
+        const WHERE: &str = "modify user where name=ada account=chem cluster=alpha partition= set";
+        let amended = TestSite::seeded().with("alpha/chem/ada", "QOS=+workgroup");
+        assert_eq!(
+            amended.calls("modify user ada set QOS-=normal"),
+            [format!("{WHERE} QOS=-normal")]
+        );
+        let listed = TestSite::seeded().with("alpha/chem/ada", "QOS=normal DefaultQOS=normal");
+        assert_eq!(
+            listed.calls("modify user ada set QOS= QOS+=workgroup"),
+            [
+                format!("{WHERE} QOS= DefaultQOS=-1"),
+                format!("{WHERE} QOS=+workgroup DefaultQOS=normal")
+            ]
+        );
+    }
+
+    #[test]
+    fn old_releases_get_a_qos_out_of_its_lists_before_it_is_deleted() {
+        let site = TestSite::seeded().with("alpha/chem", "QOS=normal,workgroup");
+        assert_eq!(
+            site.calls("delete qos workgroup"),
+            ["delete qos name=workgroup"]
+        );
+        assert_eq!(
+            site.on_release(22, 5).calls("delete qos workgroup"),
+            [
+                "modify account where name=chem cluster=alpha set QOS=normal",
+                "delete qos name=workgroup"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_subtree_goes_in_one_call() {
+        assert_eq!(
+            TestSite::seeded().calls("delete account science"),
+            ["delete account name=science"]
+        );
+        assert_eq!(
+            TestSite::seeded().calls("delete account science cluster=beta"),
+            ["delete account name=science cluster=beta"]
+        );
+        assert_eq!(
+            TestSite::seeded().calls("delete cluster beta"),
+            ["delete cluster name=beta"]
+        );
+    }
+
+    #[test]
+    fn a_user_in_several_accounts_is_deleted_by_name() {
+        assert_eq!(
+            TestSite::seeded().calls("delete user ada,bo,cy"),
+            [
+                "delete user name=cy",
+                "delete user name=ada,bo account=chem,physics"
+            ]
+        );
+    }
+}

@@ -1,0 +1,307 @@
+//! Gives records the values that a request asks for.
+
+use super::draft::Draft;
+use crate::finding::{Code, Finding};
+use crate::input::{Assignment, Op, SetEdit};
+use crate::model::{
+    AssocId, Attribute, Key, MAX_TRES, Name, Record, RecordId, Shape, Snapshot, Value, qos_list,
+};
+use crate::text::{our_command, quoted};
+
+/// `+=` or `-=` has no exact own value to count from.
+struct NoOwnValue;
+
+/// `hits` are QOS or associations.
+pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
+    let mut lacking = Vec::new();
+    for hit in hits {
+        let Some((id, key)) = holder(hit, &assignment.key) else {
+            continue;
+        };
+        let Some(record) = draft.get(&id) else {
+            let help =
+                "check that the user or account exists, and that PrivateData does not hide it";
+            return draft.report(
+                Finding::new(Code::NoMatch, format!("there is no {id} to set {key} on")).help(help),
+            );
+        };
+        if is_pasted(assignment, record) {
+            continue;
+        }
+        let Ok(value) = new_value(&assignment.op, &id, &key, record, draft.state) else {
+            lacking.push(id);
+            continue;
+        };
+        if key.attribute == Attribute::Parent
+            && let Some(fault) = impossible_move(draft.state, &id, value.as_ref())
+        {
+            return draft.report(fault);
+        }
+        if key.is_limit() {
+            draft
+                .step
+                .named
+                .entry(id.clone())
+                .or_default()
+                .insert(key.clone(), value.clone());
+        }
+        if let Some(record) = draft.get_mut(&id) {
+            record.set(&key, value);
+        }
+    }
+    if let Some(fault) = no_own_value(assignment, &lacking, hits.len(), draft.state) {
+        draft.report(fault);
+    }
+}
+
+/// Where a value goes: to the hit itself, or to the user, account or cluster that it belongs to.
+pub fn holder(hit: &RecordId, key: &Key) -> Option<(RecordId, Key)> {
+    let attribute = key.attribute;
+    if attribute.is_on(hit.kind()) {
+        return Some((hit.clone(), key.clone()));
+    }
+    let assoc = hit.assoc()?;
+    let mut owners = vec![assoc.owner()];
+    if assoc.is_root() {
+        owners.push(RecordId::Cluster(assoc.cluster.clone()));
+    }
+    let owner = owners
+        .into_iter()
+        .find(|owner| attribute.is_on(owner.kind()))?;
+    match key.shape() {
+        Shape::NameByCluster(_) => Some((owner, Key::on_cluster(attribute, &assoc.cluster))),
+        _ => Some((owner, key.clone())),
+    }
+}
+
+/// `1.50T` on a record that shows as `1.50T` means to leave it, whatever it hides.
+fn is_pasted(assignment: &Assignment, record: &Record) -> bool {
+    let Assignment {
+        key,
+        pasted: Some(typed),
+        ..
+    } = assignment
+    else {
+        return false;
+    };
+    record
+        .amount(key)
+        .is_some_and(|own| key.as_shown(own).eq_ignore_ascii_case(typed))
+}
+
+fn new_value(
+    op: &Op,
+    id: &RecordId,
+    key: &Key,
+    record: &Record,
+    state: &Snapshot,
+) -> Result<Option<Value>, NoOwnValue> {
+    match op {
+        Op::Set(value) => Ok(Some(value.clone())),
+        Op::Clear => Ok(None),
+        Op::Raise(_) | Op::Lower(_) if record.is_rounded(key) => Err(NoOwnValue),
+        Op::Raise(_) | Op::Lower(_) => {
+            let moved = record.amount(key).and_then(|own| counted_from(op, own));
+            Ok(Some(Value::Number(moved.ok_or(NoOwnValue)?)))
+        }
+        Op::Edit(edit) => Ok(edited_set(edit, id, key, record, state)),
+    }
+}
+
+/// Like Slurm's own `-=`, it stops at 0.
+fn counted_from(op: &Op, start: u64) -> Option<u64> {
+    let result = match *op {
+        Op::Raise(by) => start.checked_add(by)?,
+        Op::Lower(by) => start.saturating_sub(by),
+        _ => return None,
+    };
+    (result <= MAX_TRES).then_some(result)
+}
+
+fn edited_set(
+    edit: &SetEdit,
+    id: &RecordId,
+    key: &Key,
+    record: &Record,
+    state: &Snapshot,
+) -> Option<Value> {
+    let start = edit.start.as_ref().unwrap_or(record.members(key.attribute));
+    if key.shape() != Shape::QosList {
+        return Value::set(&(start | &edit.added) - &edit.removed);
+    }
+    let inherited = record
+        .parent_of(id)
+        .map(|parent| state.allowed_qos(&parent));
+    Value::set(qos_list::edited(
+        start,
+        &edit.added,
+        &edit.removed,
+        &inherited.unwrap_or_default(),
+    ))
+}
+
+fn impossible_move(state: &Snapshot, id: &RecordId, parent: Option<&Value>) -> Option<Finding> {
+    let (assoc, parent) = (id.assoc()?, parent?.name()?);
+    let parent_id = AssocId::of_account(&assoc.cluster, parent).into();
+    if !state.contains(&parent_id) {
+        return Some(missing_account(parent, &assoc.cluster));
+    }
+    if state.lineage(&parent_id).all(|(above, _)| above != id) {
+        return None;
+    }
+    let why = format!("{id} cannot move under {parent}, which is in its own subtree");
+    Some(
+        Finding::new(Code::BadValue, why)
+            .help("choose a parent outside it, or move that account out first"),
+    )
+}
+
+pub fn missing_account(account: &Name, cluster: &Name) -> Finding {
+    let add = our_command(["add", "account", account, &format!("cluster={cluster}")]);
+    Finding::new(
+        Code::NoMatch,
+        format!("cluster {cluster} has no account {}", quoted(account)),
+    )
+    .help(format!("add it first: {add}"))
+}
+
+fn no_own_value(
+    assignment: &Assignment,
+    lacking: &[RecordId],
+    hits: usize,
+    state: &Snapshot,
+) -> Option<Finding> {
+    let (id, key) = (lacking.first()?, &assignment.key);
+    let why = match state.in_force(id, key) {
+        Some(now) if now.source == id => {
+            format!(
+                "{key} of {id} reads {}, which is not exact or too large to count from",
+                key.as_shown(now.amount())
+            )
+        }
+        Some(now) => format!(
+            "{id} has no {key} of its own to count from: it inherits {} from {}",
+            key.display(now.value),
+            now.source.name()
+        ),
+        None => format!("{id} has no {key} to count from"),
+    };
+    let mut finding =
+        Finding::new(Code::NoOwnValue, why).help("give the new value with a plain '='");
+    finding.count = lacking.len();
+    // The repair is certain if every record would come to the same value.
+    if lacking.len() == hits
+        && let Some(span) = &assignment.span
+        && let Some(value) = counted_from_inherited(assignment, id, state)
+        && lacking
+            .iter()
+            .all(|id| counted_from_inherited(assignment, id, state) == Some(value))
+    {
+        finding = finding.edit(
+            span.word,
+            span.range.clone(),
+            format!("={}", key.display_number(value)),
+        );
+    }
+    Some(finding)
+}
+
+fn counted_from_inherited(assignment: &Assignment, id: &RecordId, state: &Snapshot) -> Option<u64> {
+    let inherited = state
+        .in_force(id, &assignment.key)
+        .filter(|now| now.source != id)?;
+    counted_from(&assignment.op, inherited.amount())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestSite;
+
+    #[test]
+    fn a_tres_list_is_merged_key_by_key() {
+        assert_eq!(
+            TestSite::seeded()
+                .after("modify user ada set MaxTRES=cpu=-1,node=2")
+                .own("alpha/chem/ada"),
+            "MaxTRES=gres/gpu=8,mem=200G,node=2"
+        );
+    }
+
+    #[test]
+    fn a_relative_change_counts_from_the_own_value_and_stops_at_zero() {
+        assert_eq!(
+            TestSite::seeded()
+                .after("modify user ada set MaxTRES=cpu+=4,gres/gpu-=9")
+                .own("alpha/chem/ada"),
+            "MaxTRES=cpu=44,gres/gpu=0,mem=200G"
+        );
+    }
+
+    #[test]
+    fn it_does_not_count_from_an_inherited_or_rounded_one() {
+        assert!(
+            TestSite::seeded().findings("modify user cy account=physics set MaxTRES=cpu+=4")[0]
+                .contains("inherits 128 from physics")
+        );
+        let rounded = TestSite::seeded().with("alpha/chem/ada", "GrpTRES=mem=1.50T");
+        assert!(rounded.findings("modify user ada set GrpTRES=mem+=1G")[0].contains("not exact"));
+    }
+
+    #[test]
+    fn each_value_goes_to_the_kind_of_record_that_holds_it() {
+        let site = TestSite::seeded().after(
+            "modify user cy account=chem set AdminLevel=Operator DefaultAccount=chem Fairshare=4",
+        );
+        assert_eq!(
+            site.own("user/cy"),
+            "AdminLevel=Operator DefaultAccount=alpha=chem"
+        );
+        assert_eq!(site.own("alpha/chem/cy"), "Fairshare=4");
+        assert!(!site.own("alpha/physics/cy").contains("Fairshare"));
+        assert_eq!(
+            TestSite::seeded()
+                .after("modify cluster beta set Classification=capacity")
+                .own("cluster/beta"),
+            "Classification=Capacity"
+        );
+    }
+
+    #[test]
+    fn the_edits_of_one_list_on_one_line_add_up() {
+        let site = TestSite::seeded().with("alpha/chem/cy", "QOS=workgroup");
+        for (edits, list) in [
+            ("QOS-=workgroup QOS+=gpu_normal", "QOS=gpu_normal"),
+            ("QOS=normal QOS+=gpu_normal", "QOS=gpu_normal,normal"),
+            ("QOS= QOS+=gpu_normal", "QOS=+gpu_normal"),
+            ("QOS-=workgroup", ""),
+        ] {
+            assert_eq!(
+                site.after(&format!("modify user cy account=chem set {edits}"))
+                    .own("alpha/chem/cy"),
+                list,
+                "{edits}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_account_cannot_move_into_its_own_subtree_or_off_its_cluster() {
+        for (line, why) in [
+            (
+                "science cluster=alpha set Parent=chem",
+                "in its own subtree",
+            ),
+            ("chem set Parent=chem", "in its own subtree"),
+            (
+                "physics set Parent=chem",
+                "cluster beta has no account 'chem'",
+            ),
+        ] {
+            let findings = TestSite::seeded().findings(&format!("modify account {line}"));
+            assert!(
+                findings.len() == 1 && findings[0].contains(why),
+                "{findings:?}"
+            );
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The edits of one request, laid over a state that stays as it is.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::finding::Finding;
+use crate::model::{Record, RecordId, Settings, Snapshot};
+use crate::plan::call::Call;
+use crate::plan::change::Change;
+
+/// What one request comes to.
+#[derive(Debug, Default)]
+pub struct Step {
+    pub findings: Vec<Finding>,
+    pub changes: Vec<Change>,
+    /// The limits that it gives, whether that changes them or not.
+    pub named: BTreeMap<RecordId, Settings>,
+    /// How the diff tells what it does beside limits.
+    pub unchecked: Option<Arc<str>>,
+    /// For words that we don't model: a call before the changes or after them, or a ride in
+    /// the calls that create its records.
+    pub call_before: Option<Call>,
+    pub call_after: Option<Call>,
+    pub add_words: Vec<String>,
+}
+
+pub struct Draft<'a> {
+    pub state: &'a Snapshot,
+    /// `None`: deleted.
+    edited: BTreeMap<RecordId, Option<Arc<Record>>>,
+    pub step: Step,
+}
+
+impl<'a> Draft<'a> {
+    pub fn on(state: &'a Snapshot) -> Self {
+        Self {
+            state,
+            edited: BTreeMap::new(),
+            step: Step::default(),
+        }
+    }
+
+    pub fn get(&self, id: &RecordId) -> Option<&Record> {
+        match self.edited.get(id) {
+            Some(record) => record.as_deref(),
+            None => self.state.get(id),
+        }
+    }
+
+    pub fn contains(&self, id: &RecordId) -> bool {
+        self.get(id).is_some()
+    }
+
+    pub fn get_mut(&mut self, id: &RecordId) -> Option<&mut Record> {
+        let record = self
+            .edited
+            .entry(id.clone())
+            .or_insert_with(|| self.state.shared(id).cloned());
+        record.as_mut().map(Arc::make_mut)
+    }
+
+    pub fn insert(&mut self, id: RecordId, record: Record) {
+        self.edited.insert(id, Some(record.into()));
+    }
+
+    pub fn remove(&mut self, id: RecordId) {
+        self.edited.insert(id, None);
+    }
+
+    pub fn report(&mut self, finding: Finding) {
+        self.step.findings.push(finding);
+    }
+
+    /// The edits come before any change that was noted directly.
+    pub fn finish(mut self) -> Step {
+        let edits = (self.edited.iter())
+            .filter_map(|(id, record)| Change::between(id, self.state.shared(id), record.as_ref()));
+        self.step.changes.splice(0..0, edits);
+        self.step
+    }
+}

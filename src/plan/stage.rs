@@ -1,0 +1,204 @@
+//! A run of requests whose net difference can be sent in place of them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::change::{Change, Update};
+use crate::finding::Place;
+use crate::model::{AssocId, Attribute, Kind, Name, Record, RecordId, Snapshot, Value, qos_list};
+
+/// The request that asked for something.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// Its place in the order of the input.
+    pub index: usize,
+    pub place: Option<Place>,
+}
+
+/// One record's history in the stage.
+pub struct Touch {
+    pub start: Option<Arc<Record>>,
+    pub first: Origin,
+    pub first_limit: Option<Origin>,
+    pub first_other: Option<Origin>,
+    /// How the diff tells what the requests did beside limits.
+    pub unchecked: Vec<Arc<str>>,
+}
+
+#[derive(Default)]
+pub struct Stage {
+    pub touched: BTreeMap<RecordId, Touch>,
+    /// The QOS that some account allows its members have changed.
+    has_account_list_edit: bool,
+    /// Each association without its partition.
+    deleted: HashSet<RecordId>,
+}
+
+impl Stage {
+    /// Whether the net difference would hide something that Slurm has to see.
+    pub fn must_end_before(&self, change: &Change) -> bool {
+        let touch = change.id().and_then(|id| self.touched.get(id));
+        match change {
+            Change::Rename { .. } => true,
+            // A record that is deleted and added again loses its usage.
+            Change::Create(..) if touch.is_some_and(|touch| touch.start.is_some()) => true,
+            // An account stays when its associations go.
+            Change::Delete(..) => touch.is_some_and(|touch| touch.start.is_none()),
+            Change::Create(id, _) | Change::Update(id, _) => {
+                change.updates().iter().any(|update| {
+                    // Slurm checks each default against the list of that moment.
+                    let needs_list =
+                        self.has_account_list_edit && update.key.attribute == Attribute::DefaultQOS;
+                    // Only a deletion takes a default account away, and it must find the one that was set.
+                    let loses_new_default =
+                        update.key.cluster().is_some() && update.after.is_none() && touch.is_some();
+                    needs_list || loses_new_default || self.names_deleted_record(id, update)
+                })
+            }
+        }
+    }
+
+    /// Deletions go last, so Slurm would take a name that it ought to reject.
+    fn names_deleted_record(&self, id: &RecordId, update: &Update) -> bool {
+        let Some(value) = &update.after else {
+            return false;
+        };
+        let mut names = value.name().into_iter().chain(Value::members(Some(value)));
+        names.any(
+            |name| match (update.key.shape().refers_to(), update.key.cluster()) {
+                (Some(Kind::Qos), _) => self
+                    .deleted
+                    .contains(&RecordId::Qos(Name::new(qos_list::qos_of(name)))),
+                (_, Some(cluster)) => self.deleted.contains(
+                    &AssocId::of_account(cluster, name)
+                        .with_user(id.name())
+                        .into(),
+                ),
+                _ => false,
+            },
+        )
+    }
+
+    /// Notes a change that is about to be applied to `state`.
+    pub fn note(
+        &mut self,
+        change: &Change,
+        state: &Snapshot,
+        origin: &Origin,
+        unchecked: Option<&Arc<str>>,
+    ) {
+        let Some(id) = change.id() else { return };
+        let touch = self.touched.entry(id.clone()).or_insert_with(|| Touch {
+            start: state.shared(id).cloned(),
+            first: origin.clone(),
+            first_limit: None,
+            first_other: None,
+            unchecked: Vec::new(),
+        });
+        if let Change::Delete(..) = change {
+            let plain = id
+                .assoc()
+                .map(|assoc| assoc.with_partition(&Name::default()).into());
+            self.deleted.insert(plain.unwrap_or_else(|| id.clone()));
+        }
+        let updates = change.updates();
+        if updates.iter().any(|update| update.key.is_limit()) {
+            touch.first_limit.get_or_insert_with(|| origin.clone());
+        }
+        if matches!(change, Change::Create(..))
+            || updates.iter().any(|update| !update.key.is_limit())
+        {
+            touch.first_other.get_or_insert_with(|| origin.clone());
+            touch.unchecked.extend(unchecked.cloned());
+        }
+        self.has_account_list_edit |= id.is_account_assoc()
+            && touch.start.is_some()
+            && updates
+                .iter()
+                .any(|update| update.key.attribute == Attribute::QOS);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Change;
+    use crate::testing::TestSite;
+
+    #[test]
+    fn lines_that_cancel_out_send_nothing() {
+        assert!(TestSite::seeded().calls("modify user ada set MaxJobs=1 Fairshare=5\nmodify user ada set MaxJobs=-1 Fairshare=1\n").is_empty());
+        assert!(
+            TestSite::seeded()
+                .calls("add qos fast\ndelete qos fast\n")
+                .is_empty()
+        );
+    }
+
+    #[test]
+    fn a_new_record_is_added_with_its_final_values() {
+        assert_eq!(
+            TestSite::seeded()
+                .calls("add qos fast GrpJobs=1\nmodify qos fast set GrpJobs=2 Priority=5\n"),
+            ["add qos name=fast GrpJobs=2 Priority=5"]
+        );
+    }
+
+    #[test]
+    fn a_delete_and_an_add_stay_both() {
+        let plan = TestSite::seeded()
+            .plan("delete qos gpu_normal\nadd qos gpu_normal MaxTRESPU=gres/gpu=4\n");
+        assert_eq!(
+            TestSite::calls_of(&plan),
+            [
+                "delete qos name=gpu_normal",
+                "add qos name=gpu_normal MaxTRESPU=gres/gpu=4"
+            ]
+        );
+        assert!(matches!(
+            plan.changes().collect::<Vec<_>>()[..],
+            [Change::Delete(..), Change::Create(..)]
+        ));
+        assert_eq!(plan.unchecked(), ["delete qos name=gpu_normal"]);
+    }
+
+    #[test]
+    fn a_default_can_move_between_two_lists_of_its_account() {
+        let site = TestSite::seeded()
+            .with("alpha/chem", "QOS=normal")
+            .with("alpha/chem/ada", "DefaultQOS=normal");
+        let calls = site.calls("modify account chem set QOS+=workgroup\nmodify user ada set DefaultQOS=workgroup\nmodify account chem set QOS-=normal\n");
+        let settings: Vec<&str> = calls
+            .iter()
+            .map(|call| call.rsplit(' ').next().unwrap())
+            .collect();
+        assert_eq!(
+            settings,
+            [
+                "QOS=normal,workgroup",
+                "DefaultQOS=workgroup",
+                "QOS=workgroup"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_name_that_was_deleted_is_sent_after_the_deletion() {
+        let calls =
+            TestSite::seeded().calls("delete qos workgroup\nmodify user ada set QOS=workgroup\n");
+        assert_eq!(calls[0], "delete qos name=workgroup");
+    }
+
+    #[test]
+    fn what_is_passed_on_keeps_its_place() {
+        let calls = TestSite::seeded().calls("add user dee account=chem\nadd coordinator account=chem name=dee\nadd user eve account=chem WCKeys=k\nadd user fay account=chem\n");
+        assert_eq!(
+            calls,
+            [
+                "add user name=dee account=chem cluster=alpha",
+                "add coordinator account=chem name=dee",
+                "add user name=eve account=chem cluster=alpha WCKeys=k",
+                "add user name=fay account=chem cluster=alpha"
+            ]
+        );
+    }
+}

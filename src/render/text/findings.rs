@@ -1,0 +1,137 @@
+//! Findings, in the manner of a compiler.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use anstyle::Style;
+
+use super::look::{CYAN, Look, RED, YELLOW};
+use super::records;
+use crate::finding::{Finding, Mark, Severity};
+use crate::render::fix;
+use crate::text::{counted, plain};
+
+const MAX_SHOWN: usize = 1000;
+/// Of each code, in an audit.
+const MAX_OF_A_KIND: usize = 10;
+
+fn style(severity: Severity) -> Style {
+    match severity {
+        Severity::Error | Severity::Danger => RED.bold(),
+        Severity::Warning => YELLOW.bold(),
+        Severity::Note => CYAN.bold(),
+    }
+}
+
+fn title(finding: &Finding, look: Look) -> String {
+    look.paint(
+        style(finding.severity),
+        &format!("{}[{}]", finding.severity.name(), finding.code.name()),
+    ) + ": "
+}
+
+pub fn findings(findings: &[Finding], look: Look) -> String {
+    let mut text = String::new();
+    for (at, finding) in findings.iter().enumerate().take(look.at_most(MAX_SHOWN)) {
+        text += &look.line(&title(finding, look), &message(finding));
+        if let Some(mark) = &finding.mark {
+            text += &marked(mark, style(finding.severity), look);
+        }
+        let command = finding.fix.as_deref().map(fix::command).unwrap_or_default();
+        if let Some(help) = finding
+            .help
+            .as_ref()
+            .filter(|help| !is_shown_by(help, &command))
+        {
+            text += &look.line("help: ", help);
+        }
+        // The faults of one line share their fix, which comes after the last.
+        if finding.fix.is_some()
+            && findings
+                .get(at + 1)
+                .is_none_or(|next| next.fix != finding.fix)
+        {
+            text += &format!("help: {}\n", plain(&command));
+        }
+    }
+    text + &look.left_out(findings.len(), MAX_SHOWN)
+}
+
+fn message(finding: &Finding) -> String {
+    let mut message = match &finding.place {
+        Some(place) => format!("{}:{}: {}", place.file, place.line, finding.message),
+        None => finding.message.clone(),
+    };
+    if finding.count > 1 {
+        message += &format!(" (and {} more like it)", finding.count - 1);
+    }
+    message
+}
+
+fn is_shown_by(help: &str, command: &str) -> bool {
+    help.strip_prefix("write ")
+        .is_some_and(|words| command.contains(words))
+}
+
+/// The word, with carets under its faulty part.
+fn marked(mark: &Mark, style: Style, look: Look) -> String {
+    let start = plain(&mark.text[..mark.range.start]).len();
+    let end = plain(&mark.text[..mark.range.end]).len();
+    let label = (!mark.label.is_empty()).then(|| plain(&mark.label));
+    let snippet = Snippet::source(plain(&mark.text))
+        .line_numbering(false)
+        .annotation(AnnotationKind::Primary.span(start..end).label(label));
+    let renderer = Renderer::plain()
+        .term_width(usize::from(look.width) - 1)
+        .error(if look.color { style } else { Style::new() });
+    let drawn = renderer.render(&[Group::with_level(Level::ERROR).element(snippet)]);
+    // The first line is an empty margin.
+    drawn
+        .lines()
+        .skip(1)
+        .flat_map(|line| [" ", line, "\n"])
+        .collect()
+}
+
+/// `findings` are sorted, worst first.
+pub fn audit(findings: &[Finding], records: usize, look: Look) -> String {
+    let mut text = String::new();
+    for kind in findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
+        text += &look.line(
+            &title(&kind[0], look),
+            &format!("{} ({})", kind[0].code.about(), kind.len()),
+        );
+        let mut helps: Vec<&String> = Vec::new();
+        for finding in kind.iter().take(look.at_most(MAX_OF_A_KIND)) {
+            let record = finding
+                .record
+                .as_ref()
+                .filter(|id| !id.is_qos())
+                .map(|id| records::path(id) + ": ");
+            text += &look.line("  ", &(record.unwrap_or_default() + &finding.message));
+            text.extend(
+                finding
+                    .fix
+                    .as_ref()
+                    .map(|fix| format!("    fix: {}\n", plain(&fix::command(fix)))),
+            );
+            helps.extend(finding.help.as_ref().filter(|help| !helps.contains(help)));
+        }
+        text += &look.left_out(kind.len(), MAX_OF_A_KIND);
+        text.extend(helps.into_iter().map(|help| look.line("  help: ", help)));
+        text.push('\n');
+    }
+    text + &look.line(
+        "",
+        &format!("{} in {}.", tally(findings), counted(records, "record")),
+    )
+}
+
+fn tally(findings: &[Finding]) -> String {
+    if findings.is_empty() {
+        return "No findings".to_owned();
+    }
+    let by_severity = findings.chunk_by(|a, b| a.severity == b.severity);
+    let counts: Vec<String> = by_severity
+        .map(|same| counted(same.len(), same[0].severity.name()))
+        .collect();
+    counts.join(", ")
+}

@@ -1,0 +1,121 @@
+//! A table that fits the width, and never cuts a name or a number.
+
+use anstyle::Style;
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
+use unicode_width::UnicodeWidthStr;
+
+use super::look::Look;
+use crate::text::plain;
+
+/// The blanks before each column.
+const GAP: u16 = 2;
+
+struct Row {
+    cells: Vec<String>,
+    style: Style,
+}
+
+pub struct Grid {
+    /// The titles first.
+    rows: Vec<Row>,
+}
+
+impl Grid {
+    pub fn new(titles: &[&str]) -> Self {
+        let mut grid = Self { rows: Vec::new() };
+        grid.add(titles, Style::new().bold());
+        grid
+    }
+
+    pub fn add<S: AsRef<str>>(&mut self, cells: &[S], style: Style) {
+        let cells = cells.iter().map(|cell| plain(cell.as_ref()).into_owned());
+        self.rows.push(Row {
+            cells: cells.collect(),
+            style,
+        });
+    }
+
+    /// Whether no cell has to be folded.
+    pub fn fits(&self, look: Look) -> bool {
+        self.total_width(str::width) <= look.width.into()
+    }
+
+    pub fn draw(&self, look: Look) -> String {
+        let columns = self.filled_columns();
+        if columns.is_empty() {
+            return String::new();
+        }
+        if self.total_width(longest_word) > look.width.into() {
+            return self.paragraphs(look);
+        }
+        let mut table = Table::new();
+        table
+            .load_style(presets::NOTHING)
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(look.width);
+        for row in &self.rows {
+            table.add_row(columns.iter().map(|at| &row.cells[*at]));
+        }
+        for (column, at) in table.column_iter_mut().zip(columns) {
+            let least = Width::Fixed(self.width(at, longest_word) as u16);
+            column
+                .set_padding((GAP, 0))
+                .set_constraint(ColumnConstraint::LowerBoundary(least));
+        }
+        let lines: Vec<String> = table.lines().collect();
+        // Colour goes by row, so a table with folded cells has none.
+        if lines.len() != self.rows.len() {
+            return lines
+                .iter()
+                .flat_map(|line| [line.trim_end(), "\n"])
+                .collect();
+        }
+        lines
+            .iter()
+            .zip(&self.rows)
+            .map(|(line, row)| look.paint(row.style, line.trim_end()) + "\n")
+            .collect()
+    }
+
+    /// The columns that hold more than a title.
+    fn filled_columns(&self) -> Vec<usize> {
+        (0..self.rows[0].cells.len())
+            .filter(|at| self.rows[1..].iter().any(|row| !row.cells[*at].is_empty()))
+            .collect()
+    }
+
+    fn width(&self, column: usize, measure: fn(&str) -> usize) -> usize {
+        let widths = self.rows.iter().map(|row| measure(&row.cells[column]));
+        widths.max().unwrap_or(0) + usize::from(GAP)
+    }
+
+    fn total_width(&self, measure: fn(&str) -> usize) -> usize {
+        let columns = self.filled_columns().into_iter();
+        columns.map(|at| self.width(at, measure)).sum()
+    }
+
+    /// For a narrow terminal: a paragraph for each row.
+    fn paragraphs(&self, look: Look) -> String {
+        let mut text = String::new();
+        for row in &self.rows[1..] {
+            let parts: Vec<String> = (self.rows[0].cells.iter().zip(&row.cells))
+                .filter(|(_, cell)| !cell.is_empty())
+                .map(|(title, cell)| titled(title, cell))
+                .collect();
+            text += &look.fold("  ", &parts.join("; "));
+        }
+        text
+    }
+}
+
+fn longest_word(cell: &str) -> usize {
+    cell.split(' ').map(str::width).max().unwrap_or(0)
+}
+
+fn titled(title: &str, cell: &str) -> String {
+    if title.is_empty() {
+        cell.to_owned()
+    } else {
+        format!("{title}: {cell}")
+    }
+}

@@ -1,0 +1,160 @@
+//! The last lines of a run.
+
+use std::collections::HashSet;
+
+use super::look::{GREEN, Look, RED};
+use super::records;
+use crate::finding::{Finding, dangers};
+use crate::model::RecordId;
+use crate::outcome::{Outcome, Report};
+use crate::plan::{Difference, Existence, Plan, Readback, Unplanned};
+use crate::text::{PROGRAM, counted};
+
+const MAX_LISTED: usize = 100;
+
+pub fn outcome(report: &Report, look: Look) -> String {
+    let id = report.conclusion.id.unwrap_or(0);
+    let revert = format!("To revert: {PROGRAM} undo {id}");
+    let (verdict, next_step) = match report.conclusion.outcome {
+        Outcome::Stored => {
+            return report
+                .plan()
+                .map(|plan| stored(plan, id, look))
+                .unwrap_or_default();
+        }
+        Outcome::Unchanged => return "Nothing to change.\n".to_owned(),
+        Outcome::Pending => return "Dry run: nothing was changed.\n".to_owned(),
+        Outcome::Checked => {
+            return look.line(
+                "",
+                "No fault found. Names were not checked: that takes Slurm and --dry-run.",
+            );
+        }
+        Outcome::Refused => return how_to_accept(report, look) + "Nothing was changed.\n",
+        Outcome::Failed | Outcome::NotConfirmed => return "Nothing was changed.\n".to_owned(),
+        Outcome::Partial => (
+            "Partly applied.",
+            format!(
+                " {revert}\nTo finish, mend the cause and run it again; += and -= would count twice."
+            ),
+        ),
+        Outcome::Differs => (
+            "What Slurm stored differs from the diff.",
+            format!(" {revert}"),
+        ),
+        Outcome::Unknown => (
+            "The result is unknown: the change may have been stored.",
+            format!(
+                "\nWhen Slurm answers, run it again with --dry-run to see what is left.\n{revert}"
+            ),
+        ),
+    };
+    let mut text = String::new();
+    if let (Some(plan), Some(readback)) = (report.plan(), &report.conclusion.readback) {
+        text = details(plan, readback, look);
+    }
+    text += &look.lines(
+        "failed or not sent: ",
+        &report.conclusion.unsent,
+        MAX_LISTED,
+    );
+    format!("{text}{}{next_step}\n", look.paint(RED, verdict))
+}
+
+/// undo reverts only the limits of records that stay.
+fn stored(plan: &Plan, id: u64, look: Look) -> String {
+    let existences: HashSet<Existence> = plan.changed().map(|diff| diff.existence).collect();
+    let verified = look.paint(GREEN, "Stored and verified.");
+    if existences.is_empty() {
+        format!("Sent as typed; no limit changed. It is journal entry {id}.\n")
+    } else if !existences.contains(&Existence::Kept) {
+        format!("{verified} It is journal entry {id}.\n")
+    } else if existences.len() > 1 || !plan.unchecked().is_empty() {
+        format!("{verified} To revert the limits: {PROGRAM} undo {id}\n")
+    } else {
+        format!("{verified} To revert: {PROGRAM} undo {id}\n")
+    }
+}
+
+fn how_to_accept(report: &Report, look: Look) -> String {
+    let codes: Vec<&str> = dangers(report.findings())
+        .into_iter()
+        .map(|code| code.name())
+        .collect();
+    if codes.is_empty() || report.findings().any(Finding::is_error) {
+        return String::new();
+    }
+    look.line(
+        "",
+        &format!("If this is meant, add --allow {}", codes.join(",")),
+    )
+}
+
+fn details(
+    plan: &Plan,
+    Readback {
+        differences,
+        applied,
+    }: &Readback,
+    look: Look,
+) -> String {
+    let differing: HashSet<&RecordId> = differences
+        .iter()
+        .map(|difference| &difference.id)
+        .collect();
+    let as_planned: Vec<&RecordId> = plan
+        .changed()
+        .map(|diff| diff.id)
+        .filter(|id| !differing.contains(id))
+        .collect();
+    let mut text = records::heading("applied: ", &as_planned, look);
+    for title in [
+        "not created: ",
+        "not deleted: ",
+        "gone: ",
+        "there unplanned: ",
+    ] {
+        let of_title = differences
+            .iter()
+            .filter(|difference| record_title(plan, difference) == Some(title));
+        let ids: Vec<&RecordId> = of_title.map(|difference| &difference.id).collect();
+        text += &records::heading(title, &ids, look);
+    }
+    for (title, untouched) in [("not applied: ", true), ("stored differently: ", false)] {
+        let values: Vec<String> = differences
+            .iter()
+            .filter(|it| it.untouched == untouched)
+            .filter_map(value_line)
+            .collect();
+        text += &look.lines(title, &values, MAX_LISTED);
+    }
+    let total = counted(applied + differences.len(), "change");
+    text + &look.line("", &format!("As planned: {applied} of {total}."))
+}
+
+fn record_title(plan: &Plan, difference: &Difference) -> Option<&'static str> {
+    match (&difference.what, plan.before.contains(&difference.id)) {
+        (Unplanned::Absent, true) if !difference.untouched => Some("gone: "),
+        (Unplanned::Absent, _) => Some("not created: "),
+        (Unplanned::Present, true) => Some("not deleted: "),
+        (Unplanned::Present, false) => Some("there unplanned: "),
+        (Unplanned::Value { .. }, _) => None,
+    }
+}
+
+fn value_line(difference: &Difference) -> Option<String> {
+    let Unplanned::Value {
+        key,
+        planned,
+        stored,
+        ..
+    } = &difference.what
+    else {
+        return None;
+    };
+    let [stored, planned] = [stored, planned].map(|value| key.display_own(value.as_ref()));
+    Some(format!(
+        "{}: {key} is {stored}, and should be {planned}",
+        difference.id
+    ))
+}

@@ -1,0 +1,201 @@
+//! The words of a call: full keywords, whole megabytes and minutes, and exact names, which every
+//! release reads alike.
+
+use std::slice;
+
+use super::quirks;
+use crate::input::Spellings;
+use crate::model::{Entity, Name, Selector, Settings, Value, setting_words};
+use crate::plan::{Call, Operation, Plan};
+
+/// Bytes of names in one argument. Linux allows 128 KiB; slurmdbd slows down well before that.
+const MAX_LIST_BYTES: usize = 16_000;
+
+/// One list for each run of sacctmgr.
+pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
+    let spellings = &plan.spellings;
+    let mut runs: Vec<Vec<String>> = match &call.operation {
+        Operation::Add { selector, settings } => parts(selector)
+            .iter()
+            .flat_map(|part| add(part, settings, spellings))
+            .collect(),
+        Operation::Modify { selector, settings } => parts(selector)
+            .iter()
+            .map(|part| modify(part, settings, spellings))
+            .collect(),
+        Operation::ModifyQos {
+            name,
+            was,
+            settings,
+        } => {
+            let selector = Selector::named(Entity::Qos, vec![name.clone()]);
+            let steps = quirks::qos_steps(plan.before.release, was, settings);
+            steps
+                .iter()
+                .map(|settings| modify(&selector, settings, spellings))
+                .collect()
+        }
+        Operation::Delete(selector) => parts(selector)
+            .iter()
+            .map(|part| [start("delete", part), part.words()].concat())
+            .collect(),
+        Operation::Rename { from, to } => {
+            let user = Selector::named(Entity::User, vec![from.clone()]);
+            let mut words = modify(&user, &Settings::new(), spellings);
+            words.push(format!(
+                "NewName={}",
+                spelled(slice::from_ref(to), spellings)
+            ));
+            vec![words]
+        }
+        Operation::Other => vec![Vec::new()],
+    };
+    for words in &mut runs {
+        words.extend_from_slice(&call.passed_on);
+    }
+    runs
+}
+
+fn start(verb: &str, selector: &Selector) -> Vec<String> {
+    vec![verb.to_owned(), selector.entity.word().to_owned()]
+}
+
+fn modify(selector: &Selector, settings: &Settings, spellings: &Spellings) -> Vec<String> {
+    let mut words = start("modify", selector);
+    words.push("where".to_owned());
+    words.extend(selector.words());
+    words.push("set".to_owned());
+    words.extend(values(settings, spellings));
+    words
+}
+
+fn add(selector: &Selector, settings: &Settings, spellings: &Spellings) -> Vec<Vec<String>> {
+    let places = Selector {
+        names: Vec::new(),
+        partitions: Vec::new(),
+        ..selector.clone()
+    };
+    let mut rest = places.words();
+    if selector
+        .partitions
+        .iter()
+        .any(|partition| !partition.is_empty())
+    {
+        rest.push(format!(
+            "partition={}",
+            spelled(&selector.partitions, spellings)
+        ));
+    }
+    rest.extend(values(settings, spellings));
+    let at_once = if selector.entity == Entity::Cluster {
+        1
+    } else {
+        usize::MAX
+    };
+    let names = selector
+        .names
+        .chunks(at_once)
+        .map(|names| format!("name={}", spelled(names, spellings)));
+    names
+        .map(|names| [start("add", selector), vec![names], rest.clone()].concat())
+        .collect()
+}
+
+fn spelled(names: &[Name], spellings: &Spellings) -> String {
+    let names: Vec<&str> = names
+        .iter()
+        .map(|name| {
+            spellings
+                .names
+                .get(name)
+                .map_or(name.as_str(), String::as_str)
+        })
+        .collect();
+    names.join(",")
+}
+
+fn values(settings: &Settings, spellings: &Spellings) -> Vec<String> {
+    setting_words(settings, |key, value| match value {
+        Value::Number(megabytes) if key.item() == "mem" => format!("{megabytes}M"),
+        Value::Number(number) if key.is_limit() => number.to_string(),
+        Value::Set(members) => spellings
+            .lists
+            .get(members)
+            .cloned()
+            .unwrap_or_else(|| key.display(value)),
+        _ => key.display(value),
+    })
+}
+
+/// Selectors with lists short enough for one argument, that together hit the same.
+fn parts(selector: &Selector) -> Vec<Selector> {
+    let rest = Selector {
+        names: Vec::new(),
+        accounts: Vec::new(),
+        ..selector.clone()
+    };
+    let mut parts = Vec::new();
+    for names in chunks(&selector.names) {
+        for accounts in chunks(&selector.accounts) {
+            parts.push(Selector {
+                names: names.to_vec(),
+                accounts: accounts.to_vec(),
+                ..rest.clone()
+            });
+        }
+    }
+    parts
+}
+
+/// An empty list is no condition, and stays one.
+fn chunks(names: &[Name]) -> Vec<&[Name]> {
+    match names.iter().map(|name| name.len() + 1).max() {
+        Some(longest) => names.chunks((MAX_LIST_BYTES / longest).max(1)).collect(),
+        None => vec![names],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestSite;
+
+    #[test]
+    fn values_are_sent_in_the_units_that_every_release_reads() {
+        assert_eq!(TestSite::seeded().calls("m q normal set grpm=1.5T maxw=1-0 GraceTime=90 PreemptExemptTime=1:30 UsageFactor=0.50 Flags=deny"), ["modify qos where name=normal set Flags=DenyOnLimit PreemptExemptTime=00:01:30 GraceTime=90 UsageFactor=0.5", "modify qos where name=normal set GrpTRES=mem=1572864M MaxWall=1440"]);
+    }
+
+    #[test]
+    fn a_qos_list_keeps_the_order_in_which_it_was_typed() {
+        let calls = TestSite::seeded().calls("modify account chem set QOS=workgroup,normal");
+        assert!(calls[0].ends_with("set QOS=workgroup,normal"), "{calls:?}");
+    }
+
+    #[test]
+    fn a_long_list_of_names_is_sent_in_parts() {
+        let calls = TestSite::seeded().calls("add user u[00001-10000] account=chem");
+        assert!(
+            calls.len() > 1
+                && calls
+                    .iter()
+                    .all(|call| call.len() < super::MAX_LIST_BYTES + 100)
+        );
+        assert_eq!(
+            calls.concat().matches("u0").count() + calls.concat().matches("u1").count(),
+            10_000
+        );
+    }
+
+    #[test]
+    fn old_releases_get_the_whole_list_of_running_minutes_per_account() {
+        const LINE: &str = "modify qos normal set MaxTRESRunMinsPA=mem=2";
+        let site = TestSite::seeded().with(
+            "qos/normal",
+            "MaxTRESRunMinsPU=cpu=5 MaxTRESRunMinsPA=node=1",
+        );
+        assert!(site.calls(LINE)[0].ends_with("set MaxTRESRunMinsPA=mem=2M"));
+        assert!(
+            site.on_release(22, 5).calls(LINE)[0]
+                .ends_with("set MaxTRESRunMinsPA=cpu=-1,mem=2M,node=1")
+        );
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs sacctmgr and its companions.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use subprocess::{Exec, ExecExt};
+
+use super::locate;
+use super::process::{self, Ended, Output};
+use crate::finding::Trouble;
+use crate::text::shell_line;
+
+#[derive(Clone)]
+pub struct Slurm {
+    sacctmgr: PathBuf,
+    /// For each call of sacctmgr.
+    pub timeout: Duration,
+    /// For each call that asks slurmctld.
+    controller_timeout: Duration,
+    in_own_process_group: bool,
+}
+
+impl Slurm {
+    pub fn find(
+        configured: Option<&PathBuf>,
+        timeout: Duration,
+        controller_timeout: Duration,
+    ) -> Result<Self> {
+        Ok(Self {
+            sacctmgr: locate::sacctmgr(configured)?,
+            timeout,
+            controller_timeout,
+            in_own_process_group: false,
+        })
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.sacctmgr
+    }
+
+    /// For reports, where no change waits for slurmctld's answer.
+    pub fn with_report_timeout(self) -> Self {
+        Self {
+            controller_timeout: self.controller_timeout * 3,
+            ..self
+        }
+    }
+
+    /// So that Ctrl-C cannot cut a write or its read-back.
+    pub fn in_own_process_group(&self) -> Self {
+        Self {
+            in_own_process_group: true,
+            ..self.clone()
+        }
+    }
+
+    /// Becomes sacctmgr. Returns only if that fails.
+    pub fn hand_over(&self, arguments: &[OsString]) -> anyhow::Error {
+        let error = self.as_typed(arguments).exec();
+        anyhow!(error).context(format!("cannot run {}", self.sacctmgr.display()))
+    }
+
+    /// Runs sacctmgr on commands that only read, and gives its exit status.
+    pub fn hand_over_input(&self, arguments: &[OsString], input: &[u8]) -> Result<u8> {
+        let mut child = self
+            .as_typed(arguments)
+            .stdin(Stdio::piped())
+            .spawn()
+            .context("cannot run sacctmgr")?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // sacctmgr may stop reading early; its status says why.
+            let _ = stdin.write_all(input);
+        }
+        let status = child.wait()?;
+        Ok(status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap_or(1) as u8)
+    }
+
+    fn as_typed(&self, arguments: &[OsString]) -> Command {
+        let mut command = Command::new(&self.sacctmgr);
+        command
+            .args(arguments)
+            .envs([locate::relay(&self.sacctmgr, arguments)]);
+        command
+    }
+
+    pub(super) fn run_sacctmgr(&self, words: &[&str]) -> Result<Output> {
+        let command = Exec::cmd(&self.sacctmgr)
+            .args(words)
+            .env_extend([locate::relay(&self.sacctmgr, words)]);
+        process::run("sacctmgr", self.prepare(command), self.timeout)
+    }
+
+    /// The output of a sacctmgr command that only reads.
+    pub(super) fn ask(&self, words: &[&str]) -> Result<String> {
+        let output = self.run_sacctmgr(words)?;
+        if output.ended == Ended::Status(0) {
+            return Ok(output.stdout);
+        }
+        let verb = shell_line(words.iter().filter(|word| !word.starts_with('-')).take(2));
+        Err(anyhow!(output.complaint()).context(Trouble {
+            what: format!("cannot read from slurmdbd (sacctmgr {verb})"),
+            help: "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait",
+        }))
+    }
+
+    /// The output of scontrol, sinfo or squeue.
+    pub(super) fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
+        let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?).args(words);
+        let output = process::run(program, self.prepare(command), self.controller_timeout)?;
+        if output.ended != Ended::Status(0) {
+            bail!("{program}: {}", output.complaint());
+        }
+        Ok(output.stdout)
+    }
+
+    fn prepare(&self, mut command: Exec) -> Exec {
+        for (name, _) in std::env::vars_os() {
+            if name.to_str().is_some_and(reshapes_output) {
+                command = command.env_remove(name);
+            }
+        }
+        if self.in_own_process_group {
+            command.setpgid()
+        } else {
+            command
+        }
+    }
+}
+
+/// Whether this variable would filter or reshape the output that we parse.
+fn reshapes_output(variable: &str) -> bool {
+    ["SQUEUE_", "SINFO_", "SCONTROL_"]
+        .iter()
+        .any(|prefix| variable.starts_with(prefix))
+        || ["POSIXLY_CORRECT", "SLURM_CLUSTERS"].contains(&variable)
+}

@@ -1,0 +1,66 @@
+//! The conditions of the `show` commands that read a scope.
+
+use crate::model::{Name, Names, Scope};
+
+/// With more bytes of names than this, reading everything is as fast, and no argument grows too long.
+pub const MAX_FILTER_BYTES: usize = 24_000;
+/// So few users share the query for the accounts, which saves a process. Not where their accounts
+/// are known: that condition makes the query ten times as fast on a large site.
+const FEW_USERS: usize = 4;
+/// slurmdbd makes one join for each.
+const MAX_SUBTREES: usize = 50;
+
+/// Of one `show`. With none, it lists everything.
+pub type Conditions = Vec<String>;
+
+pub fn list(key: &str, names: &Names) -> Option<String> {
+    (!names.is_empty()).then(|| format!("{key}={}", Name::join(names)))
+}
+
+/// One for each `show assoc`.
+pub fn of_assocs(scope: &Scope) -> Vec<Conditions> {
+    let mut queries: Vec<Conditions> = Vec::new();
+    let in_accounts = if scope.users_anywhere {
+        None
+    } else {
+        list("account", &scope.user_accounts)
+    };
+    // An empty user name picks the accounts' own associations.
+    let mut of_accounts = scope.account_assocs.then(|| vec!["user=".to_owned()]);
+    match (list("user", &scope.users), in_accounts, &mut of_accounts) {
+        (None, ..) => {}
+        (Some(users), None, Some(of_accounts)) if scope.users.len() <= FEW_USERS => {
+            of_accounts.push(users)
+        }
+        (Some(users), None, _) => queries.push(vec![users]),
+        (Some(users), Some(accounts), _) if users.len() > MAX_FILTER_BYTES => {
+            queries.push(vec![accounts])
+        }
+        (Some(users), Some(accounts), _) => queries.push(vec![users, accounts]),
+    }
+    queries.extend(of_accounts);
+    queries.extend(list("account", &scope.members_of).map(|accounts| vec![accounts]));
+    queries.extend(
+        list("account", &scope.subtrees)
+            .map(|accounts| vec![accounts, "WithSubAccounts".to_owned()]),
+    );
+    let is_too_wide = scope.subtrees.len() > MAX_SUBTREES
+        || scope.subtrees.contains("root")
+        || queries
+            .iter()
+            .flatten()
+            .any(|word| word.len() > MAX_FILTER_BYTES);
+    if scope.all_assocs || is_too_wide {
+        vec![Conditions::new()]
+    } else {
+        queries
+    }
+}
+
+/// For `show user`, and for their default associations.
+pub fn of_users(scope: &Scope) -> Conditions {
+    match list("user", &scope.users) {
+        Some(users) if !scope.all_users && users.len() <= MAX_FILTER_BYTES => vec![users],
+        _ => Conditions::new(),
+    }
+}

@@ -1,0 +1,38 @@
+//! Reads that run at once. On old releases each spends most of its time waiting.
+
+use std::thread;
+
+use anyhow::{Context, Result, anyhow};
+
+pub type Task<'a, T> = Box<dyn FnOnce() -> Result<T> + Send + 'a>;
+
+/// Runs both at once or, without a thread to spare, one after the other.
+pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().spawn_scoped(scope, &second);
+        let first = first();
+        (
+            first,
+            thread
+                .ok()
+                .and_then(|thread| thread.join().ok())
+                .unwrap_or_else(&second),
+        )
+    })
+}
+
+/// The results, in the order of the tasks.
+pub fn join_all<T: Send>(tasks: Vec<Task<T>>) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = tasks
+            .into_iter()
+            .map(|task| thread::Builder::new().spawn_scoped(scope, task))
+            .collect();
+        let mut results = Vec::new();
+        for thread in threads {
+            let result = thread.context("cannot start a thread")?.join();
+            results.push(result.map_err(|_| anyhow!("a reader failed"))??);
+        }
+        Ok(results)
+    })
+}

@@ -1,0 +1,297 @@
+//! Reads a scope of the accounting database into a snapshot, with all queries at once.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+
+use super::client::Slurm;
+use super::conditions::{self, Conditions, MAX_FILTER_BYTES};
+use super::join::{Task, join_all};
+use super::show::{Cells, Records};
+use super::show_config::ShownConfig;
+use crate::model::{
+    Attribute, Key, Kind, Name, Names, Record, RecordId, Scope, SiteTres, Snapshot, Tres, Unit,
+    Value,
+};
+
+/// sacctmgr takes 5 kB for each association that it lists, so a whole site is read in parts.
+const PARTS: usize = 4;
+
+/// One query's share of a snapshot.
+enum Part {
+    Records(Records),
+    /// With the TRES that each tracks.
+    Clusters(Cells),
+    /// Each user's default association on each cluster.
+    Defaults(Cells),
+    Shown(Cells),
+    Tres(Vec<SiteTres>),
+    Config(String),
+    Dump(String),
+}
+
+type Query<'a> = Task<'a, Part>;
+
+impl Slurm {
+    /// All that planning needs.
+    pub fn snapshot(&self, scope: &Scope) -> Result<Snapshot> {
+        self.read(scope, conditions::of_assocs(scope))
+    }
+
+    /// Every QOS and association.
+    pub fn whole_site(&self) -> Result<Snapshot> {
+        let mut scope = Scope {
+            all_assocs: true,
+            kinds: [Kind::Cluster].into(),
+            ..Scope::default()
+        };
+        scope.add_context(true);
+        let accounts = self.names_of(Kind::Account)?;
+        let bytes: usize = accounts.iter().map(|name| name.len() + 1).sum();
+        // Without root, PrivateData has cut the list.
+        if !accounts.contains(&Name::root())
+            || bytes > MAX_FILTER_BYTES * PARTS / 2
+            || !accounts.iter().all(Name::is_addressable)
+        {
+            return self.snapshot(&scope);
+        }
+        let parts = (0..PARTS).map(|first| {
+            accounts
+                .iter()
+                .skip(first)
+                .step_by(PARTS)
+                .cloned()
+                .collect::<Names>()
+        });
+        self.read(
+            &scope,
+            parts
+                .filter_map(|part| Some(vec![conditions::list("account", &part)?]))
+                .collect(),
+        )
+    }
+
+    /// Only the records. `earlier` lends its TRES list and release.
+    pub fn read_back(&self, scope: &Scope, earlier: &Snapshot) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        snapshot.tres.clone_from(&earlier.tres);
+        snapshot.release = earlier.release;
+        self.assemble(
+            self.record_queries(scope, conditions::of_assocs(scope)),
+            scope,
+            snapshot,
+        )
+    }
+
+    fn read(&self, scope: &Scope, assocs: Vec<Conditions>) -> Result<Snapshot> {
+        let mut queries = self.record_queries(scope, assocs);
+        if scope.all_tres {
+            queries.push(Box::new(|| self.tres().map(Part::Tres)));
+        }
+        // Its status is no guide: it exits 0 without slurmdbd, and 1 for some who may not see all of it.
+        queries.push(Box::new(|| {
+            Ok(Part::Config(self.run_sacctmgr(&["show", "config"])?.stdout))
+        }));
+        if let Some(shown) = &scope.shown {
+            let all = if shown.kind == Kind::Association {
+                conditions::of_assocs(scope)
+            } else {
+                vec![Vec::new()]
+            };
+            for conditions in all {
+                queries.push(Box::new(move || {
+                    self.cells(shown.kind, &conditions, &shown.columns)
+                        .map(Part::Shown)
+                }));
+            }
+        }
+        if let Some(cluster) = &scope.dump {
+            // A cluster that is not there yet has no dump. Then every line counts as edited.
+            queries.push(Box::new(move || {
+                let dump = self.ask(&["dump", &format!("cluster={cluster}"), "file=/dev/stdout"]);
+                Ok(Part::Dump(dump.unwrap_or_default()))
+            }));
+        }
+        let mut snapshot = self.assemble(queries, scope, Snapshot::default())?;
+        if scope.account_assocs {
+            // 26.05 tells only administrators its PrivateData.
+            let sees_root = snapshot.assocs().any(|assoc| assoc.is_root());
+            snapshot.private |= !sees_root;
+            if snapshot.private {
+                self.add_hidden_parents(&mut snapshot)?;
+            }
+        }
+        Ok(snapshot)
+    }
+
+    fn record_queries<'a>(&'a self, scope: &Scope, assocs: Vec<Conditions>) -> Vec<Query<'a>> {
+        let mut queries = Vec::new();
+        for mut conditions in assocs {
+            conditions.splice(0..0, ["WOPLimits", "WithRawQOSLevel"].map(String::from));
+            queries.push(self.record_query(Kind::Association, conditions, scope));
+        }
+        for &kind in &scope.kinds {
+            let conditions = if kind == Kind::User {
+                conditions::of_users(scope)
+            } else {
+                Conditions::new()
+            };
+            // The query below tells which clusters there are.
+            if kind != Kind::Cluster || Attribute::of(kind).any(|attribute| scope.has(attribute)) {
+                queries.push(self.record_query(kind, conditions, scope));
+            }
+        }
+        if scope.kinds.contains(&Kind::Cluster) {
+            queries.push(Box::new(|| {
+                self.cells(Kind::Cluster, &[], &["TRES"])
+                    .map(Part::Clusters)
+            }));
+        }
+        if scope.kinds.contains(&Kind::User) && scope.has(Attribute::DefaultAccount) {
+            let conditions =
+                [vec!["OnlyDefaults".to_owned()], conditions::of_users(scope)].concat();
+            queries.push(Box::new(move || {
+                self.cells(Kind::Association, &conditions, &[])
+                    .map(Part::Defaults)
+            }));
+        }
+        queries
+    }
+
+    fn record_query<'a>(&'a self, kind: Kind, conditions: Conditions, scope: &Scope) -> Query<'a> {
+        let attributes: Vec<Attribute> = scope.attributes.iter().copied().collect();
+        Box::new(move || {
+            self.records(kind, &conditions, &attributes)
+                .map(Part::Records)
+        })
+    }
+
+    /// A part that adds to records comes after the part that has them.
+    fn assemble(
+        &self,
+        queries: Vec<Query>,
+        scope: &Scope,
+        mut snapshot: Snapshot,
+    ) -> Result<Snapshot> {
+        snapshot.scope = scope.clone();
+        for part in join_all(queries)? {
+            match part {
+                Part::Records(Records { rows, unknown }) => {
+                    rows.into_iter()
+                        .for_each(|(id, record)| snapshot.insert(id, record));
+                    snapshot
+                        .scope
+                        .attributes
+                        .retain(|attribute| !unknown.contains(attribute));
+                }
+                Part::Clusters(clusters) => add_clusters(&mut snapshot, clusters),
+                Part::Defaults(assocs) => add_default_accounts(&mut snapshot, &assocs),
+                Part::Shown(cells) => snapshot.shown.extend(cells),
+                Part::Tres(tres) => snapshot.tres = tres,
+                Part::Config(text) => ShownConfig(&text).describe(&mut snapshot)?,
+                Part::Dump(text) => snapshot.dump = text,
+            }
+        }
+        if snapshot.tres.is_empty() {
+            snapshot.tres = self.enough_tres(&snapshot)?;
+        }
+        self.make_exact(&mut snapshot);
+        Ok(snapshot)
+    }
+
+    /// Saves a call where each TRES in the scope is built in, or a count that a cluster tracks.
+    /// Only sizes need their id.
+    fn enough_tres(&self, snapshot: &Snapshot) -> Result<Vec<SiteTres>> {
+        let built_in = (1..).zip(Tres::BUILT_IN).map(|(id, name)| SiteTres {
+            id: Some(id),
+            tres: Tres::new(name),
+        });
+        let tracked: BTreeSet<&Tres> = snapshot.tracked.values().flatten().collect();
+        let counts = tracked
+            .into_iter()
+            .filter(|tres| !tres.is_built_in() && tres.unit() == Unit::Count);
+        let known: Vec<SiteTres> = built_in
+            .chain(counts.map(|tres| SiteTres {
+                id: None,
+                tres: tres.clone(),
+            }))
+            .collect();
+        let mut wanted = snapshot.scope.exact.iter().filter_map(Key::tres);
+        if wanted.all(|tres| known.iter().any(|known| known.tres == *tres)) {
+            Ok(known)
+        } else {
+            self.tres()
+        }
+    }
+
+    /// PrivateData may hide an account, and still show what its children inherit from it.
+    fn add_hidden_parents(&self, snapshot: &mut Snapshot) -> Result<()> {
+        let orphans: HashMap<RecordId, RecordId> = (snapshot.records())
+            .filter_map(|(id, record)| Some((id.clone(), record.parent_of(id)?)))
+            .filter(|(_, parent)| !snapshot.contains(parent))
+            .collect();
+        if orphans.is_empty() {
+            return Ok(());
+        }
+        for conditions in conditions::of_assocs(&snapshot.scope) {
+            let shown = self.records(
+                Kind::Association,
+                &conditions,
+                &[Attribute::QOS, Attribute::DefaultQOS],
+            )?;
+            for (id, mut inherited) in shown.rows {
+                let (Some(parent), Some(child)) = (orphans.get(&id), snapshot.get(&id)) else {
+                    continue;
+                };
+                inherited
+                    .own
+                    .retain(|key, _| !key.is_limit() || !child.own.contains_key(key));
+                inherited.own.extend(
+                    snapshot
+                        .get(parent)
+                        .into_iter()
+                        .flat_map(|known| known.own.clone()),
+                );
+                snapshot.insert(
+                    parent.clone(),
+                    Record {
+                        hidden: true,
+                        ..inherited
+                    },
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn add_clusters(snapshot: &mut Snapshot, clusters: Cells) {
+    for (id, cells) in clusters {
+        // Empty for a cluster that never registered.
+        if let Some(list) = cells.first().filter(|list| !list.is_empty()) {
+            let tracked = list
+                .split(',')
+                .filter_map(|item| item.split('=').next())
+                .map(Tres::new);
+            snapshot
+                .tracked
+                .insert(id.name().clone(), tracked.collect());
+        }
+        if !snapshot.contains(&id) {
+            snapshot.insert(id, Record::default());
+        }
+    }
+}
+
+fn add_default_accounts(snapshot: &mut Snapshot, assocs: &Cells) {
+    for assoc in assocs
+        .iter()
+        .filter_map(|(id, _)| id.assoc())
+        .filter(|assoc| assoc.is_user())
+    {
+        if let Some(user) = snapshot.get_mut(&assoc.owner()) {
+            let key = Key::on_cluster(Attribute::DefaultAccount, &assoc.cluster);
+            user.set(&key, Some(Value::Name(assoc.account.clone())));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Ways around faults of some releases.
+
+use crate::model::Attribute::{MaxTRESRunMinsPA, MaxTRESRunMinsPU};
+use crate::model::{Attribute, Key, MAX_TRES, Record, Release, Settings, Value};
+
+/// The settings to send, one call after another, to give them to a QOS that holds `was`.
+///
+/// Before 24.05, slurmdbd merges a new MaxTRESRunMinsPA with the stored per-user list, not with its own.
+pub fn qos_steps(release: Option<Release>, was: &Record, settings: &Settings) -> Vec<Settings> {
+    let mut sent = settings.clone();
+    let is_fixed = release.is_some_and(|release| release >= Release(24, 5));
+    if is_fixed || settings.keys().all(|key| key.attribute != MaxTRESRunMinsPA) {
+        return vec![sent];
+    }
+    let mut end = was.clone();
+    for (key, value) in settings {
+        end.set(key, value.clone());
+    }
+    let per_user = as_per_account(was, MaxTRESRunMinsPU);
+    let wanted = as_per_account(&end, MaxTRESRunMinsPA);
+    sent.extend(per_user.keys().map(|key| (key.clone(), None)));
+    sent.extend(wanted.clone());
+    if per_user != wanted {
+        return vec![sent];
+    }
+    // It also skips a result that equals the per-user list. So that list differs for a moment, by a
+    // limit too large to bind.
+    let spare = Key::of_tres(MaxTRESRunMinsPU, "pages");
+    for key in [spare.under(MaxTRESRunMinsPA), spare.clone()] {
+        sent.insert(key.clone(), end.own.get(&key).cloned());
+    }
+    let too_large = if was.amount(&spare) == Some(MAX_TRES) {
+        MAX_TRES - 1
+    } else {
+        MAX_TRES
+    };
+    vec![[(spare, Some(Value::Number(too_large)))].into(), sent]
+}
+
+fn as_per_account(record: &Record, attribute: Attribute) -> Settings {
+    let own = record
+        .own
+        .iter()
+        .filter(|(key, _)| key.attribute == attribute);
+    own.map(|(key, value)| (key.under(MaxTRESRunMinsPA), Some(value.clone())))
+        .collect()
+}

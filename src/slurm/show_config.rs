@@ -1,0 +1,61 @@
+//! `Key = value` lines, as both `sacctmgr show config` and `scontrol show config` print them.
+
+use anyhow::{Context, Result};
+
+use crate::model::{Name, Release, Snapshot};
+
+#[derive(Clone, Copy)]
+pub struct ShownConfig<'a>(pub &'a str);
+
+impl<'a> ShownConfig<'a> {
+    /// sacctmgr prints some keys twice: slurm.conf's, and slurmdbd's.
+    fn all(self, key: &str) -> impl Iterator<Item = &'a str> {
+        let pairs = self.0.lines().filter_map(|line| line.split_once('='));
+        pairs
+            .filter(move |(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim())
+    }
+
+    pub fn get(self, key: &str) -> Option<&'a str> {
+        self.all(key)
+            .next()
+            .filter(|value| !matches!(*value, "" | "(null)"))
+    }
+
+    pub fn names(self, key: &str) -> Vec<Name> {
+        self.get(key).map(Name::list).unwrap_or_default()
+    }
+
+    /// Notes what sacctmgr tells of its slurmdbd.
+    pub fn describe(self, snapshot: &mut Snapshot) -> Result<()> {
+        let (host, port) = (self
+            .get("AccountingStorageHost")
+            .zip(self.get("AccountingStoragePort")))
+        .context("sacctmgr show config does not name slurmdbd's host")?;
+        snapshot.site = format!("{}:{port}", short_name(host));
+        snapshot.release = self
+            .get("SLURMDBD_VERSION")
+            .or(self.get("SLURM_VERSION"))
+            .and_then(Release::parse);
+        snapshot.default_qos = self.names("DefaultQOS");
+        snapshot.private = self
+            .all("PrivateData")
+            .any(|value| value.contains("users") || value.contains("accounts"));
+        Ok(())
+    }
+}
+
+/// The same slurmdbd is localhost on one node and has a name on the next.
+fn short_name(host: &str) -> String {
+    let own_name = rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned();
+    let is_local = matches!(host, "localhost" | "::1") || host.starts_with("127.");
+    let host = if is_local { &own_name } else { host };
+    let label = host
+        .split('.')
+        .next()
+        .filter(|label| label.parse::<u8>().is_err());
+    label.unwrap_or(host).to_ascii_lowercase()
+}

@@ -1,0 +1,11 @@
+//! For tests that need no Slurm: a site in memory, and the fuzz targets.
+
+mod advice;
+pub mod fuzz;
+mod fuzz_targets;
+mod layers;
+mod properties;
+mod site;
+
+pub use advice::{Advised, job};
+pub use site::{TestSite, id, key};
