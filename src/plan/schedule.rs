@@ -14,6 +14,8 @@ use crate::text::only;
 
 /// Up to this release, deleting a QOS corrupts the lists that hold it.
 const LAST_TO_CORRUPT_LISTS: Release = Release(24, 5);
+/// Up to this one, its id stays in Preempt lists, and counts again when the name is added again.
+const LAST_TO_KEEP_PREEMPT: Release = Release(24, 11);
 
 /// In the order in which they run: what is referred to comes first, and goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -278,11 +280,14 @@ impl<'a> Schedule<'a> {
                     assoc.account == *account && self.is_created(&assoc.clone().into())
                 });
         }
-        update.key.shape().is_set()
-            && self
-                .state
-                .release
-                .is_some_and(|release| release > LAST_TO_CORRUPT_LISTS)
+        let last_faulty = match update.key.attribute {
+            Attribute::QOS => LAST_TO_CORRUPT_LISTS,
+            Attribute::Preempt => LAST_TO_KEEP_PREEMPT,
+            _ => return false,
+        };
+        self.state
+            .release
+            .is_some_and(|release| release > last_faulty)
             && without_qos(&update.key, update.before.as_ref(), &self.deleted_qos) == update.after
     }
 
@@ -517,6 +522,22 @@ mod tests {
             site.on_release(22, 5).calls("delete qos workgroup"),
             [
                 "modify account where name=chem cluster=alpha set QOS=normal",
+                "delete qos name=workgroup"
+            ]
+        );
+    }
+
+    #[test]
+    fn old_releases_get_a_qos_out_of_preempt_lists_too() {
+        let site = TestSite::seeded().with("qos/normal", "Preempt=workgroup");
+        assert_eq!(
+            site.calls("delete qos workgroup"),
+            ["delete qos name=workgroup"]
+        );
+        assert_eq!(
+            site.on_release(24, 11).calls("delete qos workgroup"),
+            [
+                "modify qos where name=normal set Preempt=",
                 "delete qos name=workgroup"
             ]
         );

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::support::{Site, State, words};
+use crate::support::{Site, State};
 
 type Case = HashMap<&'static str, &'static str>;
 

@@ -3,7 +3,8 @@
 use crate::support::{Site, State, delta};
 
 /// Run in this order. `LINE => PLAIN ; PLAIN`: plain sacctmgr needs other lines to store what is
-/// meant. `since RELEASE:` marks a key that older ones lack.
+/// meant (up to 24.11, a `-=` also counts for the lists after it). `since RELEASE:` marks a key that
+/// older ones lack.
 const LINES: &str = "
     modify user ada set Fairshare=parent Priority=5 MinPrioThresh=10 AdminLevel=oper
     modify user ada set Shares=-1 Priority=-1 MinPrioThresh=-1 AdminLevel=None
@@ -19,7 +20,7 @@ const LINES: &str = "
     modify account physics cluster=beta set Parent=root Fairshare=7 => modify account physics cluster=beta set Parent=root ; modify account physics cluster=beta set Fairshare=7
     modify cluster beta set Classification=capacity
     modify qos workgroup set Flags=DenyOnLimit,NoDecay Priority=9 MinPrioThresh=3 Description=Mine
-    modify qos workgroup set Flags-=NoDecay Preempt=normal,gpu_normal PreemptMode=cancel
+    modify qos workgroup set Flags-=NoDecay Preempt=normal,gpu_normal PreemptMode=cancel => modify qos workgroup set Preempt=normal,gpu_normal PreemptMode=cancel Flags-=NoDecay
     modify qos workgroup set GraceTime=90 PreemptExemptTime=1:30 UsageFactor=0.5 UsageThreshold=0.25
     modify qos workgroup set Flags=-1 Priority=-1 GraceTime=-1 UsageFactor=-1 UsageThreshold=-1 PreemptMode=cluster
     since 22.05: modify qos workgroup set LimitFactor=1.5
@@ -33,10 +34,11 @@ const LINES: &str = "
     add coordinator account=bio names=dee
     add cluster gamma Fairshare=2
     delete user bob partition=short
-    delete user dee cluster=beta
+    delete user dee cluster=beta => delete user dee cluster=beta account=bio ; delete user dee cluster=beta account=geo
     delete user ada
-    delete account geo,bio
+    delete account bio
     delete user dee
+    delete account geo
     delete qos fast
     delete cluster gamma
     modify user cy account=chem set QOS=normal,workgroup,gpu_normal

@@ -105,7 +105,12 @@ impl Database {
                     .map(|row| (format!("{kind}/{}", row["name"]), row)),
             );
         }
-        for cluster in self.query("select name from cluster_table where deleted = 0") {
+        let mut state = State::new();
+        for cluster in self.query("select * from cluster_table where deleted = 0") {
+            if cluster["classification"] != "0" {
+                let key = format!("{}/root classification", cluster["name"]);
+                state.insert(key, cluster["classification"].clone());
+            }
             for row in self.query(&format!(
                 "select * from {}_assoc_table where deleted = 0",
                 cluster["name"]
@@ -124,7 +129,6 @@ impl Database {
             .split(' ')
             .filter_map(|pair| pair.split_once('='))
             .collect();
-        let mut state = State::new();
         for (path, row) in records {
             let path = path.replace(' ', "␣");
             for (column, value) in row.iter().filter(|(column, value)| {
