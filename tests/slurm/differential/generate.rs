@@ -206,7 +206,7 @@ fn settings(entity: &'static str, relative: bool) -> impl Strategy<Value = (Vec<
         })
     });
     let other = proptest::option::weighted(
-        0.35,
+        0.6,
         if entity == "qos" {
             "Priority=[1-9]"
         } else {
