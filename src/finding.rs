@@ -156,7 +156,7 @@ pub enum Fix {
 
 impl Fix {
     pub fn set(id: &RecordId, key: &Key, value: Option<Value>) -> Self {
-        Self::Set(id.clone(), [(key.clone(), value)].into())
+        Self::Set(id.clone(), Settings::from_iter([(key.clone(), value)]))
     }
 
     pub fn set_limit(id: &RecordId, key: &Key, amount: u64) -> Self {

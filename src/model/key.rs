@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use litemap::LiteMap;
+
 use super::attribute::Attribute;
 use super::name::Name;
 use super::shape::Shape;
@@ -28,7 +30,7 @@ enum Item {
 pub type Limits = BTreeMap<Key, u64>;
 
 /// New own values. `None` clears.
-pub type Settings = BTreeMap<Key, Option<Value>>;
+pub type Settings = LiteMap<Key, Option<Value>>;
 
 impl From<Attribute> for Key {
     fn from(attribute: Attribute) -> Self {

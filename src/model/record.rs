@@ -1,6 +1,6 @@
 //! What one record holds itself. Nothing in here is inherited.
 
-use std::collections::BTreeMap;
+use litemap::LiteMap;
 
 use super::attribute::Attribute;
 use super::id::{AssocId, RecordId};
@@ -12,7 +12,8 @@ use super::value::{Names, Value};
 pub struct Record {
     /// Slurm's id, if the record has one and is not only planned.
     pub number: Option<u32>,
-    pub own: BTreeMap<Key, Value>,
+    /// A sorted list: most records hold a few values, and a tree would take five times the memory.
+    pub own: LiteMap<Key, Value>,
     /// Own values that `show` rounded, and that no other source gave exactly.
     pub rounded: Vec<Key>,
     /// PrivateData hides this account. `own` is what its children were seen to inherit.
@@ -22,6 +23,11 @@ pub struct Record {
 impl Record {
     pub fn get(&self, attribute: Attribute) -> Option<&Value> {
         self.own.get(&attribute.into())
+    }
+
+    /// The own value, with a key that lives as long.
+    pub fn entry(&self, key: &Key) -> Option<(&Key, &Value)> {
+        self.own.get_indexed(self.own.find_index(key).ok()?)
     }
 
     pub fn amount(&self, key: &Key) -> Option<u64> {

@@ -252,12 +252,15 @@ impl Planner {
         self.end_stage(&[]);
         for (id, target) in &mut self.targets {
             let (before, after) = (self.before.shared(id), self.state.shared(id));
-            if self.replaced.contains(id) {
-                target.changes.extend(Change::between(id, before, None));
-                target.changes.extend(Change::between(id, None, after));
+            target.changes = if self.replaced.contains(id) {
+                let deletion = Change::between(id, before, None);
+                deletion
+                    .into_iter()
+                    .chain(Change::between(id, None, after))
+                    .collect()
             } else {
-                target.changes.extend(Change::between(id, before, after));
-            }
+                Vec::from_iter(Change::between(id, before, after))
+            };
         }
         let changes_nothing = self.renames.is_empty()
             && self

@@ -316,7 +316,7 @@ impl<'a> Schedule<'a> {
             return vec![settings];
         }
         // The default must not stand outside the list, even for a moment.
-        let mut clear = Settings::from([(key, None)]);
+        let mut clear = Settings::from_iter([(key, None)]);
         if self
             .at_start(id)
             .is_some_and(|record| record.get(Attribute::DefaultQOS).is_some())

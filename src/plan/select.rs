@@ -111,7 +111,7 @@ fn passes_filters(
 }
 
 fn own_text(record: &Record, attribute: Attribute) -> String {
-    match record.own.get_key_value(&attribute.into()) {
+    match record.entry(&attribute.into()) {
         Some((key, value)) => key.display(value),
         None => attribute.row().unset.to_owned(),
     }

@@ -43,7 +43,7 @@ fn rivals<'a>(site: &Site<'a>, subject: &Subject) -> Vec<InForce<'a>> {
     let keys = precedence::replaced_in_qos_by(subject.id, subject.key);
     let mut rivals = Vec::new();
     for (source, record) in site.state.all_qos().filter(|(qos, _)| *qos != subject.id) {
-        let own = keys.iter().find_map(|key| record.own.get_key_value(key));
+        let own = keys.iter().find_map(|key| record.entry(key));
         rivals.extend(own.map(|(key, value)| InForce { source, key, value }));
     }
     rivals.retain(|rival| rival.amount() != subject.amount);

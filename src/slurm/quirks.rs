@@ -34,7 +34,10 @@ pub fn qos_steps(release: Option<Release>, was: &Record, settings: &Settings) ->
     } else {
         MAX_TRES
     };
-    vec![[(spare, Some(Value::Number(too_large)))].into(), sent]
+    vec![
+        Settings::from_iter([(spare, Some(Value::Number(too_large)))]),
+        sent,
+    ]
 }
 
 fn as_per_account(record: &Record, attribute: Attribute) -> Settings {
