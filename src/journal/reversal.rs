@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::entry::Entry;
 use super::format::RecordName;
 use crate::finding::{Code, Finding};
-use crate::model::{RecordId, Value};
+use crate::model::{Key, RecordId, Value};
 use crate::plan::{Change, Reversal, Update};
 use crate::text::{counted, some_of};
 
@@ -32,8 +32,13 @@ impl Entry {
             .chain(&self.intent.deleted)
             .map(RecordName::id)
             .collect();
+        let sent = self.sent();
         let mut records: BTreeMap<RecordId, Vec<Update>> = BTreeMap::new();
-        for ((id, key), trace) in self.traces() {
+        for ((id, key), trace) in self
+            .traces()
+            .into_iter()
+            .filter(|(limit, _)| sent.contains(limit))
+        {
             if !came_or_went.contains(&id) && (trace.stored != trace.before || trace.rounded) {
                 let (before, after) = (
                     trace.before.map(Value::Number),
@@ -50,6 +55,24 @@ impl Entry {
         records
             .into_iter()
             .map(|(id, updates)| Change::Update(id, updates))
+            .collect()
+    }
+
+    /// The limits that the entry set out to change.
+    fn sent(&self) -> HashSet<(RecordId, Key)> {
+        let changes = self.intent.changes.iter();
+        changes
+            .filter_map(|change| Some((change.record.id(), change.key()?)))
+            .collect()
+    }
+
+    /// What else the read-back found changed. It may be somebody else's work.
+    fn strays(&self) -> Vec<String> {
+        let sent = self.sent();
+        self.deviations()
+            .filter_map(|it| Some((it.record.id(), it.key()?)))
+            .filter(|limit| !sent.contains(limit))
+            .map(|(id, key)| format!("[{key} of {id}]"))
             .collect()
     }
 
@@ -76,6 +99,14 @@ impl Entry {
         );
         if !sent.is_empty() {
             left.push(format!("undo reverts only limits, not: {sent}"));
+        }
+        let strays = self.strays();
+        if !strays.is_empty() {
+            left.push(format!(
+                "undo leaves what changed meanwhile and was not sent; history {} has the old values: {}",
+                self.id,
+                some_of(&strays, 5)
+            ));
         }
         let unknown = self
             .intent

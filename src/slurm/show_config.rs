@@ -32,7 +32,7 @@ impl<'a> ShownConfig<'a> {
             .get("AccountingStorageHost")
             .zip(self.get("AccountingStoragePort")))
         .context("sacctmgr show config does not name slurmdbd's host")?;
-        snapshot.site = format!("{}:{port}", short_name(host));
+        snapshot.site = format!("{}:{port}", host_name(host));
         snapshot.release = self
             .get("SLURMDBD_VERSION")
             .or(self.get("SLURM_VERSION"))
@@ -46,16 +46,27 @@ impl<'a> ShownConfig<'a> {
 }
 
 /// The same slurmdbd is localhost on one node and has a name on the next.
-fn short_name(host: &str) -> String {
-    let own_name = rustix::system::uname()
-        .nodename()
-        .to_string_lossy()
-        .into_owned();
-    let is_local = matches!(host, "localhost" | "::1") || host.starts_with("127.");
-    let host = if is_local { &own_name } else { host };
-    let label = host
-        .split('.')
-        .next()
-        .filter(|label| label.parse::<u8>().is_err());
-    label.unwrap_or(host).to_ascii_lowercase()
+fn host_name(host: &str) -> String {
+    let host = host.trim_end_matches('.').to_ascii_lowercase();
+    if matches!(host.as_str(), "localhost" | "::1") || host.starts_with("127.") {
+        let system = rustix::system::uname();
+        return system.nodename().to_string_lossy().to_ascii_lowercase();
+    }
+    host
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ShownConfig, Snapshot};
+
+    #[test]
+    fn a_site_is_named_by_the_whole_host() {
+        let mut snapshot = Snapshot::default();
+        ShownConfig(
+            "AccountingStorageHost = Slurm.test.example.org.\nAccountingStoragePort = 6819",
+        )
+        .describe(&mut snapshot)
+        .unwrap();
+        assert_eq!(snapshot.site, "slurm.test.example.org:6819");
+    }
 }

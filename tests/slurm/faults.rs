@@ -132,12 +132,6 @@ fn neither_sacctmgrs_status_nor_its_silence_is_believed() {
             "differs",
         ),
         (
-            r#"exec $REAL "$@" MaxTRES=gres/gpu=0"#,
-            4,
-            "MaxTRES gres/gpu is 0, and should be 8",
-            "differs",
-        ),
-        (
             r"printf '\e[2Jgone' >&2; exit 1",
             1,
             r"\u{1b}[2Jgone",
@@ -152,6 +146,22 @@ fn neither_sacctmgrs_status_nor_its_silence_is_believed() {
         site.ours(&format!("-y undo {}", entry["id"])).exits(0);
         site.holds(&[]);
     }
+}
+
+#[test]
+fn a_value_that_was_not_sent_is_told_and_undo_leaves_it() {
+    let site = Site::any();
+    site.intercept("$REAL -i modify user ada set MaxTRES=gres/gpu=0");
+    site.ours(CHANGE)
+        .exits(4)
+        .says("MaxTRES gres/gpu is 0, and should be 8");
+    assert_eq!(site.entry()["outcome"], "differs");
+    site.intercept("");
+    site.ours("-y undo")
+        .exits(0)
+        .says("warning[not-reverted]")
+        .says("[MaxTRES gres/gpu of user ada");
+    site.holds(&["alpha/chem/ada MaxTRES gres/gpu = 0"]);
 }
 
 #[test]

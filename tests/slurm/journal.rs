@@ -54,6 +54,18 @@ fn undo_refuses_what_has_changed_since_or_is_another_sites() {
 }
 
 #[test]
+fn undo_restores_the_records_that_are_left() {
+    let site = Site::any();
+    site.raw("add user x1,x2 account=chem cluster=alpha");
+    site.ours("-y modify user ada,x1,x2 set MaxJobs=3").exits(0);
+    site.raw("delete user x1,x2");
+    site.ours("-y undo")
+        .exits(0)
+        .says("warning[not-reverted]: 2 records no longer exist: [user x1");
+    site.holds(&[]);
+}
+
+#[test]
 fn undo_names_what_it_leaves() {
     let site = Site::any();
     site.piped(

@@ -5,6 +5,7 @@ use crate::finding::{Code, Finding, Fix};
 use crate::input::{Action, Assignment, Command};
 use crate::model::{Record, RecordId, Scope, Selector, Snapshot};
 use crate::plan::change::{Change, Status, Update};
+use crate::text::some_of;
 
 /// A journal entry, to be turned around.
 pub struct Reversal {
@@ -31,7 +32,7 @@ impl Reversal {
     }
 
     pub(super) fn requests<'a>(&self, snapshot: &Snapshot) -> Vec<Request<'a>> {
-        if snapshot.site != self.site {
+        if !is_same_site(&snapshot.site, &self.site) {
             let why = format!(
                 "entry {} was made on the slurmdbd at {}, and this one is at {}",
                 self.id, self.site, snapshot.site
@@ -43,23 +44,39 @@ impl Reversal {
             )];
         }
         let mut requests = vec![Request::reporting(self.left.clone(), None)];
+        let mut gone = Vec::new();
         for change in &self.changes {
             let Change::Update(id, updates) = change else {
                 continue;
             };
-            requests.push(match snapshot.get(id) {
-                Some(record) => self.revert(id, updates, record),
-                None => {
-                    let finding =
-                        Finding::new(Code::UndoConflict, format!("{id} no longer exists"));
-                    Request::reporting(
-                        vec![finding.help(format!("history {} shows the old values", self.id))],
-                        None,
-                    )
-                }
-            });
+            match snapshot.get(id) {
+                Some(record) => requests.push(self.revert(id, updates, record)),
+                None => gone.push(id),
+            }
         }
+        requests.push(Request::reporting(
+            Vec::from_iter(self.told_gone(&gone)),
+            None,
+        ));
         requests
+    }
+
+    /// Records that are gone stop the undo only if it has no others.
+    fn told_gone(&self, gone: &[&RecordId]) -> Option<Finding> {
+        let why = match gone {
+            [] => return None,
+            [id] => format!("{id} no longer exists"),
+            _ => {
+                let listed = some_of(gone.iter().map(|id| format!("[{id}]")), 5);
+                format!("{} records no longer exist: {listed}", gone.len())
+            }
+        };
+        let code = if gone.len() == self.changes.len() {
+            Code::UndoConflict
+        } else {
+            Code::NotReverted
+        };
+        Some(Finding::new(code, why).help(format!("history {} shows the old values", self.id)))
     }
 
     fn revert<'a>(&self, id: &RecordId, updates: &[Update], record: &Record) -> Request<'a> {
@@ -99,6 +116,14 @@ impl Reversal {
     }
 }
 
+/// Of `host:port`. A host may be given without its domain, on some nodes and in older entries.
+fn is_same_site(one: &str, other: &str) -> bool {
+    let [(host, port), (other_host, other_port)] =
+        [one, other].map(|site| site.rsplit_once(':').unwrap_or((site, "")));
+    let mut labels = host.split('.').zip(other_host.split('.'));
+    port == other_port && labels.all(|(label, other)| label == other)
+}
+
 fn rounded(id: &RecordId, update: &Update) -> Option<Finding> {
     let Update {
         key,
@@ -118,7 +143,7 @@ fn rounded(id: &RecordId, update: &Update) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use super::Reversal;
+    use super::{Reversal, is_same_site};
     use crate::plan::{Planned, Source, plan};
     use crate::testing::TestSite;
 
@@ -167,6 +192,24 @@ mod tests {
                 .after,
         );
         assert!(undone.own("alpha/chem/ada").ends_with("GrpJobs=9"));
+    }
+
+    #[test]
+    fn hosts_differ_by_their_domain_where_both_have_one() {
+        for (other, is_same) in [
+            ("slurm.test.example.org:6819", true),
+            ("slurm:6819", true),
+            ("slurm.prod.example.org:6819", false),
+            ("slurm2:6819", false),
+            ("slurm:7819", false),
+        ] {
+            assert_eq!(
+                is_same_site("slurm.test.example.org:6819", other),
+                is_same,
+                "{other}"
+            );
+        }
+        assert!(!is_same_site("10.0.0.1:6819", "10.0.0.10:6819"));
     }
 
     #[test]
