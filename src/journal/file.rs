@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use rustix::io::{FdFlags, fcntl_setfd};
 use serde::Serialize;
 
 use super::entry::Entry;
@@ -23,9 +24,27 @@ pub struct Journal {
     patience: Duration,
 }
 
-/// The right to write to Slurm. It ends when dropped, or when the process dies.
+/// The right to write to Slurm. It ends when dropped or, should we be killed, with our last child.
 pub struct WriteLock {
-    _files: Vec<File>,
+    files: Vec<File>,
+}
+
+impl WriteLock {
+    /// Children inherit the file: a write that outlives us must land before the next run reads.
+    fn hold(&mut self, file: File) -> Result<()> {
+        fcntl_setfd(&file, FdFlags::empty())?;
+        self.files.push(file);
+        Ok(())
+    }
+}
+
+impl Drop for WriteLock {
+    /// Closing is not enough, since a wrapper may have left a daemon that has the file too.
+    fn drop(&mut self) {
+        for file in &self.files {
+            let _ = file.unlock();
+        }
+    }
 }
 
 #[derive(Default)]
@@ -48,19 +67,18 @@ impl Journal {
 
     /// Slurm loses one of two edits of a QOS made at once, and `+=` must not count from a stale value.
     pub fn lock(&self, tables: &BTreeSet<Kind>, waiting: impl Fn()) -> Result<WriteLock> {
-        let mut files = Vec::new();
+        let mut lock = WriteLock { files: Vec::new() };
         for table in tables {
             let name = if *table == Kind::Qos {
                 "qos.lock"
             } else {
                 "associations.lock"
             };
-            files.push(
-                self.locked(name, &waiting)
-                    .with_context(|| self.trouble())?,
-            );
+            self.locked(name, &waiting)
+                .and_then(|file| lock.hold(file))
+                .with_context(|| self.trouble())?;
         }
-        Ok(WriteLock { _files: files })
+        Ok(lock)
     }
 
     /// Records the intent durably, and gives its id.
@@ -109,7 +127,7 @@ impl Journal {
         Trouble {
             what: format!("cannot write the journal in {}", self.folder.display()),
             help: "no change is made without a record of it: mend that folder, or choose another \
-                   with XDG_STATE_HOME or the site config",
+                   with XDG_STATE_HOME or with journal in the site config",
         }
     }
 
@@ -120,7 +138,9 @@ impl Journal {
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::Error(error)) => return Err(error.into()),
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).context("its file system cannot lock files");
+                }
                 Err(TryLockError::WouldBlock) if started.elapsed() > self.patience => {
                     bail!(
                         "another run has held {name} for {} s",

@@ -152,6 +152,44 @@ fn a_journal_that_cannot_be_written_stops_the_change() {
     site.shell(CHANGE).exits(0).says("undo 1");
 }
 
+#[test]
+fn a_file_system_without_locks_is_named() {
+    let site = Site::any();
+    site.write(
+        "flock.c",
+        "#include <errno.h>\nint flock(int fd, int how) { errno = ENOSYS; return -1; }\n",
+    );
+    site.shell("cc -shared -fPIC -o flock.so flock.c").exits(0);
+    site.shell("LD_PRELOAD=$PWD/flock.so safe-sacctmgr -y modify user ada set MaxJobs=1")
+        .exits(1)
+        .says("cannot lock files")
+        .says("journal in the site config");
+    site.holds(&[]);
+}
+
+#[test]
+fn the_lock_outlives_a_killed_run_until_its_write_has_landed() {
+    let site = Site::any();
+    site.intercept(
+        r#"if ((n == 1)); then kill -KILL $PPID; sleep 3; $REAL "$@" >/dev/null; exit; fi"#,
+    );
+    site.shell("safe-sacctmgr -y modify user ada set MaxJobs=1; exit $?")
+        .exits(128 + 9);
+    site.ours("-y undo").exits(0).says("Stored and verified");
+    site.holds(&[]);
+}
+
+#[test]
+fn a_daemon_that_a_wrapper_leaves_does_not_keep_the_lock() {
+    let site = Site::any();
+    site.configure("timeout = 5");
+    site.intercept("((n == 1)) && { sleep 100 >/dev/null 2>&1 & echo $! >daemon; }");
+    site.ours("-y modify user ada set MaxJobs=1").exits(0);
+    let undone = site.ours("-y undo");
+    site.shell("kill $(cat daemon)").exits(0);
+    undone.exits(0).lacks("Waiting for another run");
+}
+
 on_releases!(racing_runs_lose_no_edit_of_a_qos: slurm_22_05 "22.05", slurm_26_05 "26.05");
 fn racing_runs_lose_no_edit_of_a_qos(release: &str) {
     let site = site!(shared, release);
