@@ -1,22 +1,25 @@
 //! Standard output and error.
 
 use std::env;
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
+use std::sync::OnceLock;
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
 use super::flags::{Color, Flags, Format};
-use crate::finding::Finding;
-use crate::outcome::Report;
+use crate::finding::{Code, Finding};
+use crate::outcome::{ATTENTION, Outcome, Report};
 use crate::render::{self, Look};
 
 pub struct Console {
     pub json: bool,
     pub out: Look,
     pub err: Look,
+    /// The first error on stdout. None stops a change halfway.
+    lost: OnceLock<io::Error>,
 }
 
 impl Console {
@@ -25,13 +28,13 @@ impl Console {
             json: flags.output == Format::Json,
             out: look(&io::stdout(), flags.color, complete),
             err: look(&io::stderr(), flags.color, complete),
+            lost: OnceLock::new(),
         }
     }
 
-    /// A reader that has gone must not stop a change halfway, so errors are dropped.
     pub fn print(&self, text: &str) {
         if !self.json {
-            write_out(text);
+            self.write_out(|stdout| stdout.write_all(text.as_bytes()));
         }
     }
 
@@ -56,9 +59,41 @@ impl Console {
 
     pub fn print_json<T: Serialize>(&self, document: impl FnOnce() -> T) {
         if self.json {
-            let mut stdout = io::BufWriter::new(io::stdout().lock());
-            let _ = serde_json::to_writer(&mut stdout, &document());
-            let _ = stdout.write_all(b"\n").and_then(|()| stdout.flush());
+            self.write_out(|stdout| {
+                serde_json::to_writer(&mut *stdout, &document())?;
+                stdout.write_all(b"\n")
+            });
+        }
+    }
+
+    fn write_out(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        let mut stdout = io::BufWriter::new(io::stdout().lock());
+        // A reader that has gone did not want the rest.
+        if let Err(error) = write(&mut stdout).and_then(|()| stdout.flush())
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            let _ = self.lost.set(error);
+        }
+    }
+
+    pub fn has_lost_output(&self) -> bool {
+        self.lost.get().is_some()
+    }
+
+    /// Tells of output that was lost. Then the status cannot be one that vouches for it.
+    pub fn close(self, status: u8) -> u8 {
+        let Some(error) = self.lost.get() else {
+            return status;
+        };
+        let finding = Finding::new(
+            Code::SystemFailure,
+            format!("cannot write to stdout: {error}"),
+        )
+        .help("check where it goes; history lists what was changed");
+        self.report(&[finding]);
+        match status {
+            0 | ATTENTION => Outcome::Failed.status(false),
+            other => other,
         }
     }
 }
@@ -78,11 +113,4 @@ fn look(stream: &(impl RawStream + AsFd), color: Color, complete: bool) -> Look 
         wrap: stream.is_terminal(),
         complete,
     }
-}
-
-pub fn write_out(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let _ = stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush());
 }

@@ -9,6 +9,6 @@ mod invocation;
 mod manual;
 mod routing;
 
-pub use console::{Console, write_out};
+pub use console::Console;
 pub use invocation::Invocation;
 pub use routing::{CommandLine, Route, usage};

@@ -133,5 +133,9 @@ fn finish(invocation: &Invocation, mut report: Report) -> u8 {
     invocation
         .console
         .conclude(&report, !outcome.is_success() || !invocation.is_quiet());
+    // Status 1 would say that nothing changed.
+    if outcome == Outcome::Stored && invocation.console.has_lost_output() {
+        return Outcome::Unknown.status(false);
+    }
     outcome.status(invocation.flags.exit_code)
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::{audit, change, hand_over, history, limits};
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
-use crate::cli::{CommandLine, Console, Invocation, Route, help, usage, write_out};
+use crate::cli::{CommandLine, Console, Invocation, Route, help, usage};
 use crate::complete;
 use crate::finding::Finding;
 use crate::outcome::{Outcome, Stop};
@@ -42,11 +42,12 @@ pub fn run(arguments: &[OsString]) -> u8 {
         flags.as_ref().unwrap_or(&line.fallback_flags()),
         line.options.has('v'),
     );
-    dispatch(&line, flags, &console, typed).unwrap_or_else(|stop| {
+    let status = dispatch(&line, flags, &console, typed).unwrap_or_else(|stop| {
         let status = stop.outcome.status(false);
         console.conclude(&stop.into(), line.may_write());
         status
-    })
+    });
+    console.close(status)
 }
 
 fn dispatch(
@@ -85,6 +86,7 @@ fn dispatch(
 }
 
 fn print(text: &str) -> u8 {
-    write_out(text);
-    0
+    let console = Console::new(&Flags::default(), false);
+    console.print(text);
+    console.close(0)
 }

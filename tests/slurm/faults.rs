@@ -165,6 +165,25 @@ fn a_value_that_was_not_sent_is_told_and_undo_leaves_it() {
 }
 
 #[test]
+fn output_that_is_lost_is_a_failure() {
+    let site = Site::any();
+    for (line, status) in [
+        (CHANGE, 4),
+        ("history --output json", 1),
+        ("history", 1),
+        ("--dry-run --exit-code undo", 1),
+        ("completions bash", 1),
+        ("--help", 1),
+        ("--output json modify user nobody set MaxJobs=1", 2),
+    ] {
+        site.shell(&format!("safe-sacctmgr {line} >/dev/full"))
+            .exits(status)
+            .says("cannot write to stdout");
+    }
+    site.holds(&[STORED]);
+}
+
+#[test]
 fn a_closed_stdout_does_not_stop_a_write() {
     let site = Site::any();
     site.write("batch", TWO);
