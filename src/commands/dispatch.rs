@@ -30,7 +30,12 @@ pub fn run(arguments: &[OsString]) -> u8 {
                 .unwrap_or_default(),
         );
     }
-    let line = CommandLine::new(program, arguments, slurm::is_relayed());
+    let relayed = slurm::relayed_arguments();
+    let line = CommandLine::new(
+        program,
+        relayed.as_deref().unwrap_or(arguments),
+        relayed.is_some(),
+    );
     if line.asks_our_help() {
         return print(&help::long());
     }

@@ -8,9 +8,38 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// Set on each call of sacctmgr: a hash of its arguments, then the paths called so far. If a copy of
-/// this program, or a script around it, is found in place of sacctmgr, it passes the call further on.
+/// Set on each call of sacctmgr: the number of its arguments, their hash, then the paths called so far.
+/// If a copy of this program, or a script around it, is found in place of sacctmgr, it passes the call on.
 const RELAY: &str = "SAFE_SACCTMGR_RELAY";
+
+/// The call of sacctmgr by another instance of us that has led to this process, if there is one.
+#[derive(Default)]
+struct Relay {
+    /// As they were sent. A script may add its own around them; `None` if it has changed them.
+    arguments: Option<Vec<OsString>>,
+    called: Vec<PathBuf>,
+}
+
+impl Relay {
+    fn received() -> Option<Self> {
+        let variable = env::var_os(RELAY)?;
+        let mut parts = env::split_paths(&variable);
+        let count: usize = parts.next()?.to_str()?.parse().ok()?;
+        let hash = parts.next()?;
+        let ours: Vec<OsString> = env::args_os().skip(1).collect();
+        let mut runs = (0..=ours.len()).map_while(|start| ours[start..].get(..count));
+        Some(Self {
+            arguments: runs.find(|run| fingerprint(run) == hash).map(<[_]>::to_vec),
+            called: parts.collect(),
+        })
+    }
+
+    fn leads_to_us(&self, path: &PathBuf) -> bool {
+        let ourselves = file_identity(Path::new("/proc/self/exe"))
+            .or_else(|| file_identity(&env::current_exe().ok()?));
+        file_identity(path) == ourselves || self.arguments.is_some() && self.called.contains(path)
+    }
+}
 
 fn fingerprint<S: AsRef<OsStr>>(arguments: &[S]) -> PathBuf {
     let mut hasher = DefaultHasher::new();
@@ -20,48 +49,52 @@ fn fingerprint<S: AsRef<OsStr>>(arguments: &[S]) -> PathBuf {
     hasher.finish().to_string().into()
 }
 
-/// The paths that led to this process, if another instance of us called it as sacctmgr.
-fn already_called() -> Vec<PathBuf> {
-    let relay = env::var_os(RELAY).unwrap_or_default();
-    let mut parts = env::split_paths(&relay);
-    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
-    if parts.next() == Some(fingerprint(&arguments)) {
-        parts.collect()
-    } else {
-        Vec::new()
-    }
-}
-
-pub fn is_relayed() -> bool {
-    !already_called().is_empty()
+/// The arguments to pass on, if another instance of us has checked them and called us as sacctmgr.
+pub fn relayed_arguments() -> Option<Vec<OsString>> {
+    Relay::received()?.arguments
 }
 
 /// The variable to set on a call of `sacctmgr` with these arguments.
 pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> (&'static str, OsString) {
-    let mut trail = vec![fingerprint(arguments)];
-    trail.extend(already_called());
+    let mut trail = vec![arguments.len().to_string().into(), fingerprint(arguments)];
+    trail.extend(Relay::received().unwrap_or_default().called);
     trail.push(sacctmgr.to_owned());
     (RELAY, env::join_paths(trail).unwrap_or_default())
 }
 
 pub fn sacctmgr(configured: Option<&PathBuf>) -> Result<PathBuf> {
+    let relay = Relay::received().unwrap_or_default();
+    let path = candidate(configured, &relay)?;
+    // Once may be a script that calls us for something else.
+    ensure!(
+        relay
+            .called
+            .iter()
+            .filter(|called| **called == path)
+            .count()
+            < 2,
+        "{} leads back to this program, with other arguments. Name the real one with \
+         sacctmgr = \"/path/to/sacctmgr\" in /etc/safe-sacctmgr.toml",
+        path.display()
+    );
+    Ok(path)
+}
+
+fn candidate(configured: Option<&PathBuf>, relay: &Relay) -> Result<PathBuf> {
     let Some(path) = configured else {
         let mut on_path = which::which_all("sacctmgr").into_iter().flatten();
-        return on_path.find(|path| !leads_to_us(path)).context(
+        return on_path.find(|path| !relay.leads_to_us(path)).context(
             "the real sacctmgr is not on PATH. Add Slurm's bin folder to PATH, or set \
              sacctmgr = \"/path/to/sacctmgr\" in /etc/safe-sacctmgr.toml",
         );
     };
     let named = format!("the site config names {} as sacctmgr", path.display());
     ensure!(path.exists(), "{named}, and there is no such file");
-    ensure!(!leads_to_us(path), "{named}, and that is this program");
+    ensure!(
+        !relay.leads_to_us(path),
+        "{named}, and that is this program"
+    );
     Ok(path.clone())
-}
-
-fn leads_to_us(path: &PathBuf) -> bool {
-    let ourselves = file_identity(Path::new("/proc/self/exe"))
-        .or_else(|| file_identity(&env::current_exe().ok()?));
-    file_identity(path) == ourselves || already_called().contains(path)
 }
 
 fn file_identity(path: &Path) -> Option<(u64, u64)> {

@@ -23,6 +23,6 @@ pub use arguments::arguments;
 pub use client::Slurm;
 pub use controller::LoadQuery;
 pub use join::join;
-pub use locate::is_relayed;
+pub use locate::relayed_arguments;
 pub use send::Sent;
 pub use show::NameList;

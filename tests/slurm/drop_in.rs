@@ -73,6 +73,25 @@ fn neither_a_copy_nor_a_wrapper_is_taken_for_sacctmgr() {
 }
 
 #[test]
+fn a_wrapper_may_add_flags_and_one_that_rewrites_the_line_is_named() {
+    let site = Site::any();
+    const CHANGE: &str = "timeout 60 sacctmgr -i modify user ada set MaxJobs=5";
+    site.stand_in("sacctmgr", r#"exec safe-sacctmgr "$1" -Q "${@:2}""#);
+    site.shell(CHANGE)
+        .exits(1)
+        .says("leads back to this program");
+    site.holds(&[]);
+    site.stand_in(
+        "sacctmgr",
+        r#"exec safe-sacctmgr --reason portal "$@" --color=never"#,
+    );
+    site.shell(CHANGE).exits(0);
+    site.holds(&["alpha/chem/ada MaxJobs = 5"]);
+    let entry = site.entry();
+    assert!(entry["id"] == 1 && entry["reason"] == "portal", "{entry}");
+}
+
+#[test]
 fn the_site_config_can_name_sacctmgr_but_not_under_sudo() {
     let site = Site::any();
     site.stand_in("other", "echo other");
