@@ -11,7 +11,7 @@ use super::planned::{Plan, Target};
 use super::requests::{Request, Source};
 use super::schedule::tasks;
 use super::select::hits;
-use super::simulate::{Step, simulate, unconditional};
+use super::simulate::{MAX_CREATED, Step, simulate, unconditional};
 use super::stage::{Origin, Stage};
 use super::suggest::suggest;
 use crate::finding::{Code, Finding, Place};
@@ -29,11 +29,20 @@ pub struct Planned {
 pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     let mut planner = Planner::new(&snapshot);
     let mut findings = Vec::new();
+    let mut created = 0;
     for (index, mut request) in source.requests(Some(&snapshot)).enumerate() {
         let mut step = match &request.action {
             Some(action) => simulate(action, request.place.as_ref(), &planner.state),
             None => Step::default(),
         };
+        created += step
+            .changes
+            .iter()
+            .filter(|change| matches!(change, Change::Create(RecordId::Assoc(_), _)))
+            .count();
+        if created > MAX_CREATED {
+            return too_large(&snapshot, request.place.as_ref());
+        }
         request.findings.append(&mut step.findings);
         suggest(&mut request, Some(&planner.state));
         if let Some(command) = request.command() {
@@ -51,6 +60,14 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     Planned {
         plan: planner.finish(),
         findings: in_line_order(findings),
+    }
+}
+
+fn too_large(snapshot: &Snapshot, place: Option<&Place>) -> Planned {
+    let why = format!("one batch creates at most {MAX_CREATED} associations");
+    Planned {
+        plan: Planner::new(snapshot).finish(),
+        findings: vec![Finding::new(Code::BadInput, why).help("split it").at(place)],
     }
 }
 

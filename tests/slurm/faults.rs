@@ -184,6 +184,19 @@ fn output_that_is_lost_is_a_failure() {
 }
 
 #[test]
+fn a_batch_that_creates_too_much_is_refused_within_bounded_memory() {
+    let site = Site::any();
+    let lines = (0..10).map(|n| {
+        format!("add user x{n}_[1-999] account=chem cluster=alpha partition=p[1-300] MaxJobs=1\n")
+    });
+    site.write("batch", String::from_iter(lines));
+    site.shell("ulimit -v 3000000; safe-sacctmgr -y apply batch")
+        .exits(2)
+        .says("batch:2: one batch creates at most 500000");
+    site.holds(&[]);
+}
+
+#[test]
 fn a_closed_stdout_does_not_stop_a_write() {
     let site = Site::any();
     site.write("batch", TWO);

@@ -12,8 +12,8 @@ use crate::plan::call::{Call, Operation};
 use crate::plan::select::unknown_names;
 use crate::text::shell_line;
 
-/// Associations that one `add` may create.
-const MAX_CREATED: usize = 500_000;
+/// Associations that one `add`, and a whole batch, may create.
+pub const MAX_CREATED: usize = 500_000;
 
 pub fn add(draft: &mut Draft, command: &Command, is_in_batch: bool) {
     let entity = command.selector.entity;

@@ -7,6 +7,7 @@ mod delete;
 mod draft;
 mod modify;
 
+pub use add::MAX_CREATED;
 pub use defaults::new_record;
 pub use delete::without_qos;
 pub use draft::Step;
