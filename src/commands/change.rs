@@ -7,17 +7,36 @@ use std::io::{self, IsTerminal, Read};
 use crate::cli::{Invocation, help, usage};
 use crate::finding::{Code, Finding, Fix, condense};
 use crate::input::command::{self, CommandKind};
+use crate::input::keywords::VERBS;
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
 use crate::outcome::{Outcome, Report, Stop};
 use crate::pipeline;
 use crate::plan::{self, Source};
+use crate::text::{nearest, quoted};
 
 pub fn command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     invocation.require_flags_for_write()?;
+    if command::kind(words) == CommandKind::Unknown {
+        return Err(unknown_verb(words).into());
+    }
     Ok(run(
         invocation,
         &Source::Input(of_command(invocation, words)?),
     ))
+}
+
+/// Only a dry run gets here: a real one leaves the verb to sacctmgr, which may be newer than we are.
+fn unknown_verb(words: &[String]) -> Finding {
+    let typed = words.first().map_or("", String::as_str);
+    let help = match nearest(typed, VERBS.iter().map(|verb| verb.name), 2) {
+        Some(meant) => format!("did you mean {meant}?"),
+        None => "--help lists our commands, and help lists sacctmgr's".to_owned(),
+    };
+    Finding::new(
+        Code::Usage,
+        format!("{} is no sacctmgr command", quoted(typed)),
+    )
+    .help(help)
 }
 
 pub fn apply(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {

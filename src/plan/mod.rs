@@ -5,6 +5,7 @@
 
 mod call;
 mod change;
+mod default_qos;
 mod effects;
 mod merge;
 mod planned;

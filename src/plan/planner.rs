@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::call::{Call, Operation};
 use super::change::{Change, renamed_ids};
+use super::default_qos;
 use super::merge::{Merged, merge};
 use super::planned::{Plan, Target};
 use super::requests::{Request, Source};
@@ -57,8 +58,13 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
             .extend(planner.take(step, &origin).err().map(|fault| *fault));
         keep_findings(request, &mut findings);
     }
+    let plan = planner.finish();
+    // After an error, the plan is not what was asked for.
+    if !findings.iter().any(Finding::is_error) {
+        findings.extend(default_qos::left_outside(&plan));
+    }
     Planned {
-        plan: planner.finish(),
+        plan,
         findings: in_line_order(findings),
     }
 }

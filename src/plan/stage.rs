@@ -183,9 +183,9 @@ mod tests {
 
     #[test]
     fn a_name_that_was_deleted_is_sent_after_the_deletion() {
-        let calls =
-            TestSite::seeded().calls("delete qos workgroup\nmodify user ada set QOS=workgroup\n");
-        assert_eq!(calls[0], "delete qos name=workgroup");
+        let calls = TestSite::seeded()
+            .calls("delete user cy account=chem\nmodify user cy set DefaultAccount=chem\n");
+        assert_eq!(calls[0], "delete user name=cy account=chem cluster=alpha");
     }
 
     #[test]

@@ -137,3 +137,27 @@ fn a_move_into_the_own_subtree_is_refused(release: &str) {
         .says("its own subtree");
     site.holds(&[]);
 }
+
+on_releases!(a_default_outside_its_list_is_refused: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn a_default_outside_its_list_is_refused(release: &str) {
+    let site = site!(shared, release);
+    site.raw("modify account chem set DefaultQOS=normal");
+    let start = site.state();
+    site.ours("-y modify account chem set QOS=workgroup MaxJobs=5")
+        .exits(2)
+        .says("the default QOS of account chem, cluster alpha would be normal");
+    assert_eq!(site.state(), start);
+    site.ours("-y modify account chem set QOS=workgroup DefaultQOS=workgroup MaxJobs=5")
+        .exits(0);
+}
+
+#[test]
+fn a_dry_run_refuses_a_misspelt_verb_or_qos() {
+    let site = Site::any();
+    site.ours("--dry-run modfy user ada set MaxJobs=1")
+        .exits(2)
+        .says("did you mean modify?");
+    site.ours("--dry-run modify user ada set QOS+=workgruop")
+        .exits(2)
+        .says("did you mean 'workgroup'?");
+}

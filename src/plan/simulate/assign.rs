@@ -132,10 +132,13 @@ fn edited_set(
     let inherited = record
         .parent_of(id)
         .map(|parent| state.allowed_qos(&parent));
+    // Slurm takes no `-name` of a QOS that is gone.
+    let mut removed = edit.removed.clone();
+    removed.retain(|name| state.qos(name).is_some());
     Value::set(qos_list::edited(
         start,
         &edit.added,
-        &edit.removed,
+        &removed,
         &inherited.unwrap_or_default(),
     ))
 }

@@ -6,6 +6,7 @@ mod defaults;
 mod delete;
 mod draft;
 mod modify;
+mod references;
 
 pub use add::MAX_CREATED;
 pub use defaults::new_record;
@@ -33,6 +34,10 @@ pub fn simulate(action: &Action, place: Option<&Place>, state: &Snapshot) -> Ste
             draft.step.call_before = Some(Call::new(Operation::Other).passing_on(words));
             draft.step.unchecked = Some(shell_line(words).into());
         }
+    }
+    // A dump may define a QOS below the line that names it.
+    if let Action::Add(command) | Action::Modify(command) = action {
+        references::check_qos_names(&mut draft, command, place.is_some());
     }
     draft.finish()
 }

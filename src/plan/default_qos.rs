@@ -1,0 +1,89 @@
+//! A default QOS must stay in its list. Slurm's own check misses cases, and 22.05 refuses with status 0.
+
+use super::planned::Plan;
+use crate::finding::{Code, Finding, Place};
+use crate::model::{Attribute, Name, RecordId, Snapshot};
+
+/// Of the associations that the plan's QOS lists and defaults leave so.
+pub fn left_outside(plan: &Plan) -> Option<Finding> {
+    // What hidden accounts allow is not known.
+    if plan.before.private || !plan.targets.keys().any(|id| is_edited(plan, id)) {
+        return None;
+    }
+    let mut broken = plan.after.records().filter_map(|(id, _)| {
+        let default = outside(&plan.after, id)?;
+        let (edited, _) = plan
+            .after
+            .lineage(id)
+            .find(|(above, _)| is_edited(plan, above))?;
+        (outside(&plan.before, id) != Some(default)).then_some((id, default, edited))
+    });
+    let (id, default, edited) = broken.next()?;
+    let why = format!("the default QOS of {id} would be {default}, which is not in its QOS list");
+    let help = format!("keep {default} in the list, or set another DefaultQOS in the same command");
+    let mut finding = Finding::new(Code::BadValue, why)
+        .help(help)
+        .about(id)
+        .at(place(plan, edited));
+    finding.count += broken.count();
+    Some(finding)
+}
+
+fn is_edited(plan: &Plan, id: &RecordId) -> bool {
+    [Attribute::QOS, Attribute::DefaultQOS]
+        .into_iter()
+        .any(|attribute| {
+            let [before, after] =
+                [&plan.before, &plan.after].map(|state| state.get(id)?.get(attribute));
+            before != after
+        })
+}
+
+/// The default in force, if the list in force lacks it.
+fn outside<'a>(state: &'a Snapshot, id: &RecordId) -> Option<&'a Name> {
+    let default = state
+        .in_force(id, &Attribute::DefaultQOS.into())?
+        .value
+        .name()?;
+    (!state.allowed_qos(id).contains(default)).then_some(default)
+}
+
+fn place<'a>(plan: &'a Plan, id: &RecordId) -> Option<&'a Place> {
+    plan.targets.get(id)?.place.as_ref()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestSite;
+
+    #[test]
+    fn a_list_without_the_default_is_refused_also_for_those_below() {
+        let site = TestSite::seeded().with("alpha/chem/ada", "DefaultQOS=normal");
+        for line in [
+            "modify user ada set QOS=workgroup",
+            "modify user ada set QOS-=normal",
+            "modify account science set QOS=workgroup",
+            "modify user ada set DefaultQOS=workgroup",
+        ] {
+            let told = site.findings(line);
+            assert!(
+                told.len() == 1 && told[0].starts_with("bad-value: the default QOS of user ada"),
+                "{line}: {told:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn both_may_change_at_once_and_an_old_fault_stops_nothing() {
+        let site = TestSite::seeded().with("alpha/chem/ada", "DefaultQOS=normal");
+        assert!(
+            site.findings("modify user ada set QOS=workgroup DefaultQOS=workgroup")
+                .is_empty()
+        );
+        let site = TestSite::seeded().with("alpha/chem/ada", "DefaultQOS=gpu_normal");
+        assert!(
+            site.findings("modify account chem set QOS+=workgroup")
+                .is_empty()
+        );
+    }
+}
