@@ -18,7 +18,7 @@ pub struct Console {
     pub json: bool,
     pub out: Look,
     pub err: Look,
-    /// The first error on stdout. None stops a change halfway.
+    /// The first error on stdout, kept for the end: it must not stop a change halfway.
     lost: OnceLock<io::Error>,
 }
 

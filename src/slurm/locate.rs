@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// Set on each call of sacctmgr: the number of its arguments, their hash, then the paths called so far.
+/// Set on each call of sacctmgr: a hash of its arguments, then the paths called so far.
 /// If a copy of this program, or a script around it, is found in place of sacctmgr, it passes the call on.
 const RELAY: &str = "SAFE_SACCTMGR_RELAY";
+/// The words that such a script may add at each end.
+const MAX_ADDED: usize = 16;
 
 /// The call of sacctmgr by another instance of us that has led to this process, if there is one.
 #[derive(Default)]
@@ -24,12 +26,16 @@ impl Relay {
     fn received() -> Option<Self> {
         let variable = env::var_os(RELAY)?;
         let mut parts = env::split_paths(&variable);
-        let count: usize = parts.next()?.to_str()?.parse().ok()?;
         let hash = parts.next()?;
         let ours: Vec<OsString> = env::args_os().skip(1).collect();
-        let mut runs = (0..=ours.len()).map_while(|start| ours[start..].get(..count));
+        let ends = ours.len().saturating_sub(MAX_ADDED)..=ours.len();
+        let mut runs = ends
+            .rev()
+            .flat_map(|end| (0..=end.min(MAX_ADDED)).map(move |start| start..end));
         Some(Self {
-            arguments: runs.find(|run| fingerprint(run) == hash).map(<[_]>::to_vec),
+            arguments: runs
+                .find(|run| fingerprint(&ours[run.clone()]) == hash)
+                .map(|run| ours[run].to_vec()),
             called: parts.collect(),
         })
     }
@@ -56,7 +62,7 @@ pub fn relayed_arguments() -> Option<Vec<OsString>> {
 
 /// The variable to set on a call of `sacctmgr` with these arguments.
 pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> (&'static str, OsString) {
-    let mut trail = vec![arguments.len().to_string().into(), fingerprint(arguments)];
+    let mut trail = vec![fingerprint(arguments)];
     trail.extend(Relay::received().unwrap_or_default().called);
     trail.push(sacctmgr.to_owned());
     (RELAY, env::join_paths(trail).unwrap_or_default())
