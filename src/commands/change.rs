@@ -16,8 +16,8 @@ use crate::text::{nearest, quoted};
 
 pub fn command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     invocation.require_flags_for_write()?;
-    if command::kind(words) == CommandKind::Unknown {
-        return Err(unknown_verb(words).into());
+    if let Some(fault) = misspelt_verb(words) {
+        return Err(fault.into());
     }
     Ok(run(
         invocation,
@@ -25,18 +25,15 @@ pub fn command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     ))
 }
 
-/// Only a dry run gets here: a real one leaves the verb to sacctmgr, which may be newer than we are.
-fn unknown_verb(words: &[String]) -> Finding {
-    let typed = words.first().map_or("", String::as_str);
-    let help = match nearest(typed, VERBS.iter().map(|verb| verb.name), 2) {
-        Some(meant) => format!("did you mean {meant}?"),
-        None => "--help lists our commands, and help lists sacctmgr's".to_owned(),
-    };
-    Finding::new(
-        Code::Usage,
-        format!("{} is no sacctmgr command", quoted(typed)),
-    )
-    .help(help)
+/// For a dry run. A verb that is like none of ours may be a newer sacctmgr's.
+fn misspelt_verb(words: &[String]) -> Option<Finding> {
+    if command::kind(words) != CommandKind::Unknown {
+        return None;
+    }
+    let typed = words.first()?;
+    let meant = nearest(typed, VERBS.iter().map(|verb| verb.name), 2)?;
+    let why = format!("{} is no sacctmgr command", quoted(typed));
+    Some(Finding::new(Code::Usage, why).help(format!("did you mean {meant}?")))
 }
 
 pub fn apply(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
