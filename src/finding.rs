@@ -63,15 +63,17 @@ codes! {
     IgnoredCondition, "ignored-condition", Error, "sacctmgr would ignore or misapply a condition";
     NoMatch, "no-match", Error, "A name matches nothing";
     AlreadyExists, "already-exists", Error, "add would not set limits on a record that exists";
+    InUse, "in-use", Error, "Jobs or a default still need what would be deleted";
     Usage, "usage", Error, "An unknown flag, or a command that is incomplete";
     BadInput, "bad-input", Error, "A file cannot be read as a batch, or is too large";
     ShellSyntax, "shell-syntax", Error, "A batch line needs a shell";
     StalePlan, "stale-plan", Error, "The records changed while the question was open";
-    UndoConflict, "undo-conflict", Error, "The limits have changed since, or the entry is another site's";
+    UndoConflict, "undo-conflict", Error, "The records have changed since, or the entry is another site's";
     SystemFailure, "system-failure", Error, "Slurm, the journal or the system failed";
-    AllRecords, "all-records", Danger, "No condition: every user, account, cluster or QOS";
+    AllRecords, "all-records", Danger, "No condition, or only cluster= in a delete: it hits every record";
     LoadClean, "load-clean", Danger, "load clean deletes the cluster first";
     KillsRunningJobs, "kills-running-jobs", Danger, "A minutes limit under what running jobs use";
+    BreaksController, "breaks-controller", Danger, "A partition names the QOS, and slurmctld would not start again";
     UnappliedEdit, "unapplied-edit", Danger, "A table has an edit in a column that is no limit";
     ZeroLimit, "zero-limit", Warning, "A limit becomes 0";
     TinyMemory, "tiny-memory", Warning, "A memory limit of a few megabytes";
@@ -85,6 +87,9 @@ codes! {
     TighterLimitApplies, "tighter-limit-applies", Warning, "A generic or Grp limit is lower";
     InheritedLimit, "inherited-limit", Warning, "-1 leaves an inherited limit in force";
     BelowUsage, "below-usage", Warning, "The limit is under usage or a pending request";
+    NotReversible, "not-reversible", Warning, "Usage is reset, or goes with a deleted record";
+    StrandsJobs, "strands-jobs", Warning, "Queued jobs lose their QOS";
+    ControllerDiffers, "controller-differs", Warning, "slurmctld enforces something other than what is stored";
     RoundedValue, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
     IgnoredColumn, "ignored-column", Warning, "A table column is unknown, and is not applied";
     NotReverted, "not-reverted", Warning, "undo leaves a part of the change in place";
@@ -224,6 +229,15 @@ impl Finding {
         }
     }
 
+    /// What was an error, where the rest can go on without it.
+    pub fn into_warning(self, code: Code) -> Self {
+        Self {
+            code,
+            severity: Severity::Warning,
+            ..self
+        }
+    }
+
     pub fn into_note(self) -> Self {
         Self {
             severity: Severity::Note,
@@ -255,9 +269,22 @@ impl Finding {
         self
     }
 
+    /// The repair that puts a new word before this one.
+    pub fn add_word(self, before: usize, text: String) -> Self {
+        self.edit_into_words(before, 0..0, vec![text, String::new()])
+    }
+
     /// The repair that parts a word in two, where `range` stood.
     pub fn split_word(self, word: usize, range: Range<usize>) -> Self {
         self.edit_into_words(word, range, vec![String::new(); 2])
+    }
+
+    /// Its message, and how many others it stands for.
+    pub fn with_count(&self) -> String {
+        match self.count {
+            0 | 1 => self.message.clone(),
+            count => format!("{} (and {} more like it)", self.message, count - 1),
+        }
     }
 
     /// Whether it stops a command that nobody confirms by hand.
@@ -296,6 +323,8 @@ fn stands_for(kept: &Finding, next: &Finding) -> bool {
     }
     match kept.code {
         Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => false,
+        Code::Skipped if kept.severity == Severity::Warning && kept.place.is_none() => false,
+        Code::BreaksController => false,
         Code::Respelled => kept.place.is_some() || kept.message == next.message,
         _ => true,
     }

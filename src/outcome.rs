@@ -113,6 +113,14 @@ impl Outcome {
     }
 }
 
+/// What sacctmgr printed and how it exited, for a caller who expects just that.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Echo {
+    pub stdout: String,
+    pub stderr: String,
+    pub status: u8,
+}
+
 /// An end before anything is sent.
 pub struct Stop {
     pub outcome: Outcome,
@@ -173,6 +181,8 @@ pub struct Conclusion {
     pub readback: Option<Readback>,
     /// Unchecked parts that failed or were not sent.
     pub unsent: Vec<String>,
+    /// What takes the place of our own last words and status.
+    pub echo: Option<Echo>,
 }
 
 impl Conclusion {
@@ -191,6 +201,7 @@ impl From<Stop> for Conclusion {
             id: None,
             readback: None,
             unsent: Vec::new(),
+            echo: None,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Standard output and error.
 
 use std::env;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
 
@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::flags::{Color, Flags, Format};
 use crate::finding::{Code, Finding};
-use crate::outcome::{ATTENTION, Outcome, Report};
+use crate::outcome::{ATTENTION, Echo, Outcome, Report};
 use crate::render::{self, Look};
 
 pub struct Console {
@@ -48,6 +48,9 @@ impl Console {
 
     /// The last output of a change, or of any command that fails.
     pub fn conclude(&self, report: &Report, with_outcome: bool) {
+        if let Some(echo) = &report.conclusion.echo {
+            return self.echo(echo, report, with_outcome);
+        }
         self.report(&report.conclusion.findings);
         if with_outcome && report.conclusion.outcome.is_success() {
             self.print(&render::outcome(report, self.out));
@@ -55,6 +58,21 @@ impl Console {
             self.say(&render::outcome(report, self.err));
         }
         self.print_json(|| render::json::change(report));
+    }
+
+    /// A pipe gets sacctmgr's text and no more.
+    fn echo(&self, echo: &Echo, report: &Report, with_outcome: bool) {
+        self.say(&self.err.of_sacctmgr(&echo.stderr));
+        self.print(&self.out.of_sacctmgr(&echo.stdout));
+        if io::stderr().is_terminal() {
+            self.report(&report.conclusion.findings);
+        }
+        if io::stdout().is_terminal()
+            && with_outcome
+            && report.conclusion.outcome == Outcome::Stored
+        {
+            self.print(&render::outcome(report, self.out));
+        }
     }
 
     pub fn print_json<T: Serialize>(&self, document: impl FnOnce() -> T) {
@@ -110,7 +128,7 @@ fn look(stream: &(impl RawStream + AsFd), color: Color, complete: bool) -> Look 
             Color::Auto => AutoStream::choice(stream) != ColorChoice::Never,
         },
         width: width.unwrap_or(80).max(20),
-        wrap: stream.is_terminal(),
+        wrap: anstream::stream::IsTerminal::is_terminal(stream),
         complete,
     }
 }

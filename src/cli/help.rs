@@ -3,7 +3,7 @@
 use super::flags::flag_table;
 use crate::text::PROGRAM;
 
-pub const SUMMARY: &str = "check, show and verify Slurm limit changes";
+pub const SUMMARY: &str = "check, show and verify changes to Slurm accounts and limits";
 
 /// Our verbs: name, arguments, what it does.
 pub const COMMANDS: [(&str, &str, &str); 7] = [
@@ -36,10 +36,10 @@ pub const COMMANDS: [(&str, &str, &str); 7] = [
     ),
 ];
 
-pub const GUARDED: &str = "An add or modify of a user, account, cluster or QOS that sets a limit is checked, shown as a diff, \
-    confirmed, written and read back. So is load, and so are commands piped in. All else goes to sacctmgr as it is.";
+pub const GUARDED: &str = "Each add, modify and delete of a user, account, cluster, QOS or coordinator is checked, shown \
+    as a diff, confirmed, written and read back. So is load, and so are commands piped in. All else goes to sacctmgr as it is.";
 
-pub const VALUES: [(&str, &str); 6] = [
+pub const VALUES: [(&str, &str); 7] = [
     (
         "cpu=40,gres/gpu:a100=2",
         "A TRES list. The GPU type goes before the '='. Keys that are not named stay",
@@ -57,6 +57,10 @@ pub const VALUES: [(&str, &str); 6] = [
     (
         "90, 1:30:00, 2-12",
         "Wall times: minutes, H:M:S, days-hours. 24:00 is 24 minutes",
+    ),
+    (
+        "QOS=a,b, QOS+=a, QOS=",
+        "An own list; amend the own or the inherited one; inherit again",
     ),
 ];
 
@@ -78,7 +82,7 @@ pub const STATUSES: [(&str, &str); 7] = [
     ),
     (
         "other",
-        "A command that is handed over has sacctmgr's own status",
+        "sacctmgr's own: for a command that is handed over, and for a single write that sets no limit, unless it ends in 2, 3 or 4",
     ),
 ];
 
@@ -111,10 +115,12 @@ pub const ENVIRONMENT: [(&str, &str); 7] = [
 ];
 
 /// A test runs these, in order, in the sandbox.
-pub const EXAMPLES: [&str; 7] = [
+pub const EXAMPLES: [&str; 9] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
     "-y --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
+    "modify account chem set Parent=physics QOS+=gpu_normal",
+    "delete user ada",
     "undo",
     "history",
     "limits user=cy account=physics",

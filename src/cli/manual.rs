@@ -3,7 +3,7 @@
 use super::help::{self, ENVIRONMENT, EXAMPLES, FILES, GUARDED, STATUSES, SUMMARY, VALUES};
 use crate::finding::{Code, Severity};
 use crate::input::keywords::{self, Clause, Meaning};
-use crate::model::{Attribute, Entity};
+use crate::model::{Attribute, Entity, Kind};
 use crate::text::PROGRAM;
 
 fn escape(text: &str) -> String {
@@ -35,24 +35,44 @@ fn list<S: AsRef<str>>(rows: impl IntoIterator<Item = (S, S)>) -> String {
 }
 
 fn limits(entity: Entity) -> String {
-    let limits = Attribute::of(entity.limit_holder()).filter(|attribute| attribute.is_limit());
-    list(limits.map(|limit| {
-        let (first, rest) = limit.row().about.split_at(1);
+    keys(
+        entity,
+        Attribute::of(entity.limit_holder()).filter(|it| it.is_limit()),
+    )
+}
+
+fn settings(title: &str, entity: Entity, kind: Kind) -> String {
+    let settings = Attribute::of(kind).filter(|it| !it.is_limit() && *it != Attribute::Coordinator);
+    format!(".SS {title}\n{}", keys(entity, settings))
+}
+
+fn keys(entity: Entity, attributes: impl Iterator<Item = Attribute>) -> String {
+    list(attributes.map(|attribute| {
+        let (first, rest) = attribute.row().about.split_at(1);
         let mut about = first.to_uppercase() + rest;
-        let spellings = other_spellings(entity, limit);
+        if !attribute.shape().words().is_empty() {
+            about += &format!(": {}", attribute.shape().words().join(", "));
+        }
+        if attribute.shape().is_set() {
+            about += ". Takes += and -=";
+        }
+        if let (Some(word), false) = (attribute.row().cleared_by, attribute.is_limit()) {
+            about += &format!(". To clear: {}={word}", attribute.name());
+        }
+        let spellings = other_spellings(entity, attribute);
         if !spellings.is_empty() {
             about += &format!(". Also: {}", spellings.join(", "));
         }
-        (limit.name().to_owned(), about)
+        (attribute.name().to_owned(), about)
     }))
 }
 
-fn other_spellings(entity: Entity, limit: Attribute) -> Vec<String> {
+fn other_spellings(entity: Entity, attribute: Attribute) -> Vec<String> {
     keywords::keys(entity, Clause::Set)
-        .filter(|keyword| keyword.name != limit.name())
+        .filter(|keyword| keyword.name != attribute.name())
         .filter_map(|keyword| match keyword.meaning {
-            Meaning::Sets(of) if of == limit => Some(keyword.name.to_owned()),
-            Meaning::Alias(of, tres) if of == limit => {
+            Meaning::Sets(of) if of == attribute => Some(keyword.name.to_owned()),
+            Meaning::Alias(of, tres) if of == attribute => {
                 Some(format!("{} (its {tres})", keyword.name))
             }
             _ => None,
@@ -78,7 +98,8 @@ fn page() -> String {
     let version = env!("CARGO_PKG_VERSION");
     let promise = paragraph(
         "What Slurm stores is what you were shown, or you are told. Keywords may be abbreviated \
-         and in any case, as in sacctmgr. Keys that are no limits are listed as typed.",
+         and in any case, as in sacctmgr.  Wckeys, federations, features and keys that only a newer \
+         Slurm knows are passed on, and the diff lists them as not checked.",
     );
     let as_link = paragraph(
         "Linked as sacctmgr earlier on PATH, it finds the real one, and --help and --version are \
@@ -104,6 +125,16 @@ fn page() -> String {
             limits(Entity::User)
         ),
         format!(".SS QOS\n{}", limits(Entity::Qos)),
+        ".SH SETTINGS\n".to_owned(),
+        settings("Associations", Entity::Account, Kind::Association),
+        settings("Users", Entity::User, Kind::User),
+        settings("Accounts", Entity::Account, Kind::Account),
+        settings("Clusters", Entity::Cluster, Kind::Cluster),
+        settings("QOS", Entity::Qos, Kind::Qos),
+        format!(".SS In a command of its own\n{}", list([
+            ("NewName", "Renames a user, on all clusters"),
+            ("RawUsage", "0 resets the usage of a QOS, a user, or an account and all under it. It cannot be undone"),
+        ])),
         format!(
             ".SH FINDINGS\n.SS Errors\nAn error stops the command.\n{}",
             codes(Severity::Error)

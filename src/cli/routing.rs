@@ -27,8 +27,8 @@ pub struct CommandLine {
 pub enum Route<'a> {
     /// To sacctmgr, with these arguments.
     HandOver(Vec<OsString>),
-    /// The same, unless it has a slip that sacctmgr would act on.
-    Guard(&'a [String]),
+    /// The same, of a command that we do not guard.
+    Unguarded(&'a [String]),
     /// A command that goes through the pipeline.
     Change(&'a [String]),
     /// sacctmgr's own form of a batch: no verb.
@@ -147,15 +147,19 @@ impl CommandLine {
             ("audit", _) => return Err(usage("audit takes no arguments", "audit")),
             ("completions", _) => Route::Completions(arguments),
             _ if self.needs_pipeline(flags) => Route::Change(self.text_words()?),
-            _ => Route::Guard(&self.words),
+            _ => Route::Unguarded(&self.words),
         })
     }
 
-    /// Only the pipeline can show a dry run, or answer in JSON.
+    /// Beside what it guards, only the pipeline can show a dry run, or answer in JSON.
     fn needs_pipeline(&self, flags: &Flags) -> bool {
         match self.kind {
             CommandKind::SetsLimit | CommandKind::Load => true,
             CommandKind::Read => false,
+            // With --readonly, sacctmgr itself refuses it.
+            CommandKind::Write if command::is_guarded(&self.words) && !self.options.has('r') => {
+                true
+            }
             CommandKind::Write | CommandKind::Unknown => {
                 let edits_records = matches!(
                     command::verb(&self.words),

@@ -88,7 +88,14 @@ fn check(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
 
 fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> {
     if command::kind(words) != CommandKind::Load {
-        return Ok(Input::Script(Script::of_command(words.to_vec())));
+        // Callers have always got sacctmgr's own answer to a write that sets no limit.
+        let as_sacctmgr = command::kind(words) == CommandKind::Write
+            && command::is_guarded(words)
+            && !invocation.console.json;
+        return Ok(Input::Script(Script {
+            as_sacctmgr,
+            ..Script::of_command(words.to_vec())
+        }));
     }
     let arguments = LoadArgs::parse(&words[1..])?;
     Ok(input::load(
@@ -153,5 +160,8 @@ fn finish(invocation: &Invocation, mut report: Report) -> u8 {
     if outcome == Outcome::Stored && invocation.console.has_lost_output() {
         return Outcome::Unknown.status(false);
     }
-    outcome.status(invocation.flags.exit_code)
+    let echo = report.conclusion.echo;
+    echo.map_or(outcome.status(invocation.flags.exit_code), |echo| {
+        echo.status
+    })
 }

@@ -70,7 +70,7 @@ fn dispatch(
     );
     match line.route(&invocation.flags)? {
         Route::HandOver(arguments) => hand_over::as_it_is(invocation, arguments),
-        Route::Guard(words) => hand_over::guarded(invocation, words, line.rest.clone()),
+        Route::Unguarded(words) => hand_over::unguarded(invocation, words, line.rest.clone()),
         Route::Change(words) => change::command(invocation, words),
         Route::Stdin => change::from_stdin(invocation, &line.rest),
         Route::Apply(file) => change::apply(invocation, file),

@@ -10,7 +10,7 @@ use crate::input::command;
 use crate::input::keywords::{self, Clause, Keyword, Meaning, Object, Verb};
 use crate::input::options::{LONG_OPTIONS, Options};
 use crate::input::word::split_operator;
-use crate::model::{Entity, Filter, Kind, Tres};
+use crate::model::{Attribute, Entity, Filter, Kind, Shape, Tres};
 use crate::slurm::NameList;
 use crate::text::starts_with_ignoring_case;
 
@@ -93,7 +93,7 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
             files: true,
             ..matching(
                 word,
-                verbs().filter(|(verb, _)| ["add", "modify"].contains(verb)),
+                verbs().filter(|(verb, _)| ["add", "modify", "delete"].contains(verb)),
             )
         },
         ["check", ..] => of_sacctmgr(&words[1..], word, names),
@@ -113,8 +113,9 @@ fn taking_value<'a>(flags: &'a [FlagInfo], typed: &str) -> Option<&'a FlagInfo> 
 fn verbs() -> impl Iterator<Item = (&'static str, &'static str)> {
     keywords::VERBS.iter().filter_map(|keyword| {
         let about = match keyword.meaning {
-            Verb::Add => "Create records; limits are checked",
-            Verb::Modify => "Change records; limits are checked",
+            Verb::Add => "Create records, checked",
+            Verb::Modify => "Change records, checked",
+            Verb::Delete => "Delete records, checked",
             Verb::Load => "Load a dump, checked",
             Verb::Switch | Verb::Exit => return None,
             _ => "Handed to sacctmgr",
@@ -161,6 +162,11 @@ fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
             matching(word, objects.map(|keyword| (usual(keyword), "")))
         }
         (Some(Verb::Show), Some(Object::Association)) => of_association(word, names),
+        (_, Some(Object::Coordinator)) if word.contains('=') => of_association(word, names),
+        (_, Some(Object::Coordinator)) => matching(
+            word,
+            [("names=", "Which users"), ("account=", "Of which accounts")],
+        ),
         (Some(verb), Some(Object::Entity(entity))) => {
             let clause = match verb {
                 Verb::Add => Some(Clause::Add),
@@ -189,7 +195,7 @@ fn of_association(word: &str, names: &dyn Names) -> Offers {
 
 fn listed(list: NameList, value: &str, names: &dyn Names) -> Offers {
     matching(
-        last_item(value),
+        last_item(value).trim_start_matches(['+', '-']),
         names.of_site(list).into_iter().map(|name| (name, "")),
     )
 }
@@ -235,8 +241,13 @@ fn values(entity: Entity, meaning: Meaning, typed: &str, names: &dyn Names) -> O
     let list = match meaning {
         Meaning::Sets(attribute) if attribute.shape().has_tres() => return tres(typed, names),
         Meaning::Sets(attribute) | Meaning::Filter(Filter::Value(attribute)) => {
-            attribute.shape().refers_to().map(NameList::Of)
+            match attribute.shape().refers_to() {
+                Some(kind) => Some(NameList::Of(kind)),
+                None => return words_of(attribute, typed),
+            }
         }
+        Meaning::RawUsage => return matching(typed, [("0", "Reset it")]),
+        Meaning::Members => Some(NameList::Of(Kind::User)),
         Meaning::Names => Some(NameList::Of(entity.kind())),
         Meaning::Accounts => Some(NameList::Of(Kind::Account)),
         Meaning::Clusters => Some(NameList::Of(Kind::Cluster)),
@@ -245,6 +256,19 @@ fn values(entity: Entity, meaning: Meaning, typed: &str, names: &dyn Names) -> O
     };
     list.map(|list| listed(list, typed, names))
         .unwrap_or_default()
+}
+
+/// Those that the key takes, and the one that clears it.
+fn words_of(attribute: Attribute, typed: &str) -> Offers {
+    let shape = attribute.shape();
+    let mut words: Vec<(&str, &str)> = shape.words().iter().map(|word| (*word, "")).collect();
+    if shape == Shape::Shares {
+        words.push(("parent", "The parent's fair share"));
+    }
+    // A number is better typed than cleared by a stray Tab.
+    let clearing = attribute.row().cleared_by.filter(|word| word.len() > 2);
+    words.extend(clearing.map(|word| (word, "Clear it")));
+    matching(last_item(typed), words)
 }
 
 /// Of the spellings of one key, the first that fits what is typed.
@@ -276,10 +300,9 @@ fn about(meaning: Meaning, clause: Clause) -> Option<String> {
         Meaning::Sets(attribute) => Some(attribute.row().about.to_owned()),
         Meaning::Alias(attribute, tres) => Some(format!("{tres}, {}", attribute.row().about)),
         Meaning::NewName => Some("renames the user".to_owned()),
-        Meaning::RawUsage | Meaning::PassedOn | Meaning::PassedOnList => {
-            Some("sent as typed".to_owned())
-        }
-        Meaning::Unusable(_) | Meaning::Switch | Meaning::NotOnCluster => None,
+        Meaning::RawUsage => Some("resets the usage".to_owned()),
+        Meaning::PassedOn | Meaning::PassedOnList => Some("sent as typed".to_owned()),
+        Meaning::Unusable(_) | Meaning::WcKeys | Meaning::Switch | Meaning::NotOnCluster => None,
         _ => (clause != Clause::Set).then(String::new),
     }
 }
@@ -287,7 +310,7 @@ fn about(meaning: Meaning, clause: Clause) -> Option<String> {
 fn spellings(keyword: &Keyword<Meaning>) -> Vec<String> {
     match keyword.meaning {
         Meaning::Sets(attribute) => vec![attribute.name().to_owned(), keyword.name.to_owned()],
-        Meaning::Filter(_) => vec![usual(keyword)],
+        Meaning::Filter(_) | Meaning::Members => vec![usual(keyword)],
         meaning if meaning.names_records() => vec![usual(keyword)],
         _ => vec![keyword.name.to_owned()],
     }
@@ -365,7 +388,10 @@ mod tests {
         for (line, offers) in [
             ("a", "apply audit add archive"),
             ("mod -i q", "qos"),
-            ("modify --reason set user a", "ada account= association="),
+            (
+                "modify --reason set user a",
+                "ada adminlevel= account= association=",
+            ),
             ("modify user ada,B", "bo"),
             ("modify user ada s", "set"),
             ("modify user ada set maxtresp", "MaxTRESPJ= MaxTRESPerNode="),
@@ -375,6 +401,18 @@ mod tests {
             ("m u ada set MAXTRES=cpu=4,", "gres/gpu= gres/gpu:a100="),
             ("m u ada set MaxTRES=cpu=4", ""),
             ("m u ada set qos+=", "normal"),
+            ("m u ada set qos=+a,-n", "normal"),
+            ("m u ada set AdminLevel=", "Operator Administrator None"),
+            ("m u ada set Fairshare=", "parent"),
+            ("m u ada set MaxJobs=", ""),
+            ("m a chem set par", "Parent="),
+            ("m a chem set parent=", "chem"),
+            ("m a chem set RawUsage=", "0"),
+            ("m q normal set Flags+=NoDecay,no", "NoDecay NoReserve"),
+            ("m q normal set PreemptMode=c", "cancel cluster"),
+            ("delete user a", "ada adminlevel= account= association="),
+            ("add coord ", "names= account="),
+            ("delete coord names=ada,b", "bo"),
             ("m u ada set MaxJobs=1 where partition=", "short"),
             ("check add user x acc=", "chem"),
             ("limits user=ada cluster=", "alpha"),

@@ -3,15 +3,22 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::finding::Finding;
 use crate::model::{Attribute, Key, Name, Names, RecordId, Selector, Value};
 
 #[derive(Clone, Debug)]
 pub enum Action {
     Add(Command),
     Modify(Command),
-    Delete(Selector),
+    Delete(Command),
+    /// `add coordinator`. The selector has the users and the accounts.
+    Grant(Command),
+    /// `delete coordinator`.
+    Revoke(Command),
     /// Values of one record, which is created if need be: a table row, a dump line, an undo.
     Set(RecordId, Command),
+    /// Deletes just these records, each unless another one needs it: an undo.
+    Remove(Vec<RecordId>),
     /// A write whose effect we don't model, as typed.
     PassOn(Vec<String>),
 }
@@ -19,8 +26,13 @@ pub enum Action {
 impl Action {
     pub fn command(&self) -> Option<&Command> {
         match self {
-            Self::Add(command) | Self::Modify(command) | Self::Set(_, command) => Some(command),
-            Self::Delete(_) | Self::PassOn(_) => None,
+            Self::Add(command)
+            | Self::Modify(command)
+            | Self::Delete(command)
+            | Self::Grant(command)
+            | Self::Revoke(command)
+            | Self::Set(_, command) => Some(command),
+            Self::Remove(_) | Self::PassOn(_) => None,
         }
     }
 }
@@ -62,14 +74,48 @@ pub struct Command {
     pub selector: Selector,
     pub assignments: Vec<Assignment>,
     pub new_name: Option<Name>,
+    /// In millionths.
+    pub raw_usage: Option<u64>,
     /// Words with a key or a value that we don't model.
     pub passed_on: Vec<String>,
-    /// Every word that sets something other than a limit, as typed.
-    pub other_words: Vec<String>,
+    /// Why one of those is a slip, unless the site's Slurm is newer than we are.
+    pub doubt: Option<Box<Finding>>,
+    /// `delete account A user=U`: the users stay, even with no association left.
+    pub keeps_users: bool,
+    /// Some release would not read the words as we do.
+    pub needs_repair: bool,
+    /// Each word but the first that is a name and no more, with its place in the line.
+    pub later_names: Vec<(Name, usize)>,
     pub spellings: Spellings,
 }
 
 impl Command {
+    pub fn selecting(selector: Selector) -> Self {
+        Self {
+            selector,
+            ..Self::default()
+        }
+    }
+
+    pub fn sets_limit(&self) -> bool {
+        self.assignments.iter().any(|it| it.key.is_limit())
+    }
+
+    pub fn attributes(&self) -> impl Iterator<Item = Attribute> {
+        self.assignments.iter().map(|it| it.key.attribute)
+    }
+
+    /// Whether it sets something of a user, account or cluster itself.
+    pub fn sets_owner(&self) -> bool {
+        let holder = self.selector.entity.limit_holder();
+        self.new_name.is_some() || self.attributes().any(|it| !it.is_on(holder))
+    }
+
+    /// Whether we can tell anything of what it sets.
+    pub fn is_modelled(&self) -> bool {
+        !self.assignments.is_empty() || self.new_name.is_some() || self.raw_usage.is_some()
+    }
+
     pub fn assigning(assignments: Vec<Assignment>) -> Self {
         Self {
             assignments,

@@ -125,7 +125,7 @@ pub fn seconds(text: &str) -> Option<u64> {
     (seconds <= MAX_MINUTES * 60).then_some(seconds as u64)
 }
 
-fn is_clear(text: &str) -> bool {
+pub fn is_clear(text: &str) -> bool {
     ["-1", "unlimited", "infinite"]
         .iter()
         .any(|word| text.eq_ignore_ascii_case(word))

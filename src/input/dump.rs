@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::action::{Assignment, Command, Op};
+use super::action::{Command, Op};
 use super::cells::Cell;
 use super::command::unknown_key;
 use super::dump_syntax::{self, DumpLine, LineKind};
@@ -18,7 +18,6 @@ use crate::text::quoted;
 /// A key of a file that we have no value for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RawKey {
-    Coordinator,
     DefaultWcKey,
     WcKeys,
     /// Its value cannot be read.
@@ -35,7 +34,7 @@ enum FileKey {
 /// The keys that a file has beyond those of `modify account`.
 const FILE_KEYS: &[Keyword<FileKey>] = &[
     k("AdminLevel", 2, FileKey::Sets(Attribute::AdminLevel)),
-    k("Coordinator", 2, FileKey::Raw(RawKey::Coordinator)),
+    k("Coordinator", 2, FileKey::Sets(Attribute::Coordinator)),
     k(
         "Classification",
         2,
@@ -167,7 +166,6 @@ impl Entry {
         if line.kind == LineKind::Account {
             let op = Op::Set(Value::Name(parent.clone()));
             value::assign(&mut entry.others.assignments, Attribute::Parent, op);
-            entry.others.other_words.push(format!("Parent={parent}"));
         }
         entry
     }
@@ -194,7 +192,7 @@ impl Entry {
         {
             match keyword.meaning {
                 FileKey::Partition => self.partition(text),
-                FileKey::Sets(attribute) => self.other(attribute, word, pair),
+                FileKey::Sets(attribute) => self.other(attribute, pair),
                 FileKey::Raw(key) => self.raw.push(RawOption {
                     key,
                     text: text.to_owned(),
@@ -216,7 +214,7 @@ impl Entry {
                     text: text.to_owned(),
                 });
             }
-            (None, Some(Meaning::Sets(attribute))) => self.other(attribute, word, pair),
+            (None, Some(Meaning::Sets(attribute))) => self.other(attribute, pair),
             _ => return Err(unknown_key(entity, Clause::Set, word, pair).into()),
         }
         Ok(())
@@ -231,14 +229,18 @@ impl Entry {
         }
     }
 
-    fn other(&mut self, attribute: Attribute, word: Word, pair: Pair) {
+    fn other(&mut self, attribute: Attribute, pair: Pair) {
         let text = unquoted(pair.value.trim());
         let op = match text.parse() {
             // `dump` writes a duration as seconds, which a command would take for minutes.
             Ok(seconds) if attribute.shape() == Shape::Duration => {
                 Some(Op::Set(Value::Number(seconds)))
             }
-            _ => value::read(attribute, pair.operator, pair.value.trim()),
+            // A file only ever adds rights.
+            _ if attribute == Attribute::Coordinator => {
+                value::read(attribute, Operator::Add, text).ok()
+            }
+            _ => value::read(attribute, pair.operator, pair.value.trim()).ok(),
         };
         let Some(mut op) = op else {
             return self.raw.push(RawOption {
@@ -253,9 +255,6 @@ impl Entry {
             edit.start.get_or_insert_default();
         }
         value::assign(&mut self.others.assignments, attribute, op);
-        self.others
-            .other_words
-            .push(format!("{}{text}", &word.text[..pair.start]));
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
@@ -270,12 +269,5 @@ impl Entry {
                 text,
             },
         )
-    }
-
-    pub fn assignment(&self, attribute: Attribute) -> Option<&Assignment> {
-        self.others
-            .assignments
-            .iter()
-            .find(|it| it.key.attribute == attribute)
     }
 }

@@ -37,6 +37,7 @@ pub enum Verb {
     Modify,
     Delete,
     Load,
+    Archive,
     Show,
     /// Changes nothing.
     Read,
@@ -59,7 +60,7 @@ pub const VERBS: &[Keyword<Verb>] = &[
     k("quit", 4, Verb::Exit),
     k("add", 3, Verb::Add),
     k("create", 3, Verb::Add),
-    k("archive", 3, Verb::Write),
+    k("archive", 3, Verb::Archive),
     k("clear", 3, Verb::Write),
     k("show", 3, Verb::Show),
     k("list", 3, Verb::Show),
@@ -80,6 +81,7 @@ pub const VERBS: &[Keyword<Verb>] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Object {
     Entity(Entity),
+    Coordinator,
     Association,
     /// `show` offers to repair these.
     RunawayJobs,
@@ -92,7 +94,7 @@ const CLUSTER: Object = Object::Entity(Entity::Cluster);
 const A_QOS: Object = Object::Entity(Entity::Qos);
 
 pub fn objects(verb: Verb) -> &'static [Keyword<Object>] {
-    use Object::{Association, Other, RunawayJobs};
+    use Object::{Association, Coordinator, Other, RunawayJobs};
     match verb {
         Verb::Add => {
             const {
@@ -100,7 +102,7 @@ pub fn objects(verb: Verb) -> &'static [Keyword<Object>] {
                     k("account", 1, ACCOUNT),
                     k("acct", 4, ACCOUNT),
                     k("cluster", 2, CLUSTER),
-                    k("coordinator", 2, Other),
+                    k("coordinator", 2, Coordinator),
                     k("federation", 1, Other),
                     k("qos", 1, A_QOS),
                     k("resource", 1, Other),
@@ -128,7 +130,7 @@ pub fn objects(verb: Verb) -> &'static [Keyword<Object>] {
                     k("accounts", 1, ACCOUNT),
                     k("acct", 4, ACCOUNT),
                     k("clusters", 2, CLUSTER),
-                    k("coordinators", 2, Other),
+                    k("coordinators", 2, Coordinator),
                     k("federations", 1, Other),
                     k("qos", 2, A_QOS),
                     k("resource", 1, Other),
@@ -186,8 +188,12 @@ pub enum Meaning {
     Accounts,
     Clusters,
     Partitions,
+    /// `user=` among an account's conditions, which turns the command to its users' associations.
+    Members,
     Filter(Filter),
-    /// A condition that sacctmgr does not apply as one would think when it sets a limit.
+    /// `delete user` then deletes wckeys.
+    WcKeys,
+    /// A condition that sacctmgr does not apply as one would think.
     Unusable(&'static str),
     /// A bare word that only shapes the output of `show`.
     Switch,
@@ -243,7 +249,8 @@ use Meaning::{
     RawUsage, Sets, Switch, Unusable,
 };
 
-const IGNORED: Meaning = Unusable("sacctmgr ignores this condition when it sets a limit");
+pub const IS_IGNORED: &str = "sacctmgr ignores this condition here";
+const IGNORED: Meaning = Unusable(IS_IGNORED);
 const UNRESOLVED: Meaning =
     Unusable("the clusters that this condition picks cannot be read reliably");
 const BY_ID: Meaning = Meaning::Filter(Filter::Id);
@@ -263,27 +270,23 @@ const WHERE_SWITCHES: &[Keyword<Meaning>] = &[
 const WHERE_USER: &[Keyword<Meaning>] = &[
     k("Names", 1, Names),
     k("Users", 1, Names),
-    k("AdminLevel", 2, IGNORED),
+    k("AdminLevel", 2, by(AdminLevel)),
     k("Clusters", 1, Clusters),
-    k("DefaultAccount", 8, IGNORED),
+    k("DefaultAccount", 8, by(DefaultAccount)),
     k("DefaultWCKey", 8, IGNORED),
     k("Format", 1, IGNORED),
-    k("WCKeys", 1, IGNORED),
+    k("WCKeys", 1, Meaning::WcKeys),
 ];
 
 const WHERE_ACCOUNT: &[Keyword<Meaning>] = &[
     k("Names", 1, Names),
     k("Accounts", 1, Names),
     k("Acct", 4, Names),
-    k("Descriptions", 1, IGNORED),
-    k("Flags", 2, IGNORED),
+    k("Descriptions", 1, by(Description)),
+    k("Flags", 2, by(AccountFlags)),
     k("Format", 1, IGNORED),
-    k("Organizations", 1, IGNORED),
-    k(
-        "Users",
-        1,
-        Unusable("with this condition sacctmgr changes the user's associations, not the account"),
-    ),
+    k("Organizations", 1, by(Organization)),
+    k("Users", 1, Meaning::Members),
 ];
 
 const WHERE_ASSOC: &[Keyword<Meaning>] = &[
@@ -385,6 +388,7 @@ const SET_GROUP: &[Keyword<Meaning>] = &[
     k("GrpTRESMins", 8, Sets(GrpTRESMins)),
     k("GrpTRESRunMins", 8, Sets(GrpTRESRunMins)),
     k("GrpWall", 4, Sets(GrpWall)),
+    k("TresDecayHalfLife", 17, PassedOn),
 ];
 
 const SET_PER_JOB: &[Keyword<Meaning>] = &[
@@ -508,7 +512,7 @@ mod tests {
     #[test]
     fn the_name_that_we_send_selects_its_own_attribute() {
         for entity in Entity::ALL {
-            let own = Attribute::of(entity.kind());
+            let own = Attribute::of(entity.kind()).filter(|it| *it != Coordinator);
             // A cluster's limits are sent to its root account.
             let of_holder = Attribute::of(entity.limit_holder());
             let sent: Vec<_> = if entity == Entity::Cluster {

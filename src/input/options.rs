@@ -55,6 +55,11 @@ impl Options {
         self.letters.contains(letter)
     }
 
+    /// The letters of those that shape sacctmgr's text.
+    pub fn of_output(&self) -> String {
+        self.letters.replace(['i', ' '], "")
+    }
+
     /// Why a write cannot go ahead with these options. `ours` are further flags to suggest.
     pub fn fault<'a>(&self, ours: impl IntoIterator<Item = &'a str>) -> Option<Finding> {
         let Some(unknown) = &self.unknown else {

@@ -41,13 +41,15 @@ pub struct Script {
     /// The commands that write.
     pub lines: Vec<Line>,
     pub findings: Vec<Finding>,
+    /// It is one command, whose caller expects sacctmgr's text and status.
+    pub as_sacctmgr: bool,
 }
 
 impl Script {
     pub fn of_command(words: Vec<String>) -> Self {
         Self {
             lines: vec![Line::new(words, None)],
-            findings: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -1,26 +1,36 @@
 //! One change in the journal, and how a plan and its end become one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::format::{Deviation, Ending, Intent, OwnChange, RecordName};
-use crate::model::{Key, RecordId, Value};
-use crate::outcome::{Conclusion, Outcome};
+use super::format::{
+    Deviation, Ending, Intent, LIMITS_ONLY, NEWEST_FORMAT, OwnChange, RecordName, Remark, Renamed,
+    Stored,
+};
+use crate::finding::Finding;
+use crate::model::{Key, Name, RecordId, Value};
+use crate::outcome::{Conclusion, Outcome, Proposal};
 use crate::plan::{Difference, Existence, Plan, Unplanned, Update};
+
+/// Of one entry. A batch can have one for each line.
+const MAX_REMARKS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub id: u64,
+    pub format_version: u32,
     pub intent: Intent,
     pub ending: Option<Ending>,
 }
 
 /// One own value across an entry.
 pub struct Trace {
-    pub before: Option<u64>,
-    pub planned: Option<u64>,
+    pub before: Option<Value>,
+    pub planned: Option<Value>,
     /// What the entry left, which is `planned` unless reading back said otherwise.
-    pub stored: Option<u64>,
+    pub stored: Option<Value>,
     pub rounded: bool,
+    /// Otherwise only the read-back found it changed, and it may be somebody else's work.
+    pub was_sent: bool,
 }
 
 impl Entry {
@@ -34,41 +44,46 @@ impl Entry {
         self.ending.iter().flat_map(|ending| &ending.differences)
     }
 
+    pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
+        let late = self.ending.iter().flat_map(|ending| &ending.findings);
+        self.intent.findings.iter().chain(late)
+    }
+
     pub fn traces(&self) -> BTreeMap<(RecordId, Key), Trace> {
         let mut traces = BTreeMap::new();
         for change in &self.intent.changes {
-            let OwnChange {
-                before,
-                after,
-                rounded,
-                ..
-            } = *change;
             let Some(key) = change.key() else { continue };
-            traces.insert(
-                (change.record.id(), key),
-                Trace {
-                    before,
-                    planned: after,
-                    stored: after,
-                    rounded,
-                },
-            );
+            let [before, planned] =
+                [&change.before, &change.after].map(|it| it.as_ref()?.value(&key));
+            let trace = Trace {
+                before,
+                stored: planned.clone(),
+                planned,
+                rounded: change.rounded,
+                was_sent: true,
+            };
+            traces.insert((change.record.id(), key), trace);
         }
         for deviation in self.deviations() {
+            let Some(key) = deviation.key() else { continue };
             let Deviation {
                 before,
                 planned,
                 stored,
                 ..
-            } = *deviation;
-            let Some(key) = deviation.key() else { continue };
+            } = deviation;
+            let [before, planned, stored] =
+                [before, planned, stored].map(|it| it.as_ref()?.value(&key));
+            let place = (deviation.record.id(), key);
+            let was_sent = traces.contains_key(&place);
             traces.insert(
-                (deviation.record.id(), key),
+                place,
                 Trace {
                     before,
                     planned,
                     stored,
                     rounded: false,
+                    was_sent,
                 },
             );
         }
@@ -92,7 +107,7 @@ fn now() -> String {
 }
 
 impl Intent {
-    pub fn of(plan: &Plan, author: Author, undoes: Option<u64>) -> Self {
+    pub fn of(Proposal { plan, findings }: &Proposal, author: Author, undoes: Option<u64>) -> Self {
         let Author {
             user,
             uid,
@@ -100,6 +115,10 @@ impl Intent {
             command,
             reason,
         } = author;
+        let renamed = plan.renamed().map(|(from, to)| Renamed {
+            from: from.to_string(),
+            to: to.to_string(),
+        });
         let mut intent = Self {
             time: now(),
             user,
@@ -113,13 +132,16 @@ impl Intent {
             created: Vec::new(),
             deleted: Vec::new(),
             unchecked: plan.unchecked().into_iter().map(str::to_owned).collect(),
+            renamed: renamed.collect(),
+            usage_reset: plan.resets.iter().map(RecordName::from).collect(),
+            capitals: capitals(plan),
+            findings: remarks(findings),
         };
         for diff in plan.changed() {
-            intent.changes.extend(
-                diff.updates
-                    .iter()
-                    .map(|update| own_change(diff.id, update)),
-            );
+            let updates = diff.updates.iter().chain(&diff.settings);
+            intent
+                .changes
+                .extend(updates.map(|update| own_change(diff.id, update)));
             match diff.existence {
                 Existence::Kept => {}
                 Existence::Created => intent.created.push(diff.id.into()),
@@ -128,6 +150,22 @@ impl Intent {
         }
         intent
     }
+
+    pub fn format_version(&self) -> u32 {
+        let has_only_limits = self.created.is_empty()
+            && self.deleted.is_empty()
+            && self.renamed.is_empty()
+            && self.usage_reset.is_empty()
+            && self
+                .changes
+                .iter()
+                .all(|change| change.key().is_some_and(|key| key.is_limit()));
+        if has_only_limits {
+            LIMITS_ONLY
+        } else {
+            NEWEST_FORMAT
+        }
+    }
 }
 
 impl Ending {
@@ -135,14 +173,43 @@ impl Ending {
         Self {
             time: now(),
             outcome: conclusion.outcome.name().to_owned(),
-            differences: conclusion
-                .differences()
-                .filter(|it| it.is_in_diff())
-                .map(deviation)
-                .collect(),
+            differences: conclusion.differences().map(deviation).collect(),
             unsent: conclusion.unsent.clone(),
+            findings: remarks(&conclusion.findings),
         }
     }
+
+    pub fn format_version(&self) -> u32 {
+        let has_only_limits = self.differences.iter().all(|it| {
+            it.record.id().kind().holds_limits() && it.key().is_none_or(|key| key.is_limit())
+        });
+        if has_only_limits {
+            LIMITS_ONLY
+        } else {
+            NEWEST_FORMAT
+        }
+    }
+}
+
+fn remarks(findings: &[Finding]) -> Vec<Remark> {
+    findings
+        .iter()
+        .take(MAX_REMARKS)
+        .map(Remark::from)
+        .collect()
+}
+
+/// An undo has to add them in their own letter case.
+fn capitals(plan: &Plan) -> Vec<String> {
+    let partitions = plan.deleted().filter_map(|id| Some(&id.assoc()?.partition));
+    let names: BTreeSet<&Name> = (plan.deleted().map(RecordId::name))
+        .chain(partitions)
+        .chain(plan.renamed().map(|(from, _)| from))
+        .collect();
+    names
+        .into_iter()
+        .filter_map(|name| plan.before.capitals.get(name).cloned())
+        .collect()
 }
 
 fn own_change(id: &RecordId, update: &Update) -> OwnChange {
@@ -150,8 +217,9 @@ fn own_change(id: &RecordId, update: &Update) -> OwnChange {
         record: id.into(),
         field: update.key.attribute.name().to_owned(),
         tres: update.key.tres().map(ToString::to_string),
-        before: Value::amount(update.before.as_ref()),
-        after: Value::amount(update.after.as_ref()),
+        cluster: update.key.cluster().map(ToString::to_string),
+        before: update.before.as_ref().map(Stored::from),
+        after: update.after.as_ref().map(Stored::from),
         rounded: update.rounded,
     }
 }
@@ -164,13 +232,14 @@ fn deviation(difference: &Difference) -> Deviation {
             planned,
             stored,
             ..
-        } => [before, planned, stored].map(|value| Value::amount(value.as_ref())),
-        Unplanned::Absent | Unplanned::Present => [None; 3],
+        } => [before, planned, stored].map(|value| value.as_ref().map(Stored::from)),
+        Unplanned::Absent | Unplanned::Present => [None, None, None],
     };
     Deviation {
         record: RecordName::from(&difference.id),
         field: key.map(|key| key.attribute.name().to_owned()),
         tres: key.and_then(Key::tres).map(ToString::to_string),
+        cluster: key.and_then(Key::cluster).map(ToString::to_string),
         before,
         planned,
         stored,

@@ -12,7 +12,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use serde::Serialize;
 
 use super::entry::Entry;
-use super::format::{Ending, FORMAT_VERSION, Head, INTENT, Intent, OUTCOME};
+use super::format::{Ending, Head, INTENT, Intent, NEWEST_FORMAT, OUTCOME};
 use crate::finding::Trouble;
 use crate::model::Kind;
 
@@ -25,6 +25,7 @@ pub struct Journal {
 }
 
 /// The right to write to Slurm. It ends when dropped or, should we be killed, with our last child.
+#[derive(Default)]
 pub struct WriteLock {
     files: Vec<File>,
 }
@@ -67,7 +68,7 @@ impl Journal {
 
     /// Slurm loses one of two edits of a QOS made at once, and `+=` must not count from a stale value.
     pub fn lock(&self, tables: &BTreeSet<Kind>, waiting: impl Fn()) -> Result<WriteLock> {
-        let mut lock = WriteLock { files: Vec::new() };
+        let mut lock = WriteLock::default();
         for table in tables {
             let name = if *table == Kind::Qos {
                 "qos.lock"
@@ -91,7 +92,11 @@ impl Journal {
         let id = last_id(&file)?
             .checked_add(1)
             .context("its ids are used up")?;
-        append(&file, INTENT, id, intent)?;
+        append(
+            &file,
+            Head::new(intent.format_version(), INTENT, id),
+            intent,
+        )?;
         file.sync_data()?;
         if id == 1 {
             File::open(&self.folder)?.sync_all()?;
@@ -100,9 +105,11 @@ impl Journal {
     }
 
     /// Not synced: if a power cut loses it, the entry reads as unknown, which undo can handle.
-    pub fn end(&self, id: u64, ending: &Ending) -> Result<()> {
+    pub fn end(&self, id: u64, intent: &Intent, ending: &Ending) -> Result<()> {
+        // A release that skips the intent would take its outcome for a damaged line.
+        let format_version = intent.format_version().max(ending.format_version());
         self.locked(FILE, &|| {})
-            .and_then(|file| append(&file, OUTCOME, id, ending))
+            .and_then(|file| append(&file, Head::new(format_version, OUTCOME, id), ending))
             .with_context(|| self.trouble())
     }
 
@@ -213,7 +220,7 @@ fn last_id(file: &File) -> Result<u64> {
     }
 }
 
-fn append(mut file: &File, kind: &str, id: u64, body: &impl Serialize) -> Result<()> {
+fn append(mut file: &File, head: Head, body: &impl Serialize) -> Result<()> {
     #[derive(Serialize)]
     struct Line<'a, T> {
         #[serde(flatten)]
@@ -228,17 +235,7 @@ fn append(mut file: &File, kind: &str, id: u64, body: &impl Serialize) -> Result
     } else {
         vec![b'\n']
     };
-    serde_json::to_writer(
-        &mut bytes,
-        &Line {
-            head: Head {
-                format_version: FORMAT_VERSION,
-                kind: kind.to_owned(),
-                id,
-            },
-            body,
-        },
-    )?;
+    serde_json::to_writer(&mut bytes, &Line { head, body })?;
     bytes.push(b'\n');
     Ok(file
         .write_all(&bytes)
@@ -269,13 +266,14 @@ fn read_line(line: &[u8], entries: &mut BTreeMap<u64, Entry>, newer: &mut Vec<u6
         id,
     } = serde_json::from_slice(line).ok()?;
     match kind.as_str() {
-        _ if format_version > FORMAT_VERSION => newer.push(id),
+        _ if format_version > NEWEST_FORMAT => newer.push(id),
         INTENT => {
             let intent = serde_json::from_slice(line).ok()?;
             entries.insert(
                 id,
                 Entry {
                     id,
+                    format_version,
                     intent,
                     ending: None,
                 },

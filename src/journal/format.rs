@@ -1,10 +1,16 @@
-//! The lines of the journal, format version 1. What a release has written must stay readable.
+//! The lines of the journal. What a release has written must stay readable.
+//!
+//! Format 1 holds the limits of QOS and associations. Format 2 has the same fields and more, and
+//! holds every value of every kind of record. An entry gets the lowest format that can hold it, so
+//! that an older release can still undo it.
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AssocId, Attribute, Key, Name, RecordId, Tres};
+use crate::finding::Finding;
+use crate::model::{AssocId, Attribute, Key, Name, RecordId, Shape, Tres, Value};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const LIMITS_ONLY: u32 = 1;
+pub const NEWEST_FORMAT: u32 = 2;
 
 /// The start of every line, in every version.
 #[derive(Serialize, Deserialize)]
@@ -13,6 +19,16 @@ pub struct Head {
     #[serde(rename = "type")]
     pub kind: String,
     pub id: u64,
+}
+
+impl Head {
+    pub fn new(format_version: u32, kind: &str, id: u64) -> Self {
+        Self {
+            format_version,
+            kind: kind.to_owned(),
+            id,
+        }
+    }
 }
 
 pub const INTENT: &str = "intent";
@@ -29,10 +45,21 @@ pub struct Intent {
     pub command: Vec<String>,
     pub reason: Option<String>,
     pub undoes: Option<u64>,
+    /// With the values of the records that are created and deleted.
     pub changes: Vec<OwnChange>,
     pub created: Vec<RecordName>,
     pub deleted: Vec<RecordName>,
     pub unchecked: Vec<String>,
+    /// In order. All other fields have the new names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub renamed: Vec<Renamed>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage_reset: Vec<RecordName>,
+    /// The names of deleted or renamed records that Slurm held with capitals.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub capitals: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Remark>,
 }
 
 /// Written after reading back. An intent without one was cut off, or is still running.
@@ -43,6 +70,22 @@ pub struct Ending {
     pub differences: Vec<Deviation>,
     /// Those of the intent's `unchecked` that failed or were not sent.
     pub unsent: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Renamed {
+    pub from: String,
+    pub to: String,
+}
+
+/// A finding, which a caller in a pipe may not have been shown.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Remark {
+    pub code: String,
+    pub severity: String,
+    pub message: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,8 +93,11 @@ pub struct OwnChange {
     pub record: RecordName,
     pub field: String,
     pub tres: Option<String>,
-    pub before: Option<u64>,
-    pub after: Option<u64>,
+    /// Of a default account.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    pub before: Option<Stored>,
+    pub after: Option<Stored>,
     /// `before` is known only as Slurm rounds it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rounded: bool,
@@ -63,11 +109,24 @@ pub struct Deviation {
     pub record: RecordName,
     pub field: Option<String>,
     pub tres: Option<String>,
-    pub before: Option<u64>,
-    pub planned: Option<u64>,
-    pub stored: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    pub before: Option<Stored>,
+    pub planned: Option<Stored>,
+    pub stored: Option<Stored>,
 }
 
+/// An own value. Format 1 has only numbers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Stored {
+    /// In megabytes, minutes, seconds or millionths, as the field has it.
+    Number(u64),
+    Text(String),
+    List(Vec<String>),
+}
+
+/// An association has a cluster and an account. Each other kind has only its own name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RecordName {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -82,58 +141,122 @@ pub struct RecordName {
     qos: Option<String>,
 }
 
-/// The format has names for QOS and associations only.
 impl From<&RecordId> for RecordName {
     fn from(id: &RecordId) -> Self {
-        let Some(assoc) = id.assoc() else {
-            return Self {
-                qos: id.name().unless_empty(),
-                ..Self::default()
-            };
-        };
-        Self {
-            cluster: assoc.cluster.unless_empty(),
-            account: assoc.account.unless_empty(),
-            user: assoc.user.unless_empty(),
-            partition: assoc.partition.unless_empty(),
-            qos: None,
+        let mut name = Self::default();
+        match id {
+            RecordId::Cluster(cluster) => name.cluster = Some(cluster.to_string()),
+            RecordId::Qos(qos) => name.qos = Some(qos.to_string()),
+            RecordId::Account(account) => name.account = Some(account.to_string()),
+            RecordId::User(user) => name.user = Some(user.to_string()),
+            RecordId::Assoc(assoc) => {
+                name.cluster = Some(assoc.cluster.to_string());
+                name.account = Some(assoc.account.to_string());
+                name.user = assoc.user.unless_empty();
+                name.partition = assoc.partition.unless_empty();
+            }
         }
+        name
     }
 }
 
 impl RecordName {
     pub fn id(&self) -> RecordId {
-        if let Some(qos) = &self.qos {
-            return RecordId::Qos(Name::new(qos));
-        }
         let [cluster, account, user, partition] =
             [&self.cluster, &self.account, &self.user, &self.partition]
                 .map(|name| Name::new(name.as_deref().unwrap_or_default()));
-        AssocId {
-            cluster,
-            account,
-            user,
-            partition,
+        match (&self.qos, &self.cluster, &self.account) {
+            (Some(qos), ..) => RecordId::Qos(Name::new(qos)),
+            (_, Some(_), Some(_)) => AssocId {
+                cluster,
+                account,
+                user,
+                partition,
+            }
+            .into(),
+            (_, Some(_), None) => RecordId::Cluster(cluster),
+            (_, None, Some(_)) => RecordId::Account(account),
+            (_, None, None) => RecordId::User(user),
         }
-        .into()
+    }
+
+    /// `None` for a field that this release does not know.
+    fn key(&self, field: &str, tres: Option<&str>, cluster: Option<&str>) -> Option<Key> {
+        let attribute = Attribute::of(self.id().kind()).find(|it| it.name() == field)?;
+        match (attribute.shape(), tres, cluster) {
+            (Shape::NameByCluster(_), None, cluster) => {
+                Some(Key::on_cluster(attribute, &Name::new(cluster?)))
+            }
+            (shape, tres, None) if shape.has_tres() == tres.is_some() => {
+                Some(Key::new(attribute, tres.map(Tres::new)))
+            }
+            _ => None,
+        }
     }
 }
 
-fn limit(field: &str, tres: Option<&str>) -> Option<Key> {
-    let attribute = Attribute::limit_named(field)?;
-    (attribute.shape().has_tres() == tres.is_some())
-        .then(|| Key::new(attribute, tres.map(Tres::new)))
-}
-
 impl OwnChange {
-    /// `None` for a field that this release does not know.
+    /// `None` for a field or a value that this release does not know.
     pub fn key(&self) -> Option<Key> {
-        limit(&self.field, self.tres.as_deref())
+        let key = self
+            .record
+            .key(&self.field, self.tres.as_deref(), self.cluster.as_deref())?;
+        fit(&key, [&self.before, &self.after]).then_some(key)
     }
 }
 
 impl Deviation {
     pub fn key(&self) -> Option<Key> {
-        limit(self.field.as_deref()?, self.tres.as_deref())
+        let key = self.record.key(
+            self.field.as_deref()?,
+            self.tres.as_deref(),
+            self.cluster.as_deref(),
+        )?;
+        fit(&key, [&self.before, &self.planned, &self.stored]).then_some(key)
+    }
+}
+
+fn fit<const N: usize>(key: &Key, values: [&Option<Stored>; N]) -> bool {
+    values
+        .into_iter()
+        .flatten()
+        .all(|stored| stored.value(key).is_some())
+}
+
+impl From<&Value> for Stored {
+    fn from(value: &Value) -> Self {
+        match value {
+            Value::Number(number) => Self::Number(*number),
+            Value::Text(text) => Self::Text(text.to_string()),
+            Value::Name(name) => Self::Text(name.to_string()),
+            Value::Set(members) => Self::List(members.iter().map(Name::to_string).collect()),
+        }
+    }
+}
+
+impl Stored {
+    /// `None` if the key cannot hold it.
+    pub fn value(&self, key: &Key) -> Option<Value> {
+        match (self, key.shape()) {
+            (Self::Text(text), Shape::Text) => Some(Value::Text(text.as_str().into())),
+            (Self::Text(text), Shape::OneOf(_) | Shape::NameOf(_) | Shape::NameByCluster(_)) => {
+                Some(Value::Name(Name::new(text)))
+            }
+            (Self::List(items), Shape::SetOf(_) | Shape::QosList) => {
+                Value::set(items.iter().map(|item| Name::new(item)).collect())
+            }
+            (Self::Number(number), shape) if shape.is_number() => Some(Value::Number(*number)),
+            _ => None,
+        }
+    }
+}
+
+impl From<&Finding> for Remark {
+    fn from(finding: &Finding) -> Self {
+        Self {
+            code: finding.code.name().to_owned(),
+            severity: finding.severity.name().to_owned(),
+            message: finding.with_count(),
+        }
     }
 }

@@ -9,4 +9,4 @@ mod reversal;
 
 pub use entry::{Author, Entry};
 pub use file::{Contents, Journal, WriteLock};
-pub use format::{Ending, Intent, RecordName};
+pub use format::{Ending, Intent, Remark};

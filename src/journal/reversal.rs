@@ -2,89 +2,116 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::entry::Entry;
-use super::format::RecordName;
+use super::entry::{Entry, Trace};
+use super::format::{LIMITS_ONLY, RecordName, Renamed};
 use crate::finding::{Code, Finding};
-use crate::model::{Key, RecordId, Value};
+use crate::input::Spellings;
+use crate::model::{Key, Name, Record, RecordId, Value};
 use crate::plan::{Change, Reversal, Update};
 use crate::text::{counted, some_of};
 
+type Traces = BTreeMap<(RecordId, Key), Trace>;
+
 impl Entry {
     pub fn reversal(&self) -> Reversal {
+        let traces = self.traces();
+        let mut spellings = Spellings::default();
+        self.intent
+            .capitals
+            .iter()
+            .for_each(|name| spellings.note_name(name));
+        let mut left: Vec<Finding> = (self.not_reverted(&traces).into_iter())
+            .map(|why| Finding::new(Code::NotReverted, why))
+            .collect();
+        left.extend(self.lost_for_good(&traces));
         Reversal {
             id: self.id,
             site: self.intent.site.clone(),
-            changes: self.stored_updates(),
-            left: self
-                .not_reverted()
-                .into_iter()
-                .map(|why| Finding::new(Code::NotReverted, why))
-                .collect(),
+            changes: self.changes(traces),
+            spellings,
+            left,
         }
     }
 
-    /// Of the records that were there before the entry, and after it.
-    fn stored_updates(&self) -> Vec<Change> {
-        let came_or_went: HashSet<RecordId> = self
-            .intent
-            .created
-            .iter()
-            .chain(&self.intent.deleted)
-            .map(RecordName::id)
-            .collect();
-        let sent = self.sent();
-        let mut records: BTreeMap<RecordId, Vec<Update>> = BTreeMap::new();
-        for ((id, key), trace) in self
-            .traces()
-            .into_iter()
-            .filter(|(limit, _)| sent.contains(limit))
+    /// What was sent, as it was stored.
+    fn changes(&self, traces: Traces) -> Vec<Change> {
+        let mut updates: BTreeMap<RecordId, Vec<Update>> = BTreeMap::new();
+        for (
+            (id, key),
+            Trace {
+                before,
+                stored,
+                rounded,
+                was_sent,
+                ..
+            },
+        ) in traces
         {
-            if !came_or_went.contains(&id) && (trace.stored != trace.before || trace.rounded) {
-                let (before, after) = (
-                    trace.before.map(Value::Number),
-                    trace.stored.map(Value::Number),
-                );
-                records.entry(id).or_default().push(Update {
+            if was_sent && (stored != before || rounded) {
+                updates.entry(id).or_default().push(Update {
                     key,
                     before,
-                    after,
-                    rounded: trace.rounded,
+                    after: stored,
+                    rounded,
                 });
             }
         }
-        records
-            .into_iter()
-            .map(|(id, updates)| Change::Update(id, updates))
-            .collect()
-    }
-
-    /// The limits that the entry set out to change.
-    fn sent(&self) -> HashSet<(RecordId, Key)> {
-        let changes = self.intent.changes.iter();
-        changes
-            .filter_map(|change| Some((change.record.id(), change.key()?)))
-            .collect()
-    }
-
-    /// What else the read-back found changed. It may be somebody else's work.
-    fn strays(&self) -> Vec<String> {
-        let sent = self.sent();
-        self.deviations()
-            .filter_map(|it| Some((it.record.id(), it.key()?)))
-            .filter(|limit| !sent.contains(limit))
-            .map(|(id, key)| format!("[{key} of {id}]"))
-            .collect()
-    }
-
-    fn not_reverted(&self) -> Vec<String> {
-        let mut left = Vec::new();
-        if let Some((count, listed)) = self.done(&self.intent.created) {
-            left.push(format!("undo does not delete the {count} that the change created, nor clear limits there: {listed}"));
+        let renames = self
+            .intent
+            .renamed
+            .iter()
+            .map(|Renamed { from, to }| Change::Rename {
+                from: Name::new(from),
+                to: Name::new(to),
+            });
+        let mut changes: Vec<Change> = renames.collect();
+        // Format 1 has only the limits of such records.
+        if self.format_version > LIMITS_ONLY {
+            for id in self.done(&self.intent.created) {
+                let record = record_of(updates.get(&id), |update| &update.after);
+                changes.push(Change::Create(id, record.into()));
+            }
+            for id in self.done(&self.intent.deleted) {
+                let record = record_of(updates.get(&id), |update| &update.before);
+                changes.push(Change::Delete(id, record.into()));
+            }
         }
-        if let Some((count, listed)) = self.done(&self.intent.deleted) {
-            left.push(format!(
-                "undo does not bring back the {count} that the change deleted: {listed}"
-            ));
+        for name in self.intent.created.iter().chain(&self.intent.deleted) {
+            updates.remove(&name.id());
+        }
+        changes.extend(
+            updates
+                .into_iter()
+                .map(|(id, updates)| Change::Update(id, updates)),
+        );
+        changes
+    }
+
+    /// Those of the records that were created or deleted as planned.
+    fn done(&self, records: &[RecordName]) -> Vec<RecordId> {
+        let not_done: HashSet<RecordId> = self
+            .deviations()
+            .filter(|it| it.field.is_none())
+            .map(|it| it.record.id())
+            .collect();
+        records
+            .iter()
+            .map(RecordName::id)
+            .filter(|id| !not_done.contains(id))
+            .collect()
+    }
+
+    fn not_reverted(&self, traces: &Traces) -> Vec<String> {
+        let mut left = Vec::new();
+        if self.format_version == LIMITS_ONLY {
+            if let Some((count, listed)) = listed(&self.done(&self.intent.created)) {
+                left.push(format!("undo does not delete the {count} that the change created, nor clear limits there: {listed}"));
+            }
+            if let Some((count, listed)) = listed(&self.done(&self.intent.deleted)) {
+                left.push(format!(
+                    "undo does not bring back the {count} that the change deleted: {listed}"
+                ));
+            }
         }
         let unsent = self
             .ending
@@ -98,15 +125,14 @@ impl Entry {
             5,
         );
         if !sent.is_empty() {
-            left.push(format!("undo reverts only limits, not: {sent}"));
-        }
-        let strays = self.strays();
-        if !strays.is_empty() {
             left.push(format!(
-                "undo leaves what changed meanwhile and was not sent; history {} has the old values: {}",
-                self.id,
-                some_of(&strays, 5)
+                "undo cannot revert what was sent unchecked: {sent}"
             ));
+        }
+        let strays = traces.iter().filter(|(_, trace)| !trace.was_sent);
+        let strays = some_of(strays.map(|((id, key), _)| format!("[{key} of {id}]")), 5);
+        if !strays.is_empty() {
+            left.push(format!("undo leaves what changed meanwhile and was not sent; history {} has the old values: {strays}", self.id));
         }
         let unknown = self
             .intent
@@ -117,24 +143,67 @@ impl Entry {
         if unknown > 0 {
             left.push(format!(
                 "undo skips {} of a kind that this release does not know",
-                counted(unknown, "limit")
+                counted(unknown, "value")
+            ));
+        }
+        if let Some((_, listed)) = listed(&Vec::from_iter(
+            self.intent.usage_reset.iter().map(RecordName::id),
+        )) {
+            left.push(format!(
+                "undo cannot bring back the usage that was reset: {listed}"
             ));
         }
         left
     }
 
-    /// How many of these records were created or deleted as planned, and which.
-    fn done(&self, records: &[RecordName]) -> Option<(String, String)> {
-        let not_done: HashSet<RecordId> = self
-            .deviations()
-            .filter(|it| it.field.is_none())
-            .map(|it| it.record.id())
-            .collect();
-        let done = records
+    /// What no command of sacctmgr brings back.
+    fn lost_for_good(&self, traces: &Traces) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let had_usage = self
+            .remarks()
+            .any(|remark| remark.code == Code::NotReversible.name());
+        let deleted = self
+            .intent
+            .deleted
             .iter()
-            .map(RecordName::id)
-            .filter(|id| !not_done.contains(id));
-        let done: Vec<String> = done.map(|id| format!("[{id}]")).collect();
-        (!done.is_empty()).then(|| (counted(done.len(), "record"), some_of(&done, 5)))
+            .filter(|name| name.id().kind().holds_limits());
+        if self.format_version > LIMITS_ONLY && deleted.count() > 0 {
+            let finding = Finding::new(
+                Code::NotReverted,
+                "undo cannot bring back usage: what was deleted starts again at 0",
+            );
+            findings.push(if had_usage {
+                finding
+            } else {
+                finding.into_note()
+            });
+        }
+        let with_capitals = traces.iter().find(|(_, trace)| {
+            matches!(&trace.before, Some(Value::Text(text)) if text.bytes().any(|byte| byte.is_ascii_uppercase()))
+        });
+        if let Some(((id, key), _)) = with_capitals {
+            let why =
+                format!("the {key} of {id} comes back in lower case, as sacctmgr writes all text");
+            findings.push(Finding::new(Code::NotReverted, why).into_note());
+        }
+        findings
     }
+}
+
+/// With one side of each update.
+fn record_of(updates: Option<&Vec<Update>>, side: fn(&Update) -> &Option<Value>) -> Record {
+    let mut record = Record::default();
+    for update in updates.into_iter().flatten() {
+        record.set(&update.key, side(update).clone());
+        record
+            .rounded
+            .extend(update.rounded.then(|| update.key.clone()));
+    }
+    record
+}
+
+/// How many they are, and which.
+fn listed(ids: &[RecordId]) -> Option<(String, String)> {
+    let listed = some_of(ids.iter().map(|id| format!("[{id}]")), 5);
+    (!ids.is_empty()).then(|| (counted(ids.len(), "record"), listed))
 }

@@ -12,7 +12,7 @@ const ON_BOTH: &[Kind] = &[Association, Qos];
 
 const ADMIN_LEVELS: &[&str] = &["Operator", "Administrator"];
 const CLASSES: &[&str] = &["Capability", "Capacity", "Capapacity"];
-const PREEMPT_MODES: &[&str] = &["cancel", "gang", "requeue", "suspend", "within"];
+const PREEMPT_MODES: &[&str] = &["cancel", "gang", "priority", "requeue", "suspend", "within"];
 const QOS_FLAGS: &[&str] = &[
     "DenyOnLimit",
     "EnforceUsageThreshold",
@@ -83,6 +83,9 @@ attributes! {
         .cleared_by("None").unset("None");
     DefaultAccount = other(&[User], NameByCluster(Account), "for jobs that name none")
         .never_cleared().own_call();
+    // It has commands of its own. Rights that come from a parent account are not in it.
+    Coordinator = other(&[User], SetOf(Names(Account)), "the accounts that the user coordinates")
+        .column("Coordinators").cleared_by("").own_call();
     Description = other(&[Account, Qos], Text, "free text").cleared_by("");
     Organization = other(&[Account], Text, "free text").cleared_by("");
     AccountFlags = other(&[Account], SetOf(Words(&["UsersAreCoords"])), "options of the account")

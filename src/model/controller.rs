@@ -127,6 +127,8 @@ impl UsageKey {
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     pub used: Limits,
+    /// RawUsage, which fair share goes by.
+    pub raw: u64,
     /// The controller's copy of the limits, which is exact to the megabyte.
     pub limits: Limits,
 }
@@ -158,6 +160,11 @@ pub struct Load {
 impl Load {
     pub fn used(&self, owner: &UsageKey, key: &Key) -> Option<u64> {
         self.usage.get(owner)?.used.get(key).copied()
+    }
+
+    pub fn raw_usage(&self, id: &RecordId) -> u64 {
+        let usage = self.usage.get(&UsageKey::Record(id.clone()));
+        usage.map_or(0, |usage| usage.raw)
     }
 
     /// Slurm 22.05 gives the users of a QOS by uid alone. Their jobs have the names.

@@ -14,7 +14,7 @@ use super::value::{Names, Value};
 use crate::text::only;
 
 /// Deeper than any real tree. Ends the walk if a damaged database has a loop.
-const MAX_DEPTH: usize = 256;
+pub const MAX_DEPTH: usize = 256;
 
 /// A record with its id.
 pub type Held<'a> = (&'a RecordId, &'a Record);

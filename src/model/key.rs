@@ -1,11 +1,12 @@
 //! The place of one value in a record, and how a value there is written and compared.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use litemap::LiteMap;
 
 use super::attribute::Attribute;
+use super::id::RecordId;
 use super::name::Name;
 use super::shape::Shape;
 use super::shown;
@@ -150,6 +151,30 @@ impl Key {
 
     pub fn display_own(&self, value: Option<&Value>) -> String {
         value.map_or("not set".to_owned(), |value| self.display(value))
+    }
+
+    /// The records that a value of this key names.
+    pub fn named_in<'a>(&self, value: &'a Value) -> impl Iterator<Item = RecordId> + use<'a> {
+        let shape = self.shape();
+        let names = value.name().into_iter().chain(Value::members(Some(value)));
+        names.filter_map(move |name| shape.record_named(name))
+    }
+
+    /// What is left of a value when these records are deleted.
+    pub fn without(&self, value: Option<&Value>, deleted: &BTreeSet<RecordId>) -> Option<Value> {
+        let (value, shape) = (value?, self.shape());
+        match value {
+            _ if !self.named_in(value).any(|id| deleted.contains(&id)) => Some(value.clone()),
+            Value::Set(members) => {
+                let kept = members.iter().filter(|name| {
+                    shape
+                        .record_named(name)
+                        .is_none_or(|id| !deleted.contains(&id))
+                });
+                Value::set(kept.cloned().collect())
+            }
+            _ => None,
+        }
     }
 
     pub fn display_number(&self, number: u64) -> String {

@@ -20,7 +20,7 @@ mod value;
 pub use attribute::{Attribute, Sum};
 pub use controller::{Controller, Job, Live, Load, Node, Partition, Usage, UsageKey};
 pub use id::{AssocId, Kind, RecordId};
-pub use inheritance::{Held, InForce, binding};
+pub use inheritance::{Held, InForce, MAX_DEPTH, binding};
 pub use key::{Key, Limits, Settings, setting_words};
 pub use name::Name;
 pub use record::Record;

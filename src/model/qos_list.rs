@@ -17,6 +17,11 @@ pub fn replaces_parents(items: &Names) -> bool {
     items.iter().any(|item| !item.starts_with(SIGNS))
 }
 
+/// Slurm cannot hold such a list.
+pub fn mixes_forms(items: &Names) -> bool {
+    replaces_parents(items) && items.iter().any(|item| item.starts_with(SIGNS))
+}
+
 /// What jobs may use, given what the parent allows.
 pub fn allowed(items: &Names, mut inherited: Names) -> Names {
     if replaces_parents(items) {

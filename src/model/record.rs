@@ -42,6 +42,12 @@ impl Record {
         Value::members(self.get(attribute))
     }
 
+    /// Of a user.
+    pub fn default_account(&self, cluster: &Name) -> Option<&Name> {
+        let key = Key::on_cluster(Attribute::DefaultAccount, cluster);
+        self.own.get(&key)?.name()
+    }
+
     pub fn limits(&self) -> impl Iterator<Item = (&Key, u64)> {
         let limits = self.own.iter().filter(|(key, _)| key.is_limit());
         limits.filter_map(|(key, value)| Some((key, value.number()?)))

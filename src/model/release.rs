@@ -9,6 +9,9 @@ impl Release {
     /// The oldest that we support.
     pub const OLDEST: Release = Release(20, 11);
 
+    /// The newest whose keywords and values we know.
+    pub const NEWEST: Release = Release(26, 5);
+
     pub fn parse(version: &str) -> Option<Self> {
         let mut parts = version.trim().split('.');
         Some(Self(

@@ -90,6 +90,12 @@ impl Filter {
         }
     }
 
+    /// Whether it looks at a user's or an account's own record.
+    pub fn is_of_owner(self, entity: Entity) -> bool {
+        self.attribute()
+            .is_some_and(|attribute| !attribute.is_on(entity.limit_holder()))
+    }
+
     fn keyword(self) -> String {
         self.attribute()
             .map_or("id", Attribute::name)
@@ -133,6 +139,17 @@ impl Selector {
 
     pub fn is_unconditional(&self) -> bool {
         self.names.is_empty() && self.has_only_names()
+    }
+
+    /// Whether no condition is about associations. Then it picks users and accounts themselves.
+    pub fn picks_whole_records(&self) -> bool {
+        self.accounts.is_empty()
+            && self.clusters.is_empty()
+            && self.partitions.is_empty()
+            && self
+                .filters
+                .keys()
+                .all(|filter| filter.is_of_owner(self.entity))
     }
 
     pub fn has_only_names(&self) -> bool {

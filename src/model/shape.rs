@@ -1,6 +1,8 @@
 //! The forms that a value can have. Reading, printing and comparing go by these, not by attribute.
 
-use super::id::Kind;
+use super::id::{Kind, RecordId};
+use super::name::Name;
+use super::qos_list;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -45,6 +47,14 @@ impl Shape {
         matches!(self, Self::TresList | Self::TresMinutes)
     }
 
+    pub fn is_number(self) -> bool {
+        !self.is_set()
+            && !matches!(
+                self,
+                Self::Text | Self::OneOf(_) | Self::NameOf(_) | Self::NameByCluster(_)
+            )
+    }
+
     /// Whether `+=` and `-=` add and remove members.
     pub fn is_set(self) -> bool {
         matches!(self, Self::SetOf(_) | Self::QosList)
@@ -55,6 +65,18 @@ impl Shape {
         match self {
             Self::OneOf(words) | Self::SetOf(Members::Words(words)) => words,
             _ => &[],
+        }
+    }
+
+    /// The record that a value, or a member of a set, stands for.
+    pub fn record_named(self, name: &Name) -> Option<RecordId> {
+        match self.refers_to()? {
+            Kind::Qos if self == Self::QosList => {
+                Some(RecordId::Qos(Name::new(qos_list::qos_of(name))))
+            }
+            Kind::Qos => Some(RecordId::Qos(name.clone())),
+            Kind::Account => Some(RecordId::Account(name.clone())),
+            _ => None,
         }
     }
 

@@ -24,6 +24,11 @@ pub struct Snapshot {
     pub release: Option<Release>,
     /// The QOS list that it gives a new cluster, if not `normal`.
     pub default_qos: Vec<Name>,
+    /// That of the slurmctld that answers here.
+    pub local_cluster: Option<Name>,
+    pub tracks_wckeys: bool,
+    /// The names that Slurm holds with capitals.
+    pub capitals: BTreeMap<Name, String>,
     /// PrivateData may hide associations from the caller.
     pub private: bool,
     /// The TRES that sacctmgr accepts, retired ones too. Whole only under `Scope::all_tres`.
@@ -37,6 +42,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// An unknown release counts as the newest.
+    pub fn is_before(&self, release: Release) -> bool {
+        self.release.is_some_and(|own| own < release)
+    }
+
     pub fn get(&self, id: &RecordId) -> Option<&Record> {
         self.shared(id).map(Arc::as_ref)
     }
@@ -101,6 +111,28 @@ impl Snapshot {
 
     pub fn of_user(&self, user: &Name) -> impl Iterator<Item = &AssocId> + use<'_> {
         self.by_user.get(user).into_iter().flatten()
+    }
+
+    /// Whether it is in its user's default account on its cluster.
+    pub fn is_default(&self, assoc: &AssocId) -> bool {
+        self.get(&assoc.owner())
+            .is_some_and(|user| user.default_account(&assoc.cluster) == Some(&assoc.account))
+    }
+
+    /// The associations of a user, an account or a cluster.
+    pub fn assocs_of(&self, owner: &RecordId) -> Vec<&AssocId> {
+        match owner {
+            RecordId::User(user) => self.of_user(user).collect(),
+            RecordId::Account(account) => (self.clusters().iter())
+                .filter_map(|cluster| self.entry(&AssocId::of_account(cluster, account).into()))
+                .filter_map(|(id, _)| id.assoc())
+                .collect(),
+            RecordId::Cluster(cluster) => self
+                .assocs_from(AssocId::of_account(cluster, &Name::default()))
+                .take_while(|assoc| assoc.cluster == *cluster)
+                .collect(),
+            RecordId::Qos(_) | RecordId::Assoc(_) => Vec::new(),
+        }
     }
 
     pub fn assocs(&self) -> impl Iterator<Item = &AssocId> {

@@ -1,12 +1,22 @@
 //! Gathers what the rules need from slurmctld. All of it is optional.
 
+use std::thread;
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::finding::Finding;
 use crate::model::{Live, Scope, Snapshot};
 use crate::plan::{Plan, Source};
-use crate::rules::{self, Occasion};
+use crate::rules::{self, Occasion, controller_differs};
 use crate::slurm::{LoadQuery, Slurm, join};
+
+/// Before each look at slurmctld, which may hear of a write a moment after it is stored.
+const PAUSES: [Duration; 3] = [
+    Duration::ZERO,
+    Duration::from_millis(100),
+    Duration::from_millis(400),
+];
 
 /// The snapshot and, read at the same time, the controller.
 pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, Live)> {
@@ -14,17 +24,19 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
         return Ok((slurm.snapshot(scope)?, Live::default()));
     }
     let (snapshot, controller) = join(|| slurm.snapshot(scope), || slurm.controller(false));
-    Ok((snapshot?, Live::new(controller)))
+    let (mut snapshot, live) = (snapshot?, Live::new(controller));
+    snapshot.local_cluster = live
+        .controller
+        .as_ref()
+        .map(|controller| controller.cluster.clone());
+    Ok((snapshot, live))
 }
 
 pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> Vec<Finding> {
     let mut query = LoadQuery::default();
-    for (id, key) in rules::lowered(plan, &live) {
-        query.add_jobs(id);
-        if key.attribute.row().sum.is_some() {
-            query.add_usage(id);
-        }
-    }
+    let needs = rules::live_needs(plan, &live);
+    needs.jobs.into_iter().for_each(|id| query.add_jobs(id));
+    needs.usage.into_iter().for_each(|id| query.add_usage(id));
     live.add_load(slurm.load(&query));
     let occasion = if source.undoes().is_some() {
         Occasion::Undo
@@ -32,4 +44,21 @@ pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> 
         Occasion::Change
     };
     rules::about_plan(plan, &live, occasion)
+}
+
+/// Whether slurmctld has taken in what was stored.
+pub fn after_write(slurm: &Slurm, plan: &Plan) -> Option<Finding> {
+    let subjects = controller_differs::subjects(plan);
+    let mut query = LoadQuery::default();
+    subjects.iter().for_each(|(id, _)| query.add_usage(id));
+    let mut finding = None;
+    for pause in PAUSES {
+        thread::sleep(pause);
+        finding = Some(controller_differs::check(
+            plan,
+            &subjects,
+            &slurm.load(&query).ok()?,
+        )?);
+    }
+    finding
 }

@@ -1,5 +1,6 @@
 //! The only way to an `Approved` plan, which is all that `execute` takes.
 
+use super::piped::{self, Reply};
 use super::prompt;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, dangers};
@@ -15,64 +16,109 @@ pub enum Confirmation {
     /// By `--yes`.
     Given,
     Prompt,
+    /// From stdin, as sacctmgr takes it.
+    Piped,
     /// There is no terminal.
     Impossible,
 }
 
 impl Confirmation {
-    pub fn of(invocation: &Invocation) -> Self {
+    pub fn of(invocation: &Invocation, as_sacctmgr: bool) -> Self {
         if invocation.flags.dry_run {
             Self::NotWanted
         } else if invocation.yes() {
             Self::Given
         } else if prompt::is_possible(invocation.stdin_used.get()) {
             Self::Prompt
+        } else if as_sacctmgr {
+            Self::Piped
         } else {
             Self::Impossible
         }
     }
 }
 
-/// `--yes` or a person agreed to this plan.
-pub struct Consent<'a>(&'a Plan);
+pub enum Decision<'a> {
+    Yes(Consent<'a>),
+    /// From a pipe, whose writer expects what sacctmgr prints for that.
+    No,
+}
+
+/// `--yes` or a person agreed to this plan, or it changes nothing.
+pub struct Consent<'a> {
+    plan: &'a Plan,
+    /// The answer was piped in, and sacctmgr's text is to have its question.
+    repeats_question: bool,
+}
 
 /// Agreed to, still true, and locked against our other runs.
 pub struct Approved<'a> {
-    plan: &'a Plan,
+    consent: Consent<'a>,
     _lock: WriteLock,
 }
 
 impl Approved<'_> {
     pub fn plan(&self) -> &Plan {
-        self.plan
+        self.consent.plan
+    }
+
+    pub fn repeats_question(&self) -> bool {
+        self.consent.repeats_question
     }
 }
 
-pub fn ask(
+pub fn ask<'a>(
+    invocation: &Invocation,
     confirmation: Confirmation,
-    Proposal { plan, findings }: &Proposal,
-) -> Result<Consent<'_>, Stop> {
+    Proposal { plan, findings }: &'a Proposal,
+) -> Result<Decision<'a>, Stop> {
     let dangers = dangers(findings);
-    let is_unattended = matches!(confirmation, Confirmation::NotWanted | Confirmation::Given);
-    if !dangers.is_empty() && (is_unattended || plan.calls.is_empty()) {
+    let has_work = !plan.calls.is_empty();
+    let can_accept = has_work
+        && matches!(
+            confirmation,
+            Confirmation::Prompt | Confirmation::Impossible
+        );
+    if !dangers.is_empty() && !can_accept {
         return Err(Outcome::Refused.into());
     }
-    if plan.calls.is_empty() {
-        return Err(Outcome::Unchanged.into());
-    }
-    match confirmation {
-        Confirmation::NotWanted => Err(Outcome::Pending.into()),
-        Confirmation::Given => Ok(Consent(plan)),
-        Confirmation::Prompt if prompt::ask(&dangers) => Ok(Consent(plan)),
-        Confirmation::Prompt => Err(Outcome::NotConfirmed.into()),
-        Confirmation::Impossible => {
-            let finding = Finding::new(Code::Usage, "there is no terminal to ask on")
-                .help("add --yes to apply the change, or --dry-run to only see it");
-            Err(Stop {
-                outcome: Outcome::NotConfirmed,
-                findings: vec![finding],
-            })
+    if !has_work && (plan.typed.is_none() || confirmation == Confirmation::NotWanted) {
+        // As sacctmgr fails, where it finds nothing.
+        return Err(if plan.matches_nothing {
+            Outcome::Failed
+        } else {
+            Outcome::Unchanged
         }
+        .into());
+    }
+    let mut consent = Consent {
+        plan,
+        repeats_question: false,
+    };
+    match confirmation {
+        Confirmation::NotWanted => return Err(Outcome::Pending.into()),
+        Confirmation::Given => {}
+        Confirmation::Prompt if !has_work || prompt::ask(&dangers) => {}
+        Confirmation::Prompt => return Err(Outcome::NotConfirmed.into()),
+        Confirmation::Piped => match piped::reply(invocation.console, has_work) {
+            Some(Reply {
+                is_yes: true,
+                was_asked,
+            }) => consent.repeats_question = !was_asked && plan.typed.is_some(),
+            None if has_work => return Err(nobody_to_ask()),
+            _ => return Ok(Decision::No),
+        },
+        Confirmation::Impossible => return Err(nobody_to_ask()),
+    }
+    Ok(Decision::Yes(consent))
+}
+
+fn nobody_to_ask() -> Stop {
+    let finding = Finding::new(Code::Usage, "there is no terminal to ask on")
+        .help("add --yes to apply the change, or --dry-run to only see it");
+    Stop {
+        outcome: Outcome::NotConfirmed,
+        findings: vec![finding],
     }
 }
 
@@ -80,23 +126,20 @@ impl<'a> Consent<'a> {
     /// With a lock that was taken before the plan's snapshot was read.
     pub fn held_since_read(self, lock: WriteLock) -> Approved<'a> {
         Approved {
-            plan: self.0,
+            consent: self,
             _lock: lock,
         }
     }
 
     /// `fresh` was read and planned under `lock`.
     pub fn unless_stale(self, lock: WriteLock, fresh: &Planned) -> Result<Approved<'a>, Stop> {
-        if fresh.findings.iter().any(Finding::is_error) || !self.0.is_same_as(&fresh.plan) {
+        if fresh.findings.iter().any(Finding::is_error) || !self.plan.is_same_as(&fresh.plan) {
             let why =
                 "the records changed while the question was open, so the diff above is out of date";
             return Err(Finding::new(Code::StalePlan, why)
                 .help("run the command again to see the new one")
                 .into());
         }
-        Ok(Approved {
-            plan: self.0,
-            _lock: lock,
-        })
+        Ok(self.held_since_read(lock))
     }
 }

@@ -9,12 +9,13 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::approval::Approved;
+use super::echo;
 use super::signals::Interrupt;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
-use crate::outcome::{Answer, CallResult, Conclusion, Outcome};
+use crate::outcome::{Answer, CallResult, Conclusion, Outcome, Stop};
 use crate::plan::{Call, Plan, Readback, unchecked_in};
-use crate::slurm::{Sent, Slurm};
+use crate::slurm::{Sent, Slurm, Style};
 
 /// More gain nothing: slurmdbd commits about 21 changes a second.
 const WRITERS: usize = 8;
@@ -38,15 +39,17 @@ impl Slot<'_> {
     }
 }
 
+/// With `as_sacctmgr`, the conclusion has sacctmgr's own answer wherever that tells the truth.
 pub fn run(
     invocation: &Invocation,
     slurm: &Slurm,
     approved: &Approved,
     interrupt: &Interrupt,
+    as_sacctmgr: bool,
 ) -> Conclusion {
     let (plan, console) = (approved.plan(), invocation.console);
     let slots: Vec<Slot> = plan
-        .calls
+        .calls_to_send()
         .iter()
         .map(|call| Slot {
             call,
@@ -56,6 +59,14 @@ pub fn run(
     let sender = Sender {
         slurm: slurm.in_own_process_group(),
         plan,
+        style: Style {
+            options: if as_sacctmgr {
+                invocation.options.of_output()
+            } else {
+                String::new()
+            },
+            answer: approved.repeats_question().then_some('y'),
+        },
         interrupt,
         has_failed: AtomicBool::new(false),
         progress: progress_bar(slots.len(), invocation.is_quiet()),
@@ -67,7 +78,42 @@ pub fn run(
             read_back(&sender.slurm, plan)
         },
     );
-    conclude(&slots, readback, interrupt.has_come())
+    let mut conclusion = conclude(&slots, readback, interrupt.has_come());
+    if conclusion.outcome == Outcome::Stored && plan.calls.is_empty() {
+        conclusion.outcome = Outcome::Unchanged;
+    }
+    if as_sacctmgr {
+        let runs = slots
+            .iter()
+            .filter_map(|slot| slot.sent.get())
+            .flat_map(|sent| sent.echoes.clone());
+        conclusion.echo = echo::of_runs(plan, runs.collect(), conclusion.outcome);
+    }
+    // What sacctmgr said is in its echo.
+    let told = slots
+        .iter()
+        .filter(|slot| conclusion.echo.is_none() || slot.result().answer == Answer::CutOff);
+    let complaints: Vec<Finding> = told
+        .filter_map(|slot| complaint(slot, conclusion.outcome))
+        .collect();
+    conclusion.findings.splice(0..0, complaints);
+    conclusion
+}
+
+/// Has sacctmgr show the line and discard it, as it does for the answer "no".
+pub fn decline(invocation: &Invocation, slurm: &Slurm, plan: &Plan) -> Conclusion {
+    let style = Style {
+        options: invocation.options.of_output(),
+        answer: Some('n'),
+    };
+    let echo = match &plan.typed {
+        Some(call) => slurm.send(call, plan, &style).echoes.pop(),
+        None => Some(echo::in_its_words("Changes Discarded", 0)),
+    };
+    Conclusion {
+        echo,
+        ..Stop::from(Outcome::NotConfirmed).into()
+    }
 }
 
 fn progress_bar(calls: usize, is_quiet: bool) -> ProgressBar {
@@ -82,6 +128,7 @@ fn progress_bar(calls: usize, is_quiet: bool) -> ProgressBar {
 struct Sender<'a> {
     slurm: Slurm,
     plan: &'a Plan,
+    style: Style,
     interrupt: &'a Interrupt,
     has_failed: AtomicBool,
     progress: ProgressBar,
@@ -116,7 +163,7 @@ impl Sender<'_> {
             };
             let sent = slot
                 .sent
-                .get_or_init(|| self.slurm.send(slot.call, self.plan));
+                .get_or_init(|| self.slurm.send(slot.call, self.plan, &self.style));
             self.has_failed.fetch_or(!sent.answer.is_done(), SeqCst);
             self.progress.inc(1);
         }
@@ -139,10 +186,7 @@ fn read_back(slurm: &Slurm, plan: &Plan) -> Result<Readback> {
 fn conclude(slots: &[Slot], readback: Result<Readback>, was_interrupted: bool) -> Conclusion {
     let results: Vec<CallResult> = slots.iter().map(Slot::result).collect();
     let outcome = Outcome::of_calls(&results, readback.as_ref().ok());
-    let mut findings: Vec<Finding> = slots
-        .iter()
-        .filter_map(|slot| complaint(slot, outcome))
-        .collect();
+    let mut findings = Vec::new();
     let mut unsent = Vec::new();
     if outcome != Outcome::Stored {
         unsent = unchecked_in(
@@ -158,29 +202,22 @@ fn conclude(slots: &[Slot], readback: Result<Readback>, was_interrupted: bool) -
             ));
         }
     }
-    let mut readback = readback
+    let readback = readback
         .inspect_err(|error| findings.push(Finding::new(Code::SystemFailure, format!("{error:#}"))))
         .ok();
-    if let Some(readback) = &mut readback
-        && matches!(outcome, Outcome::Failed | Outcome::Partial)
-    {
-        // `unsent` tells of the others, in the words that the diff used.
-        readback
-            .differences
-            .retain(|difference| difference.is_in_diff() || unsent.is_empty());
-    }
     Conclusion {
         outcome,
         findings,
         id: None,
         readback,
         unsent: unsent.into_iter().map(str::to_owned).collect(),
+        echo: None,
     }
 }
 
 fn complaint(slot: &Slot, outcome: Outcome) -> Option<Finding> {
     let sent = slot.sent.get().filter(|sent| !sent.said.is_empty())?;
-    let is_harmless = outcome == Outcome::Stored || sent.answer.is_done();
+    let is_harmless = outcome.is_success() || sent.answer.is_done();
     let code = if is_harmless {
         Code::SacctmgrSaid
     } else {
@@ -190,7 +227,7 @@ fn complaint(slot: &Slot, outcome: Outcome) -> Option<Finding> {
         .at(slot.call.place.as_ref());
     Some(if sent.answer == Answer::CutOff {
         finding.help(
-            "a write hangs when slurmctld does not answer; check that it has the new limits with \
+            "a write hangs when slurmctld does not answer; check that it has the change with \
              scontrol show assoc_mgr",
         )
     } else if sent.was_denied() {

@@ -2,7 +2,9 @@
 
 mod advice;
 mod approval;
+mod echo;
 mod execute;
+mod piped;
 mod prompt;
 mod run;
 mod signals;

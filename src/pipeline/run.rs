@@ -4,129 +4,201 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 
-use super::approval::{self, Confirmation};
-use super::{advice, execute, signals};
+use super::approval::{self, Approved, Confirmation, Decision};
+use super::{advice, echo, execute, signals};
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, condense};
-use crate::journal::{Ending, Intent, Journal, WriteLock};
-use crate::outcome::{Conclusion, Proposal, Report, Stop};
+use crate::journal::{Ending, Intent, WriteLock};
+use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
 use crate::plan::{self, Planned, Source};
 use crate::render;
+use crate::slurm::Slurm;
 
 pub fn run(invocation: &Invocation, source: &Source) -> Report {
+    let as_sacctmgr = source.is_as_sacctmgr() && !invocation.flags.dry_run;
+    let run = Run {
+        invocation,
+        source,
+        as_sacctmgr,
+        confirmation: Confirmation::of(invocation, as_sacctmgr),
+    };
     let mut proposal = None;
-    let conclusion = steps(invocation, source, &mut proposal).unwrap_or_else(Conclusion::from);
+    let mut conclusion = run.steps(&mut proposal).unwrap_or_else(Conclusion::from);
+    if as_sacctmgr
+        && proposal
+            .as_ref()
+            .is_some_and(|it| it.plan.matches_nothing && it.plan.typed.is_none())
+    {
+        conclusion.echo = Some(echo::in_its_words("Nothing modified", 1));
+    }
     Report {
         proposal,
         conclusion,
     }
 }
 
-/// Leaves in `shown` what the admin saw, however it ends.
-fn steps(
-    invocation: &Invocation,
-    source: &Source,
-    shown: &mut Option<Proposal>,
-) -> Result<Conclusion, Stop> {
-    let confirmation = Confirmation::of(invocation);
-    let scope = source.scope();
-    let slurm = invocation
-        .slurm()
-        .map_err(|error| without_slurm(source, error))?;
-    // With nobody to ask, the lock is taken before the first read, which then needs no second.
-    let will_write = confirmation == Confirmation::Given && !source.has_offline_errors();
-    let early_lock = will_write.then(|| lock(invocation, source));
-
-    let (snapshot, live) =
-        advice::read(&slurm, source, &scope).map_err(|error| without_slurm(source, error))?;
-    let Planned { plan, mut findings } = refuse_errors(invocation, plan::plan(source, snapshot))?;
-    findings.extend(advice::findings(&slurm, source, &plan, live));
-    let findings = condense(findings, &invocation.allowed());
-    let proposal = shown.insert(Proposal { plan, findings });
-    show(invocation, confirmation, proposal);
-
-    let consent = approval::ask(confirmation, proposal)?;
-    let approved = match early_lock {
-        Some(lock) => consent.held_since_read(lock?),
-        None => {
-            let lock = lock(invocation, source)?;
-            consent.unless_stale(lock, &plan::plan(source, slurm.snapshot(&scope)?))?
-        }
-    };
-
-    let journal = invocation.journal()?;
-    let interrupt = signals::catch()?;
-    let id = journal.begin(&Intent::of(
-        approved.plan(),
-        invocation.author(),
-        source.undoes(),
-    ))?;
-    let conclusion = execute::run(invocation, &slurm, &approved, &interrupt);
-    Ok(close_entry(&journal, id, conclusion))
-}
-
-/// A line's own errors matter more than that Slurm is out of reach.
-fn without_slurm(source: &Source, error: anyhow::Error) -> Stop {
-    let mut errors = plan::check(source);
-    errors.retain(Finding::is_error);
-    if errors.is_empty() {
-        error.into()
-    } else {
-        Stop::refused(errors)
-    }
-}
-
-fn refuse_errors(invocation: &Invocation, planned: Planned) -> Result<Planned, Stop> {
-    if !planned.findings.iter().any(Finding::is_error) {
-        return Ok(planned);
-    }
-    let stopping = planned.findings.into_iter().filter(Finding::stops);
-    Err(Stop::refused(condense(stopping, &invocation.allowed())))
-}
-
-fn lock(invocation: &Invocation, source: &Source) -> Result<WriteLock> {
-    invocation.journal()?.lock(&source.tables_written(), || {
-        invocation
-            .console
-            .say("Waiting for another run to finish its writes...\n");
-    })
-}
-
-fn show(
-    invocation: &Invocation,
+struct Run<'a> {
+    invocation: &'a Invocation<'a>,
+    source: &'a Source,
+    /// The caller gets sacctmgr's text and status, and may have no home folder.
+    as_sacctmgr: bool,
     confirmation: Confirmation,
-    Proposal { plan, findings }: &Proposal,
-) {
-    let console = invocation.console;
-    if invocation.is_quiet() {
-        let warnings: Vec<Finding> = findings
-            .iter()
-            .filter(|it| it.severity > Severity::Note)
-            .cloned()
-            .collect();
-        return console.report(&warnings);
-    }
-    if !console.json {
-        console.print(&render::diff(plan, console.out));
-    }
-    // Whoever is asked must see the diff, wherever stdout goes.
-    if confirmation == Confirmation::Prompt && (console.json || !io::stdout().is_terminal()) {
-        console.say(&render::diff(plan, console.err));
-    }
-    console.report(findings);
 }
 
-fn close_entry(journal: &Journal, id: u64, mut conclusion: Conclusion) -> Conclusion {
-    if let Err(error) = journal.end(id, &Ending::of(&conclusion)) {
-        let finding = Finding::new(Code::SystemFailure, format!("{error:#}"))
-            .help(format!("entry {id} has no outcome; undo {id} still works"));
-        conclusion.findings.push(Finding {
-            severity: Severity::Warning,
-            ..finding
-        });
+impl Run<'_> {
+    /// Leaves in `shown` what the admin saw, however it ends.
+    fn steps(&self, shown: &mut Option<Proposal>) -> Result<Conclusion, Stop> {
+        let Self {
+            invocation,
+            source,
+            confirmation,
+            ..
+        } = *self;
+        let scope = source.scope();
+        let slurm = invocation
+            .slurm()
+            .map_err(|error| self.without_slurm(error))?;
+        // With nobody to ask, the lock is taken before the first read, which then needs no second.
+        let will_write = confirmation == Confirmation::Given && !source.has_offline_errors();
+        let early_lock = will_write.then(|| self.lock());
+        let (snapshot, live) =
+            advice::read(&slurm, source, &scope).map_err(|error| self.without_slurm(error))?;
+
+        let Planned { plan, findings } = plan::plan(source, snapshot);
+        let mut findings = self.refuse_errors(findings)?;
+        findings.extend(advice::findings(&slurm, source, &plan, live));
+        let findings = condense(self.refuse_errors(findings)?, &invocation.allowed());
+        let proposal = &*shown.insert(Proposal { plan, findings });
+        self.show(proposal);
+
+        let consent = match approval::ask(invocation, confirmation, proposal)? {
+            Decision::Yes(consent) => consent,
+            Decision::No => return Ok(execute::decline(invocation, &slurm, &proposal.plan)),
+        };
+        let approved = match early_lock {
+            Some(lock) => consent.held_since_read(lock?),
+            None => {
+                let lock = self.lock()?;
+                let mut snapshot = slurm.snapshot(&scope)?;
+                snapshot
+                    .local_cluster
+                    .clone_from(&proposal.plan.before.local_cluster);
+                consent.unless_stale(lock, &plan::plan(source, snapshot))?
+            }
+        };
+        Ok(self.write(&slurm, proposal, &approved)?)
     }
-    Conclusion {
-        id: Some(id),
-        ..conclusion
+
+    fn write(&self, slurm: &Slurm, proposal: &Proposal, approved: &Approved) -> Result<Conclusion> {
+        let invocation = self.invocation;
+        let interrupt = signals::catch()?;
+        if approved.plan().calls.is_empty() {
+            return Ok(execute::run(
+                invocation,
+                slurm,
+                approved,
+                &interrupt,
+                self.as_sacctmgr,
+            ));
+        }
+        let intent = Intent::of(proposal, invocation.author(), self.source.undoes());
+        let entry = match invocation
+            .journal()
+            .and_then(|journal| Ok((journal.begin(&intent)?, journal)))
+        {
+            Err(error) if !self.as_sacctmgr => return Err(error),
+            entry => entry,
+        };
+        let mut conclusion =
+            execute::run(invocation, slurm, approved, &interrupt, self.as_sacctmgr);
+        if conclusion.outcome == Outcome::Stored {
+            let findings = advice::after_write(slurm, approved.plan());
+            conclusion
+                .findings
+                .extend(condense(findings, &invocation.allowed()));
+        }
+        let trouble = match entry {
+            Ok((id, journal)) => {
+                conclusion.id = Some(id);
+                let ended = journal.end(id, &intent, &Ending::of(&conclusion));
+                ended.err().map(|error| {
+                    (
+                        error,
+                        format!("entry {id} has no outcome; undo {id} still works"),
+                    )
+                })
+            }
+            Err(error) => Some((
+                error,
+                "the change has no entry, so undo cannot revert it".to_owned(),
+            )),
+        };
+        conclusion.findings.extend(trouble.map(|(error, help)| {
+            Finding::from(&error)
+                .help(help)
+                .into_warning(Code::SystemFailure)
+        }));
+        Ok(conclusion)
+    }
+
+    /// A line's own errors matter more than that Slurm is out of reach.
+    fn without_slurm(&self, error: anyhow::Error) -> Stop {
+        let mut errors = plan::check(self.source);
+        errors.retain(Finding::is_error);
+        if errors.is_empty() {
+            error.into()
+        } else {
+            Stop::refused(errors)
+        }
+    }
+
+    fn refuse_errors(&self, findings: Vec<Finding>) -> Result<Vec<Finding>, Stop> {
+        if !findings.iter().any(Finding::is_error) {
+            return Ok(findings);
+        }
+        let stopping = findings.into_iter().filter(Finding::stops);
+        Err(Stop::refused(condense(
+            stopping,
+            &self.invocation.allowed(),
+        )))
+    }
+
+    fn lock(&self) -> Result<WriteLock> {
+        let console = self.invocation.console;
+        let lock = self.invocation.journal().and_then(|journal| {
+            journal.lock(&self.source.tables_written(), || {
+                if !self.as_sacctmgr || io::stderr().is_terminal() {
+                    console.say("Waiting for another run to finish its writes...\n");
+                }
+            })
+        });
+        // The entry then fails too, and tells of it.
+        if self.as_sacctmgr {
+            Ok(lock.unwrap_or_default())
+        } else {
+            lock
+        }
+    }
+
+    fn show(&self, Proposal { plan, findings }: &Proposal) {
+        let (console, is_quiet) = (self.invocation.console, self.invocation.is_quiet());
+        let is_on_screen = !console.json && io::stdout().is_terminal();
+        if !is_quiet && !console.json && (is_on_screen || !self.as_sacctmgr) {
+            console.print(&render::diff(plan, console.out));
+        }
+        // Whoever is asked must see the diff, wherever stdout goes.
+        if self.confirmation == Confirmation::Prompt && !is_on_screen {
+            console.say(&render::diff(plan, console.err));
+        }
+        let least = if self.as_sacctmgr && !io::stderr().is_terminal() {
+            Severity::Danger
+        } else if is_quiet {
+            Severity::Warning
+        } else {
+            Severity::Note
+        };
+        console.report(&Vec::from_iter(
+            findings.iter().filter(|it| it.severity >= least).cloned(),
+        ));
     }
 }

@@ -22,10 +22,17 @@ pub enum Operation {
         settings: Settings,
     },
     Delete(Selector),
+    /// Users' associations, in the words that leave a user who has no other.
+    DeleteMembers(Selector),
+    /// Of coordinator rights. The selector has the users and the accounts.
+    Grant(Selector),
+    Revoke(Selector),
     Rename {
         from: Name,
         to: Name,
     },
+    /// The admin's own line, with these conditions. Its words are in `Call::passed_on`.
+    AsTyped(Selector),
     /// All of it is in `Call::passed_on`.
     Other,
 }
@@ -39,8 +46,8 @@ pub struct Call {
     pub is_unverifiable: bool,
     /// It sets limits of users that no call around it touches, so it may run beside those.
     pub is_independent: bool,
-    /// How the diff tells what it does beside limits.
-    pub unchecked: Vec<Arc<str>>,
+    /// How the diff tells what it does and cannot show.
+    pub unchecked: Option<String>,
     pub place: Option<Place>,
 }
 
@@ -51,7 +58,7 @@ impl Call {
             passed_on: Vec::new(),
             is_unverifiable: false,
             is_independent: false,
-            unchecked: Vec::new(),
+            unchecked: None,
             place: None,
         }
     }
@@ -60,6 +67,13 @@ impl Call {
         Self {
             passed_on: words.to_vec(),
             is_unverifiable: true,
+            ..self
+        }
+    }
+
+    pub fn told_as(self, text: String) -> Self {
+        Self {
+            unchecked: Some(text),
             ..self
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::model::{AssocId, Key, Name, Record, RecordId, Scope, Snapshot, Value};
+use crate::model::{AssocId, Key, Name, Record, RecordId, Scope, Shape, Snapshot, Value, qos_list};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -62,6 +62,10 @@ impl Change {
             Self::Create(id, _) | Self::Update(id, _) | Self::Delete(id, _) => Some(id),
             Self::Rename { .. } => None,
         }
+    }
+
+    pub fn is_of_whole_record(&self) -> bool {
+        matches!(self, Self::Create(..) | Self::Delete(..))
     }
 
     /// The own values that come, move or go.
@@ -196,10 +200,18 @@ impl Update {
 
     /// Of a set, only the members that come or go are compared.
     pub fn status(&self, record: &Record) -> Status {
-        if record.holds(&self.key, self.applied_to(record).as_ref()) {
+        let before = self.inverse().applied_to(record);
+        let after = self.applied_to(record);
+        let has_other_form = self.key.shape() == Shape::QosList
+            && [&before, &after]
+                .into_iter()
+                .any(|list| qos_list::mixes_forms(Value::members(list.as_ref())));
+        if has_other_form {
+            return Status::Conflict;
+        }
+        if record.holds(&self.key, after.as_ref()) {
             return Status::Done;
         }
-        let before = self.inverse().applied_to(record);
         let looks_as_before = self.rounded
             && self
                 .key

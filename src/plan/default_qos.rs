@@ -7,7 +7,12 @@ use crate::model::{Attribute, Name, RecordId, Snapshot};
 /// Of the associations that the plan's QOS lists and defaults leave so.
 pub fn left_outside(plan: &Plan) -> Option<Finding> {
     // What hidden accounts allow is not known.
-    if plan.before.private || !plan.targets.keys().any(|id| is_edited(plan, id)) {
+    if plan.before.private
+        || !plan
+            .targets
+            .keys()
+            .any(|id| plan.after.contains(id) && is_edited(plan, id))
+    {
         return None;
     }
     let mut broken = plan.after.records().filter_map(|(id, _)| {
@@ -30,8 +35,11 @@ pub fn left_outside(plan: &Plan) -> Option<Finding> {
 }
 
 fn is_edited(plan: &Plan, id: &RecordId) -> bool {
+    // A new account has a parent too, and that is no move.
+    let parent = plan.before.contains(id).then_some(Attribute::Parent);
     [Attribute::QOS, Attribute::DefaultQOS]
         .into_iter()
+        .chain(parent)
         .any(|attribute| {
             let [before, after] =
                 [&plan.before, &plan.after].map(|state| state.get(id)?.get(attribute));
@@ -71,6 +79,16 @@ mod tests {
                 "{line}: {told:?}"
             );
         }
+    }
+
+    #[test]
+    fn so_is_a_move_that_takes_the_list_away() {
+        let site = TestSite::seeded()
+            .with("alpha/science", "QOS=+workgroup")
+            .with("alpha/chem/ada", "DefaultQOS=workgroup");
+        assert!(
+            site.findings("modify account chem set Parent=root")[0].contains("would be workgroup")
+        );
     }
 
     #[test]

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::planned::{Existence, Plan, RecordDiff};
-use crate::model::{Attribute, Held, InForce, Key, Name, Record, RecordId, Snapshot};
+use crate::model::{
+    Attribute, Held, InForce, Key, Kind, Names, Record, RecordId, Shape, Snapshot, qos_list,
+};
 
 /// One limit on one record's jobs, as it applies before the plan and after it.
 #[derive(Debug)]
@@ -13,12 +15,37 @@ pub struct Effect<'a> {
     pub after: Option<InForce<'a>>,
 }
 
-/// Whom an account's limit reaches.
+/// What comes into a set and what leaves it. Of a QOS list, that is what jobs may use.
+#[derive(Debug, Default)]
+pub struct MemberChange {
+    pub gained: Names,
+    pub lost: Names,
+}
+
+/// Whom an account's value reaches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Descendants {
     pub follow: usize,
     /// They, or an account between, have a value of their own.
     pub keep: usize,
+}
+
+impl<'a> Effect<'a> {
+    fn coming(limit: InForce<'a>) -> Self {
+        Self {
+            key: limit.key.clone(),
+            before: None,
+            after: Some(limit),
+        }
+    }
+
+    fn going(limit: InForce<'a>) -> Self {
+        Self {
+            key: limit.key.clone(),
+            before: Some(limit),
+            after: None,
+        }
+    }
 }
 
 impl Plan {
@@ -30,16 +57,14 @@ impl Plan {
         }
     }
 
-    /// Of each own limit that changes and, after a move, of each that the ancestors give or take.
+    /// Of each own limit that changes and then, after a move, of each that the ancestors give or take.
     pub fn effects(&self, diff: &RecordDiff) -> Vec<Effect<'_>> {
         let mut effects: Vec<Effect> = diff
             .updates
             .iter()
             .map(|update| self.effect(diff.id, &update.key))
             .collect();
-        if diff.existence != Existence::Kept
-            || parent(&self.before, diff.id) == parent(&self.after, diff.id)
-        {
+        if !diff.is_move() {
             return effects;
         }
         let left = ancestors_only_in(&self.before, &self.after, diff.id);
@@ -57,20 +82,81 @@ impl Plan {
                 .map(|key| self.effect(diff.id, key))
                 .filter(|it| it.before != it.after),
         );
-        effects.extend(group_limits(&left).map(|it| Effect {
-            key: it.key.clone(),
-            before: Some(it),
-            after: None,
-        }));
-        effects.extend(group_limits(&joined).map(|it| Effect {
-            key: it.key.clone(),
-            before: None,
-            after: Some(it),
-        }));
+        effects.extend(limits_of(left).filter(is_group).map(Effect::going));
+        effects.extend(limits_of(joined).filter(is_group).map(Effect::coming));
         effects
     }
 
-    /// For each limit that changes on an account that stays.
+    /// The keys beside limits whose own value changes or, after a move, the one in force.
+    pub fn settings(&self, diff: &RecordDiff) -> BTreeSet<Key> {
+        let mut keys: BTreeSet<Key> = diff
+            .settings
+            .iter()
+            .map(|update| update.key.clone())
+            .collect();
+        if diff.is_move() {
+            let inherited = Attribute::of(Kind::Association)
+                .filter(|it| !it.is_limit() && it.row().is_inherited);
+            keys.extend(
+                inherited
+                    .map(Key::from)
+                    .filter(|key| self.moves(diff.id, key)),
+            );
+        }
+        keys
+    }
+
+    fn moves(&self, id: &RecordId, key: &Key) -> bool {
+        if key.shape() == Shape::QosList {
+            return self.before.allowed_qos(id) != self.after.allowed_qos(id);
+        }
+        let Effect { before, after, .. } = self.effect(id, key);
+        before.map(|it| it.value) != after.map(|it| it.value)
+    }
+
+    /// A new association starts from what it would inherit.
+    pub fn members(&self, id: &RecordId, attribute: Attribute) -> MemberChange {
+        let [before, after] = if attribute.shape() == Shape::QosList {
+            let parent = self.after.get(id).and_then(|record| record.parent_of(id));
+            let before = match parent {
+                Some(parent) if !self.before.contains(id) => self.after.allowed_qos(&parent),
+                _ => self.before.allowed_qos(id),
+            };
+            [before, self.after.allowed_qos(id)]
+        } else {
+            [&self.before, &self.after].map(|state| {
+                state
+                    .get(id)
+                    .map(|record| record.members(attribute).clone())
+                    .unwrap_or_default()
+            })
+        };
+        MemberChange {
+            gained: &after - &before,
+            lost: &before - &after,
+        }
+    }
+
+    /// The QOS that the record's jobs gain and lose, by its own list or by a move.
+    pub fn qos_change(&self, diff: &RecordDiff) -> MemberChange {
+        if diff.existence == Existence::Deleted || !diff.sets(Attribute::QOS) && !diff.is_move() {
+            return MemberChange::default();
+        }
+        self.members(diff.id, Attribute::QOS)
+    }
+
+    /// The limits of those QOS.
+    pub fn qos_effects(&self, diff: &RecordDiff) -> Vec<Effect<'_>> {
+        let MemberChange { gained, lost } = self.qos_change(diff);
+        let coming = limits_of(gained.iter().filter_map(|name| self.after.qos(name)));
+        let going = limits_of(lost.iter().filter_map(|name| self.before.qos(name)));
+        coming
+            .map(Effect::coming)
+            .chain(going.map(Effect::going))
+            .collect()
+    }
+
+    /// For each value that changes on an account that stays.
     pub fn descendants(&self) -> HashMap<&RecordId, HashMap<Key, Descendants>> {
         let mut accounts: HashMap<&RecordId, HashMap<Key, Descendants>> = HashMap::new();
         for diff in self
@@ -79,8 +165,7 @@ impl Plan {
         {
             accounts.insert(
                 diff.id,
-                diff.updates
-                    .into_iter()
+                (diff.updates.into_iter().chain(diff.settings))
                     .map(|update| (update.key, Descendants::default()))
                     .collect(),
             );
@@ -92,9 +177,7 @@ impl Plan {
             let mut below: Vec<&Record> = vec![record];
             for (above, record) in self.after.lineage(id).skip(1) {
                 for (key, counts) in accounts.get_mut(above).into_iter().flatten() {
-                    if !key.attribute.is_group()
-                        && below.iter().any(|record| record.own.contains_key(key))
-                    {
+                    if below.iter().any(|record| shields(record, key)) {
                         counts.keep += 1;
                     } else {
                         counts.follow += 1;
@@ -107,8 +190,12 @@ impl Plan {
     }
 }
 
-fn parent<'a>(state: &'a Snapshot, id: &RecordId) -> Option<&'a Name> {
-    state.get(id)?.name(Attribute::Parent)
+/// Whether the record's own value keeps that of an account above from it.
+fn shields(record: &Record, key: &Key) -> bool {
+    match key.shape() {
+        Shape::QosList => qos_list::replaces_parents(record.members(key.attribute)),
+        _ => key.attribute.row().is_inherited && record.own.contains_key(key),
+    }
 }
 
 fn ancestors_only_in<'a>(state: &'a Snapshot, other: &Snapshot, id: &RecordId) -> Vec<Held<'a>> {
@@ -119,14 +206,18 @@ fn ancestors_only_in<'a>(state: &'a Snapshot, other: &Snapshot, id: &RecordId) -
         .collect()
 }
 
-fn group_limits<'a>(records: &[Held<'a>]) -> impl Iterator<Item = InForce<'a>> {
-    let own = records.iter().flat_map(|&(source, record)| {
+fn limits_of<'a>(records: impl IntoIterator<Item = Held<'a>>) -> impl Iterator<Item = InForce<'a>> {
+    let own = (records.into_iter()).flat_map(|(source, record)| {
         record
             .own
             .iter()
             .map(move |(key, value)| InForce { source, key, value })
     });
-    own.filter(|it| it.key.attribute.is_group())
+    own.filter(|it| it.key.is_limit())
+}
+
+fn is_group(limit: &InForce) -> bool {
+    limit.key.attribute.is_group()
 }
 
 #[cfg(test)]
@@ -188,6 +279,21 @@ mod tests {
             )
             .is_empty()
         );
+    }
+
+    #[test]
+    fn a_grant_or_a_move_brings_the_limits_of_a_qos() {
+        let site = TestSite::seeded().with("alpha/physics", "QOS=+gpu_normal");
+        for line in [
+            "modify user ada set QOS+=gpu_normal",
+            "modify account chem set Parent=physics",
+            "add user dee account=chem QOS=gpu_normal",
+        ] {
+            let plan = site.plan(line);
+            let effects = plan.diffs().flat_map(|diff| plan.qos_effects(&diff));
+            let coming = Vec::from_iter(effects.map(|effect| effect.after.unwrap().described()));
+            assert_eq!(coming, ["MaxTRESPU=gres/gpu=4 on QOS gpu_normal"], "{line}");
+        }
     }
 
     #[test]

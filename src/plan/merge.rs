@@ -1,11 +1,12 @@
 //! Joins tasks into few calls, each of which hits only the records that it is for.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::call::{Call, Operation};
-use super::schedule::{Extent, Task, Work};
+
 use super::select::hits;
 use super::stage::Stage;
+use super::task::{Extent, Task, Work};
 use crate::model::{AssocId, Entity, Key, Name, Names, RecordId, Selector, Settings, Snapshot};
 
 /// The calls that do the same work for these records.
@@ -19,7 +20,7 @@ pub fn merge<'a>(tasks: &'a [Task], stage: &Stage, state: &Snapshot) -> Vec<Merg
     // What is deleted later is still there to be hit, and `state` does not show it.
     let state_shows_all = tasks
         .iter()
-        .all(|task| !matches!(task.work, Work::Delete(_)));
+        .all(|task| !matches!(task.work, Work::Delete(_) | Work::DeleteMember(_)));
     let mut merged = Vec::new();
     for group in groups(tasks) {
         let first = group[0];
@@ -31,22 +32,15 @@ pub fn merge<'a>(tasks: &'a [Task], stage: &Stage, state: &Snapshot) -> Vec<Merg
                 || exact_products(assocs.iter().copied().cloned()),
                 |all| vec![all],
             ),
-            Work::Delete(extent) => for_deletion(&assocs, *extent),
-            Work::Add(_) | Work::Modify(_) => exact_products(assocs.into_iter().cloned()),
+            Work::Delete(extent) | Work::DeleteMember(extent) => for_deletion(&assocs, *extent),
+            _ => exact_products(assocs.into_iter().cloned()),
         };
-        let mut seen = HashSet::new();
-        let unchecked: Vec<_> = group
-            .iter()
-            .flat_map(|task| &task.unchecked)
-            .filter(|text| seen.insert(*text))
-            .cloned()
-            .collect();
         let calls = selectors
             .iter()
             .flat_map(|selector| operations(first, selector, stage))
             .map(|operation| Call {
                 is_independent: first.sets_limits() && first.id.is_user_assoc(),
-                unchecked: unchecked.clone(),
+
                 place: first.origin.place.clone(),
                 ..Call::new(operation)
             });
@@ -88,6 +82,9 @@ fn operations(task: &Task, selector: &Selector, stage: &Stage) -> Vec<Operation>
             }];
         }
         Work::Delete(_) => return vec![Operation::Delete(selector.clone())],
+        Work::DeleteMember(_) => return vec![Operation::DeleteMembers(selector.clone())],
+        Work::Grant(_) => return vec![Operation::Grant(selector.clone())],
+        Work::Revoke(_) => return vec![Operation::Revoke(selector.clone())],
         Work::Modify(series) => series.iter().cloned(),
     };
     let RecordId::Qos(name) = task.id else {
@@ -118,6 +115,9 @@ fn by_names(ids: &[&RecordId], work: &Work) -> Selector {
         Entity::of(ids[0]),
         ids.iter().map(|id| id.name().clone()).collect(),
     );
+    if let Work::Grant(accounts) | Work::Revoke(accounts) = work {
+        selector.accounts.extend(accounts.iter().cloned());
+    }
     if let Work::Modify(series) = work {
         selector.clusters.extend(
             series

@@ -3,9 +3,11 @@
 //! `requests` looks the input up, `simulate` plays each request on a copy of the snapshot, and
 //! `schedule` and `merge` turn the net difference into calls. `planner` drives them.
 
+mod as_typed;
 mod call;
 mod change;
 mod default_qos;
+mod deletions;
 mod effects;
 mod merge;
 mod planned;
@@ -17,12 +19,14 @@ mod select;
 mod simulate;
 mod stage;
 mod suggest;
+mod task;
+mod unset;
 
 pub use call::{Call, Operation};
 #[cfg(test)]
 pub use change::Status;
 pub use change::{Change, Update};
-pub use effects::{Descendants, Effect};
+pub use effects::{Descendants, Effect, MemberChange};
 pub use planned::{Existence, Plan, RecordDiff, unchecked_in};
 pub use planner::{Planned, check, plan};
 pub use readback::{Difference, Readback, Unplanned};

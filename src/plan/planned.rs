@@ -1,12 +1,12 @@
 //! A plan, and the view of it that screens, JSON and the journal give.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::call::Call;
 use super::change::{Change, Update};
 use crate::finding::Place;
 use crate::input::Spellings;
-use crate::model::{RecordId, Settings, Snapshot};
+use crate::model::{Attribute, Name, RecordId, Settings, Snapshot};
 
 pub struct Plan {
     /// With users under their new names, so that the diff follows them.
@@ -15,7 +15,13 @@ pub struct Plan {
     pub renames: Vec<Change>,
     /// Every record that a request changed, or gave a limit.
     pub targets: BTreeMap<RecordId, Target>,
+    /// The records whose usage is reset.
+    pub resets: BTreeSet<RecordId>,
     pub calls: Vec<Call>,
+    /// The admin's own line, if it is to be sent in their place.
+    pub typed: Option<Call>,
+    /// It names only what is not there, and sacctmgr is left to say so.
+    pub matches_nothing: bool,
     pub spellings: Spellings,
 }
 
@@ -36,18 +42,31 @@ pub enum Existence {
     Deleted,
 }
 
-/// What becomes of one QOS or association, and of its limits.
+/// What becomes of one record.
 pub struct RecordDiff<'a> {
     pub id: &'a RecordId,
     pub existence: Existence,
+    /// Of its limits.
     pub updates: Vec<Update>,
+    /// Of its other values.
+    pub settings: Vec<Update>,
     pub named: &'a Settings,
     pub place: Option<&'a Place>,
 }
 
 impl RecordDiff<'_> {
     pub fn is_change(&self) -> bool {
-        self.existence != Existence::Kept || !self.updates.is_empty()
+        self.existence != Existence::Kept || !self.updates.is_empty() || !self.settings.is_empty()
+    }
+
+    pub fn sets(&self, attribute: Attribute) -> bool {
+        self.settings
+            .iter()
+            .any(|update| update.key.attribute == attribute)
+    }
+
+    pub fn is_move(&self) -> bool {
+        self.existence == Existence::Kept && self.sets(Attribute::Parent)
     }
 }
 
@@ -77,22 +96,43 @@ impl Plan {
             .chain(self.targets.values().flat_map(|target| &target.changes))
     }
 
-    /// Of every QOS and association that a request hit.
+    /// Of every record that a request hit.
     pub fn diffs(&self) -> impl Iterator<Item = RecordDiff<'_>> {
-        self.targets
-            .iter()
-            .filter(|(id, _)| id.kind().holds_limits())
-            .map(|(id, target)| {
-                let mut updates = target.updates();
-                updates.retain(|update| update.key.is_limit());
-                RecordDiff {
-                    id,
-                    existence: target.existence(),
-                    updates,
-                    named: &target.named,
-                    place: target.place.as_ref(),
-                }
-            })
+        self.targets.iter().map(|(id, target)| {
+            let (updates, settings) = target
+                .updates()
+                .into_iter()
+                .partition(|update| update.key.is_limit());
+            RecordDiff {
+                id,
+                existence: target.existence(),
+                updates,
+                settings,
+                named: &target.named,
+                place: target.place.as_ref(),
+            }
+        })
+    }
+
+    /// The records that are deleted, also if they are then added again.
+    pub fn deleted(&self) -> impl Iterator<Item = &RecordId> {
+        self.changes()
+            .filter(|change| matches!(change, Change::Delete(..)))
+            .filter_map(Change::id)
+    }
+
+    /// Each user's old name and new one.
+    pub fn renamed(&self) -> impl Iterator<Item = (&Name, &Name)> {
+        self.renames.iter().filter_map(|change| match change {
+            Change::Rename { from, to } => Some((from, to)),
+            _ => None,
+        })
+    }
+
+    pub fn calls_to_send(&self) -> &[Call] {
+        self.typed
+            .as_ref()
+            .map_or(&self.calls, std::slice::from_ref)
     }
 
     pub fn changed(&self) -> impl Iterator<Item = RecordDiff<'_>> {
@@ -109,6 +149,7 @@ impl Plan {
         self.changes()
             .all(|change| change.status(&self.before) == change.status(&fresh.before))
             && self.calls == fresh.calls
+            && self.typed == fresh.typed
             && self.targets.keys().eq(fresh.targets.keys())
             && self.diffs().all(|diff| self.shows_same(fresh, &diff))
     }
@@ -131,7 +172,7 @@ pub fn unchecked_in<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Vec<&'a st
     let mut seen = HashSet::new();
     let texts = calls.into_iter().flat_map(|call| &call.unchecked);
     texts
-        .map(AsRef::as_ref)
+        .map(String::as_str)
         .filter(|text| seen.insert(*text))
         .collect()
 }
@@ -187,29 +228,8 @@ mod tests {
     }
 
     #[test]
-    fn other_keys_are_listed_only_if_they_change_something() {
-        assert_eq!(
-            TestSite::seeded()
-                .plan("modify user ada set MaxJobs=1 Shares=3")
-                .unchecked(),
-            ["Shares=3 on user name=ada"]
-        );
-        assert!(
-            TestSite::seeded()
-                .plan("modify user ada set MaxJobs=1 Shares=1")
-                .unchecked()
-                .is_empty()
-        );
-    }
-
-    #[test]
-    fn the_deletion_of_an_account_without_associations_is_listed() {
-        assert_eq!(
-            TestSite::seeded()
-                .with("account/old", "")
-                .plan("delete account old")
-                .unchecked(),
-            ["delete account name=old"]
-        );
+    fn only_what_cannot_be_read_back_is_listed_as_unchecked() {
+        let plan = TestSite::seeded().plan("modify user ada set MaxJobs=1 Shares=3 DefaultWCKey=k");
+        assert_eq!(plan.unchecked(), ["DefaultWCKey=k on user name=ada"]);
     }
 }

@@ -1,23 +1,25 @@
 //! Plays each request on the state that the earlier ones leave.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem;
 use std::sync::Arc;
 
+use super::as_typed;
 use super::call::{Call, Operation};
 use super::change::{Change, renamed_ids};
 use super::default_qos;
 use super::merge::{Merged, merge};
 use super::planned::{Plan, Target};
-use super::requests::{Request, Source};
+use super::requests::{Manner, Request, Source};
 use super::schedule::tasks;
-use super::select::hits;
 use super::simulate::{MAX_CREATED, Step, simulate, unconditional};
 use super::stage::{Origin, Stage};
 use super::suggest::suggest;
+use super::unset::LeftUnset;
 use crate::finding::{Code, Finding, Place};
 use crate::input::Spellings;
 use crate::model::{Name, RecordId, Snapshot};
+use crate::text::shell_line;
 
 /// Past this many, a batch is the wrong file, and more would only cost memory.
 const MAX_FINDINGS: usize = 200_000;
@@ -30,24 +32,31 @@ pub struct Planned {
 pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     let mut planner = Planner::new(&snapshot);
     let mut findings = Vec::new();
+    let mut left_unset = LeftUnset::default();
+    let mut typed = None;
     let mut created = 0;
+    if let Source::Undo(reversal) = source {
+        planner.spellings.extend(&reversal.spellings);
+    }
     for (index, mut request) in source.requests(Some(&snapshot)).enumerate() {
-        let mut step = match &request.action {
-            Some(action) => simulate(action, request.place.as_ref(), &planner.state),
-            None => Step::default(),
-        };
-        created += step
-            .changes
-            .iter()
+        let mut step = play(&request, &planner.state);
+        created += (step.changes.iter())
             .filter(|change| matches!(change, Change::Create(RecordId::Assoc(_), _)))
             .count();
         if created > MAX_CREATED {
             return too_large(&snapshot, request.place.as_ref());
         }
+        left_unset.take(&request, &mut step);
+        if request.manner == Manner::AsSacctmgr {
+            typed = as_typed::candidate(&request, &step, &planner.state);
+        }
         request.findings.append(&mut step.findings);
         suggest(&mut request, Some(&planner.state));
         if let Some(command) = request.command() {
             planner.spellings.extend(&command.spellings);
+        }
+        if request.starts_stage {
+            planner.end_stage(&[]);
         }
         let origin = Origin {
             index,
@@ -58,7 +67,12 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
             .extend(planner.take(step, &origin).err().map(|fault| *fault));
         keep_findings(request, &mut findings);
     }
-    let plan = planner.finish();
+    let mut plan = planner.finish();
+    plan.typed = typed.and_then(|call| as_typed::in_place_of(call, &plan));
+    findings.extend(left_unset.faults());
+    if source.undoes().is_some() && !plan.calls.is_empty() {
+        findings = findings.into_iter().map(left_in_place).collect();
+    }
     // After an error, the plan is not what was asked for.
     if !findings.iter().any(Finding::is_error) {
         findings.extend(default_qos::left_outside(&plan));
@@ -66,6 +80,45 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     Planned {
         plan,
         findings: in_line_order(findings),
+    }
+}
+
+/// A part of an undo that cannot be done is left out.
+fn play(request: &Request, state: &Snapshot) -> Step {
+    let Some(action) = &request.action else {
+        return Step::default();
+    };
+    let mut step = simulate(action, request.manner, state);
+    if request.manner == Manner::Undo
+        && step
+            .findings
+            .iter()
+            .any(|it| it.is_error() && it.code != Code::UndoConflict)
+    {
+        let findings = step
+            .findings
+            .into_iter()
+            .map(|finding| match finding.is_error() {
+                true => Finding {
+                    code: Code::UndoConflict,
+                    ..finding
+                },
+                false => finding,
+            });
+        step = Step {
+            findings: findings.collect(),
+            ..Step::default()
+        };
+    }
+    step
+}
+
+/// A conflict stops an undo only if nothing else is left to do.
+fn left_in_place(finding: Finding) -> Finding {
+    if finding.is_error() {
+        finding.into_warning(Code::NotReverted)
+    } else {
+        finding
     }
 }
 
@@ -81,9 +134,13 @@ fn too_large(snapshot: &Snapshot, place: Option<&Place>) -> Planned {
 pub fn check(source: &Source) -> Vec<Finding> {
     let mut findings = Vec::new();
     for mut request in source.requests(None) {
-        request
-            .findings
-            .extend(request.action.as_deref().and_then(unconditional));
+        request.findings.extend(
+            request
+                .action
+                .as_deref()
+                .map(unconditional)
+                .unwrap_or_default(),
+        );
         suggest(&mut request, None);
         keep_findings(request, &mut findings);
     }
@@ -116,6 +173,8 @@ struct Planner {
     replaced: HashSet<RecordId>,
     calls: Vec<Call>,
     deletions: Vec<Deletion>,
+    resets: BTreeSet<RecordId>,
+    matches_nothing: bool,
     spellings: Spellings,
 }
 
@@ -136,6 +195,8 @@ impl Planner {
             replaced: HashSet::new(),
             calls: Vec::new(),
             deletions: Vec::new(),
+            resets: BTreeSet::new(),
+            matches_nothing: false,
             spellings: Spellings::default(),
         }
     }
@@ -144,15 +205,18 @@ impl Planner {
         let Step {
             changes,
             named,
-            unchecked,
+            resets,
+            matches_nothing,
             call_before,
             call_after,
             add_words,
             ..
         } = step;
-        let (place, unchecked) = (origin.place.as_ref(), unchecked.as_ref());
+        let place = origin.place.as_ref();
+        self.resets.extend(resets);
+        self.matches_nothing |= matches_nothing;
         if let Some(call) = call_before {
-            self.send_now(call, place, unchecked);
+            self.send_now(call, place);
         }
         if !add_words.is_empty()
             || changes
@@ -174,25 +238,24 @@ impl Planner {
                         to: to.clone(),
                     }),
                     place,
-                    unchecked,
                 );
                 self.follow_rename(from, to)?;
             }
-            self.note(&change, origin, unchecked);
+            self.note(&change, origin);
             change.apply(&mut self.state);
         }
         if !add_words.is_empty() {
             self.end_stage(&add_words);
         }
         if let Some(call) = call_after {
-            self.send_now(call, place, unchecked);
+            self.send_now(call, place);
         }
         Ok(())
     }
 
-    fn note(&mut self, change: &Change, origin: &Origin, unchecked: Option<&Arc<str>>) {
+    fn note(&mut self, change: &Change, origin: &Origin) {
         let Some(id) = change.id() else { return };
-        self.stage.note(change, &self.state, origin, unchecked);
+        self.stage.note(change, &self.state, origin);
         let target = self.targets.entry(id.clone()).or_default();
         target.place = target.place.take().or_else(|| origin.place.clone());
         if matches!(change, Change::Create(..)) && self.before.contains(id) {
@@ -231,11 +294,11 @@ impl Planner {
     }
 
     /// For a call that keeps its place in the order of the input.
-    fn send_now(&mut self, call: Call, place: Option<&Place>, unchecked: Option<&Arc<str>>) {
+    fn send_now(&mut self, call: Call, place: Option<&Place>) {
         self.end_stage(&[]);
         self.calls.push(Call {
             place: place.cloned(),
-            unchecked: unchecked.cloned().into_iter().collect(),
+
             ..call
         });
     }
@@ -247,11 +310,16 @@ impl Planner {
         for Merged { calls, ids } in merge(&tasks(&stage, &self.state), &stage, &self.state) {
             let mut deleted: Option<Arc<[RecordId]>> = None;
             for mut call in calls {
-                match call.operation {
-                    Operation::Add { .. } if !add_words.is_empty() => {
-                        call = call.passing_on(add_words)
+                match &call.operation {
+                    Operation::Add { selector, .. } if !add_words.is_empty() => {
+                        let told = format!(
+                            "{} on the new {}",
+                            shell_line(add_words),
+                            selector.entity.noun()
+                        );
+                        call = call.passing_on(add_words).told_as(told)
                     }
-                    Operation::Delete(_) => {
+                    Operation::Delete(_) | Operation::DeleteMembers(_) => {
                         let ids = deleted
                             .get_or_insert_with(|| ids.iter().copied().cloned().collect())
                             .clone();
@@ -300,26 +368,29 @@ impl Planner {
             renames: self.renames,
             targets: self.targets,
             calls: self.calls,
+            typed: None,
+            resets: self.resets,
+            matches_nothing: self.matches_nothing,
             spellings: self.spellings,
         }
     }
 
     /// Neither the diff nor the read-back shows the deletion of a record that comes back, or that
-    /// the batch itself made. The diff also leaves out users and accounts with no association.
+    /// the batch itself made.
     fn tell_unseen_deletions(&mut self) {
         for Deletion { call, ids } in &self.deletions {
             let Some(call) = self.calls.get_mut(*call) else {
                 continue;
             };
-            let Operation::Delete(selector) = &call.operation else {
+            let (Operation::Delete(selector) | Operation::DeleteMembers(selector)) =
+                &call.operation
+            else {
                 continue;
             };
             call.is_unverifiable = ids
                 .iter()
                 .any(|id| self.state.contains(id) || !self.before.contains(id));
-            if call.is_unverifiable || hits(&self.before, selector).is_empty() {
-                call.unchecked.push(selector.command("delete").into());
-            }
+            call.unchecked = call.is_unverifiable.then(|| selector.command("delete"));
         }
     }
 }

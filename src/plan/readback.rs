@@ -6,7 +6,9 @@ use super::call::{Call, Operation};
 use super::change::{Change, Status, Update, disagreements};
 use super::planned::Plan;
 use super::select::hits;
-use crate::model::{Entity, Key, Record, RecordId, Scope, Selector, Snapshot, Value};
+use crate::model::{
+    Attribute, Entity, Key, Kind, Record, RecordId, Scope, Selector, Snapshot, Value,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Readback {
@@ -43,11 +45,6 @@ impl Difference {
             Unplanned::Absent | Unplanned::Present => None,
         }
     }
-
-    /// Whether it is about what the diff has a row for: a limit, a QOS or an association.
-    pub fn is_in_diff(&self) -> bool {
-        self.id.kind().holds_limits() && self.key().is_none_or(Key::is_limit)
-    }
 }
 
 impl Plan {
@@ -71,18 +68,35 @@ impl Plan {
                     .filter(Key::is_limit),
             );
         }
-        for selector in self.calls.iter().filter_map(reach) {
+        for selector in self.reach() {
             match selector.entity {
-                Entity::User => scope.add_users(&selector.names, &selector.accounts),
+                Entity::User if !selector.names.is_empty() => {
+                    scope.add_users(&selector.names, &selector.accounts)
+                }
                 Entity::Account | Entity::Cluster => scope.account_assocs = true,
-                Entity::Qos => scope.add_selector(&selector),
+                Entity::User | Entity::Qos => scope.add_selector(&selector),
             }
         }
         // Each further column can cost a round trip.
-        if !self.calls.iter().all(Call::sets_only_limits) {
+        if !self.calls_to_send().iter().all(Call::sets_only_limits) {
             scope.attributes.clone_from(&self.before.scope.attributes);
         }
+        // Nothing else names the users and accounts of a line that has nothing to do.
+        if let Some(Operation::AsTyped(selector)) = self.typed.as_ref().map(|call| &call.operation)
+            && self.before.scope.kinds.contains(&selector.entity.kind())
+        {
+            selector
+                .names
+                .iter()
+                .for_each(|name| scope.add_record(&selector.entity.record(name)));
+        }
+        scope.account_assocs |=
+            scope.has(Attribute::Coordinator) && scope.kinds.contains(&Kind::User);
         scope
+    }
+
+    fn reach(&self) -> impl Iterator<Item = Selector> {
+        self.calls.iter().chain(&self.typed).filter_map(reach)
     }
 
     /// Every value that was read counts, so that a stray key or record is seen too.
@@ -92,9 +106,14 @@ impl Plan {
             self.compare_rename(rename, &mut stored, &mut readback);
         }
         let mut ids: BTreeSet<RecordId> = self.changes().filter_map(Change::id).cloned().collect();
-        for selector in self.calls.iter().filter_map(reach) {
+        for selector in self.reach() {
             ids.extend(hits(&self.after, &selector));
             ids.extend(hits(&stored, &selector));
+            let owners = selector
+                .names
+                .iter()
+                .map(|name| selector.entity.record(name));
+            ids.extend(owners.filter(|id| was_read(&self.before, id) && was_read(&stored, id)));
         }
         for id in ids {
             self.compare_record(id, &stored, &mut readback);
@@ -130,6 +149,12 @@ impl Plan {
             (Some(_), None) => Unplanned::Absent,
             (None, Some(_)) => Unplanned::Present,
             (None, None) => return readback.applied += usize::from(change.is_some()),
+            // PrivateData may have hidden a user who was there all along, with other values.
+            (Some(_), Some(_))
+                if self.before.private && id.kind() == Kind::User && !self.before.contains(&id) =>
+            {
+                return;
+            }
             (Some(planned), Some(found)) => {
                 readback.applied += usize::from(matches!(change, Some(Change::Create(..))));
                 let updates = change.as_ref().map(Change::updates).unwrap_or_default();
@@ -143,6 +168,13 @@ impl Plan {
             untouched,
         });
     }
+}
+
+/// Of a user, an account or a cluster: whether the snapshot would have it if it were there.
+fn was_read(snapshot: &Snapshot, id: &RecordId) -> bool {
+    let scope = &snapshot.scope;
+    scope.kinds.contains(&id.kind())
+        && (id.kind() != Kind::User || scope.all_users || scope.users.contains(id.name()))
 }
 
 fn compare_values(
@@ -183,11 +215,16 @@ fn reach(call: &Call) -> Option<Selector> {
         {
             None
         }
-        Operation::Other => None,
+        Operation::Other | Operation::Grant(_) | Operation::Revoke(_) => None,
         Operation::ModifyQos { name, .. } => Some(Selector::named(Entity::Qos, vec![name.clone()])),
         Operation::Rename { to, .. } => Some(Selector::named(Entity::User, vec![to.clone()])),
-        Operation::Modify { selector, .. } => Some(selector.clone()),
-        Operation::Add { selector, .. } | Operation::Delete(selector) => {
+        Operation::Modify { selector, .. } | Operation::AsTyped(selector) => Some(selector.clone()),
+        // Others may be adding the same user to another account.
+        Operation::Add { selector, .. } => Some(Selector {
+            accounts: selector.accounts.clone(),
+            ..Selector::named(selector.entity, selector.names.clone())
+        }),
+        Operation::Delete(selector) | Operation::DeleteMembers(selector) => {
             Some(Selector::named(selector.entity, selector.names.clone()))
         }
     }
@@ -288,7 +325,7 @@ mod tests {
                 "add user ada account=physics cluster=alpha",
                 "add user ada account=physics"
             ),
-            ["user ada present"]
+            ["user ada DefaultAccount beta", "user ada present"]
         );
         assert_eq!(
             differences(

@@ -1,80 +1,44 @@
 //! The net difference of a stage, as tasks in an order that Slurm accepts.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use super::change::{Change, Update};
-use super::simulate::{new_record, without_qos};
-use super::stage::{Origin, Stage, Touch};
+use super::deletions::Deletions;
+use super::simulate::new_record;
+use super::stage::{Stage, Touch};
+use super::task::{Phase, Task, Work};
 use crate::model::{
-    AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Release, Settings, Snapshot,
-    Value, qos_list,
+    AssocId, Attribute, Name, Record, RecordId, Release, Settings, Snapshot, Value, qos_list,
 };
-use crate::text::only;
 
 /// Up to this release, deleting a QOS corrupts the lists that hold it.
 const LAST_TO_CORRUPT_LISTS: Release = Release(24, 5);
 /// Up to this one, its id stays in Preempt lists, and counts again when the name is added again.
 const LAST_TO_KEEP_PREEMPT: Release = Release(24, 11);
 
-/// In the order in which they run: what is referred to comes first, and goes last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Phase {
-    AddQos,
-    AddClusters,
-    /// Adds and moves accounts, by their final depth. Then no move can make a loop.
-    Tree(usize),
-    /// A user's first association on a cluster becomes the default there.
-    AddDefaults,
-    AddUsers,
-    Modify,
-    /// Slurm lets a default association go only as the last.
-    DeleteUsers,
-    DeleteDefaults,
-    DeleteAccounts,
-    DeleteClusters,
-    DeleteQos,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Work {
-    Add(Settings),
-    /// One call after another.
-    Modify(Vec<Settings>),
-    Delete(Extent),
-}
-
-/// What a call that deletes an association may take with it, since that goes too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Extent {
-    Record,
-    AllPartitions,
-    WholeUser,
-}
-
-/// What one record needs done.
-pub struct Task<'a> {
-    pub id: &'a RecordId,
-    pub phase: Phase,
-    pub work: Work,
-    pub origin: &'a Origin,
-    pub unchecked: Vec<Arc<str>>,
-}
-
-impl Task<'_> {
-    pub fn sets_limits(&self) -> bool {
-        matches!(&self.work, Work::Modify(calls) if calls.iter().flat_map(Settings::keys).any(Key::is_limit))
-    }
-}
-
 /// `state` is what the stage leaves.
 pub fn tasks<'a>(stage: &'a Stage, state: &'a Snapshot) -> Vec<Task<'a>> {
-    let mut schedule = Schedule::new(stage, state);
+    let deleted = stage.touched.keys().filter(|id| !state.contains(id));
+    let mut schedule = Schedule {
+        stage,
+        state,
+        deleted: deleted.cloned().collect(),
+        tasks: Vec::new(),
+    };
+    let deletions = Deletions::new(stage, state);
     for (id, touch) in &stage.touched {
         match Change::between(id, touch.start.as_ref(), state.shared(id)) {
             Some(Change::Create(_, record)) => schedule.create(id, touch, &record),
             Some(Change::Update(_, updates)) => schedule.update(id, touch, updates, Phase::Modify),
-            Some(Change::Delete(_, record)) => schedule.delete(id, touch, &record),
+            Some(Change::Delete(_, record)) => {
+                let task = deletions.of(id, &record).map(|(phase, work)| Task {
+                    id,
+                    phase,
+                    work,
+                    origin: &touch.first,
+                });
+                schedule.tasks.extend(task);
+            }
             Some(Change::Rename { .. }) | None => {}
         }
     }
@@ -94,37 +58,11 @@ pub fn tasks<'a>(stage: &'a Stage, state: &'a Snapshot) -> Vec<Task<'a>> {
 struct Schedule<'a> {
     stage: &'a Stage,
     state: &'a Snapshot,
-    deleted_qos: Names,
-    /// The associations that go, by user.
-    deleted_assocs: HashMap<&'a Name, Vec<&'a AssocId>>,
+    deleted: BTreeSet<RecordId>,
     tasks: Vec<Task<'a>>,
 }
 
 impl<'a> Schedule<'a> {
-    fn new(stage: &'a Stage, state: &'a Snapshot) -> Self {
-        let mut schedule = Self {
-            stage,
-            state,
-            deleted_qos: Names::new(),
-            deleted_assocs: HashMap::new(),
-            tasks: Vec::new(),
-        };
-        for id in stage.touched.keys().filter(|id| !state.contains(id)) {
-            match id {
-                RecordId::Qos(name) => {
-                    schedule.deleted_qos.insert(name.clone());
-                }
-                RecordId::Assoc(assoc) => schedule
-                    .deleted_assocs
-                    .entry(&assoc.user)
-                    .or_default()
-                    .push(assoc),
-                _ => {}
-            }
-        }
-        schedule
-    }
-
     fn is_created(&self, id: &RecordId) -> bool {
         self.stage
             .touched
@@ -132,15 +70,8 @@ impl<'a> Schedule<'a> {
             .is_some_and(|touch| touch.start.is_none())
     }
 
-    fn is_deleted(&self, id: &RecordId) -> bool {
-        self.stage.touched.contains_key(id) && !self.state.contains(id)
-    }
-
     fn at_start(&self, id: &RecordId) -> Option<&'a Record> {
-        match self.stage.touched.get(id) {
-            Some(touch) => touch.start.as_deref(),
-            None => self.state.get(id),
-        }
+        self.stage.at_start(id, self.state)
     }
 
     fn tree_phase(&self, id: &RecordId) -> Phase {
@@ -150,7 +81,7 @@ impl<'a> Schedule<'a> {
     fn create(&mut self, id: &'a RecordId, touch: &'a Touch, record: &Record) {
         let parent = record.name(Attribute::Parent);
         let (mut settings, mut later) = self.beyond_defaults(id, parent, record);
-        let mut unchecked = touch.unchecked.clone();
+
         let phase = match id {
             RecordId::Qos(_) => Some(Phase::AddQos),
             RecordId::Cluster(_) => Some(Phase::AddClusters),
@@ -175,20 +106,12 @@ impl<'a> Schedule<'a> {
                 .filter(|owner| self.is_created(owner));
             if let Some((owner, record)) = owner.and_then(|owner| self.state.entry(&owner)) {
                 settings.extend(settings_of(self.beyond_defaults(owner, parent, record).0));
-                unchecked.extend(
-                    self.stage
-                        .touched
-                        .get(owner)
-                        .into_iter()
-                        .flat_map(|touch| touch.unchecked.clone()),
-                );
             }
             self.tasks.push(Task {
                 id,
                 phase,
                 work: Work::Add(settings),
                 origin: &touch.first,
-                unchecked,
             });
         }
         // What is added under an account may rely on its values.
@@ -220,9 +143,10 @@ impl<'a> Schedule<'a> {
     }
 
     fn becomes_default(&self, assoc: &AssocId) -> bool {
-        let user = assoc.owner();
-        default_account(self.at_start(&user), &assoc.cluster).is_none()
-            && default_account(self.state.get(&user), &assoc.cluster) == Some(&assoc.account)
+        let had = self
+            .at_start(&assoc.owner())
+            .and_then(|user| user.default_account(&assoc.cluster));
+        had.is_none() && self.state.is_default(assoc)
     }
 
     fn update(
@@ -233,6 +157,11 @@ impl<'a> Schedule<'a> {
         phase: Phase,
     ) {
         updates.retain(|update| !self.is_side_effect(id, update));
+        for rights in
+            updates.extract_if(.., |update| update.key.attribute == Attribute::Coordinator)
+        {
+            self.change_rights(id, touch, &rights);
+        }
         let (limits, others): (Vec<_>, Vec<_>) = updates
             .into_iter()
             .partition(|update| update.key.is_limit());
@@ -251,7 +180,6 @@ impl<'a> Schedule<'a> {
                 phase: if is_move { self.tree_phase(id) } else { phase },
                 work: Work::Modify(self.calls_for(id, updates)),
                 origin: touch.first_other.as_ref().unwrap_or(&touch.first),
-                unchecked: touch.unchecked.clone(),
             });
         }
         if !limits.is_empty() {
@@ -260,7 +188,26 @@ impl<'a> Schedule<'a> {
                 phase,
                 work: Work::Modify(vec![settings_of(limits)]),
                 origin: touch.first_limit.as_ref().unwrap_or(&touch.first),
-                unchecked: Vec::new(),
+            });
+        }
+    }
+
+    fn change_rights(&mut self, id: &'a RecordId, touch: &'a Touch, update: &Update) {
+        // Those on a deleted account go with it.
+        let before = update.key.without(update.before.as_ref(), &self.deleted);
+        let [before, after] =
+            [&before, &update.after].map(|rights| Value::members(rights.as_ref()));
+        let (granted, revoked) = (after - before, before - after);
+        let works = [
+            (!granted.is_empty()).then_some(Work::Grant(granted)),
+            (!revoked.is_empty()).then_some(Work::Revoke(revoked)),
+        ];
+        for work in works.into_iter().flatten() {
+            self.tasks.push(Task {
+                id,
+                phase: Phase::Modify,
+                work,
+                origin: &touch.first,
             });
         }
     }
@@ -288,7 +235,7 @@ impl<'a> Schedule<'a> {
         self.state
             .release
             .is_some_and(|release| release > last_faulty)
-            && without_qos(&update.key, update.before.as_ref(), &self.deleted_qos) == update.after
+            && update.key.without(update.before.as_ref(), &self.deleted) == update.after
     }
 
     /// One call, but two where a QOS list has to be cleared before it can take `+a` and `-b`.
@@ -330,73 +277,6 @@ impl<'a> Schedule<'a> {
         }
         vec![clear, settings]
     }
-
-    fn delete(&mut self, id: &'a RecordId, touch: &'a Touch, record: &Record) {
-        let deletion = match id {
-            RecordId::Qos(_) => Some((Phase::DeleteQos, Extent::Record)),
-            RecordId::Cluster(_) => Some((Phase::DeleteClusters, Extent::Record)),
-            RecordId::Account(_) => Some((Phase::DeleteAccounts, Extent::Record)),
-            RecordId::User(user) if self.only_account_of(user).is_some() => None,
-            RecordId::User(_) => Some((Phase::DeleteUsers, Extent::Record)),
-            RecordId::Assoc(assoc) => self.deletion_of(assoc, record.parent_of(id)),
-        };
-        if let Some((phase, extent)) = deletion {
-            self.tasks.push(Task {
-                id,
-                phase,
-                work: Work::Delete(extent),
-                origin: &touch.first,
-                unchecked: Vec::new(),
-            });
-        }
-    }
-
-    /// `None` if the association goes with another record.
-    fn deletion_of(&self, assoc: &AssocId, parent: Option<RecordId>) -> Option<(Phase, Extent)> {
-        let owner = assoc.owner();
-        if self.is_deleted(&owner) {
-            // A coordinator may delete a user from an account, and not by name alone.
-            let goes_by_account =
-                owner.kind() == Kind::User && self.only_account_of(&assoc.user).is_some();
-            return goes_by_account.then_some((Phase::DeleteUsers, Extent::WholeUser));
-        }
-        let above = parent.unwrap_or_else(|| RecordId::Cluster(assoc.cluster.clone()));
-        if self.is_deleted(&above) {
-            return None;
-        }
-        if !assoc.is_user() {
-            return Some((Phase::DeleteAccounts, Extent::Record));
-        }
-        let was_default =
-            default_account(self.at_start(&owner), &assoc.cluster) == Some(&assoc.account);
-        let keeps_sibling = self
-            .state
-            .of_user(&assoc.user)
-            .any(|other| other.is_sibling_of(assoc));
-        Some((
-            if was_default {
-                Phase::DeleteDefaults
-            } else {
-                Phase::DeleteUsers
-            },
-            if keeps_sibling {
-                Extent::Record
-            } else {
-                Extent::AllPartitions
-            },
-        ))
-    }
-
-    /// Of a user who is deleted.
-    fn only_account_of(&self, user: &Name) -> Option<Name> {
-        let accounts: Names = self
-            .deleted_assocs
-            .get(user)?
-            .iter()
-            .map(|assoc| assoc.account.clone())
-            .collect();
-        only(accounts)
-    }
 }
 
 fn settings_of(updates: Vec<Update>) -> Settings {
@@ -404,13 +284,6 @@ fn settings_of(updates: Vec<Update>) -> Settings {
         .into_iter()
         .map(|update| (update.key, update.after))
         .collect()
-}
-
-fn default_account<'a>(user: Option<&'a Record>, cluster: &Name) -> Option<&'a Name> {
-    user?
-        .own
-        .get(&Key::on_cluster(Attribute::DefaultAccount, cluster))?
-        .name()
 }
 
 #[cfg(test)]
@@ -539,33 +412,6 @@ mod tests {
             [
                 "modify qos where name=normal set Preempt=",
                 "delete qos name=workgroup"
-            ]
-        );
-    }
-
-    #[test]
-    fn a_subtree_goes_in_one_call() {
-        assert_eq!(
-            TestSite::seeded().calls("delete account science"),
-            ["delete account name=science"]
-        );
-        assert_eq!(
-            TestSite::seeded().calls("delete account science cluster=beta"),
-            ["delete account name=science cluster=beta"]
-        );
-        assert_eq!(
-            TestSite::seeded().calls("delete cluster beta"),
-            ["delete cluster name=beta"]
-        );
-    }
-
-    #[test]
-    fn a_user_in_several_accounts_is_deleted_by_name() {
-        assert_eq!(
-            TestSite::seeded().calls("delete user ada,bo,cy"),
-            [
-                "delete user name=cy",
-                "delete user name=ada,bo account=chem,physics"
             ]
         );
     }

@@ -11,11 +11,40 @@ use crate::text::{nearest, quoted, some_of};
 /// The QOS or associations, and an error for each kind of name that matches none.
 pub fn select(snapshot: &Snapshot, selector: &Selector) -> (Vec<RecordId>, Vec<Finding>) {
     let ids = hits(snapshot, selector);
+    let faults = absent_names(snapshot, selector, &ids);
+    (ids, faults)
+}
+
+/// `ids` are what the selector hits.
+pub fn absent_names(snapshot: &Snapshot, selector: &Selector, ids: &[RecordId]) -> Vec<Finding> {
     let mut faults = unknown_names(snapshot, selector);
     if faults.is_empty() {
-        faults.extend(unmatched(snapshot, selector, &ids));
+        faults.extend(unmatched(snapshot, selector, ids));
     }
-    (ids, faults)
+    faults
+}
+
+/// The users, accounts, clusters or QOS themselves, if no condition is about associations.
+pub fn whole_records(snapshot: &Snapshot, selector: &Selector) -> Vec<RecordId> {
+    if !selector.picks_whole_records() {
+        return Vec::new();
+    }
+    let entity = selector.entity;
+    let mut ids: Vec<RecordId> = selector
+        .names
+        .iter()
+        .map(|name| entity.record(name))
+        .collect();
+    if ids.is_empty() {
+        let all = snapshot.records().map(|(id, _)| id);
+        ids.extend(all.filter(|id| id.kind() == entity.kind()).cloned());
+    }
+    ids.retain(|id| {
+        snapshot
+            .get(id)
+            .is_some_and(|record| passes_filters(snapshot, selector, id, record))
+    });
+    ids
 }
 
 /// In order.
@@ -105,15 +134,24 @@ fn passes_filters(
             Filter::Value(attribute) if attribute.shape() == Shape::QosList => {
                 snapshot.allowed_qos(id).contains(wanted)
             }
-            Filter::Value(attribute) => own_text(record, attribute).eq_ignore_ascii_case(wanted),
+            Filter::Value(attribute) => match id.assoc() {
+                Some(assoc) if filter.is_of_owner(selector.entity) => snapshot
+                    .get(&assoc.owner())
+                    .is_some_and(|owner| has_text(owner, attribute, wanted)),
+                _ => has_text(record, attribute, wanted),
+            },
         })
     })
 }
 
-fn own_text(record: &Record, attribute: Attribute) -> String {
-    match record.entry(&attribute.into()) {
-        Some((key, value)) => key.display(value),
-        None => attribute.row().unset.to_owned(),
+/// Of a value for each cluster, any one counts.
+fn has_text(record: &Record, attribute: Attribute, wanted: &str) -> bool {
+    let mut own = (record.own.iter())
+        .filter(|(key, _)| key.attribute == attribute)
+        .peekable();
+    match own.peek() {
+        None => attribute.row().unset.eq_ignore_ascii_case(wanted),
+        Some(_) => own.any(|(key, value)| key.display(value).eq_ignore_ascii_case(wanted)),
     }
 }
 
@@ -139,21 +177,44 @@ pub fn unknown_names(snapshot: &Snapshot, selector: &Selector) -> Vec<Finding> {
         .collect()
 }
 
-fn unknown(snapshot: &Snapshot, entity: Entity, names: &[Name]) -> Option<Finding> {
-    let clusters = snapshot.clusters();
-    let mut unknown = names
-        .iter()
-        .filter(|name| match entity {
-            Entity::Cluster => !clusters.contains(name),
-            Entity::Qos => snapshot.qos(name).is_none(),
-            _ => clusters
-                .iter()
-                .all(|cluster| snapshot.in_account(cluster, name).next().is_none()),
-        })
-        .peekable();
-    unknown.peek()?;
+/// Whether the site has it, as far as the snapshot shows.
+pub fn is_known(snapshot: &Snapshot, id: &RecordId) -> bool {
+    match id {
+        _ if snapshot.contains(id) => true,
+        RecordId::Cluster(cluster) => snapshot.clusters().contains(cluster),
+        RecordId::Account(account) => (snapshot.clusters().iter())
+            .any(|cluster| snapshot.in_account(cluster, account).next().is_some()),
+        RecordId::User(user) => snapshot.of_user(user).next().is_some(),
+        RecordId::Qos(_) | RecordId::Assoc(_) => false,
+    }
+}
+
+pub fn unknown<'a>(
+    snapshot: &Snapshot,
+    entity: Entity,
+    names: impl IntoIterator<Item = &'a Name>,
+) -> Option<Finding> {
+    let unknown = Vec::from_iter(
+        names
+            .into_iter()
+            .filter(|name| !is_known(snapshot, &entity.record(name))),
+    );
+    let help = meant_qos(snapshot, entity, unknown.first()?)
+        .unwrap_or_else(|| spelling_help(snapshot, entity));
     let why = format!("there is no {} {}", entity.noun(), listed(unknown));
-    Some(Finding::new(Code::NoMatch, why).help(spelling_help(snapshot, entity)))
+    Some(Finding::new(Code::NoMatch, why).help(help))
+}
+
+fn meant_qos(snapshot: &Snapshot, entity: Entity, name: &Name) -> Option<String> {
+    if entity != Entity::Qos {
+        return None;
+    }
+    let meant = nearest(
+        name,
+        snapshot.all_qos().map(|(id, _)| id.name().as_str()),
+        2,
+    )?;
+    Some(format!("did you mean {}?", quoted(meant)))
 }
 
 fn listed<'a>(names: impl IntoIterator<Item = &'a Name>) -> String {
@@ -178,7 +239,14 @@ fn spelling_help(snapshot: &Snapshot, entity: Entity) -> String {
 fn unmatched(snapshot: &Snapshot, selector: &Selector, ids: &[RecordId]) -> Option<Finding> {
     let assocs = ids.iter().filter_map(RecordId::assoc);
     let names = match selector.entity {
-        Entity::Cluster => missing(&selector.names, assocs.clone().map(|assoc| &assoc.cluster)),
+        Entity::Cluster => missing(
+            &selector.names,
+            assocs.clone().map(|assoc| &assoc.cluster).chain(
+                ids.iter()
+                    .filter(|id| id.assoc().is_none())
+                    .map(RecordId::name),
+            ),
+        ),
         _ => missing(&selector.names, ids.iter().map(RecordId::name)),
     };
     if !names.is_empty() || ids.is_empty() {
@@ -229,12 +297,7 @@ fn no_match(snapshot: &Snapshot, selector: &Selector, names: &[Name]) -> Finding
 
 fn likely_cause(snapshot: &Snapshot, selector: &Selector, name: &Name) -> Option<String> {
     if selector.entity == Entity::Qos && selector.has_only_names() {
-        let meant = nearest(
-            name,
-            snapshot.all_qos().map(|(id, _)| id.name().as_str()),
-            2,
-        )?;
-        return Some(format!("did you mean {}?", quoted(meant)));
+        return meant_qos(snapshot, selector.entity, name);
     }
     let names_partition = selector
         .partitions

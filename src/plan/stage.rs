@@ -1,11 +1,11 @@
 //! A run of requests whose net difference can be sent in place of them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::change::{Change, Update};
+use super::change::Change;
 use crate::finding::Place;
-use crate::model::{AssocId, Attribute, Kind, Name, Record, RecordId, Snapshot, Value, qos_list};
+use crate::model::{Attribute, Record, RecordId, Snapshot};
 
 /// The request that asked for something.
 #[derive(Clone, Debug)]
@@ -21,8 +21,6 @@ pub struct Touch {
     pub first: Origin,
     pub first_limit: Option<Origin>,
     pub first_other: Option<Origin>,
-    /// How the diff tells what the requests did beside limits.
-    pub unchecked: Vec<Arc<str>>,
 }
 
 #[derive(Default)]
@@ -30,8 +28,6 @@ pub struct Stage {
     pub touched: BTreeMap<RecordId, Touch>,
     /// The QOS that some account allows its members have changed.
     has_account_list_edit: bool,
-    /// Each association without its partition.
-    deleted: HashSet<RecordId>,
 }
 
 impl Stage {
@@ -44,7 +40,7 @@ impl Stage {
             Change::Create(..) if touch.is_some_and(|touch| touch.start.is_some()) => true,
             // An account stays when its associations go.
             Change::Delete(..) => touch.is_some_and(|touch| touch.start.is_none()),
-            Change::Create(id, _) | Change::Update(id, _) => {
+            Change::Create(..) | Change::Update(..) => {
                 change.updates().iter().any(|update| {
                     // Slurm checks each default against the list of that moment.
                     let needs_list =
@@ -52,55 +48,29 @@ impl Stage {
                     // Only a deletion takes a default account away, and it must find the one that was set.
                     let loses_new_default =
                         update.key.cluster().is_some() && update.after.is_none() && touch.is_some();
-                    needs_list || loses_new_default || self.names_deleted_record(id, update)
+                    needs_list || loses_new_default
                 })
             }
         }
     }
 
-    /// Deletions go last, so Slurm would take a name that it ought to reject.
-    fn names_deleted_record(&self, id: &RecordId, update: &Update) -> bool {
-        let Some(value) = &update.after else {
-            return false;
-        };
-        let mut names = value.name().into_iter().chain(Value::members(Some(value)));
-        names.any(
-            |name| match (update.key.shape().refers_to(), update.key.cluster()) {
-                (Some(Kind::Qos), _) => self
-                    .deleted
-                    .contains(&RecordId::Qos(Name::new(qos_list::qos_of(name)))),
-                (_, Some(cluster)) => self.deleted.contains(
-                    &AssocId::of_account(cluster, name)
-                        .with_user(id.name())
-                        .into(),
-                ),
-                _ => false,
-            },
-        )
+    /// `state` is what the stage leaves.
+    pub fn at_start<'a>(&'a self, id: &RecordId, state: &'a Snapshot) -> Option<&'a Record> {
+        match self.touched.get(id) {
+            Some(touch) => touch.start.as_deref(),
+            None => state.get(id),
+        }
     }
 
     /// Notes a change that is about to be applied to `state`.
-    pub fn note(
-        &mut self,
-        change: &Change,
-        state: &Snapshot,
-        origin: &Origin,
-        unchecked: Option<&Arc<str>>,
-    ) {
+    pub fn note(&mut self, change: &Change, state: &Snapshot, origin: &Origin) {
         let Some(id) = change.id() else { return };
         let touch = self.touched.entry(id.clone()).or_insert_with(|| Touch {
             start: state.shared(id).cloned(),
             first: origin.clone(),
             first_limit: None,
             first_other: None,
-            unchecked: Vec::new(),
         });
-        if let Change::Delete(..) = change {
-            let plain = id
-                .assoc()
-                .map(|assoc| assoc.with_partition(&Name::default()).into());
-            self.deleted.insert(plain.unwrap_or_else(|| id.clone()));
-        }
         let updates = change.updates();
         if updates.iter().any(|update| update.key.is_limit()) {
             touch.first_limit.get_or_insert_with(|| origin.clone());
@@ -109,7 +79,6 @@ impl Stage {
             || updates.iter().any(|update| !update.key.is_limit())
         {
             touch.first_other.get_or_insert_with(|| origin.clone());
-            touch.unchecked.extend(unchecked.cloned());
         }
         self.has_account_list_edit |= id.is_account_assoc()
             && touch.start.is_some()
@@ -182,20 +151,13 @@ mod tests {
     }
 
     #[test]
-    fn a_name_that_was_deleted_is_sent_after_the_deletion() {
-        let calls = TestSite::seeded()
-            .calls("delete user cy account=chem\nmodify user cy set DefaultAccount=chem\n");
-        assert_eq!(calls[0], "delete user name=cy account=chem cluster=alpha");
-    }
-
-    #[test]
     fn what_is_passed_on_keeps_its_place() {
-        let calls = TestSite::seeded().calls("add user dee account=chem\nadd coordinator account=chem name=dee\nadd user eve account=chem WCKeys=k\nadd user fay account=chem\n");
+        let calls = TestSite::seeded().calls("add user dee account=chem\nadd federation f\nadd user eve account=chem WCKeys=k\nadd user fay account=chem\n");
         assert_eq!(
             calls,
             [
                 "add user name=dee account=chem cluster=alpha",
-                "add coordinator account=chem name=dee",
+                "add federation f",
                 "add user name=eve account=chem cluster=alpha WCKeys=k",
                 "add user name=fay account=chem cluster=alpha"
             ]

@@ -25,7 +25,15 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
         return;
     };
     match state {
-        Some(state) => findings.extend(simulate(&action, request.place.as_ref(), state).findings),
+        Some(state) => {
+            let step = simulate(&action, request.manner, state);
+            findings.extend(step.unset.map(|unset| unset.fault));
+            // Where it would only get sacctmgr's "Nothing modified", it mends nothing.
+            if step.matches_nothing {
+                return;
+            }
+            findings.extend(step.findings)
+        }
         None => findings.extend(unconditional(&action)),
     }
     // A word that starts with '-' would be taken for a flag.
@@ -44,21 +52,10 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
 
 #[cfg(test)]
 mod tests {
-    use super::Fix;
     use crate::testing::TestSite;
 
     fn fixes(text: &str) -> Vec<String> {
-        let fixes = TestSite::seeded()
-            .planned(text)
-            .findings
-            .into_iter()
-            .filter_map(|finding| finding.fix);
-        fixes
-            .map(|fix| match *fix {
-                Fix::Corrected(words) => words.join(" "),
-                other => panic!("{other:?}"),
-            })
-            .collect()
+        TestSite::seeded().fixes(text)
     }
 
     #[test]

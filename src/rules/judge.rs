@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 
 use super::site::{Occasion, Site, Subject};
 use super::{
-    below_usage, inherited_limit, kills_running_jobs, limits_not_enforced, not_checked,
-    partition_defaults, partition_sibling, qos_overrides, rounded_value, tighter_limit_applies,
-    tiny_memory, untracked_tres, untyped_gpu_escape, untyped_usage, wrapped_negative, zero_limit,
+    below_usage, breaks_controller, in_use, inherited_limit, kills_running_jobs,
+    limits_not_enforced, not_checked, not_reversible, partition_defaults, partition_sibling,
+    qos_overrides, rounded_value, strands_jobs, tighter_limit_applies, tiny_memory, untracked_tres,
+    untyped_gpu_escape, untyped_usage, wrapped_negative, zero_limit,
 };
 use crate::finding::Finding;
-use crate::model::{Held, InForce, Key, Live, RecordId, Snapshot};
+use crate::model::{Held, InForce, Live, RecordId, Snapshot};
 use crate::plan::{Effect, Existence, Plan, RecordDiff};
 
 enum Rule {
     /// Each limit that a plan brings into force, however it does. In an audit: each own one.
     Limit(fn(&Site, &Subject) -> Option<Finding>),
+    /// Each limit of a QOS that a plan gives to an association.
+    Grant(fn(&Site, &Subject) -> Option<Finding>),
+    /// Once for a plan.
+    Plan(fn(&Site, &Plan) -> Option<Finding>),
     /// Each record that a plan hits.
     Record(fn(&Site, &RecordDiff) -> Vec<Finding>),
     /// Once in an audit.
@@ -39,16 +44,22 @@ const RULES: &[Rule] = &[
     Rule::Limit(partition_defaults::check),
     Rule::Record(rounded_value::check),
     Rule::Record(inherited_limit::check),
+    Rule::Grant(zero_limit::check),
+    Rule::Grant(untyped_gpu_escape::check),
+    Rule::Record(qos_overrides::on_grant),
+    Rule::Record(breaks_controller::check),
+    Rule::Plan(in_use::check),
+    Rule::Plan(strands_jobs::check),
+    Rule::Plan(not_reversible::check),
+    Rule::Plan(not_checked::of_wckeys),
 ];
 
 pub fn about_plan(plan: &Plan, live: &Live, occasion: Occasion) -> Vec<Finding> {
     let site = Site::new(&plan.after, live, Some(plan), occasion);
     let mut findings = Vec::new();
     let mut judged = Vec::new();
-    for diff in plan
-        .diffs()
-        .filter(|diff| diff.existence != Existence::Deleted)
-    {
+    let mut of_grants = BTreeSet::new();
+    for diff in plan.diffs() {
         let mut of_record = Vec::new();
         for effect in plan.effects(&diff) {
             let Some(limit) = effect.after else { continue };
@@ -60,6 +71,13 @@ pub fn about_plan(plan: &Plan, live: &Live, occasion: Occasion) -> Vec<Finding> 
             );
             judged.push(diff.id);
         }
+        // The same QOS may go to thousands.
+        let granted = plan
+            .qos_effects(&diff)
+            .into_iter()
+            .filter_map(|effect| effect.after);
+        let told = granted.flat_map(|limit| judge_grant(&site, diff.id, limit));
+        of_record.extend(told.filter(|finding| of_grants.insert(finding.message.clone())));
         for rule in RULES {
             if let Rule::Record(check) = rule {
                 of_record.extend(check(&site, &diff));
@@ -70,8 +88,41 @@ pub fn about_plan(plan: &Plan, live: &Live, occasion: Occasion) -> Vec<Finding> 
         of_record.retain(|finding| seen.insert(finding.message.clone()));
         findings.extend(of_record.into_iter().map(|finding| finding.at(diff.place)));
     }
+    for rule in RULES {
+        if let Rule::Plan(check) = rule {
+            findings.extend(check(&site, plan));
+        }
+    }
+    judged.extend(losers(plan).chain(&plan.resets));
     findings.extend(not_checked::of_advice(live, judged));
     findings
+}
+
+/// The QOS comes before the association, as it does for a job.
+fn judge_grant(site: &Site, id: &RecordId, limit: InForce) -> Vec<Finding> {
+    let lineage: Vec<Held> = site
+        .state
+        .lineage(limit.source)
+        .chain(site.state.lineage(id))
+        .collect();
+    let subject = Subject::new(&lineage, limit, None);
+    let findings = RULES.iter().filter_map(|rule| match rule {
+        Rule::Grant(check) => check(site, &subject),
+        _ => None,
+    });
+    findings
+        .map(|finding| finding.about(limit.source))
+        .collect()
+}
+
+/// The QOS and associations that are deleted, or lose a QOS.
+fn losers(plan: &Plan) -> impl Iterator<Item = &RecordId> {
+    let lose_qos = plan
+        .changed()
+        .filter(|diff| diff.existence == Existence::Kept && !plan.qos_change(diff).lost.is_empty());
+    not_reversible::topmost_deleted(plan)
+        .into_iter()
+        .chain(lose_qos.map(|diff| diff.id))
 }
 
 pub fn about_site(state: &Snapshot, live: &Live) -> Vec<Finding> {
@@ -119,20 +170,39 @@ fn judged_on<'a>(id: &'a RecordId, limit: InForce<'a>) -> &'a RecordId {
     }
 }
 
-/// The limits whose usage and jobs matter: those that get tighter on the controller's cluster.
-pub fn lowered<'a>(plan: &'a Plan, live: &Live) -> Vec<(&'a RecordId, &'a Key)> {
-    let mut lowered = Vec::new();
+/// The records whose jobs, and those whose usage, the rules need of the controller's cluster.
+#[derive(Default)]
+pub struct LiveNeeds<'a> {
+    pub jobs: Vec<&'a RecordId>,
+    pub usage: Vec<&'a RecordId>,
+}
+
+pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
+    let mut needs = LiveNeeds::default();
     for diff in plan
         .diffs()
-        .filter(|diff| diff.existence == Existence::Kept && live.controller_for(diff.id).is_some())
+        .filter(|diff| diff.existence == Existence::Kept)
     {
         for Effect { before, after, .. } in plan.effects(&diff) {
             if let Some(after) =
                 after.filter(|after| before.is_none_or(|before| after.amount() < before.amount()))
             {
-                lowered.push((judged_on(diff.id, after), after.key));
+                let id = judged_on(diff.id, after);
+                needs.jobs.push(id);
+                needs
+                    .usage
+                    .extend(after.key.attribute.row().sum.is_some().then_some(id));
             }
         }
     }
-    lowered
+    needs.jobs.extend(losers(plan));
+    needs.usage.extend(
+        not_reversible::topmost_deleted(plan)
+            .into_iter()
+            .chain(&plan.resets),
+    );
+    for ids in [&mut needs.jobs, &mut needs.usage] {
+        ids.retain(|id| live.controller_for(id).is_some());
+    }
+    needs
 }

@@ -1,16 +1,21 @@
-//! The advice: will a well-formed limit do its job? One file for each code. No I/O.
+//! The advice: will a well-formed change do its job, and no harm? One file for each code. No I/O.
 
 mod below_usage;
+mod breaks_controller;
+pub mod controller_differs;
+mod in_use;
 mod inherited_limit;
 mod judge;
 mod kills_running_jobs;
 pub mod limits_not_enforced;
 pub mod not_checked;
+mod not_reversible;
 mod partition_defaults;
 mod partition_sibling;
 mod qos_overrides;
 mod rounded_value;
 mod site;
+mod strands_jobs;
 mod tighter_limit_applies;
 mod tiny_memory;
 mod untracked_tres;
@@ -19,5 +24,5 @@ mod untyped_usage;
 mod wrapped_negative;
 mod zero_limit;
 
-pub use judge::{about_plan, about_site, lowered};
+pub use judge::{about_plan, about_site, live_needs};
 pub use site::Occasion;

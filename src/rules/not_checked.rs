@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::site::Site;
 use crate::finding::{Code, Finding};
-use crate::model::{Live, Name, RecordId};
+use crate::model::{Kind, Live, Name, RecordId};
+use crate::plan::Plan;
 use crate::text::some_of;
 
 const ALL_CHECKS: &str = "enforcement, untyped GPU requests, partitions, usage and running jobs";
@@ -27,6 +29,16 @@ pub(super) fn of_advice<'a>(
         }
     };
     Some(Finding::new(Code::NotChecked, why))
+}
+
+/// Wckeys are not in our model.
+pub(super) fn of_wckeys(_: &Site, plan: &Plan) -> Option<Finding> {
+    let takes_wckeys = plan.before.tracks_wckeys
+        && plan
+            .deleted()
+            .any(|id| matches!(id.kind(), Kind::User | Kind::Cluster));
+    let why = "not checked: wckeys, which go with a user or a cluster, and which undo does not bring back";
+    takes_wckeys.then(|| Finding::new(Code::NotChecked, why))
 }
 
 /// For the answer of `limits` about these records.

@@ -1,9 +1,12 @@
 //! A QOS with the same limit wins, larger or smaller.
 
+use std::collections::BTreeSet;
+
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding, Fix};
 use crate::in_force::{precedence, reachable_partitions};
-use crate::model::{InForce, Partition};
+use crate::model::{Held, InForce, Key, Partition, binding};
+use crate::plan::RecordDiff;
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let rivals = rivals(site, subject);
@@ -24,17 +27,63 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
                 .then(|| (rival, "that use it".to_owned())),
         }
     })?;
-    let why = format!(
-        "{} sets {}, which replaces {} for jobs {jobs}",
-        rival.source.brief(),
-        rival.key.word_for(rival.amount()),
-        subject.described()
-    );
+    let why = replaces(rival, subject.limit, &jobs);
     let help = "to let this limit apply, clear the other, for all who use that QOS";
     Some(
         Finding::new(Code::QosOverrides, why)
             .help(help)
             .fix(Fix::clear(rival.source, rival.key)),
+    )
+}
+
+/// The same, where it is the QOS that is new to the record. To lift an account's limit is often
+/// just what a grant is for, so that is only a note.
+pub fn on_grant(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
+    let Some(plan) = site.plan else {
+        return Vec::new();
+    };
+    let gained = plan.qos_change(diff).gained;
+    if gained.is_empty() {
+        return Vec::new();
+    }
+    let lineage: Vec<Held> = site.state.lineage(diff.id).collect();
+    let keys: BTreeSet<&Key> = lineage
+        .iter()
+        .flat_map(|(_, record)| record.limits())
+        .map(|(key, _)| key)
+        .collect();
+    let mut findings = Vec::new();
+    // A limit that changes too is judged as any other.
+    for key in keys
+        .into_iter()
+        .filter(|key| diff.updates.iter().all(|update| update.key != **key))
+    {
+        for limit in binding(lineage.iter().copied(), key.attribute, key.item()) {
+            let rivals = rivals(site, &Subject::new(&lineage, limit, None));
+            for rival in rivals
+                .into_iter()
+                .filter(|rival| gained.contains(rival.source.name()))
+            {
+                let finding =
+                    Finding::new(Code::QosOverrides, replaces(rival, limit, "that use it"))
+                        .about(diff.id);
+                findings.push(if limit.source == diff.id {
+                    finding
+                } else {
+                    finding.into_note()
+                });
+            }
+        }
+    }
+    findings
+}
+
+fn replaces(rival: InForce, limit: InForce, jobs: &str) -> String {
+    format!(
+        "{} sets {}, which replaces {} for jobs {jobs}",
+        rival.source.brief(),
+        rival.key.word_for(rival.amount()),
+        limit.described()
     )
 }
 
@@ -91,6 +140,18 @@ mod tests {
             "modify user ada set GrpTRES=cpu=500 QOS+=workgroup",
             &["QOS workgroup"],
         );
+    }
+
+    #[test]
+    fn a_grant_alone_tells_what_it_replaces() {
+        const GRANT: &str = "modify user ada set QOS+=workgroup";
+        rule().is_silent(GRANT);
+        rule()
+            .with("alpha/chem/ada", "GrpTRES=cpu=8")
+            .says(GRANT, &["warning", "replaces GrpTRES=cpu=8 on user ada"]);
+        rule()
+            .with("alpha/chem", "GrpTRES=cpu=8")
+            .says(GRANT, &["note", "on account chem"]);
     }
 
     #[test]

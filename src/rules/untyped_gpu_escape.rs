@@ -107,6 +107,18 @@ mod tests {
     }
 
     #[test]
+    fn a_granted_qos_is_judged_with_the_users_own_caps() {
+        rule().says(
+            "modify user ada set QOS+=workgroup",
+            &["note", "only GrpTRES=gres/gpu=12 on account science"],
+        );
+        rule().says(
+            "modify user root cluster=alpha set QOS+=workgroup",
+            &["warning", "can take every a100"],
+        );
+    }
+
+    #[test]
     fn a_submit_plugin_silences_it() {
         rule()
             .with_controller(|controller| controller.has_submit_plugin = true)

@@ -84,6 +84,14 @@ mod tests {
     }
 
     #[test]
+    fn so_does_one_in_a_qos_that_is_granted() {
+        rule().with("qos/workgroup", "MaxTRESPU=gres/gpu=0").says(
+            "modify user ada,bo set QOS+=workgroup",
+            &["gres/gpu=0 on QOS workgroup"],
+        );
+    }
+
+    #[test]
     fn a_new_record_is_not_told_of_what_it_inherits() {
         rule()
             .with("alpha/chem", "MaxJobs=0")

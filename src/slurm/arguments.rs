@@ -35,10 +35,12 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
                 .map(|settings| modify(&selector, settings, spellings))
                 .collect()
         }
-        Operation::Delete(selector) => parts(selector)
-            .iter()
-            .map(|part| [start("delete", part), part.words()].concat())
-            .collect(),
+        Operation::Delete(selector) => parts(selector).into_iter().map(delete).collect(),
+        Operation::DeleteMembers(selector) => {
+            parts(selector).into_iter().map(delete_members).collect()
+        }
+        Operation::Grant(selector) => coordinator("add", selector),
+        Operation::Revoke(selector) => coordinator("delete", selector),
         Operation::Rename { from, to } => {
             let user = Selector::named(Entity::User, vec![from.clone()]);
             let mut words = modify(&user, &Settings::new(), spellings);
@@ -48,7 +50,7 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
             ));
             vec![words]
         }
-        Operation::Other => vec![Vec::new()],
+        Operation::AsTyped(_) | Operation::Other => vec![Vec::new()],
     };
     for words in &mut runs {
         words.extend_from_slice(&call.passed_on);
@@ -58,6 +60,38 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
 
 fn start(verb: &str, selector: &Selector) -> Vec<String> {
     vec![verb.to_owned(), selector.entity.word().to_owned()]
+}
+
+fn delete(mut selector: Selector) -> Vec<String> {
+    // sacctmgr refuses root by name. It goes only where all of a cluster's associations do.
+    if selector.entity == Entity::Account
+        && selector.names == [Name::root()]
+        && !selector.clusters.is_empty()
+    {
+        selector.names.clear();
+    }
+    [start("delete", &selector), selector.words()].concat()
+}
+
+fn delete_members(selector: Selector) -> Vec<String> {
+    let users = format!("user={}", Name::join(&selector.names));
+    let accounts = Selector {
+        entity: Entity::Account,
+        names: selector.accounts.clone(),
+        accounts: Vec::new(),
+        ..selector
+    };
+    let mut words = accounts.words();
+    words.insert(1, users);
+    [start("delete", &accounts), words].concat()
+}
+
+fn coordinator(verb: &str, selector: &Selector) -> Vec<Vec<String>> {
+    let start = vec![verb.to_owned(), "coordinator".to_owned()];
+    parts(selector)
+        .iter()
+        .map(|part| [start.clone(), part.words()].concat())
+        .collect()
 }
 
 fn modify(selector: &Selector, settings: &Settings, spellings: &Spellings) -> Vec<String> {

@@ -11,6 +11,11 @@ pub fn read(text: &str) -> HashMap<UsageKey, Usage> {
     for line in text.lines() {
         let Some(id) = record_of(line) else { continue };
         let mut owner = UsageKey::Record(id.clone());
+        let raw = line
+            .split(' ')
+            .find_map(|item| item.strip_prefix("UsageRaw")?.split_once('='));
+        let whole = raw.and_then(|(_, amounts)| amounts.split('.').next()?.parse().ok());
+        all.entry(owner.clone()).or_default().raw = whole.unwrap_or(0);
         let mut is_among_users = false;
         for mut item in line.split(' ') {
             // A QOS has one block for each account, then one for each user.

@@ -92,10 +92,15 @@ impl Slurm {
     }
 
     pub(super) fn run_sacctmgr(&self, words: &[&str]) -> Result<Output> {
+        self.run_answering(words, "")
+    }
+
+    /// `answers` are for the questions that sacctmgr asks without `-i`.
+    pub(super) fn run_answering(&self, words: &[&str], answers: &str) -> Result<Output> {
         let command = Exec::cmd(&self.sacctmgr)
             .args(words)
             .env_extend([locate::relay(&self.sacctmgr, words)]);
-        process::run("sacctmgr", self.prepare(command), self.timeout)
+        process::run("sacctmgr", self.prepare(command), answers, self.timeout)
     }
 
     /// The output of a sacctmgr command that only reads.
@@ -114,7 +119,7 @@ impl Slurm {
     /// The output of scontrol, sinfo or squeue.
     pub(super) fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
         let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?).args(words);
-        let output = process::run(program, self.prepare(command), self.controller_timeout)?;
+        let output = process::run(program, self.prepare(command), "", self.controller_timeout)?;
         if output.ended != Ended::Status(0) {
             bail!("{program}: {}", output.complaint());
         }

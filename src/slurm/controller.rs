@@ -81,7 +81,7 @@ impl Slurm {
         let wants_jobs = query.all_jobs || !query.job_accounts.is_empty();
         let mut questions = Vec::new();
         if wants_jobs {
-            let mut words = vec!["-a", "-h", "-t", "PD,R", "-O", JOB_COLUMNS];
+            let mut words = vec!["-a", "-h", "-t", "PD,R,S", "-O", JOB_COLUMNS];
             if !query.all_jobs {
                 words.extend(job_accounts.as_deref());
             }
@@ -234,7 +234,7 @@ pub(super) fn read_job(line: &str) -> Option<Job> {
     ] = <[&str; 11]>::try_from(Vec::from_iter(line.splitn(11, '|'))).ok()?;
     Some(Job {
         id: id.to_owned(),
-        running: state == "RUNNING",
+        running: state != "PENDING",
         user: Name::new(user),
         uid: Name::new(uid),
         account: Name::new(account),

@@ -83,7 +83,7 @@ impl Slurm {
             .collect()
     }
 
-    fn json_list(&self, key: &str, words: &[&str]) -> Vec<Json> {
+    pub(super) fn json_list(&self, key: &str, words: &[&str]) -> Vec<Json> {
         let output = self
             .ask(&[&["--json", "show"], words].concat())
             .unwrap_or_default();

@@ -1,4 +1,4 @@
-use super::rows::Layout;
+use super::rows::{Interned, Layout};
 use super::{assoc_mgr, controller};
 use crate::model::{Attribute, Kind};
 use crate::testing::fuzz::run;
@@ -9,9 +9,15 @@ fn parsable_output() {
         "7|alpha|7|chem|7|ada|7||7|cpu=4,mem=1.50T|gres/gpu:a100=2|mem=16?|||||1||||||1-00:00:00|01:30:00|7\n",
     ];
     let layout = Layout::of_records(Kind::Association, &[]);
-    assert_eq!(layout.records(ROWS[0]).unwrap()[0].1.own.len(), 7);
+    assert_eq!(
+        layout.records(ROWS[0], &mut Interned::default()).unwrap()[0]
+            .1
+            .own
+            .len(),
+        7
+    );
     run(ROWS, |bytes| {
-        drop(layout.records(&String::from_utf8_lossy(bytes)))
+        drop(layout.records(&String::from_utf8_lossy(bytes), &mut Interned::default()))
     });
 }
 
@@ -19,9 +25,15 @@ fn parsable_output() {
 fn output_without_ids() {
     const ROWS: &[&str] = &["a|a|a|wet|lab|a|uni|a|None|a|a\nb|b|b|x|b||b|UsersAreCoords|b|b\n"];
     let layout = Layout::of_records(Kind::Account, Attribute::ALL);
-    assert_eq!(layout.records(ROWS[0]).unwrap().len(), 2);
+    assert_eq!(
+        layout
+            .records(ROWS[0], &mut Interned::default())
+            .unwrap()
+            .len(),
+        2
+    );
     run(ROWS, |bytes| {
-        drop(layout.records(&String::from_utf8_lossy(bytes)))
+        drop(layout.records(&String::from_utf8_lossy(bytes), &mut Interned::default()))
     });
 }
 

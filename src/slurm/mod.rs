@@ -1,10 +1,11 @@
-//! The only code that starts Slurm's programs: argument lists, no shell, no stdin, a deadline on each.
+//! The only code that starts Slurm's programs: argument lists, no shell, a deadline on each.
 
 mod arguments;
 mod assoc_mgr;
 mod client;
 mod conditions;
 mod controller;
+mod coordinators;
 mod exact;
 #[cfg(test)]
 mod fuzz;
@@ -24,5 +25,5 @@ pub use client::Slurm;
 pub use controller::LoadQuery;
 pub use join::join;
 pub use locate::relayed_arguments;
-pub use send::Sent;
+pub use send::{Sent, Style};
 pub use show::NameList;

@@ -1,6 +1,8 @@
-//! One child process, with no stdin and a deadline.
+//! One child process, with a deadline. It never gets our stdin.
 
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -57,9 +59,13 @@ pub fn one_line<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     line[..line.floor_char_boundary(600)].to_owned()
 }
 
-pub fn run(program: &str, command: Exec, timeout: Duration) -> Result<Output> {
+/// `input` must fit into a pipe.
+pub fn run(program: &str, command: Exec, input: &str, timeout: Duration) -> Result<Output> {
+    let (stdin, mut writer) = io::pipe()?;
+    writer.write_all(input.as_bytes())?;
+    drop(writer);
     let mut job = command
-        .stdin(Redirection::Null)
+        .stdin(File::from(OwnedFd::from(stdin)))
         .stdout(Redirection::Pipe)
         .stderr(Redirection::Pipe)
         .start()
@@ -116,7 +122,7 @@ mod tests {
 
     fn shell(script: &str, seconds: f32) -> Result<Output> {
         let command = Exec::cmd("sh").args(["-c", script]);
-        run("sh", command, Duration::from_secs_f32(seconds))
+        run("sh", command, "", Duration::from_secs_f32(seconds))
     }
 
     #[test]

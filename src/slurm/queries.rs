@@ -131,11 +131,15 @@ impl Slurm {
             queries.push(self.record_query(Kind::Association, conditions, scope));
         }
         for &kind in &scope.kinds {
-            let conditions = if kind == Kind::User {
-                conditions::of_users(scope)
-            } else {
-                Conditions::new()
-            };
+            let mut conditions = Conditions::new();
+            if kind == Kind::User {
+                conditions = conditions::of_users(scope);
+                conditions.extend(
+                    scope
+                        .has(Attribute::Coordinator)
+                        .then(|| "WithCoord".to_owned()),
+                );
+            }
             // The query below tells which clusters there are.
             if kind != Kind::Cluster || Attribute::of(kind).any(|attribute| scope.has(attribute)) {
                 queries.push(self.record_query(kind, conditions, scope));
@@ -176,7 +180,12 @@ impl Slurm {
         snapshot.scope = scope.clone();
         for part in join_all(queries)? {
             match part {
-                Part::Records(Records { rows, unknown }) => {
+                Part::Records(Records {
+                    rows,
+                    unknown,
+                    capitals,
+                }) => {
+                    snapshot.capitals.extend(capitals);
                     rows.into_iter()
                         .for_each(|(id, record)| snapshot.insert(id, record));
                     snapshot
@@ -196,6 +205,7 @@ impl Slurm {
             snapshot.tres = self.enough_tres(&snapshot)?;
         }
         self.make_exact(&mut snapshot);
+        self.keep_own_rights(&mut snapshot)?;
         Ok(snapshot)
     }
 

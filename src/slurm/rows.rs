@@ -102,13 +102,17 @@ impl Layout {
     }
 
     pub fn cells(&self, output: &str) -> Result<Vec<(RecordId, Vec<String>)>> {
-        self.read_rows(output, |row, _| {
+        self.read_rows(output, &mut Interned::default(), |row, _| {
             Ok((row.id, row.cells.into_iter().map(str::to_owned).collect()))
         })
     }
 
-    pub fn records(&self, output: &str) -> Result<Vec<(RecordId, Record)>> {
-        self.read_rows(output, |row, interned| {
+    pub fn records(
+        &self,
+        output: &str,
+        interned: &mut Interned,
+    ) -> Result<Vec<(RecordId, Record)>> {
+        self.read_rows(output, interned, |row, interned| {
             let record = self.record(&row, interned)?;
             Ok((row.id, record))
         })
@@ -117,16 +121,16 @@ impl Layout {
     fn read_rows<T>(
         &self,
         mut output: &str,
+        interned: &mut Interned,
         read: impl Fn(Row, &mut Interned) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let mut interned = Interned::default();
         let mut results = Vec::new();
         while !output.is_empty() {
             let start = output;
             let row = self
-                .next_row(&mut output, &mut interned)
+                .next_row(&mut output, interned)
                 .ok_or_else(|| anyhow!(unexpected(start)))?;
-            results.push(read(row, &mut interned).with_context(|| unexpected(start))?);
+            results.push(read(row, interned).with_context(|| unexpected(start))?);
         }
         Ok(results)
     }
@@ -262,9 +266,15 @@ fn read_cell(
 
 /// One copy of each name, for sites with many associations.
 #[derive(Default)]
-struct Interned(HashMap<Box<str>, Name>);
+pub struct Interned(HashMap<Box<str>, Name>);
 
 impl Interned {
+    /// The names that were printed with capitals.
+    pub fn capitals(self) -> impl Iterator<Item = (Name, String)> {
+        let spelled = self.0.into_iter().filter(|(text, name)| **text != **name);
+        spelled.map(|(text, name)| (name, text.into()))
+    }
+
     fn name(&mut self, text: &str) -> Name {
         match self.0.get(text) {
             Some(name) => name.clone(),
@@ -291,7 +301,7 @@ mod tests {
     #[test]
     fn names_may_hold_the_separator_and_newlines() {
         let records = with_max_tres(Kind::Association)
-            .records("7|c|7|a|b\n|7|7|7||7|cpu=4|7\n")
+            .records("7|c|7|a|b\n|7|7|7||7|cpu=4|7\n", &mut Interned::default())
             .unwrap();
         let assoc = records[0].0.assoc().unwrap();
         assert_eq!(
@@ -311,7 +321,9 @@ mod tests {
         let layout = Layout::of_records(Kind::Account, &[Attribute::Description]);
         let rows =
             ["a|b\nc", "d"].map(|name| format!("{name}|{name}|{name}|x|y\n|{name}|{name}\n"));
-        let records = layout.records(&rows.concat()).unwrap();
+        let records = layout
+            .records(&rows.concat(), &mut Interned::default())
+            .unwrap();
         assert_eq!(records[0].0, RecordId::Account(Name::new("a|b\nc")));
         assert_eq!(
             records[1].1.get(Attribute::Description),
@@ -323,7 +335,7 @@ mod tests {
     fn a_cut_row_is_an_error() {
         assert!(
             with_max_tres(Kind::Qos)
-                .records("1|normal|1|cpu=41")
+                .records("1|normal|1|cpu=41", &mut Interned::default())
                 .is_err()
         );
     }

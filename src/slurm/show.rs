@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::client::Slurm;
-use super::rows::Layout;
+use super::rows::{Interned, Layout};
 use crate::model::{Attribute, Kind, Name, Record, RecordId, Release, SiteTres, Tres};
 
 /// The names that completion offers.
@@ -18,6 +18,7 @@ pub struct Records {
     pub rows: Vec<(RecordId, Record)>,
     /// What was asked for, and this sacctmgr is too old to show.
     pub unknown: Vec<Attribute>,
+    pub capitals: Vec<(Name, String)>,
 }
 
 pub type Cells = Vec<(RecordId, Vec<String>)>;
@@ -43,9 +44,12 @@ impl Slurm {
             let layout = Layout::of_records(kind, &attributes);
             let error = match self.show(layout.entity(), conditions, &layout.format()) {
                 Ok(output) => {
+                    let mut interned = Interned::default();
+                    let rows = layout.records(&output, &mut interned)?;
                     return Ok(Records {
-                        rows: layout.records(&output)?,
+                        rows,
                         unknown,
+                        capitals: interned.capitals().collect(),
                     });
                 }
                 Err(error) => error,

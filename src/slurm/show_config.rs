@@ -38,6 +38,9 @@ impl<'a> ShownConfig<'a> {
             .or(self.get("SLURM_VERSION"))
             .and_then(Release::parse);
         snapshot.default_qos = self.names("DefaultQOS");
+        snapshot.tracks_wckeys = self
+            .all("TrackWCKey")
+            .any(|value| value.eq_ignore_ascii_case("yes"));
         snapshot.private = self
             .all("PrivateData")
             .any(|value| value.contains("users") || value.contains("accounts"));

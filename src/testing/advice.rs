@@ -65,6 +65,16 @@ impl Advised {
         self.with_usage_of(UsageKey::Record(id(path)), limit, used)
     }
 
+    pub fn with_raw_usage(mut self, path: &str, raw: u64) -> Self {
+        self.live
+            .load
+            .usage
+            .entry(UsageKey::Record(id(path)))
+            .or_default()
+            .raw = raw;
+        self
+    }
+
     pub fn with_usage_of(mut self, owner: UsageKey, limit: &str, used: u64) -> Self {
         self.live
             .load

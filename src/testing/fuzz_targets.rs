@@ -39,7 +39,7 @@ const LINES: &[&str] = &[
 fn command_lines() {
     run(LINES, |bytes| {
         let words = Vec::from_iter(String::from_utf8_lossy(bytes).split(' ').map(String::from));
-        input::command::guard(&words);
+
         let _ = input::command::parse_conditions(&words);
         follow(Input::Script(Script::of_command(words)));
     });

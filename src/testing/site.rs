@@ -3,7 +3,7 @@
 //! A path names a record: `alpha/chem`, `alpha/physics/bo/short`, `qos/normal`, `user/ada`,
 //! `account/chem` or `cluster/alpha`.
 
-use crate::finding::Finding;
+use crate::finding::{Finding, Fix};
 use crate::input::{self, Input, LoadArgs, Script};
 use crate::model::{
     AssocId, Attribute, Key, Name, Record, RecordId, Release, Settings, Shape, SiteTres, Snapshot,
@@ -184,6 +184,33 @@ impl TestSite {
     #[track_caller]
     pub fn calls(&self, text: &str) -> Vec<String> {
         Self::calls_of(&self.plan(text))
+    }
+
+    /// The corrected lines that the planner offers.
+    pub fn fixes(&self, text: &str) -> Vec<String> {
+        let fixes = self
+            .planned(text)
+            .findings
+            .into_iter()
+            .filter_map(|finding| finding.fix);
+        let lines = fixes.map(|fix| match *fix {
+            Fix::Corrected(words) => words.join(" "),
+            other => panic!("{other:?}"),
+        });
+        lines.collect()
+    }
+
+    /// Of one command, for a caller who expects sacctmgr's answer.
+    #[track_caller]
+    pub fn as_sacctmgr(&self, line: &str) -> Plan {
+        let script = Script {
+            as_sacctmgr: true,
+            ..Script::of_command(shlex::split(line).unwrap())
+        };
+        let Planned { plan, findings } =
+            plan::plan(&Source::Input(Input::Script(script)), self.0.clone());
+        assert!(!findings.iter().any(Finding::is_error), "{findings:#?}");
+        plan
     }
 
     /// Each run of sacctmgr.

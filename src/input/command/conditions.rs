@@ -1,12 +1,15 @@
 //! The words that say which records a command means.
 
 use std::collections::HashSet;
+use std::mem;
 
 use crate::finding::{Code, Finding};
-use crate::input::keywords::Meaning;
+use crate::input::action::{Command, Op};
+use crate::input::keywords::{IS_IGNORED, Meaning, Verb};
 use crate::input::names::{self, MAX_NAMES};
+use crate::input::value;
 use crate::input::word::{Operator, Pair, Word, unquoted};
-use crate::model::{Attribute, Entity, Filter, Name, Selector};
+use crate::model::{Attribute, Entity, Filter, Kind, Name, Selector};
 use crate::text::quoted;
 
 pub struct Conditions {
@@ -14,20 +17,36 @@ pub struct Conditions {
     /// What an `add` would create, in its own letter case.
     pub typed_names: Vec<String>,
     pub faults: Vec<Finding>,
-    adding: bool,
-    /// An unquoted `partition=`, which may be an unset variable.
+    /// The meanings of those that only sacctmgr can apply. Each is among the faults.
+    pub unusable: Vec<Meaning>,
+    verb: Verb,
+    /// The users among an account's conditions.
+    members: Vec<Name>,
+    /// The faults that count or not by what else is on the line: an unquoted `partition=`,
     empty_partition: Option<Finding>,
+    /// a filter on a user's or an account's own record,
+    owner_filter: Option<Finding>,
+    /// and what turns an account's command to its users.
+    turn_to_users: Option<Finding>,
 }
 
 impl Conditions {
-    pub fn new(entity: Entity, adding: bool) -> Self {
+    pub fn new(entity: Entity, verb: Verb) -> Self {
         Self {
             selector: Selector::named(entity, Vec::new()),
             typed_names: Vec::new(),
             faults: Vec::new(),
-            adding,
+            unusable: Vec::new(),
+            verb,
+            members: Vec::new(),
             empty_partition: None,
+            owner_filter: None,
+            turn_to_users: None,
         }
+    }
+
+    fn is_adding(&self) -> bool {
+        self.verb == Verb::Add
     }
 
     pub fn bare(&mut self, word: Word) {
@@ -43,7 +62,7 @@ impl Conditions {
         } else if is_empty && meaning == Meaning::Partitions && self.selector.entity == Entity::User
         {
             self.selector.partitions.push(Name::default());
-            if value.is_empty() && !self.adding {
+            if value.is_empty() && !self.is_adding() {
                 let fault = Finding::new(
                     Code::EmptyName,
                     "a condition is empty: is a shell variable unset?",
@@ -51,9 +70,32 @@ impl Conditions {
                 self.empty_partition = Some(fault.mark(word.text, word.all(), "it picks no user"));
             }
         } else if !is_empty && let Some(fault) = self.ignored(meaning) {
+            self.unusable.push(meaning);
             self.faults.push(word.marked(fault));
         } else {
+            self.note_doubt(meaning, word);
             self.list(meaning, word, value);
+        }
+    }
+
+    fn note_doubt(&mut self, meaning: Meaning, word: Word) {
+        let entity = self.selector.entity;
+        match meaning {
+            Meaning::Filter(filter) if filter.is_of_owner(entity) => {
+                let why =
+                    "sacctmgr ignores this condition where associations are picked or changed";
+                let help = format!("name the {} instead", entity.noun());
+                self.owner_filter =
+                    Some(word.marked(Finding::new(Code::IgnoredCondition, why).help(help)));
+            }
+            Meaning::Members | Meaning::Partitions if entity == Entity::Account => {
+                let why =
+                    "with this condition sacctmgr changes users' associations, not the account";
+                let help = "to change an account's users, write modify user where account=NAME";
+                self.turn_to_users =
+                    Some(word.marked(Finding::new(Code::IgnoredCondition, why).help(help)));
+            }
+            _ => {}
         }
     }
 
@@ -62,7 +104,7 @@ impl Conditions {
             let why = "a condition cannot add or exclude: sacctmgr would take this as a plain '='";
             return Some(Finding::new(Code::BadOperator, why));
         }
-        if self.adding && meaning == Meaning::Partitions && (2..=3).contains(&pair.key.len()) {
+        if self.is_adding() && meaning == Meaning::Partitions && (2..=3).contains(&pair.key.len()) {
             let why = format!(
                 "{} is Parent before Slurm 23.11, and Partition since",
                 quoted(pair.key)
@@ -80,13 +122,10 @@ impl Conditions {
     fn ignored(&self, meaning: Meaning) -> Option<Finding> {
         let entity = self.selector.entity;
         let (why, help) = match meaning {
-            Meaning::Partitions if entity != Entity::User => (
-                "only a user's association has a partition",
-                "to change an account's users, write modify user where account=NAME".to_owned(),
-            ),
             Meaning::Filter(Filter::Value(Attribute::Parent)) if entity == Entity::User => {
                 ("parent= matches no user", "write account=NAME".to_owned())
             }
+            Meaning::WcKeys => (IS_IGNORED, "name the user instead".to_owned()),
             Meaning::Unusable(why) => (why, format!("name the {} instead", entity.noun())),
             _ => return None,
         };
@@ -99,7 +138,7 @@ impl Conditions {
             Err(fault) => {
                 let hits_accounts = meaning == Meaning::Names
                     && self.selector.entity == Entity::User
-                    && !self.adding
+                    && !self.is_adding()
                     && unquoted(value).is_empty();
                 let label = if hits_accounts {
                     "sacctmgr would change every account"
@@ -109,7 +148,11 @@ impl Conditions {
                 return self.faults.push(fault.mark(word.text, word.all(), label));
             }
         };
+        if let Meaning::Filter(Filter::Value(attribute @ Attribute::AdminLevel)) = meaning {
+            return self.level(attribute, word, value);
+        }
         let list = match meaning {
+            Meaning::Members => &mut self.members,
             Meaning::Accounts => &mut self.selector.accounts,
             Meaning::Clusters => &mut self.selector.clusters,
             Meaning::Partitions => &mut self.selector.partitions,
@@ -123,13 +166,68 @@ impl Conditions {
                 .push(Finding::new(Code::BadName, why).help("split it"));
         }
         list.extend(typed.iter().map(|name| Name::new(name)));
-        if self.adding && matches!(meaning, Meaning::Names | Meaning::Partitions) {
+        if self.is_adding() && matches!(meaning, Meaning::Names | Meaning::Partitions) {
             self.typed_names.extend(typed);
         }
     }
 
+    /// A level may be abbreviated.
+    fn level(&mut self, attribute: Attribute, word: Word, text: &str) {
+        let level = match value::read(attribute, Operator::Assign, text) {
+            Ok(Op::Set(level)) => level.name().cloned(),
+            Ok(_) => Some(Name::new(attribute.row().unset)),
+            Err(misread) => {
+                let fault = Finding::new(misread.code, misread.why).help(misread.help);
+                return self.faults.push(word.marked(fault));
+            }
+        };
+        let filter = self.selector.filters.entry(Filter::Value(attribute));
+        filter.or_default().extend(level);
+    }
+
+    /// The faults of conditions that count only in a command that sets no limit.
+    pub fn take_doubts(&mut self) -> impl Iterator<Item = Finding> + use<> {
+        self.owner_filter
+            .take()
+            .into_iter()
+            .chain(self.turn_to_users.take())
+    }
+
+    /// Judges the conditions that depend on what the command sets.
+    fn judge_doubts(&mut self, command: &mut Command, sets_limit: bool) {
+        if sets_limit {
+            let doubts = self.take_doubts();
+            return self.faults.extend(doubts);
+        }
+        let sets_assocs = command.attributes().any(is_of_assocs) || command.raw_usage.is_some();
+        if sets_assocs
+            || !command.passed_on.is_empty()
+            || !self.selector.picks_whole_records()
+            || !self.members.is_empty()
+        {
+            self.faults.extend(self.owner_filter.take());
+        }
+        let Some(doubt) = self.turn_to_users.take() else {
+            return;
+        };
+        let parent = Attribute::Parent;
+        if command
+            .attributes()
+            .any(|it| !is_of_assocs(it) || it == parent)
+            || self.selector.filters.contains_key(&Filter::Value(parent))
+        {
+            return self.faults.push(doubt);
+        }
+        self.selector.entity = Entity::User;
+        self.selector.accounts =
+            mem::replace(&mut self.selector.names, mem::take(&mut self.members));
+        command.keeps_users = true;
+        command.later_names.clear();
+    }
+
     /// Judges the conditions together.
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self, command: &mut Command, sets_limit: bool) {
+        self.judge_doubts(command, sets_limit);
         let Selector {
             names,
             accounts,
@@ -153,7 +251,7 @@ impl Conditions {
             self.faults
                 .push(Finding::new(Code::BadName, why).help(help));
         }
-        if selector.entity != Entity::User || !selector.names.is_empty() || self.adding {
+        if selector.entity != Entity::User || !selector.names.is_empty() || self.is_adding() {
             return;
         }
         let picks_users = !selector.accounts.is_empty()
@@ -163,11 +261,15 @@ impl Conditions {
             self.faults.push(
                 fault.help("name the users too, or write 'partition=\"\"' beside account=NAME"),
             );
-        } else if !picks_users && !selector.is_unconditional() {
+        } else if !picks_users && !selector.is_unconditional() && self.verb == Verb::Modify {
             let why = "these conditions do not say which users: is a shell variable unset?";
             self.faults.push(
                 Finding::new(Code::IgnoredCondition, why).help("add a user name or account=NAME"),
             );
         }
     }
+}
+
+fn is_of_assocs(attribute: Attribute) -> bool {
+    attribute.is_on(Kind::Association)
 }

@@ -26,16 +26,25 @@ pub fn kind(words: &[String]) -> CommandKind {
     let object = object(words);
     match verb(words) {
         Some(Verb::Add | Verb::Modify)
-            if object != Some(Object::Other) && words[1..].iter().any(|word| names_limit(word)) =>
+            if !matches!(object, Some(Object::Other | Object::Coordinator))
+                && words[1..].iter().any(|word| names_limit(word)) =>
         {
             CommandKind::SetsLimit
         }
         Some(Verb::Show) if object == Some(Object::RunawayJobs) => CommandKind::Write,
-        Some(Verb::Add | Verb::Modify | Verb::Delete | Verb::Write) => CommandKind::Write,
+        Some(Verb::Add | Verb::Modify | Verb::Delete | Verb::Archive | Verb::Write) => {
+            CommandKind::Write
+        }
         Some(Verb::Load) => CommandKind::Load,
         Some(Verb::Show | Verb::Read | Verb::Switch | Verb::Exit) => CommandKind::Read,
         None => CommandKind::Unknown,
     }
+}
+
+/// Whether it is an add, a modify or a delete of a kind of record that we model.
+pub fn is_guarded(words: &[String]) -> bool {
+    matches!(verb(words), Some(Verb::Add | Verb::Modify | Verb::Delete))
+        && matches!(object(words), Some(Object::Entity(_) | Object::Coordinator))
 }
 
 fn names_limit(word: &str) -> bool {

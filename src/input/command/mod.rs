@@ -8,7 +8,7 @@ mod repair;
 mod settings;
 mod unknown_key;
 
-pub use kind::{CommandKind, clause_word, kind, object, verb};
-pub use parse::{Parsed, guard, parse, parse_conditions, rejoin};
+pub use kind::{CommandKind, clause_word, is_guarded, kind, object, verb};
+pub use parse::{Parsed, parse, parse_conditions, rejoin};
 pub use repair::{Repaired, repaired};
 pub use unknown_key::unknown_key;

@@ -19,6 +19,13 @@ pub struct Parsed {
 }
 
 impl Parsed {
+    fn refused(findings: Vec<Finding>) -> Self {
+        Self {
+            action: None,
+            findings,
+        }
+    }
+
     fn passed_on(words: &[String]) -> Self {
         Self {
             action: Some(Action::PassOn(words.to_vec())),
@@ -34,52 +41,104 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
     };
     let entity = match object(words) {
         Some(Object::Entity(entity)) => entity,
+        Some(Object::Coordinator) => return coordinator(verb, words),
         Some(_) => return Parsed::passed_on(words),
-        None => {
-            return Parsed {
-                action: None,
-                findings: vec![unknown_entity(words)],
-            };
-        }
+        None => return Parsed::refused(vec![unknown_entity(words)]),
     };
     let sets_limit = kind(words) == CommandKind::SetsLimit;
     let Sorted {
         mut command,
         mut findings,
         records_are_known,
-        only_ignored_conditions,
+        unusable,
     } = Reader::new(verb, entity, words, sets_limit, known).sort();
-    // Without a limit, sacctmgr applies such a condition, and only it can say to what. And it
-    // adds a wckey to a user without an account.
-    if !sets_limit && (only_ignored_conditions || verb == Verb::Add && lacks_account(&command)) {
+    if !sets_limit && is_sacctmgrs_own(verb, &command, &unusable, &findings) {
         return Parsed::passed_on(words);
     }
     if verb == Verb::Add {
         findings.extend(take_relative_values(&mut command));
     }
     if !records_are_known {
-        return Parsed {
-            action: None,
-            findings,
-        };
+        return Parsed::refused(findings);
     }
     if let Some(lack) = what_it_lacks(verb, &command, &findings) {
         findings.push(Finding::new(
             Code::Usage,
             format!("{} {} {lack}", words[0], entity.word()),
         ));
-        return Parsed {
-            action: None,
-            findings,
-        };
+        return Parsed::refused(findings);
     }
     let action = match verb {
         Verb::Add => Action::Add(command),
-        Verb::Delete => Action::Delete(command.selector),
+        Verb::Delete => Action::Delete(command),
         _ => Action::Modify(command),
     };
     Parsed {
         action: Some(action),
+        findings,
+    }
+}
+
+/// Whether all that it does is about wckeys, federations or features.
+fn is_sacctmgrs_own(
+    verb: Verb,
+    command: &Command,
+    unusable: &[Meaning],
+    findings: &[Finding],
+) -> bool {
+    match verb {
+        Verb::Add => {
+            lacks_account(command)
+                && findings.is_empty()
+                && !command.is_modelled()
+                && !command.passed_on.is_empty()
+        }
+        Verb::Delete => !unusable.is_empty() && unusable.iter().all(|it| *it == Meaning::WcKeys),
+        _ => !unusable.is_empty() && !command.is_modelled(),
+    }
+}
+
+/// Its words are read as a user's conditions.
+fn coordinator(verb: Verb, words: &[String]) -> Parsed {
+    let Sorted {
+        command,
+        mut findings,
+        ..
+    } = Reader::new(Verb::Delete, Entity::User, words, false, KnownTres::OFFLINE).sort();
+    let Selector {
+        names,
+        accounts,
+        partitions,
+        filters,
+        ..
+    } = &command.selector;
+    if !partitions.is_empty() || !filters.is_empty() {
+        let why =
+            "a coordinator has only a name and accounts: sacctmgr would ignore other conditions";
+        findings.push(Finding::new(Code::IgnoredCondition, why).help("leave them out"));
+    }
+    let is_incomplete = match verb {
+        Verb::Add => names.is_empty() || accounts.is_empty(),
+        _ => names.is_empty() && accounts.is_empty(),
+    };
+    if findings.is_empty() && is_incomplete {
+        let both = if verb == Verb::Add { "and" } else { "or" };
+        let why = format!(
+            "{} coordinator needs names=USER {both} account=NAME",
+            words[0]
+        );
+        findings.push(Finding::new(Code::Usage, why));
+    }
+    if !findings.is_empty() {
+        return Parsed::refused(findings);
+    }
+    let action = if verb == Verb::Add {
+        Action::Grant
+    } else {
+        Action::Revoke
+    };
+    Parsed {
+        action: Some(action(command)),
         findings,
     }
 }
@@ -91,11 +150,27 @@ fn lacks_account(add: &Command) -> bool {
 }
 
 fn what_it_lacks(verb: Verb, command: &Command, findings: &[Finding]) -> Option<&'static str> {
-    let sets_nothing = command.assignments.is_empty() && command.other_words.is_empty();
+    let sets_nothing = !command.is_modelled() && command.passed_on.is_empty();
+    let Selector {
+        entity,
+        names,
+        accounts,
+        ..
+    } = &command.selector;
+    let names_account = match entity {
+        Entity::User => !accounts.is_empty(),
+        Entity::Account => !names.is_empty(),
+        _ => true,
+    };
     match verb {
         Verb::Add if command.selector.names.is_empty() => Some("needs a name"),
         Verb::Add if lacks_account(command) => Some("needs account=NAME"),
-        Verb::Delete if command.selector.is_unconditional() => Some("needs a condition"),
+        Verb::Add if command.raw_usage.is_some_and(|usage| usage > 0) => {
+            Some("cannot set RawUsage")
+        }
+        Verb::Modify if command.raw_usage.is_some() && !names_account => {
+            Some("needs an account's name to reset RawUsage")
+        }
         Verb::Modify if sets_nothing && findings.is_empty() => {
             Some("sets nothing: add set KEY=VALUE")
         }
@@ -115,7 +190,7 @@ fn unknown_entity(words: &[String]) -> Finding {
     let typed = words.get(1).map_or("", String::as_str);
     let why = format!("sacctmgr cannot {} {}", words[0], quoted(typed));
     let finding = Finding::new(Code::UnknownKey, why)
-        .help("limits are set on a user, account, cluster or qos");
+        .help("write user, account, cluster, qos or coordinator");
     match entity_meant(&typed.to_ascii_lowercase(), words) {
         Some(entity) => finding.edit(1, 0..typed.len(), entity),
         None => finding,
@@ -136,22 +211,9 @@ fn entity_meant(typed: &str, words: &[String]) -> Option<&'static str> {
         .or_else(|| nearest(typed, entities, 1))
 }
 
-/// The faults that stop even a command that sets no limit: those that sacctmgr would act on.
-pub fn guard(words: &[String]) -> Vec<Finding> {
-    if verb(words) != Some(Verb::Modify) {
-        return Vec::new();
-    }
-    let mut findings = parse(words, KnownTres::OFFLINE).findings;
-    findings.retain(|finding| {
-        finding.mark.is_some()
-            && matches!(finding.code, Code::EmptyName | Code::BadValue | Code::Usage)
-    });
-    findings
-}
-
 /// The conditions of `limits`, in which `user=` may stand beside `account=`.
 pub fn parse_conditions(words: &[String]) -> Result<Selector, Vec<Finding>> {
-    let mut conditions = Conditions::new(Entity::User, false);
+    let mut conditions = Conditions::new(Entity::User, Verb::Show);
     for (index, text) in words.iter().enumerate() {
         let word = Word { index, text };
         let Some(pair) = word.pair() else {
@@ -161,16 +223,20 @@ pub fn parse_conditions(words: &[String]) -> Result<Selector, Vec<Finding>> {
             continue;
         };
         match keywords::key(Entity::User, Clause::Where, pair.key).map(|keyword| keyword.meaning) {
-            None | Some(Meaning::Unusable(_) | Meaning::Switch) => conditions.faults.push(
-                Finding::new(
-                    Code::UnknownKey,
-                    format!("{} is no condition", quoted(text)),
+            None | Some(Meaning::Unusable(_) | Meaning::WcKeys | Meaning::Switch) => {
+                conditions.faults.push(
+                    Finding::new(
+                        Code::UnknownKey,
+                        format!("{} is no condition", quoted(text)),
+                    )
+                    .help("use user=, account=, cluster=, partition= or qos="),
                 )
-                .help("use user=, account=, cluster=, partition= or qos="),
-            ),
+            }
             Some(meaning) => conditions.pair(meaning, word, pair),
         }
     }
+    let doubts = conditions.take_doubts();
+    conditions.faults.extend(doubts);
     if conditions.faults.is_empty() {
         Ok(conditions.selector)
     } else {

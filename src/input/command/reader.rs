@@ -3,20 +3,22 @@
 use super::conditions::Conditions;
 use super::kind::{clause_word, is_bare_limit};
 use super::settings::Settings;
-use super::unknown_key::unknown_key;
+use super::unknown_key::{is_unheard_of, unknown_key};
 use crate::finding::{Code, Finding};
 use crate::input::action::Command;
 use crate::input::keywords::{self, Clause, Meaning, Verb, resembles_limit};
 use crate::input::tres_key::KnownTres;
 use crate::input::word::{Pair, Word};
-use crate::model::Entity;
+use crate::model::{Entity, Name, Shape};
 use crate::text::quoted;
 
 /// The index of the word after the verb.
 const ENTITY: usize = 1;
 
 pub struct Reader<'a> {
+    verb: Verb,
     entity: Entity,
+    sets_limit: bool,
     clause: Clause,
     words: &'a [String],
     /// The index of the word to read next.
@@ -26,14 +28,20 @@ pub struct Reader<'a> {
     /// Words in the wrong place.
     misplaced: Vec<Finding>,
     has_condition_after_set: bool,
+    /// The first and the last word of the latest value that blanks have cut up.
+    run_on: Option<(usize, usize)>,
+    /// In an `add`, a name that follows a key before any other name has come.
+    doubtful_name: Option<Word<'a>>,
+    later_names: Vec<(Name, usize)>,
+    needs_repair: bool,
 }
 
 pub struct Sorted {
     pub command: Command,
     pub findings: Vec<Finding>,
     pub records_are_known: bool,
-    /// The conditions have faults, and each is one that sacctmgr ignores beside a limit.
-    pub only_ignored_conditions: bool,
+    /// All that is wrong is that we cannot tell what these conditions pick.
+    pub unusable: Vec<Meaning>,
 }
 
 impl<'a> Reader<'a> {
@@ -44,16 +52,25 @@ impl<'a> Reader<'a> {
         sets_limit: bool,
         known: KnownTres<'a>,
     ) -> Self {
-        let adding = verb == Verb::Add;
         Self {
+            verb,
             entity,
-            clause: if adding { Clause::Add } else { Clause::Where },
+            sets_limit,
+            clause: if verb == Verb::Add {
+                Clause::Add
+            } else {
+                Clause::Where
+            },
             words,
             next: ENTITY + 1,
-            conditions: Conditions::new(entity, adding),
-            settings: Settings::new(entity, adding, sets_limit, known),
+            conditions: Conditions::new(entity, verb),
+            settings: Settings::new(entity, sets_limit, known),
             misplaced: Vec::new(),
             has_condition_after_set: false,
+            run_on: None,
+            doubtful_name: None,
+            later_names: Vec::new(),
+            needs_repair: false,
         }
     }
 
@@ -66,25 +83,30 @@ impl<'a> Reader<'a> {
             }
         }
         let (mut command, in_settings) = self.settings.finish();
-        self.conditions.finish();
+        command.later_names = self.later_names;
+        command.needs_repair |= self.needs_repair;
+        self.conditions.finish(&mut command, self.sets_limit);
         let Conditions {
             selector,
             typed_names,
             faults,
+            mut unusable,
             ..
         } = self.conditions;
         command.selector = selector;
         for typed in &typed_names {
             command.spellings.note_name(typed);
         }
+        let records_are_known = faults.is_empty() && !self.has_condition_after_set;
+        let findings = [faults, self.misplaced, in_settings].concat();
+        if unusable.len() < findings.len() {
+            unusable.clear();
+        }
         Sorted {
             command,
-            records_are_known: faults.is_empty() && !self.has_condition_after_set,
-            only_ignored_conditions: !faults.is_empty()
-                && faults
-                    .iter()
-                    .all(|fault| fault.code == Code::IgnoredCondition),
-            findings: [faults, self.misplaced, in_settings].concat(),
+            findings,
+            records_are_known,
+            unusable,
         }
     }
 
@@ -123,6 +145,11 @@ impl<'a> Reader<'a> {
         let Some(keyword) = keyword else {
             return self.foreign_key(word, pair);
         };
+        if keyword.meaning == Meaning::Names
+            && let Some(name) = self.doubtful_name.take()
+        {
+            self.one_more_record(name);
+        }
         match (self.clause, keyword.meaning.names_records()) {
             (Clause::Where, _) | (Clause::Add, true) => {
                 self.conditions.pair(keyword.meaning, word, pair)
@@ -136,16 +163,18 @@ impl<'a> Reader<'a> {
     fn foreign_key(&mut self, word: Word, pair: Pair) {
         match self.clause {
             Clause::Where
-                if resembles_limit(pair.key) || self.meaning(Clause::Set, pair.key).is_some() =>
+                if self.verb == Verb::Modify
+                    && (resembles_limit(pair.key)
+                        || self.meaning(Clause::Set, pair.key).is_some()) =>
             {
                 let why = format!(
                     "{} stands among the conditions: 'set' is missing before it",
                     quoted(pair.key)
                 );
-                let with_set = vec!["set".to_owned(), String::new()];
+
                 self.fault(
                     word,
-                    Finding::new(Code::StrayWord, why).edit_into_words(word.index, 0..0, with_set),
+                    Finding::new(Code::StrayWord, why).add_word(word.index, "set".to_owned()),
                 );
                 self.clause = Clause::Set;
                 self.pair(word, pair);
@@ -158,6 +187,11 @@ impl<'a> Reader<'a> {
             Clause::Set if self.meaning(Clause::Where, pair.key).is_some() => {
                 self.condition_after_set(word)
             }
+            Clause::Set | Clause::Add
+                if !self.sets_limit && is_unheard_of(self.entity, self.clause, pair.key) =>
+            {
+                self.settings.pass_on(word)
+            }
             Clause::Set | Clause::Add => {
                 self.misplaced
                     .push(unknown_key(self.entity, self.clause, word, pair))
@@ -165,18 +199,25 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn bare(&mut self, word: Word) {
+    fn bare(&mut self, word: Word<'a>) {
         if let Some(clause) = clause_word(word.text) {
-            if self.clause == Clause::Add && self.entity == Entity::User {
+            let adds_user = self.clause == Clause::Add && self.entity == Entity::User;
+            if adds_user && word.index == ENTITY + 1 && !self.sets_limit {
+                // Newer releases skip it there.
+                self.needs_repair = true;
+            } else if adds_user {
                 let why = format!("add user would create a user named {}", quoted(word.text));
                 self.fault(word, word.removed(Finding::new(Code::StrayWord, why)));
             }
             return self.switch_to(clause);
         }
-        if is_bare_limit(word.text) {
+        if self.sets_limit && is_bare_limit(word.text) {
             return self.limit_without_equals_sign(word);
         }
-        if let Some(finding) = self.value_cut_from_limit(word) {
+        if let Some(finding) = self
+            .value_cut_from_limit(word)
+            .or_else(|| self.value_run_on(word))
+        {
             return self.fault(word, finding);
         }
         match self.clause {
@@ -191,19 +232,77 @@ impl<'a> Reader<'a> {
                 let help = "remove it, or quote the value that it belongs to";
                 self.fault(word, Finding::new(Code::StrayWord, why).help(help));
             }
-            Clause::Add
-                if self.follows_other_key(word) && !self.conditions.selector.names.is_empty() =>
-            {
-                let why = format!(
-                    "sacctmgr would also create the {} {}",
-                    self.entity.noun(),
-                    quoted(word.text)
-                );
-                let help = "if that is meant, list it with the other names";
-                self.fault(word, Finding::new(Code::StrayWord, why).help(help));
+            Clause::Add if self.follows_other_key(word) => {
+                if !self.conditions.selector.names.is_empty() {
+                    return self.one_more_record(word);
+                }
+                self.doubtful_name = Some(word);
+                self.conditions.bare(word)
             }
             Clause::Where if self.meaning(Clause::Where, word.text) == Some(Meaning::Switch) => {}
-            Clause::Where | Clause::Add => self.conditions.bare(word),
+            Clause::Where | Clause::Add => {
+                if !self.sets_limit && !self.conditions.selector.names.is_empty() {
+                    self.later_names.push((Name::new(word.text), word.index));
+                }
+                self.conditions.bare(word)
+            }
+        }
+    }
+
+    fn one_more_record(&mut self, word: Word) {
+        let why = format!(
+            "sacctmgr would also create the {} {}",
+            self.entity.noun(),
+            quoted(word.text)
+        );
+        let help = "if that is meant, list it with the other names";
+        self.fault(word, Finding::new(Code::StrayWord, why).help(help));
+    }
+
+    /// `Description=two words`, `account=a, b` or `Fairshare= 5`.
+    fn value_run_on(&mut self, word: Word) -> Option<Finding> {
+        let previous = self.word(word.index - 1)?;
+        let first = match self.run_on {
+            Some((first, last)) if last == previous.index => self.word(first)?,
+            _ => previous,
+        };
+        let Meaning::Sets(attribute) = self.meaning(self.clause, first.pair()?.key)? else {
+            return previous
+                .text
+                .ends_with(',')
+                .then(|| self.joined(first, word, ""));
+        };
+        // Until a record is named, the word may be its name.
+        if self.conditions.selector.is_unconditional() || word.text.is_empty() {
+            return None;
+        }
+        match attribute.shape() {
+            _ if previous.text.ends_with('=') => Some(self.joined(first, word, "")),
+            Shape::Text => Some(self.joined(first, word, " ")),
+            shape if shape.is_set() && previous.text.ends_with(',') => {
+                Some(self.joined(first, word, ""))
+            }
+            _ => None,
+        }
+    }
+
+    fn joined(&mut self, first: Word, word: Word, blank: &str) -> Finding {
+        self.run_on = Some((first.index, word.index));
+        let why = format!(
+            "a blank parts {} from its value: sacctmgr would {}",
+            quoted(word.text),
+            self.fate_of(word)
+        );
+        let edit = format!("{blank}{}", word.text);
+        word.removed(Finding::new(Code::StrayWord, why).edit(first.index, first.end(), edit))
+    }
+
+    /// What sacctmgr does with a bare word here.
+    fn fate_of(&self, word: Word) -> String {
+        match self.clause {
+            Clause::Add => format!("create the {} {}", self.entity.noun(), quoted(word.text)),
+            Clause::Where => format!("take it for one more {}", self.entity.noun()),
+            Clause::Set => "drop it".to_owned(),
         }
     }
 
@@ -229,13 +328,10 @@ impl<'a> Reader<'a> {
         if !resembles_limit(limit.pair()?.key) || word.text.is_empty() || !belongs_to_it {
             return None;
         }
-        let effect = match self.clause {
-            Clause::Add => format!("create the {} {}", self.entity.noun(), quoted(word.text)),
-            _ => "drop it".to_owned(),
-        };
         let why = format!(
-            "a blank parts {} from its limit: sacctmgr would {effect}",
-            quoted(word.text)
+            "a blank parts {} from its limit: sacctmgr would {}",
+            quoted(word.text),
+            self.fate_of(word)
         );
         Some(word.removed(Finding::new(Code::StrayWord, why).edit(
             limit.index,
@@ -272,7 +368,7 @@ impl<'a> Reader<'a> {
     }
 
     fn switch_to(&mut self, clause: Clause) {
-        if self.clause != Clause::Add {
+        if self.verb == Verb::Modify {
             self.clause = clause;
         }
     }

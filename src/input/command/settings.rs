@@ -1,39 +1,53 @@
 //! The words that say what a command sets.
 
 use crate::finding::{Code, Finding};
-use crate::input::action::Command;
+use crate::input::action::{Command, Op};
 use crate::input::keywords::{Keyword, Meaning};
 use crate::input::limits::LimitReader;
 use crate::input::tres_key::KnownTres;
-use crate::input::value;
+use crate::input::value::{self, Misread};
 use crate::input::word::{Operator, Pair, Word, unquoted};
-use crate::model::{Attribute, Entity, Name, Shape, shown};
+use crate::model::{Attribute, Entity, Shape, Value};
 use crate::text::quoted;
 
 pub struct Settings<'a> {
     entity: Entity,
-    adding: bool,
     sets_limit: bool,
     limits: LimitReader<'a>,
     /// All but the limits and the conditions.
     command: Command,
     /// The last word that held a TRES list.
     last_list: Option<usize>,
+    /// How many words set something other than a limit.
+    other_words: usize,
+    /// The word that sets it, with its place.
+    raw_usage: Option<(usize, String)>,
+    has_operator: bool,
 }
 
 impl<'a> Settings<'a> {
-    pub fn new(entity: Entity, adding: bool, sets_limit: bool, known: KnownTres<'a>) -> Self {
+    pub fn new(entity: Entity, sets_limit: bool, known: KnownTres<'a>) -> Self {
         Self {
             entity,
-            adding,
             sets_limit,
             limits: LimitReader::new(known),
             command: Command::default(),
             last_list: None,
+            other_words: 0,
+            raw_usage: None,
+            has_operator: false,
         }
     }
 
     pub fn finish(mut self) -> (Command, Vec<Finding>) {
+        if self.other_words > 1
+            && let Some((index, text)) = self.raw_usage.take()
+        {
+            let word = Word { index, text: &text };
+            // Without its repair, which would drop the reset.
+            let finding = Finding::new(Code::StrayWord, SKIPS_OTHER_KEYS);
+            self.report(word, finding.help("give it in a command of its own"));
+        }
         self.command
             .assignments
             .append(&mut self.limits.assignments);
@@ -76,7 +90,7 @@ impl<'a> Settings<'a> {
 
     pub fn pair(&mut self, keyword: &Keyword<Meaning>, word: Word, pair: Pair) {
         if let Some(fault) = self.fault(keyword, word, pair) {
-            return self.limits.findings.push(word.marked(fault));
+            return self.report(word, fault);
         }
         if let Some(limit) = keyword.meaning.limit() {
             if limit.takes_list() {
@@ -84,37 +98,76 @@ impl<'a> Settings<'a> {
             }
             return self.limits.read(limit, word, pair.start);
         }
-        self.command.other_words.push(word.text.to_owned());
-        if self.read_other(keyword.meaning, pair).is_none() {
-            self.command.passed_on.push(word.text.to_owned());
+        self.other_words += 1;
+        let Err(misread) = self.read_other(keyword.meaning, word, pair) else {
+            return;
+        };
+        let mut finding = Finding::new(misread.code, misread.why).help(misread.help);
+        if let Some(repair) = misread.repair {
+            finding = finding.edit(word.index, pair.start..word.text.len(), repair);
+        }
+        if misread.may_be_newer {
+            self.command.doubt = Some(word.marked(finding).into());
+            self.pass_on(word);
+        } else {
+            self.report(word, finding);
         }
     }
 
-    /// `None` if we cannot tell what sacctmgr would store.
-    fn read_other(&mut self, meaning: Meaning, pair: Pair) -> Option<()> {
+    pub fn pass_on(&mut self, word: Word) {
+        self.command.passed_on.push(word.text.to_owned());
+    }
+
+    fn report(&mut self, word: Word, finding: Finding) {
+        self.limits.findings.push(word.marked(finding));
+    }
+
+    fn read_other(&mut self, meaning: Meaning, word: Word, pair: Pair) -> Result<(), Box<Misread>> {
+        let text = unquoted(pair.value);
         match meaning {
             Meaning::NewName => {
-                let typed = unquoted(pair.value);
-                let name = Some(Name::new(typed))
-                    .filter(|name| !name.is_empty() && name.is_addressable())?;
-                self.command.new_name = Some(name);
-                self.command.spellings.note_name(typed);
+                self.command.new_name = Some(value::read_name(text)?);
+                self.command.spellings.note_name(text);
             }
-            Meaning::Sets(Attribute::Parent) if self.entity != Entity::Account => return None,
-            Meaning::Sets(attribute) => {
-                let op = value::read(attribute, pair.operator, pair.value)?;
-                value::assign(&mut self.command.assignments, attribute, op);
-                if attribute.shape() == Shape::QosList {
-                    self.command.spellings.note_list(unquoted(pair.value));
-                }
+            Meaning::RawUsage => {
+                self.command.raw_usage = Some(value::read_decimal("RawUsage", text)?);
+                self.raw_usage = Some((word.index, word.text.to_owned()));
             }
-            _ => return None,
+            Meaning::Sets(attribute) => self.assign(attribute, word, pair)?,
+            _ => self.pass_on(word),
         }
-        Some(())
+        Ok(())
+    }
+
+    fn assign(&mut self, attribute: Attribute, word: Word, pair: Pair) -> Result<(), Box<Misread>> {
+        let op = value::read(attribute, pair.operator, pair.value)?;
+        let shape = attribute.shape();
+        // An operator carries over to later lists, and of two words for one list, one may be lost.
+        let follows_edit = self.has_operator && shape.is_set();
+        let is_repeated = self
+            .command
+            .attributes()
+            .any(|earlier| earlier == attribute);
+        self.has_operator |= pair.operator != Operator::Assign;
+        self.command.needs_repair |= follows_edit
+            || is_repeated && !matches!(op, Op::Set(Value::Number(_)))
+            || !value::is_literal(attribute, pair.operator, pair.value);
+        let replaced = value::assign(&mut self.command.assignments, attribute, op.clone());
+        if replaced.is_some_and(|earlier| earlier != op) {
+            let why = format!("{} is given twice, and the last counts", attribute.name());
+            self.report(
+                word,
+                Finding::new(Code::Skipped, why).into_warning(Code::Skipped),
+            );
+        }
+        if shape == Shape::QosList {
+            self.command.spellings.note_list(unquoted(pair.value));
+        }
+        Ok(())
     }
 
     fn fault(&self, keyword: &Keyword<Meaning>, word: Word, pair: Pair) -> Option<Finding> {
-        let value = unquoted(pair.value);
+        let is_empty = unquoted(pair.value).is_empty();
         match keyword.meaning {
             Meaning::NotOnCluster => {
                 let why = format!("sacctmgr does not set {} on a cluster", keyword.name);
@@ -126,31 +179,34 @@ impl<'a> Settings<'a> {
             meaning if pair.operator != Operator::Assign && !meaning.takes_operators() => {
                 Some(bad_operator(meaning, pair))
             }
-            Meaning::RawUsage if self.sets_limit => Some(needs_own_command(
-                word,
-                "with RawUsage, sacctmgr skips every other key and reports success",
-            )),
+            Meaning::RawUsage if self.sets_limit => Some(needs_own_command(word, SKIPS_OTHER_KEYS)),
             Meaning::NewName if self.sets_limit => Some(needs_own_command(
                 word,
                 "this renames the user, and sacctmgr then skips the limits",
             )),
-            Meaning::Sets(Attribute::Parent | Attribute::DefaultAccount)
-                if self.adding && value.is_empty() =>
-            {
-                Some(Finding::new(
-                    Code::EmptyName,
-                    "a name is empty: is a shell variable unset?",
-                ))
+            Meaning::NewName if is_empty => Some(Finding::new(
+                Code::EmptyName,
+                "the new name is empty: is a shell variable unset?",
+            )),
+            Meaning::RawUsage if is_empty => {
+                let why =
+                    "RawUsage is empty, which sacctmgr reads as 0: is a shell variable unset?";
+                Some(Finding::new(Code::BadValue, why).help("to reset the usage, write RawUsage=0"))
             }
-            // Without a limit, only a count that sacctmgr would cut short is ours to refuse.
-            Meaning::Sets(attribute)
-                if self.sets_limit || value.starts_with(|c: char| c.is_ascii_digit()) =>
-            {
-                bad_count(keyword.name, attribute, word, pair)
+            Meaning::Sets(Attribute::Parent) if self.entity != Entity::Account => {
+                Some(parent_of_other())
             }
             _ => None,
         }
     }
+}
+
+const SKIPS_OTHER_KEYS: &str = "with RawUsage, sacctmgr skips every other key and reports success";
+
+fn parent_of_other() -> Finding {
+    let why = "only an account has a Parent: sacctmgr would drop it and report success";
+    Finding::new(Code::UnknownKey, why)
+        .help("to move a user, add the user to the other account, and delete the old association")
 }
 
 fn bad_operator(meaning: Meaning, pair: Pair) -> Finding {
@@ -170,34 +226,4 @@ fn bad_operator(meaning: Meaning, pair: Pair) -> Finding {
 
 fn needs_own_command(word: Word, why: &str) -> Finding {
     word.removed(Finding::new(Code::StrayWord, why).help("give it in a command of its own"))
-}
-
-fn bad_count(name: &str, attribute: Attribute, word: Word, pair: Pair) -> Option<Finding> {
-    let value = unquoted(pair.value);
-    let shape = attribute.shape();
-    if attribute.is_limit()
-        || !matches!(shape, Shape::Count | Shape::Shares | Shape::Seconds)
-        || value.parse::<u32>().is_ok()
-        || value::read(attribute, pair.operator, value).is_some()
-    {
-        return None;
-    }
-    let why = format!(
-        "{name} takes a whole number: sacctmgr would cut {} short, or skip it",
-        quoted(value)
-    );
-    let finding = Finding::new(Code::BadValue, why);
-    // The form that `show` prints.
-    if shape == Shape::Seconds
-        && value.matches(':').count() == 2
-        && let Some(seconds) = shown::read_seconds(value)
-    {
-        let range = pair.start..word.text.len();
-        return Some(finding.help(format!("{name} is in seconds")).edit(
-            word.index,
-            range,
-            seconds.to_string(),
-        ));
-    }
-    Some(finding)
 }

@@ -39,8 +39,20 @@ pub fn unknown_key(entity: Entity, clause: Clause, word: Word, pair: Pair) -> Fi
     }
     finding.help(
         help.as_deref()
-            .unwrap_or("man safe-sacctmgr lists the limit keywords"),
+            .unwrap_or("man safe-sacctmgr lists the keys"),
     )
+}
+
+/// Whether the key is like none that we know, so that a newer Slurm may have it.
+pub fn is_unheard_of(entity: Entity, clause: Clause, key: &str) -> bool {
+    let Diagnosis { message, right, .. } = diagnose(entity, clause, key);
+    let is_anothers = Entity::ALL.into_iter().any(|other| {
+        [Clause::Where, Clause::Set]
+            .into_iter()
+            .any(|clause| keywords::key(other, clause, key).is_some())
+    });
+    let is_word = key.len() > 3 && key.chars().all(|c| c.is_ascii_alphabetic());
+    is_word && !is_anothers && message.is_none() && right.is_none()
 }
 
 fn diagnose(entity: Entity, clause: Clause, key: &str) -> Diagnosis {

@@ -35,8 +35,8 @@ pub fn requests<'a>(dump: &Dump, snapshot: Option<&Snapshot>) -> Vec<Request<'a>
             .iter()
             .map(|entry| record_request(dump, entry, snapshot)),
     );
-    // A default account may stand further down than its user's first line.
-    requests.extend(dump.entries.iter().filter_map(default_account));
+    // A user may name an account that stands further down.
+    requests.extend(dump.entries.iter().filter_map(named_accounts));
     if let Some(snapshot) = snapshot {
         requests.extend(raw_edits(dump, snapshot));
     }
@@ -74,7 +74,7 @@ fn cleaning<'a>(cluster: &Name, clean: &Clean, snapshot: Option<&Snapshot>) -> V
         });
         if !names.is_empty() {
             requests.push(Request::new(
-                Action::Delete(Selector::named(*entity, names)),
+                Action::Delete(Command::selecting(Selector::named(*entity, names))),
                 None,
             ));
         }
@@ -120,7 +120,7 @@ fn record_request<'a>(dump: &Dump, entry: &Entry, snapshot: Option<&Snapshot>) -
     let mut command = entry.others.clone();
     command
         .assignments
-        .retain(|assignment| assignment.key.attribute != Attribute::DefaultAccount);
+        .retain(|assignment| !names_account(assignment));
     command.assignments.append(&mut assignments);
     Request {
         findings,
@@ -128,18 +128,21 @@ fn record_request<'a>(dump: &Dump, entry: &Entry, snapshot: Option<&Snapshot>) -
     }
 }
 
-fn default_account<'a>(entry: &Entry) -> Option<Request<'a>> {
-    let assignment = entry.assignment(Attribute::DefaultAccount)?;
-    let mut command = Command::assigning(vec![assignment.clone()]);
-    command.other_words.push(
-        assignment
-            .key
-            .word(command.name_for(Attribute::DefaultAccount)?),
-    );
-    Some(Request::new(
-        Action::Set(entry.id.clone(), command),
-        Some(&entry.place),
-    ))
+fn names_account(assignment: &Assignment) -> bool {
+    matches!(
+        assignment.key.attribute,
+        Attribute::DefaultAccount | Attribute::Coordinator
+    )
+}
+
+fn named_accounts<'a>(entry: &Entry) -> Option<Request<'a>> {
+    let mut assignments = entry.others.assignments.clone();
+    assignments.retain(names_account);
+    if assignments.is_empty() {
+        return None;
+    }
+    let action = Action::Set(entry.id.clone(), Command::assigning(assignments));
+    Some(Request::new(action, Some(&entry.place)))
 }
 
 /// The keys that we have no value for, where they differ from a fresh dump's.
@@ -167,7 +170,7 @@ fn raw_edits<'a>(dump: &Dump, snapshot: &Snapshot) -> Vec<Request<'a>> {
             if new.is_empty() {
                 continue;
             }
-            match raw_command(option, &new, entry.id.name(), &dump.cluster) {
+            match raw_command(option, entry.id.name(), &dump.cluster) {
                 // Each line of a user repeats that user's own keys.
                 Ok(words) if !seen.insert(words.clone()) => {}
                 Ok(words) => requests.push(Request::new(Action::PassOn(words), Some(&entry.place))),
@@ -184,18 +187,11 @@ fn items(option: &RawOption) -> Names {
 
 fn raw_command(
     option: &RawOption,
-    new: &Names,
     user: &Name,
     cluster: &Name,
 ) -> Result<Vec<String>, Box<Finding>> {
     let (name, on_cluster) = (format!("name={user}"), format!("cluster={cluster}"));
     let words: &[&str] = match option.key {
-        RawKey::Coordinator => &[
-            "add",
-            "coordinator",
-            &name,
-            &format!("account={}", Name::join(new)),
-        ],
         RawKey::WcKeys => &[
             "add",
             "user",
@@ -292,15 +288,19 @@ mod tests {
     #[test]
     fn a_key_that_we_have_no_value_for_is_passed_on_if_a_fresh_dump_lacks_it() {
         let mut site = TestSite::seeded();
-        site.0.dump = BETA.replace("'bo':", "'bo':Coordinator='science':");
+        site.0.dump = BETA.replace("'bo':", "'bo':WCKeys='a':");
         assert!(site.calls(&site.0.dump).is_empty());
         assert_eq!(
-            site.calls(
-                &site
-                    .0
-                    .dump
-                    .replace("tor='science'", "tor='science,physics'")
-            ),
+            site.calls(&site.0.dump.replace("'a'", "'a,b'")),
+            ["add user name=bo cluster=beta WCKeys=a,b"]
+        );
+    }
+
+    #[test]
+    fn a_file_adds_coordinator_rights_and_takes_none_away() {
+        let site = TestSite::seeded().with("user/bo", "Coordinator=chem,science");
+        assert_eq!(
+            site.calls(&BETA.replace("'bo':", "'bo':Coordinator='science,physics':")),
             ["add coordinator name=bo account=physics"]
         );
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::request::Request;
+use super::request::{Manner, Request};
 use super::scope;
 use crate::finding::Finding;
 use crate::input::command::{parse, repaired};
@@ -14,16 +14,29 @@ pub fn requests<'a>(
     script: &'a Script,
     snapshot: Option<&'a Snapshot>,
 ) -> impl Iterator<Item = Request<'a>> {
-    let lines = script.lines.iter().map(move |line| request(line, snapshot));
+    let lines = script
+        .lines
+        .iter()
+        .map(move |line| request(line, manner(script, line), snapshot));
     std::iter::once(Request::reporting(script.findings.clone(), None)).chain(lines)
 }
 
-fn request<'a>(line: &'a Line, snapshot: Option<&Snapshot>) -> Request<'a> {
+fn manner(script: &Script, line: &Line) -> Manner {
+    match line.place {
+        Some(_) => Manner::Batch,
+        None if script.as_sacctmgr => Manner::AsSacctmgr,
+        None => Manner::Alone,
+    }
+}
+
+fn request<'a>(line: &'a Line, manner: Manner, snapshot: Option<&Snapshot>) -> Request<'a> {
     let mut request = Request {
         action: line.parsed.action.as_ref().map(Cow::Borrowed),
         findings: line.parsed.findings.clone(),
         words: &line.words,
         place: line.place.clone(),
+        manner,
+        starts_stage: false,
     };
     // Only a faulty line is read again: with the site's TRES names, its errors can say more.
     let known = KnownTres::of(snapshot);

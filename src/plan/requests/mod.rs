@@ -8,6 +8,6 @@ mod source;
 mod table;
 mod undo;
 
-pub use request::Request;
+pub use request::{Manner, Request};
 pub use source::Source;
 pub use undo::Reversal;

@@ -5,6 +5,19 @@ use std::borrow::Cow;
 use crate::finding::{Finding, Place};
 use crate::input::{Action, Command};
 
+/// How a request came, which decides what to make of a name that matches nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Manner {
+    /// From a file, which must be fit to run twice.
+    #[default]
+    Batch,
+    Alone,
+    /// Alone, from a caller who gets sacctmgr's own answer where there is nothing to do.
+    AsSacctmgr,
+    /// From an undo, which goes on without it if it fails.
+    Undo,
+}
+
 #[derive(Default)]
 pub struct Request<'a> {
     pub action: Option<Cow<'a, Action>>,
@@ -12,6 +25,9 @@ pub struct Request<'a> {
     /// Of a command line, to suggest a corrected one.
     pub words: &'a [String],
     pub place: Option<Place>,
+    pub manner: Manner,
+    /// What comes before it is sent first.
+    pub starts_stage: bool,
 }
 
 impl Request<'_> {

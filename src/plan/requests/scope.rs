@@ -7,23 +7,34 @@ pub fn add_action(scope: &mut Scope, action: &Action) {
     match action {
         Action::Add(command) => {
             add_own_records(scope, &command.selector);
-            add_values(scope, &command.selector, command);
+            add_values(scope, command);
         }
         Action::Modify(command) => {
             scope.add_selector(&command.selector);
-            add_values(scope, &command.selector, command);
+            add_values(scope, command);
+            add_namesakes(scope, command);
         }
-        Action::Set(id, command) => {
-            scope.add_selector(&Selector::of(id));
-            add_values(scope, &Selector::of(id), command);
-        }
-        Action::Delete(selector) if selector.entity == Entity::User => {
+        Action::Delete(Command { selector, .. }) if selector.entity == Entity::User => {
             scope.add_whole_users(selector);
             scope.add_all_values();
         }
         // Any user may lose a default account with it, and any list a QOS.
-        Action::Delete(_) => scope.add_site(),
+        Action::Delete(_) | Action::Set(..) | Action::Remove(_) => scope.add_site(),
+        Action::Grant(Command { selector, .. }) | Action::Revoke(Command { selector, .. }) => {
+            scope.kinds.extend([Kind::User, Kind::Account]);
+            scope.all_users |= selector.names.is_empty();
+            scope.add_users(&selector.names, &[]);
+            scope.attributes.insert(Attribute::Coordinator);
+        }
         Action::PassOn(_) => {}
+    }
+}
+
+/// A name that matches nothing may be that of something else.
+fn add_namesakes(scope: &mut Scope, command: &Command) {
+    if command.selector.names.len() > 1 && !command.sets_limit() {
+        scope.add_users(&command.selector.names, &[]);
+        scope.account_assocs = true;
     }
 }
 
@@ -37,18 +48,12 @@ fn add_own_records(scope: &mut Scope, selector: &Selector) {
     }
 }
 
-fn add_values(scope: &mut Scope, selector: &Selector, command: &Command) {
+fn add_values(scope: &mut Scope, command: &Command) {
     for assignment in &command.assignments {
         scope.add_key(&assignment.key);
     }
-    let holder = selector.entity.limit_holder();
-    if command.new_name.is_some()
-        || command
-            .assignments
-            .iter()
-            .any(|it| !it.key.attribute.is_on(holder))
-    {
-        add_own_records(scope, selector);
+    if command.sets_owner() {
+        add_own_records(scope, &command.selector);
     }
     if let Some(name) = &command.new_name {
         scope.add_record(&RecordId::User(name.clone()));
@@ -60,8 +65,9 @@ pub fn tables_written(action: &Action) -> &'static [Kind] {
     let entity = match action {
         Action::Add(command) | Action::Modify(command) => command.selector.entity,
         Action::Set(id, _) => Entity::of(id),
-        Action::Delete(selector) if selector.entity != Entity::Qos => selector.entity,
-        Action::Delete(_) | Action::PassOn(_) => return BOTH,
+        Action::Delete(command) if command.selector.entity != Entity::Qos => Entity::User,
+        Action::Grant(_) | Action::Revoke(_) => Entity::User,
+        Action::Delete(_) | Action::Remove(_) | Action::PassOn(_) => return BOTH,
     };
     if entity == Entity::Qos {
         &[Kind::Qos]

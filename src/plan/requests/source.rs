@@ -60,11 +60,7 @@ impl Source {
             Self::Input(Input::Script(script)) => lines::tables_written(script),
             Self::Input(Input::Table(table)) => [table.kind()].into(),
             Self::Input(Input::Dump(_)) => [Kind::Qos, Kind::Association].into(),
-            Self::Undo(reversal) => reversal
-                .changes
-                .iter()
-                .filter_map(|change| Some(change.id()?.kind()))
-                .collect(),
+            Self::Undo(reversal) => reversal.tables_written(),
         }
     }
 
@@ -74,6 +70,11 @@ impl Source {
             Self::Input(_) => None,
             Self::Undo(reversal) => Some(reversal.id),
         }
+    }
+
+    /// Whether its caller expects sacctmgr's text and status.
+    pub fn is_as_sacctmgr(&self) -> bool {
+        matches!(self, Self::Input(Input::Script(script)) if script.as_sacctmgr)
     }
 
     /// Whether a command line has an error that Slurm is not needed to see.

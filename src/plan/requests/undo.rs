@@ -1,19 +1,27 @@
 //! The requests that put back what a journal entry replaced.
 
-use super::request::Request;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::iter;
+
+use super::request::{Manner, Request};
 use crate::finding::{Code, Finding, Fix};
-use crate::input::{Action, Assignment, Command};
-use crate::model::{Record, RecordId, Scope, Selector, Snapshot};
+use crate::input::{Action, Assignment, Command, Op, Spellings};
+use crate::model::{
+    AssocId, Attribute, Entity, Key, Kind, MAX_DEPTH, Name, Record, RecordId, Scope, Selector,
+    Snapshot, Value,
+};
 use crate::plan::change::{Change, Status, Update};
 use crate::text::some_of;
 
 /// A journal entry, to be turned around.
+#[derive(Default)]
 pub struct Reversal {
     pub id: u64,
     /// The slurmdbd that it was made on.
     pub site: String,
-    /// What it did, as far as that can be undone.
+    /// What it did, as far as that can be undone. Users have the names that it left them.
     pub changes: Vec<Change>,
+    pub spellings: Spellings,
     /// What undo leaves as it is.
     pub left: Vec<Finding>,
 }
@@ -22,13 +30,46 @@ impl Reversal {
     pub(super) fn scope(&self) -> Scope {
         let mut scope = Scope::default();
         for change in &self.changes {
-            let Change::Update(id, updates) = change else {
-                continue;
-            };
-            scope.add_selector(&Selector::of(id));
-            updates.iter().for_each(|update| scope.add_key(&update.key));
+            match change {
+                Change::Update(id, updates) => {
+                    if id.kind().holds_limits() {
+                        scope.add_selector(&Selector::of(id));
+                    } else {
+                        scope.add_record(id);
+                    }
+                    for update in updates {
+                        scope.add_key(&update.key);
+                    }
+                }
+                Change::Create(id, _) | Change::Delete(id, _) if Entity::of(id) == Entity::User => {
+                    scope.add_record(&RecordId::User(id.name().clone()));
+                }
+                Change::Create(..) | Change::Delete(..) => scope.all_users = true,
+                Change::Rename { from, to } => {
+                    for user in [from, to] {
+                        scope.add_record(&RecordId::User(user.clone()));
+                    }
+                }
+            }
+        }
+        if scope.all_users {
+            scope.add_site();
+        } else if self.changes.iter().any(Change::is_of_whole_record) {
+            scope.add_all_values();
+        }
+        if scope.has(Attribute::Coordinator) {
+            scope.kinds.insert(Kind::Account);
         }
         scope
+    }
+
+    pub(super) fn tables_written(&self) -> BTreeSet<Kind> {
+        let tables = self.changes.iter().flat_map(|change| match change {
+            Change::Update(RecordId::Qos(_), _) => &[Kind::Qos][..],
+            _ if change.id().is_some_and(RecordId::is_qos) => &[Kind::Qos, Kind::Association],
+            _ => &[Kind::Association],
+        });
+        tables.copied().collect()
     }
 
     pub(super) fn requests<'a>(&self, snapshot: &Snapshot) -> Vec<Request<'a>> {
@@ -43,70 +84,122 @@ impl Reversal {
                 None,
             )];
         }
-        let mut requests = vec![Request::reporting(self.left.clone(), None)];
-        let mut gone = Vec::new();
-        for change in &self.changes {
-            let Change::Update(id, updates) = change else {
-                continue;
-            };
-            match snapshot.get(id) {
-                Some(record) => requests.push(self.revert(id, updates, record)),
-                None => gone.push(id),
-            }
+        let mut undo = Undo::new(self, snapshot);
+        self.changes.iter().for_each(|change| undo.take(change));
+        undo.requests()
+    }
+}
+
+/// What is left to do of an entry, given what Slurm holds now.
+struct Undo<'a> {
+    entry: &'a Reversal,
+    now: &'a Snapshot,
+    /// The records that the entry deleted.
+    deleted: HashSet<&'a RecordId>,
+    /// The users and accounts that had an association among those.
+    owners: HashSet<RecordId>,
+    values: Vec<(RecordId, Vec<Assignment>)>,
+    removals: Vec<RecordId>,
+    /// Deletes that must come first.
+    clearings: Vec<Action>,
+    renames: Vec<Action>,
+    gone: Vec<&'a RecordId>,
+    findings: Vec<Finding>,
+}
+
+impl<'a> Undo<'a> {
+    fn new(entry: &'a Reversal, now: &'a Snapshot) -> Self {
+        let deletions = entry
+            .changes
+            .iter()
+            .filter(|change| matches!(change, Change::Delete(..)));
+        let deleted: HashSet<&RecordId> = deletions.filter_map(Change::id).collect();
+        Self {
+            entry,
+            now,
+            owners: deleted
+                .iter()
+                .filter_map(|id| Some(id.assoc()?.owner()))
+                .collect(),
+            deleted,
+            values: Vec::new(),
+            removals: Vec::new(),
+            clearings: Vec::new(),
+            renames: Vec::new(),
+            gone: Vec::new(),
+            findings: entry.left.clone(),
         }
-        requests.push(Request::reporting(
-            Vec::from_iter(self.told_gone(&gone)),
-            None,
-        ));
-        requests
     }
 
-    /// Records that are gone stop the undo only if it has no others.
-    fn told_gone(&self, gone: &[&RecordId]) -> Option<Finding> {
-        let why = match gone {
-            [] => return None,
-            [id] => format!("{id} no longer exists"),
-            _ => {
-                let listed = some_of(gone.iter().map(|id| format!("[{id}]")), 5);
-                format!("{} records no longer exist: {listed}", gone.len())
+    fn take(&mut self, change: &'a Change) {
+        match (change, change.status(self.now)) {
+            (Change::Update(id, updates), _) => match self.now.get(id) {
+                Some(record) => self.revert(id, updates, record),
+                None => self.gone.push(id),
+            },
+            // Never applied, or put back already.
+            (_, Status::Pending) => {}
+            (Change::Create(id, _), Status::Done) => self.removals.push(id.clone()),
+            (Change::Create(id, _), _) => {
+                self.conflict(format!("{id} has changed since it was created"))
             }
-        };
-        let code = if gone.len() == self.changes.len() {
-            Code::UndoConflict
-        } else {
-            Code::NotReverted
-        };
-        Some(Finding::new(code, why).help(format!("history {} shows the old values", self.id)))
+            (Change::Delete(id, record), Status::Done) => self.restore(id, record),
+            (Change::Delete(id, _), _) => {
+                self.conflict(format!("{id} was added again, with other values"))
+            }
+            (Change::Rename { from, to }, Status::Done) => {
+                self.renames.push(Action::Modify(Command {
+                    new_name: Some(from.clone()),
+                    ..Command::selecting(Selector::named(Entity::User, vec![to.clone()]))
+                }))
+            }
+            (Change::Rename { to, .. }, _) => self.conflict(format!("user {to} no longer exists")),
+        }
     }
 
-    fn revert<'a>(&self, id: &RecordId, updates: &[Update], record: &Record) -> Request<'a> {
-        let (mut assignments, mut findings) = (Vec::new(), Vec::new());
-        for update in updates {
-            match update.status(record) {
-                Status::Done => {
-                    let old = update.inverse().applied_to(record);
-                    assignments.push(Assignment::new(update.key.clone(), old.into()));
-                    findings.extend(rounded(id, update));
-                }
-                // Never applied, or put back already.
-                Status::Pending => {}
-                Status::Conflict => findings.push(self.changed_since(id, update, record)),
+    fn conflict(&mut self, why: String) {
+        let finding = Finding::new(Code::UndoConflict, why).help(self.where_to_look());
+        self.findings.push(finding);
+    }
+
+    fn where_to_look(&self) -> String {
+        format!("history {} shows the old values", self.entry.id)
+    }
+
+    /// A record with a value that has changed since is left whole.
+    fn revert(&mut self, id: &RecordId, updates: &[Update], record: &Record) {
+        let conflicts = updates
+            .iter()
+            .filter(|update| update.status(record) == Status::Conflict);
+        let conflicts: Vec<Finding> = conflicts
+            .map(|update| self.changed_since(id, update, record))
+            .collect();
+        if !conflicts.is_empty() {
+            return self.findings.extend(conflicts);
+        }
+        let mut assignments = Vec::new();
+        for update in updates
+            .iter()
+            .filter(|update| update.status(record) == Status::Done)
+        {
+            // A first default goes with its association.
+            if update.before.is_some() || update.key.attribute.row().cleared_by.is_some() {
+                assignments.push(self.assignment(
+                    id,
+                    &update.key,
+                    update.inverse().applied_to(record),
+                ));
+                self.findings.extend(rounded(id, update));
             }
         }
-        Request {
-            findings,
-            ..Request::new(
-                Action::Set(id.clone(), Command::assigning(assignments)),
-                None,
-            )
-        }
+        self.values.push((id.clone(), assignments));
     }
 
     fn changed_since(&self, id: &RecordId, update: &Update, record: &Record) -> Finding {
         let key = &update.key;
         let why = format!(
             "{key} of {id} has changed since: entry {} left it {}, and it is now {}",
-            self.id,
+            self.entry.id,
             key.display_own(update.after.as_ref()),
             key.display_own(record.own.get(key))
         );
@@ -114,6 +207,170 @@ impl Reversal {
             .help("undo the later change first, or set the old value yourself")
             .fix(Fix::set(id, key, update.before.clone()))
     }
+
+    fn restore(&mut self, id: &RecordId, record: &Record) {
+        // Slurm fills these in, and the record may have had none.
+        let filled_in = [
+            Attribute::Description,
+            Attribute::Organization,
+            Attribute::QOS,
+        ];
+        let mut assignments: Vec<Assignment> = (filled_in.into_iter())
+            .filter(|it| it.is_on(id.kind()) && record.get(*it).is_none())
+            .map(|it| Assignment::new(it.into(), Op::Clear))
+            .collect();
+        for update in Update::between(record, &Record::default()) {
+            self.findings.extend(rounded(id, &update));
+            assignments.push(self.assignment(id, &update.key, update.before));
+        }
+        self.values.push((id.clone(), assignments));
+        match id {
+            RecordId::User(_) | RecordId::Account(_) if !self.owners.contains(id) => {
+                self.lend_association(id)
+            }
+            // Only a new cluster gets a root.
+            RecordId::Assoc(root)
+                if root.is_root()
+                    && self.now.contains(&RecordId::Cluster(root.cluster.clone())) =>
+            {
+                let cluster = Selector::named(Entity::Cluster, vec![root.cluster.clone()]);
+                self.clearings
+                    .push(Action::Delete(Command::selecting(cluster)));
+            }
+            _ => {}
+        }
+    }
+
+    /// sacctmgr adds a user or an account only together with an association.
+    fn lend_association(&mut self, owner: &RecordId) {
+        let Some(cluster) = self.now.clusters().into_iter().next() else {
+            return;
+        };
+        let mut assignments = Vec::new();
+        let assoc = if let RecordId::User(user) = owner {
+            AssocId::root(&cluster).with_user(user)
+        } else {
+            let root = Op::Set(Value::Name(Name::root()));
+            assignments.push(Assignment::new(Attribute::Parent.into(), root));
+            AssocId::of_account(&cluster, owner.name())
+        };
+        self.removals.push(assoc.clone().into());
+        self.values.push((assoc.into(), assignments));
+    }
+
+    /// Without the QOS and the coordinated accounts that have gone since.
+    fn assignment(&mut self, id: &RecordId, key: &Key, old: Option<Value>) -> Assignment {
+        let may_dangle = key.shape().is_set() || key.attribute == Attribute::DefaultQOS;
+        let named = old.iter().flat_map(|value| key.named_in(value));
+        let missing: BTreeSet<RecordId> = named
+            .filter(|other| {
+                may_dangle && !self.now.contains(other) && !self.deleted.contains(other)
+            })
+            .collect();
+        if missing.is_empty() {
+            return Assignment::new(key.clone(), old.into());
+        }
+        let listed = some_of(missing.iter().map(RecordId::brief), 5);
+        let why = format!("{key} of {id} comes back without {listed}, which no longer exists");
+        self.findings.push(Finding::new(Code::NotReverted, why));
+        Assignment::new(key.clone(), key.without(old.as_ref(), &missing).into())
+    }
+
+    fn requests<'r>(mut self) -> Vec<Request<'r>> {
+        self.findings.extend(self.told_gone());
+        self.sort_values();
+        let clearings = [self.defaults_in_the_way(), self.clearings].concat();
+        let first_value = clearings.len();
+        let values = self
+            .values
+            .into_iter()
+            .map(|(id, assignments)| Action::Set(id, Command::assigning(assignments)));
+        let actions = (clearings.into_iter().chain(values))
+            .chain([Action::Remove(self.removals)])
+            .chain(self.renames.into_iter().rev());
+        let requests = actions.enumerate().map(|(at, action)| Request {
+            manner: Manner::Undo,
+            starts_stage: at == first_value,
+            ..Request::new(action, None)
+        });
+        iter::once(Request::reporting(self.findings, None))
+            .chain(requests)
+            .collect()
+    }
+
+    /// What is referred to comes first: QOS, accounts from the top down, their users, and then
+    /// the users and accounts themselves.
+    fn sort_values(&mut self) {
+        let parents: HashMap<RecordId, RecordId> = (self.values.iter())
+            .filter_map(|(id, assignments)| Some((id.clone(), old_parent(id, assignments)?)))
+            .collect();
+        let now = self.now;
+        self.values.sort_by_cached_key(|(id, _)| match id {
+            RecordId::Qos(_) => (0, 0),
+            _ if id.is_account_assoc() => {
+                let lineage = iter::successors(Some(id.clone()), |id| {
+                    parents
+                        .get(id)
+                        .cloned()
+                        .or_else(|| now.get(id)?.parent_of(id))
+                });
+                (1, lineage.take(MAX_DEPTH).count())
+            }
+            RecordId::Assoc(_) => (2, 0),
+            _ => (3, 0),
+        });
+    }
+
+    /// The records that are there now, and get an old value of this attribute back.
+    fn holders_of(&self, attribute: Attribute) -> impl Iterator<Item = &RecordId> {
+        (self.values.iter())
+            .filter(move |(_, all)| all.iter().any(|it| it.key.attribute == attribute))
+            .map(|(id, _)| id)
+            .filter(|id| self.now.contains(id))
+    }
+
+    /// Slurm takes no QOS out of an account's list while it is the default of a member.
+    fn defaults_in_the_way(&self) -> Vec<Action> {
+        if !self
+            .holders_of(Attribute::QOS)
+            .any(RecordId::is_account_assoc)
+        {
+            return Vec::new();
+        }
+        let with_list: HashSet<&RecordId> = self.holders_of(Attribute::QOS).collect();
+        let clear = Assignment::new(Attribute::DefaultQOS.into(), Op::Clear);
+        (self.holders_of(Attribute::DefaultQOS).chain(&self.removals))
+            .filter(|id| self.now.contains(id) && id.assoc().is_some() && !with_list.contains(id))
+            .map(|id| Action::Set(id.clone(), Command::assigning(vec![clear.clone()])))
+            .collect()
+    }
+
+    /// Records that are gone stop the undo only if it has no others.
+    fn told_gone(&self) -> Option<Finding> {
+        let why = match &self.gone[..] {
+            [] => return None,
+            [id] => format!("{id} no longer exists"),
+            gone => {
+                let listed = some_of(gone.iter().map(|id| format!("[{id}]")), 5);
+                format!("{} records no longer exist: {listed}", gone.len())
+            }
+        };
+        let code = if self.gone.len() == self.entry.changes.len() {
+            Code::UndoConflict
+        } else {
+            Code::NotReverted
+        };
+        Some(Finding::new(code, why).help(self.where_to_look()))
+    }
+}
+
+fn old_parent(id: &RecordId, assignments: &[Assignment]) -> Option<RecordId> {
+    assignments.iter().find_map(|it| match &it.op {
+        Op::Set(Value::Name(parent)) if it.key.attribute == Attribute::Parent => {
+            Some(AssocId::of_account(&id.assoc()?.cluster, parent).into())
+        }
+        _ => None,
+    })
 }
 
 /// Of `host:port`. A host may be given without its domain, on some nodes and in older entries.
@@ -154,9 +411,8 @@ mod tests {
         plan(
             &Source::Undo(Reversal {
                 id: 1,
-                site: String::new(),
                 changes,
-                left: Vec::new(),
+                ..Reversal::default()
             }),
             now.0.clone(),
         )

@@ -1,34 +1,31 @@
 //! `add`.
 
+use super::absent;
 use super::assign::{assign, holder, missing_account};
 use super::defaults::new_record;
-use super::draft::Draft;
+use super::draft::{Draft, Unset};
 use crate::finding::{Code, Finding, Fix};
 use crate::input::{Assignment, Command, Op};
 use crate::model::{
     AssocId, Attribute, Entity, Key, Name, RecordId, Selector, Settings, Snapshot, Value,
 };
 use crate::plan::call::{Call, Operation};
+use crate::plan::requests::Manner;
 use crate::plan::select::unknown_names;
 use crate::text::shell_line;
 
 /// Associations that one `add`, and a whole batch, may create.
 pub const MAX_CREATED: usize = 500_000;
 
-pub fn add(draft: &mut Draft, command: &Command, is_in_batch: bool) {
+pub fn add(draft: &mut Draft, command: &Command) {
     let entity = command.selector.entity;
     let root = Name::root();
     let parent =
         (entity == Entity::Account).then(|| command.name_for(Attribute::Parent).unwrap_or(&root));
-    let ids = match named_records(command, parent, draft.state) {
-        Ok(ids) => ids,
-        Err(faults) => return draft.step.findings.extend(faults),
-    };
+    let ids = named_records(draft, command, parent);
     let (existing, new): (Vec<RecordId>, Vec<RecordId>) =
         ids.into_iter().partition(|id| draft.contains(id));
-    if let Some(fault) = limits_left_unset(command, &existing, &new, draft.state, is_in_batch) {
-        return draft.report(fault);
-    }
+    judge_existing(draft, command, &existing, &new);
     for id in &new {
         create(draft, id, parent);
     }
@@ -36,31 +33,23 @@ pub fn add(draft: &mut Draft, command: &Command, is_in_batch: bool) {
         let hits = takers(draft, &new, assignment);
         assign(draft, &hits, assignment);
     }
-    if !command.other_words.is_empty() {
-        draft.step.unchecked = Some(
-            format!(
-                "{} on the new {}",
-                shell_line(&command.other_words),
-                entity.noun()
-            )
-            .into(),
-        );
-    }
     draft.step.add_words.clone_from(&command.passed_on);
-    match existing.first() {
-        // A user who exists can still get a wckey.
-        Some(_) if entity == Entity::User && !command.passed_on.is_empty() => {
-            let operation = Operation::Add {
-                selector: command.selector.clone(),
-                settings: Settings::new(),
-            };
-            draft.step.call_after = Some(Call::new(operation).passing_on(&command.passed_on));
-        }
-        Some(first) if new.is_empty() => draft.report(Finding::new(
-            Code::Skipped,
-            format!("{first} exists already"),
-        )),
-        _ => {}
+    // A user who exists can still get a wckey.
+    if !existing.is_empty() && entity == Entity::User && !command.passed_on.is_empty() {
+        let operation = Operation::Add {
+            selector: command.selector.clone(),
+            settings: Settings::new(),
+        };
+        let told = format!(
+            "{} on user {}",
+            shell_line(&command.passed_on),
+            command.selector.brief()
+        );
+        draft.step.call_after = Some(
+            Call::new(operation)
+                .passing_on(&command.passed_on)
+                .told_as(told),
+        );
     }
 }
 
@@ -119,12 +108,10 @@ fn takers(draft: &mut Draft, new: &[RecordId], assignment: &Assignment) -> Vec<R
     let mut takers = Vec::new();
     for id in new {
         match holder(id, &assignment.key) {
-            Some((owner, key)) if draft.state.contains(&owner) => {
-                draft.report(Finding::new(
-                    Code::Skipped,
-                    format!("{owner} exists, so add leaves its {key} as it is"),
-                ));
-            }
+            Some((owner, key)) if draft.state.contains(&owner) => draft
+                .step
+                .findings
+                .extend(left_as_it_is(draft.state, &owner, &key, &assignment.op)),
             _ => takers.push(id.clone()),
         }
     }
@@ -132,37 +119,19 @@ fn takers(draft: &mut Draft, new: &[RecordId], assignment: &Assignment) -> Vec<R
 }
 
 /// The QOS or associations that the command names, whether they exist or not.
-fn named_records(
-    command: &Command,
-    parent: Option<&Name>,
-    state: &Snapshot,
-) -> Result<Vec<RecordId>, Vec<Finding>> {
-    let Selector {
-        entity,
-        names,
-        clusters,
-        ..
-    } = &command.selector;
-    let mut accounts = command.selector.accounts.clone();
-    match entity {
-        Entity::Qos => return Ok(names.iter().cloned().map(RecordId::Qos).collect()),
+fn named_records(draft: &mut Draft, command: &Command, parent: Option<&Name>) -> Vec<RecordId> {
+    let Selector { entity, names, .. } = &command.selector;
+    let above = match entity {
+        Entity::Qos => return names.iter().cloned().map(RecordId::Qos).collect(),
         Entity::Cluster => {
-            return Ok(names
+            return names
                 .iter()
                 .map(|name| AssocId::root(name).into())
-                .collect());
+                .collect();
         }
-        Entity::Account => accounts.extend(parent.cloned()),
-        Entity::User => {
-            let default = command.name_for(Attribute::DefaultAccount);
-            accounts.extend(
-                default
-                    .filter(|default| !accounts.contains(default))
-                    .cloned(),
-            );
-        }
-    }
-    let above = existing_accounts(&accounts, clusters, state)?;
+        Entity::Account => accounts_above(draft, command, parent),
+        Entity::User => accounts_above(draft, command, command.name_for(Attribute::DefaultAccount)),
+    };
     let mut partitions = command.selector.partitions.clone();
     if partitions.is_empty() {
         partitions.push(Name::default());
@@ -174,7 +143,8 @@ fn named_records(
         > MAX_CREATED
     {
         let why = format!("one add creates at most {MAX_CREATED} associations");
-        return Err(vec![Finding::new(Code::BadName, why).help("split it")]);
+        draft.report(Finding::new(Code::BadName, why).help("split it"));
+        return Vec::new();
     }
     let mut ids = Vec::new();
     for account in &above {
@@ -191,86 +161,130 @@ fn named_records(
             }
         }
     }
-    Ok(ids)
+    ids
 }
 
-/// The associations of these accounts: on each named cluster or, with none, wherever they are.
-fn existing_accounts(
-    accounts: &[Name],
-    clusters: &[Name],
-    state: &Snapshot,
-) -> Result<Vec<AssocId>, Vec<Finding>> {
+/// The associations of the accounts to add to, on each named cluster or, with none, wherever they
+/// are. `also` is a parent or a default account.
+fn accounts_above(draft: &mut Draft, command: &Command, also: Option<&Name>) -> Vec<AssocId> {
+    let (state, selector) = (draft.state, &command.selector);
+    let mut accounts = selector.accounts.clone();
+    accounts.extend(also.filter(|also| !accounts.contains(also)).cloned());
     let conditions = Selector {
-        accounts: accounts.to_vec(),
-        clusters: clusters.to_vec(),
+        accounts,
+        clusters: selector.clusters.clone(),
         ..Selector::default()
     };
     let mut faults = unknown_names(state, &conditions);
-    if !faults.is_empty() {
-        return Err(faults);
-    }
-    let mut found = Vec::new();
-    for cluster in if clusters.is_empty() {
+    let are_known = faults.is_empty();
+    let clusters = if conditions.clusters.is_empty() {
         state.clusters()
     } else {
         conditions.clusters
-    } {
-        for account in accounts {
-            let assoc = AssocId::of_account(&cluster, account);
+    };
+    let mut found = Vec::new();
+    for cluster in &clusters {
+        for account in &conditions.accounts {
+            let assoc = AssocId::of_account(cluster, account);
             if state.contains(&assoc.clone().into()) {
                 found.push(assoc);
-            } else if !clusters.is_empty() {
-                faults.push(missing_account(account, &cluster));
+            } else if are_known && !selector.clusters.is_empty() {
+                faults.push(missing_account(account, cluster));
             }
         }
     }
-    if faults.is_empty() {
-        Ok(found)
+    // 26.05 adds no account at all if its parent is missing on one cluster.
+    draft.step.needs_repair |= selector.entity == Entity::Account && found.len() < clusters.len();
+    let lacks_default =
+        also.filter(|also| !found.is_empty() && found.iter().all(|it| it.account != **also));
+    if let Some(account) = lacks_default {
+        faults.extend(
+            faults
+                .is_empty()
+                .then(|| missing_account(account, &found[0].cluster)),
+        );
+        draft.step.findings.extend(faults);
     } else {
-        Err(faults)
+        faults.extend((faults.is_empty() && found.is_empty()).then(|| {
+            let why = format!(
+                "no cluster has the account {}",
+                Name::join(&conditions.accounts)
+            );
+            Finding::new(Code::NoMatch, why).help("add it first")
+        }));
+        absent::report(draft, command, faults, !found.is_empty());
     }
+    found
 }
 
 /// sacctmgr leaves a record that exists as it is, and may still exit 0.
-fn limits_left_unset(
-    command: &Command,
-    existing: &[RecordId],
-    new: &[RecordId],
-    state: &Snapshot,
-    is_in_batch: bool,
-) -> Option<Finding> {
-    let limits: Settings = (command.assignments.iter())
-        .filter(|assignment| assignment.key.is_limit())
-        .map(|assignment| match &assignment.op {
-            Op::Set(value) => (assignment.key.clone(), Some(value.clone())),
-            _ => (assignment.key.clone(), None),
-        })
-        .collect();
-    if limits.is_empty() {
-        return None;
-    }
+fn judge_existing(draft: &mut Draft, command: &Command, existing: &[RecordId], new: &[RecordId]) {
+    let Some(first) = existing.first() else {
+        return;
+    };
+    let state = draft.state;
+    let (limits, others): (Vec<&Assignment>, Vec<&Assignment>) =
+        command.assignments.iter().partition(|it| it.key.is_limit());
     // A batch must run twice, so there a record that is just as the line wants it is no fault.
-    let first = existing
-        .iter()
-        .find(|id| !(is_in_batch && has_all(state, id, &limits)))?;
-    let finding = Finding::new(
-        Code::AlreadyExists,
-        format!("{first} exists, and add would leave its limits as they are"),
-    );
-    Some(
-        if existing.len() == 1 && new.is_empty() && command.other_words.is_empty() {
-            finding.fix(Fix::Set(first.clone(), limits))
-        } else {
-            finding.help("use modify for the records that exist")
-        },
-    )
+    let is_in_batch = draft.manner == Manner::Batch;
+    let unset: Vec<(RecordId, Key)> = (existing.iter())
+        .flat_map(|id| limits.iter().map(move |limit| (id, limit)))
+        .filter(|(id, limit)| !is_in_batch || differs(state, id, &limit.key, &limit.op))
+        .map(|(id, limit)| (id.clone(), limit.key.clone()))
+        .collect();
+    if let Some((id, _)) = unset.first() {
+        let fault = Finding::new(
+            Code::AlreadyExists,
+            format!("{id} exists, and add would leave its limits as they are"),
+        );
+        let fault = match existing.len() == 1 && new.is_empty() && others.is_empty() {
+            true => fault.fix(Fix::Set(
+                id.clone(),
+                limits
+                    .iter()
+                    .map(|it| (it.key.clone(), value_of(&it.op)))
+                    .collect(),
+            )),
+            false => fault.help("use modify for the records that exist"),
+        };
+        draft.step.unset = Some(Unset { limits: unset, fault });
+ return;
+    }
+    let left = existing.iter().find_map(|id| {
+        others
+            .iter()
+            .find_map(|it| left_as_it_is(state, id, &it.key, &it.op))
+    });
+    let note = new
+        .is_empty()
+        .then(|| Finding::new(Code::Skipped, format!("{first} exists already")));
+    draft.step.findings.extend(left.or(note));
 }
 
-fn has_all(state: &Snapshot, id: &RecordId, settings: &Settings) -> bool {
-    state.get(id).is_some_and(|record| {
-        settings
-            .iter()
-            .all(|(key, value)| record.holds(key, value.as_ref()))
+/// As a new record would get it.
+fn value_of(op: &Op) -> Option<Value> {
+    match op {
+        Op::Set(value) => Some(value.clone()),
+        Op::Edit(edit) => Value::set(edit.start.clone()?),
+        Op::Clear | Op::Raise(_) | Op::Lower(_) => None,
+    }
+}
+
+fn differs(state: &Snapshot, id: &RecordId, key: &Key, op: &Op) -> bool {
+    let is_relative = matches!(op, Op::Edit(edit) if edit.start.is_none());
+    key.attribute.is_on(id.kind())
+        && !is_relative
+        && state
+            .get(id)
+            .is_some_and(|record| !record.holds(key, value_of(op).as_ref()))
+}
+
+fn left_as_it_is(state: &Snapshot, id: &RecordId, key: &Key, op: &Op) -> Option<Finding> {
+    differs(state, id, key, op).then(|| {
+        let why = format!("{id} exists, so add leaves its {key} as it is");
+        Finding::new(Code::Skipped, why)
+            .help("use modify to change it")
+            .into_warning(Code::Skipped)
     })
 }
 
@@ -336,6 +350,22 @@ mod tests {
         assert!(TestSite::seeded().findings(&format!("{LINE}\n"))[0].starts_with("skipped"));
         assert!(
             TestSite::seeded().findings(&format!("{LINE}0\n"))[0].starts_with("already-exists")
+        );
+    }
+
+    #[test]
+    fn a_batch_that_changes_what_it_adds_can_run_twice() {
+        const ADD: &str = "add user nn account=chem MaxJobs=1 MaxTRES=cpu=4\n";
+        let batch = format!("{ADD}modify user nn set MaxJobs=2\n");
+        assert!(TestSite::seeded().after(&batch).calls(&batch).is_empty());
+        // The second run would count from another value.
+        let batch = format!("{ADD}modify user nn set MaxTRES=cpu+=2\n");
+        assert!(
+            TestSite::seeded()
+                .after(&batch)
+                .findings(&batch)
+                .concat()
+                .contains("already-exists")
         );
     }
 

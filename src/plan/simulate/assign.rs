@@ -37,6 +37,11 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
         {
             return draft.report(fault);
         }
+        if let Some(fault) = impossible_default(draft, hit, &key, value.as_ref()) {
+            return draft.report(fault);
+        }
+        let needs_repair = empties_own_list(record, assignment);
+        draft.step.needs_repair |= needs_repair;
         if key.is_limit() {
             draft
                 .step
@@ -159,6 +164,36 @@ fn impossible_move(state: &Snapshot, id: &RecordId, parent: Option<&Value>) -> O
     )
 }
 
+/// `hit` may be new, and then is not in the state yet.
+fn impossible_default(
+    draft: &Draft,
+    hit: &RecordId,
+    key: &Key,
+    value: Option<&Value>,
+) -> Option<Finding> {
+    if key.attribute != Attribute::DefaultAccount {
+        return None;
+    }
+    let (user, account) = (hit.name(), value?.name()?);
+    let mut assocs = draft.state.of_user(user).chain(hit.assoc());
+    if assocs.any(|assoc| assoc.account == *account && Some(&assoc.cluster) == key.cluster()) {
+        return None;
+    }
+    let place = key
+        .cluster()
+        .map(|cluster| format!(" on cluster {cluster}"))
+        .unwrap_or_default();
+    let why = format!("user {user} is not in account {account}{place}");
+    Some(Finding::new(Code::NoMatch, why).help("add the user to it first"))
+}
+
+/// sacctmgr then stores `-name`, and slurmctld refuses every QOS until it restarts.
+fn empties_own_list(record: &Record, Assignment { key, op, .. }: &Assignment) -> bool {
+    let own = record.members(key.attribute);
+    let is_own_list = key.shape() == Shape::QosList && qos_list::replaces_parents(own);
+    is_own_list && matches!(op, Op::Edit(edit) if own.is_subset(&edit.removed))
+}
+
 pub fn missing_account(account: &Name, cluster: &Name) -> Finding {
     let add = our_command(["add", "account", account, &format!("cluster={cluster}")]);
     Finding::new(
@@ -253,7 +288,7 @@ mod tests {
     #[test]
     fn each_value_goes_to_the_kind_of_record_that_holds_it() {
         let site = TestSite::seeded().after(
-            "modify user cy account=chem set AdminLevel=Operator DefaultAccount=chem Fairshare=4",
+            "modify user cy account=chem cluster=alpha set AdminLevel=Operator DefaultAccount=chem Fairshare=4",
         );
         assert_eq!(
             site.own("user/cy"),

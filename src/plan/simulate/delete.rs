@@ -2,42 +2,75 @@
 
 use std::collections::BTreeSet;
 
+use super::absent;
 use super::draft::Draft;
-use crate::finding::{Code, Finding};
-use crate::model::{
-    AssocId, Attribute, Entity, Key, Kind, Name, Names, RecordId, Selector, Shape, Value, qos_list,
-};
-use crate::plan::select::hits;
+use crate::finding::{Code, Finding, Fix};
+use crate::input::Command;
+use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Release, Selector, Snapshot};
+use crate::plan::requests::Manner;
+use crate::plan::select::{hits, whole_records};
+use crate::text::only;
 
-pub fn delete(draft: &mut Draft, selector: &Selector) {
-    let state = draft.state;
-    let hits = hits(state, selector);
+/// Each comes with its own command. The rest are counted.
+const MAX_FAULTS: usize = 20;
+
+/// Before it, `delete account` refuses a user's default account, even the user's only one.
+const FIRST_TO_DELETE_DEFAULTS: Release = Release(22, 5);
+
+pub fn delete(draft: &mut Draft, command: &Command) {
+    let (state, selector) = (draft.state, &command.selector);
+    if selector.is_unconditional() {
+        return;
+    }
+    let mut named = hits(state, selector);
     let mut ids: BTreeSet<RecordId> = match selector.entity {
-        Entity::User | Entity::Qos => hits.iter().cloned().collect(),
+        Entity::User | Entity::Qos => named.iter().cloned().collect(),
         Entity::Account | Entity::Cluster => (state.records().map(|(id, _)| id))
             .filter(|id| {
                 state
                     .lineage(id)
-                    .any(|(above, _)| hits.binary_search(above).is_ok())
+                    .any(|(above, _)| named.binary_search(above).is_ok())
             })
             .cloned()
             .collect(),
     };
-    // With any other condition, only associations go.
-    if selector.has_only_names() {
-        ids.extend(
-            selector
-                .names
-                .iter()
-                .map(|name| selector.entity.record(name))
-                .filter(|id| state.contains(id)),
-        );
+    if !command.keeps_users {
+        named.extend(whole_records(state, selector));
+        ids.extend(named.iter().cloned());
     }
-    if ids.is_empty() {
+    if ids.is_empty() && draft.manner != Manner::AsSacctmgr {
         let note = format!("{} matches nothing", selector.command("delete"));
         return draft.report(Finding::new(Code::Skipped, note));
     }
-    for id in &ids {
+    absent::judge(draft, command, &named);
+    absent::refuse_mistaken_names(draft, command);
+    // That is no failure in a dry run, since the records are gone as wanted.
+    draft.step.matches_nothing = false;
+
+    let mut faults = Vec::from_iter(refused_root(selector, &ids));
+    if state.is_before(FIRST_TO_DELETE_DEFAULTS)
+        && (selector.entity == Entity::Account || command.keeps_users)
+    {
+        faults.extend(refused_default(state, &named, &ids));
+    }
+    take_out(
+        draft,
+        &ids,
+        selector.entity == Entity::User && !command.keeps_users,
+    );
+    let mut needed = users_without_default(draft, &ids);
+    needed.extend(defaults_without_qos(draft, &ids));
+    if needed.len() > MAX_FAULTS {
+        needed[MAX_FAULTS - 1].count += needed.len() - MAX_FAULTS;
+        needed.truncate(MAX_FAULTS);
+    }
+    draft.step.findings.extend(faults.into_iter().chain(needed));
+}
+
+/// Removes the records, and their names from all lists. `takes_users`: also a user who has no
+/// association left.
+pub fn take_out(draft: &mut Draft, ids: &BTreeSet<RecordId>, takes_users: bool) {
+    for id in ids {
         draft.remove(id.clone());
     }
     for assoc in ids
@@ -45,40 +78,42 @@ pub fn delete(draft: &mut Draft, selector: &Selector) {
         .filter_map(RecordId::assoc)
         .filter(|assoc| assoc.is_user())
     {
-        leave_account(draft, assoc, selector.entity);
+        if takes_users && left_of_user(draft, &assoc.user).next().is_none() {
+            draft.remove(assoc.owner());
+        } else if loses_default(draft, assoc)
+            && let Some(user) = draft.get_mut(&assoc.owner())
+        {
+            user.set(
+                &Key::on_cluster(Attribute::DefaultAccount, &assoc.cluster),
+                None,
+            );
+        }
     }
-    if selector.entity == Entity::Qos {
-        leave_lists(draft, &ids.iter().map(|id| id.name().clone()).collect());
+    if ids
+        .iter()
+        .any(|id| matches!(id, RecordId::Qos(_) | RecordId::Account(_)))
+    {
+        leave_lists(draft, ids);
     }
 }
 
-/// A default goes with its association. `delete user` also takes a user who has none left.
-fn leave_account(draft: &mut Draft, assoc: &AssocId, deleting: Entity) {
-    let user = assoc.owner();
-    let Some(record) = draft.get(&user) else {
-        return;
-    };
-    let default = Key::on_cluster(Attribute::DefaultAccount, &assoc.cluster);
-    let was_default = record.own.get(&default).and_then(Value::name) == Some(&assoc.account);
-    let mut left = draft
+fn left_of_user<'a>(draft: &'a Draft, user: &Name) -> impl Iterator<Item = &'a AssocId> + use<'a> {
+    draft
         .state
-        .of_user(&assoc.user)
+        .of_user(user)
         .filter(|other| draft.contains(&(*other).clone().into()))
-        .peekable();
-    let has_none_left = left.peek().is_none();
-    let loses_default = was_default && !left.any(|other| other.is_sibling_of(assoc));
-    drop(left);
-    if has_none_left && deleting == Entity::User {
-        draft.remove(user);
-    } else if loses_default && let Some(record) = draft.get_mut(&user) {
-        record.set(&default, None);
-    }
 }
 
-fn leave_lists(draft: &mut Draft, deleted: &Names) {
+/// A default goes with the last association in its account.
+fn loses_default(draft: &Draft, assoc: &AssocId) -> bool {
+    draft.state.is_default(assoc)
+        && !left_of_user(draft, &assoc.user).any(|other| other.is_sibling_of(assoc))
+}
+
+fn leave_lists(draft: &mut Draft, deleted: &BTreeSet<RecordId>) {
     for (id, record) in draft.state.records() {
-        for (key, value) in &record.own {
-            let left = without_qos(key, Some(value), deleted);
+        for (key, value) in record.own.iter().filter(|(key, _)| key.shape().is_set()) {
+            let left = key.without(Some(value), deleted);
             if left.as_ref() != Some(value)
                 && let Some(record) = draft.get_mut(id)
             {
@@ -88,19 +123,97 @@ fn leave_lists(draft: &mut Draft, deleted: &Names) {
     }
 }
 
-/// What a value becomes when these QOS are deleted.
-pub fn without_qos(key: &Key, value: Option<&Value>, deleted: &Names) -> Option<Value> {
-    let shape = key.shape();
-    if !shape.is_set() || shape.refers_to() != Some(Kind::Qos) {
-        return value.cloned();
-    }
-    let kept = Value::members(value)
+fn refused_root(selector: &Selector, ids: &BTreeSet<RecordId>) -> Option<Finding> {
+    let is_named = selector.entity == Entity::Account && selector.names.contains(&Name::root());
+    (is_named || ids.contains(&RecordId::Account(Name::root()))).then(|| {
+        Finding::new(Code::BadName, "the account root cannot be deleted")
+            .help("to remove a cluster, write delete cluster NAME")
+    })
+}
+
+fn refused_default(
+    state: &Snapshot,
+    named: &[RecordId],
+    ids: &BTreeSet<RecordId>,
+) -> Option<Finding> {
+    let accounts: BTreeSet<&Name> = named
         .iter()
-        .filter(|item: &&Name| match shape {
-            Shape::QosList => !deleted.contains(qos_list::qos_of(item)),
-            _ => !deleted.contains(*item),
-        });
-    Value::set(kept.cloned().collect())
+        .filter_map(|id| Some(&id.assoc()?.account))
+        .collect();
+    let assoc = (ids.iter().filter_map(RecordId::assoc))
+        .find(|assoc| accounts.contains(&assoc.account) && state.is_default(assoc))?;
+    let why = format!(
+        "{} is the default account of {}, so Slurm before {FIRST_TO_DELETE_DEFAULTS} does not delete it",
+        assoc.account, assoc.user
+    );
+    let help = format!(
+        "first run delete user account={}, or give its users other defaults",
+        assoc.account
+    );
+    Some(Finding::new(Code::InUse, why).help(help))
+}
+
+/// Slurm refuses to leave a user without a default, but 22.05 does not always notice.
+fn users_without_default(draft: &Draft, ids: &BTreeSet<RecordId>) -> Vec<Finding> {
+    let mut lost: Vec<&AssocId> = (ids.iter().filter_map(RecordId::assoc))
+        .filter(|assoc| assoc.is_user() && loses_default(draft, assoc))
+        .collect();
+    lost.dedup_by(|one, other| one.is_sibling_of(other));
+    lost.into_iter()
+        .filter_map(|assoc| without_default(draft, assoc))
+        .collect()
+}
+
+fn without_default(
+    draft: &Draft,
+    AssocId {
+        cluster,
+        account,
+        user,
+        ..
+    }: &AssocId,
+) -> Option<Finding> {
+    let others = left_of_user(draft, user).filter(|other| other.cluster == *cluster);
+    let others: BTreeSet<&Name> = others.map(|other| &other.account).collect();
+    let why = format!(
+        "{account} is the default account of {user} on cluster {cluster}, who stays in {}",
+        Name::join(others.iter().copied())
+    );
+    let words = [
+        "modify",
+        "user",
+        user,
+        &format!("cluster={cluster}"),
+        "set",
+        &format!("DefaultAccount={}", others.first()?),
+    ];
+    let help = match only(&others) {
+        Some(_) => "move the default first",
+        None => "move the default first, to this account or another",
+    };
+    Some(
+        Finding::new(Code::InUse, why)
+            .help(help)
+            .fix(Fix::Corrected(words.map(str::to_owned).into())),
+    )
+}
+
+fn defaults_without_qos(draft: &Draft, ids: &BTreeSet<RecordId>) -> Vec<Finding> {
+    if !ids.iter().any(RecordId::is_qos) {
+        return Vec::new();
+    }
+    let holders = draft.state.records().filter_map(|(id, record)| {
+        let qos = record.name(Attribute::DefaultQOS)?;
+        ids.contains(&RecordId::Qos(qos.clone()))
+            .then_some((id, qos))
+    });
+    let findings = holders.map(|(id, qos)| {
+        Finding::new(Code::InUse, format!("QOS {qos} is the DefaultQOS of {id}"))
+            .help("clear or change that first")
+            .about(id)
+            .fix(Fix::clear(id, &Attribute::DefaultQOS.into()))
+    });
+    findings.collect()
 }
 
 #[cfg(test)]
@@ -164,6 +277,64 @@ mod tests {
             ["alpha/chem", "alpha/chem/cy", "qos/gpu_normal"].map(|path| site.own(path)),
             ["Parent=science QOS=normal", "", "MaxTRESPU=gres/gpu=4"]
         );
+    }
+
+    #[test]
+    fn an_accounts_condition_on_users_leaves_the_users_themselves() {
+        let site = TestSite::seeded().after("delete account chem user=ada");
+        assert!(site.has("user/ada") && site.has("alpha/chem/cy") && !site.has("alpha/chem/ada"));
+        assert_eq!(
+            TestSite::seeded().calls("delete account chem user=ada"),
+            ["delete account name=chem user=ada cluster=alpha"]
+        );
+    }
+
+    #[test]
+    fn a_filter_on_users_counts_only_where_sacctmgr_applies_it() {
+        let site = TestSite::seeded();
+        assert_eq!(
+            site.calls("delete user defaultaccount=chem"),
+            ["delete user name=ada account=chem"]
+        );
+        assert_eq!(
+            site.calls("delete user bo adminlevel=n"),
+            ["delete user name=bo account=physics"]
+        );
+        for line in [
+            "delete user defaultaccount=chem cluster=alpha",
+            "modify account organization=science set Fairshare=2",
+        ] {
+            assert!(
+                site.findings(line)[0].starts_with("ignored-condition"),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_default_must_move_before_it_goes() {
+        for line in ["delete user cy account=physics", "delete account physics"] {
+            assert_eq!(
+                TestSite::seeded().fixes(line),
+                ["modify user cy cluster=alpha set DefaultAccount=chem"]
+            );
+        }
+        let site = TestSite::seeded().with("alpha/chem", "DefaultQOS=normal");
+        assert!(
+            site.findings("delete qos normal")[0]
+                .starts_with("in-use: QOS normal is the DefaultQOS of account chem")
+        );
+    }
+
+    #[test]
+    fn root_is_refused_and_on_20_11_a_default_account() {
+        assert!(
+            TestSite::seeded().findings("delete account root cluster=beta")[0]
+                .contains("root cannot")
+        );
+        let old = TestSite::seeded().on_release(20, 11);
+        assert!(old.findings("delete account chem")[0].contains("default account of ada"));
+        assert!(old.findings("delete account science").is_empty());
     }
 
     #[test]

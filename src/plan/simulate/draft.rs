@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::finding::Finding;
-use crate::model::{Record, RecordId, Settings, Snapshot};
+use crate::model::{Key, Record, RecordId, Settings, Snapshot};
 use crate::plan::call::Call;
 use crate::plan::change::Change;
+use crate::plan::requests::Manner;
 
 /// What one request comes to.
 #[derive(Debug, Default)]
@@ -15,8 +16,16 @@ pub struct Step {
     pub changes: Vec<Change>,
     /// The limits that it gives, whether that changes them or not.
     pub named: BTreeMap<RecordId, Settings>,
-    /// How the diff tells what it does beside limits.
-    pub unchecked: Option<Arc<str>>,
+    /// Limits that an `add` leaves unset on records that exist. A later line may set them.
+    pub unset: Option<Unset>,
+    /// The records whose usage it resets.
+    pub resets: Vec<RecordId>,
+    /// It names only what is not there.
+    pub matches_nothing: bool,
+    /// It also names what is not there.
+    pub skips_names: bool,
+    /// Some release would do otherwise with its words.
+    pub needs_repair: bool,
     /// For words that we don't model: a call before the changes or after them, or a ride in
     /// the calls that create its records.
     pub call_before: Option<Call>,
@@ -24,17 +33,25 @@ pub struct Step {
     pub add_words: Vec<String>,
 }
 
+#[derive(Debug)]
+pub struct Unset {
+    pub limits: Vec<(RecordId, Key)>,
+    pub fault: Finding,
+}
+
 pub struct Draft<'a> {
     pub state: &'a Snapshot,
+    pub manner: Manner,
     /// `None`: deleted.
     edited: BTreeMap<RecordId, Option<Arc<Record>>>,
     pub step: Step,
 }
 
 impl<'a> Draft<'a> {
-    pub fn on(state: &'a Snapshot) -> Self {
+    pub fn on(state: &'a Snapshot, manner: Manner) -> Self {
         Self {
             state,
+            manner,
             edited: BTreeMap::new(),
             step: Step::default(),
         }

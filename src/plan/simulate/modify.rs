@@ -3,79 +3,165 @@
 use std::collections::BTreeSet;
 use std::slice;
 
+use super::absent;
 use super::add::create;
 use super::assign::{assign, missing_account};
 use super::draft::Draft;
 use crate::finding::{Code, Finding};
-use crate::input::{Action, Command};
-use crate::model::{AssocId, Attribute, Name, RecordId, Selector, Settings};
+use crate::input::Command;
+use crate::model::{AssocId, Attribute, Name, Names, RecordId, Settings, qos_list, shown};
 use crate::plan::call::{Call, Operation};
 use crate::plan::change::Change;
-use crate::plan::select::select;
+use crate::plan::requests::Manner;
+use crate::plan::select::{hits, whole_records};
 use crate::text::{only, quoted, shell_line};
 
-/// The danger of a `modify` with no condition. It needs no snapshot.
-pub fn unconditional(action: &Action) -> Option<Finding> {
-    let Action::Modify(Command { selector, .. }) = action else {
-        return None;
-    };
-    if !selector.is_unconditional() {
-        return None;
-    }
-    let why = format!(
-        "there is no condition, so this changes every {}",
-        selector.entity.noun()
-    );
-    Some(
-        Finding::new(Code::AllRecords, why)
-            .help("if a shell variable was meant to name one, it is unset"),
-    )
-}
-
 pub fn modify(draft: &mut Draft, command: &Command) {
-    let (hits, faults) = select(draft.state, &command.selector);
-    draft.step.findings.extend(faults);
-    assign_all(draft, &hits, &command.selector, command);
+    let (state, selector) = (draft.state, &command.selector);
+    let mut hits = hits(state, selector);
+    if command.sets_owner() && !command.sets_limit() {
+        let without_association = whole_records(state, selector).into_iter();
+        hits.extend(without_association.filter(|id| state.assocs_of(id).is_empty()));
+    }
+    absent::judge(draft, command, &hits);
+    absent::refuse_mistaken_names(draft, command);
+    if let Some(fault) = default_on_every_cluster(draft, command, &hits) {
+        return draft.report(fault);
+    }
+    assign_all(draft, &hits, command);
     if let Some(name) = &command.new_name {
         rename(draft, &hits, name);
     }
-    if !command.passed_on.is_empty() {
-        let operation = Operation::Modify {
-            selector: command.selector.clone(),
-            settings: Settings::new(),
-        };
-        draft.step.call_before = Some(Call::new(operation).passing_on(&command.passed_on));
+    let call = Call::new(Operation::Modify {
+        selector: selector.clone(),
+        settings: Settings::new(),
+    });
+    if hits.is_empty() {
+        return;
     }
+    if let Some(usage) = command.raw_usage {
+        // Without `cluster=`, sacctmgr resets only the local one.
+        if let (Some(local), []) = (&state.local_cluster, &selector.clusters[..]) {
+            hits.retain(|id| id.assoc().is_none_or(|assoc| assoc.cluster == *local));
+        }
+        draft.step.resets = hits;
+        draft.step.call_before =
+            Some(call.passing_on(&[format!("RawUsage={}", shown::decimal(usage))]));
+    } else if !command.passed_on.is_empty() {
+        let told = format!(
+            "{} on {} {}",
+            shell_line(&command.passed_on),
+            selector.entity.noun(),
+            selector.brief()
+        );
+        draft.step.call_before = Some(call.passing_on(&command.passed_on).told_as(told));
+    }
+}
+
+/// Without `cluster=`, sacctmgr wants the user in that account on every cluster of the site. It
+/// stores the rest of the line all the same.
+fn default_on_every_cluster(
+    draft: &Draft,
+    command: &Command,
+    hits: &[RecordId],
+) -> Option<Finding> {
+    let account = command.name_for(Attribute::DefaultAccount)?;
+    if !command.selector.clusters.is_empty() {
+        return None;
+    }
+    let all: Names = draft.state.clusters().into_iter().collect();
+    let mut shared = all.clone();
+    let mut lacking = None;
+    for user in hits.iter().map(RecordId::name) {
+        let in_account = draft
+            .state
+            .of_user(user)
+            .filter(|assoc| assoc.account == *account);
+        let clusters: Names = in_account.map(|assoc| assoc.cluster.clone()).collect();
+        shared = &shared & &clusters;
+        lacking = lacking.or((clusters != all).then_some((user, &all - &clusters)));
+    }
+    let (user, clusters) = lacking?;
+    let why = format!(
+        "without cluster=, a default account is for every cluster, and {user} is not in {account} on {}",
+        Name::join(&clusters)
+    );
+    let finding = Finding::new(Code::NoMatch, why);
+    Some(match shared.is_empty() {
+        true => finding.help(format!("add the user to {account} first")),
+        // The verb's object is the second word, and conditions may follow it at once.
+        false => finding
+            .help("name the cluster")
+            .add_word(2, format!("cluster={}", Name::join(&shared))),
+    })
 }
 
 pub fn set(draft: &mut Draft, id: &RecordId, command: &Command) {
-    if !draft.contains(id) {
+    let is_new = !draft.contains(id);
+    if is_new {
         let parent = command.name_for(Attribute::Parent);
-        if let Some(assoc) = id.assoc().filter(|assoc| !assoc.is_root()) {
-            let above = parent.unwrap_or(&assoc.account);
-            if !draft.contains(&AssocId::of_account(&assoc.cluster, above).into()) {
-                return draft.report(
-                    missing_account(above, &assoc.cluster).help("check the Parent line above"),
-                );
-            }
+        if let Some(fault) = nowhere_to_add(draft, id, parent) {
+            return draft.report(fault);
         }
         create(draft, id, parent);
     }
-    assign_all(draft, slice::from_ref(id), &Selector::of(id), command);
+    assign_all(draft, slice::from_ref(id), command);
+    if is_new && draft.manner == Manner::Undo {
+        drop_default_outside_list(draft, id);
+    }
 }
 
-fn assign_all(draft: &mut Draft, hits: &[RecordId], selector: &Selector, command: &Command) {
+fn nowhere_to_add(draft: &Draft, id: &RecordId, parent: Option<&Name>) -> Option<Finding> {
+    if !id.kind().holds_limits() {
+        return Some(Finding::new(
+            Code::NoMatch,
+            format!("{id} cannot be added without an association"),
+        ));
+    }
+    let assoc = id.assoc().filter(|assoc| !assoc.is_root())?;
+    let above = parent.unwrap_or(&assoc.account);
+    if draft.contains(&AssocId::of_account(&assoc.cluster, above).into()) {
+        return None;
+    }
+    let mut fault = missing_account(above, &assoc.cluster);
+    match draft.manner {
+        Manner::Undo => fault.message = format!("{id} cannot come back: {}", fault.message),
+        _ => fault = fault.help("check the Parent line above"),
+    }
+    Some(fault)
+}
+
+/// Slurm's own check misses cases, so a deleted record may have had one. It cannot be added so.
+fn drop_default_outside_list(draft: &mut Draft, id: &RecordId) {
+    let state = draft.state;
+    let Some(record) = draft.get_mut(id) else {
+        return;
+    };
+    let inherited = record
+        .parent_of(id)
+        .map(|parent| state.allowed_qos(&parent));
+    let allowed = qos_list::allowed(
+        record.members(Attribute::QOS),
+        inherited.unwrap_or_default(),
+    );
+    if let Some(default) = record
+        .name(Attribute::DefaultQOS)
+        .filter(|default| !allowed.contains(*default))
+    {
+        let why =
+            format!("{id} comes back without DefaultQOS={default}, which is not in its QOS list");
+        record.set(&Attribute::DefaultQOS.into(), None);
+        draft.report(Finding::new(Code::NotReverted, why));
+    }
+}
+
+fn assign_all(draft: &mut Draft, hits: &[RecordId], command: &Command) {
     draft
         .step
         .findings
         .extend(hits.iter().filter_map(unaddressable));
     for assignment in &command.assignments {
         assign(draft, hits, assignment);
-    }
-    if !command.other_words.is_empty() {
-        let words = shell_line(&command.other_words);
-        draft.step.unchecked =
-            Some(format!("{words} on {} {}", selector.entity.noun(), selector.brief()).into());
     }
 }
 
@@ -127,10 +213,52 @@ mod tests {
     use crate::testing::TestSite;
 
     #[test]
-    fn no_condition_is_a_danger() {
-        assert!(
-            TestSite::seeded().findings("modify qos set GrpJobs=1")[0].starts_with("all-records")
+    fn a_default_account_needs_its_cluster_unless_the_user_has_it_everywhere() {
+        let site = TestSite::seeded();
+        assert_eq!(
+            site.fixes("modify user cy account=chem set MaxJobs=6 DefaultAccount=chem"),
+            ["modify user cluster=alpha cy account=chem set MaxJobs=6 DefaultAccount=chem"]
         );
+        assert!(
+            site.findings("modify user bo set DefaultAccount=physics")
+                .is_empty()
+        );
+        assert_eq!(
+            site.findings("modify user ada cluster=alpha set DefaultAccount=physics"),
+            ["no-match: user ada is not in account physics on cluster alpha"]
+        );
+    }
+
+    #[test]
+    fn a_user_without_an_association_can_be_changed() {
+        let site = TestSite::seeded().with("user/old", "");
+        assert_eq!(
+            site.after("modify user old set AdminLevel=Operator")
+                .own("user/old"),
+            "AdminLevel=Operator"
+        );
+        assert!(
+            site.after("modify user old set NewName=new")
+                .has("user/new")
+        );
+    }
+
+    #[test]
+    fn usage_is_reset_on_the_local_cluster_and_by_a_command_of_its_own() {
+        let mut site = TestSite::seeded();
+        site.0.local_cluster = Some(super::Name::new("alpha"));
+        let plan = site.plan("modify account physics set RawUsage=0");
+        assert_eq!(
+            Vec::from_iter(plan.resets),
+            [crate::testing::id("alpha/physics")]
+        );
+        for line in [
+            "user cy set RawUsage=0",
+            "account chem set RawUsage=0 Fairshare=2",
+            "account chem set RawUsage=5",
+        ] {
+            assert_eq!(site.findings(&format!("modify {line}")).len(), 1, "{line}");
+        }
     }
 
     #[test]
@@ -161,13 +289,19 @@ mod tests {
     }
 
     #[test]
-    fn what_we_cannot_read_is_passed_on_before_the_limits() {
+    fn a_key_that_only_a_newer_slurm_may_know_is_passed_on_and_a_misspelt_one_refused() {
+        let plan = TestSite::seeded().plan("modify qos normal set Priority=4 CarbonBudget=9");
         assert_eq!(
-            TestSite::seeded().calls("modify qos normal set MaxJobsPU=4 Flags=Bogus"),
+            TestSite::calls_of(&plan),
             [
-                "modify qos where name=normal set Flags=Bogus",
-                "modify qos where name=normal set MaxJobsPU=4"
+                "modify qos where name=normal set CarbonBudget=9",
+                "modify qos where name=normal set Priority=4"
             ]
+        );
+        assert_eq!(plan.unchecked(), ["CarbonBudget=9 on QOS name=normal"]);
+        assert_eq!(
+            TestSite::seeded().fixes("modify qos normal set Prioritty=4"),
+            ["modify qos normal set Priority=4"]
         );
     }
 

@@ -1,12 +1,13 @@
-//! A value that names a QOS must name one that exists.
+//! A value that names a QOS must name one that exists, and preemption must not go round in a circle.
 
 use super::draft::Draft;
 use crate::finding::{Code, Finding};
 use crate::input::{Command, Op};
-use crate::model::{Kind, Name, RecordId};
-use crate::text::{nearest, quoted};
+use crate::model::{Attribute, Entity, Kind, Name, Names, RecordId};
+use crate::plan::requests::Manner;
+use crate::plan::select::unknown;
 
-pub fn check_qos_names(draft: &mut Draft, command: &Command, is_in_batch: bool) {
+pub fn check_qos_names(draft: &mut Draft, command: &Command) {
     for assignment in &command.assignments {
         if assignment.key.shape().refers_to() != Some(Kind::Qos) {
             continue;
@@ -19,29 +20,55 @@ pub fn check_qos_names(draft: &mut Draft, command: &Command, is_in_batch: bool) 
             ),
             Op::Clear | Op::Raise(_) | Op::Lower(_) => continue,
         };
-        report_unknown(draft, &given, Code::NoMatch);
+        let [given, removed] = [given, removed].map(|mut names| {
+            names.retain(|name| !draft.contains(&RecordId::Qos((*name).clone())));
+            unknown(draft.state, Entity::Qos, names)
+        });
+        draft.step.findings.extend(given);
         // A batch must run twice, and its first run may have deleted that QOS.
-        let code = if is_in_batch {
-            Code::Skipped
-        } else {
-            Code::NoMatch
-        };
-        report_unknown(draft, &removed, code);
+        draft
+            .step
+            .findings
+            .extend(removed.map(|fault| match draft.manner {
+                Manner::Batch => fault.into_warning(Code::Skipped).into_note(),
+                _ => fault,
+            }));
     }
 }
 
-fn report_unknown(draft: &mut Draft, names: &[&Name], code: Code) {
-    for &name in names {
-        if draft.contains(&RecordId::Qos(name.clone())) {
-            continue;
-        }
-        let known = draft.state.all_qos().map(|(id, _)| id.name().as_str());
-        let help = match nearest(name, known, 2) {
-            Some(meant) => format!("did you mean {}?", quoted(meant)),
-            None => "check the spelling with sacctmgr show qos".to_owned(),
-        };
-        draft.report(Finding::new(code, format!("there is no QOS {}", quoted(name))).help(help));
+pub fn check_preemption(draft: &mut Draft, command: &Command) {
+    if !command.attributes().any(|it| it == Attribute::Preempt) {
+        return;
     }
+    let all = draft
+        .state
+        .all_qos()
+        .map(|(id, _)| id.name())
+        .chain(&command.selector.names);
+    let mut edited = all.filter(|name| {
+        let id = RecordId::Qos((*name).clone());
+        draft.get(&id) != draft.state.get(&id)
+    });
+    if let Some(name) = edited.find(|name| preempts_itself(draft, name)) {
+        let why = format!("QOS {name} would preempt itself, directly or through others");
+        draft.report(Finding::new(Code::BadValue, why).help("take one link out of the loop first"));
+    }
+}
+
+fn preempts_itself(draft: &Draft, start: &Name) -> bool {
+    let (mut reached, mut open) = (Names::new(), vec![start.clone()]);
+    while let Some(name) = open.pop() {
+        let victims = draft
+            .get(&RecordId::Qos(name))
+            .into_iter()
+            .flat_map(|qos| qos.members(Attribute::Preempt));
+        open.extend(
+            victims
+                .filter(|victim| reached.insert((*victim).clone()))
+                .cloned(),
+        );
+    }
+    reached.contains(start)
 }
 
 #[cfg(test)]
@@ -67,6 +94,22 @@ mod tests {
         ] {
             assert_eq!(codes(line), [Code::NoMatch], "{line}");
         }
+    }
+
+    #[test]
+    fn a_loop_of_preemption_is_refused() {
+        assert_eq!(
+            codes("modify qos normal set Preempt=normal"),
+            [Code::BadValue]
+        );
+        let chain = "modify qos normal set Preempt=workgroup\nmodify qos workgroup set Preempt=gpu_normal\n";
+        assert_eq!(codes(chain), []);
+        assert_eq!(
+            codes(&format!(
+                "{chain}modify qos gpu_normal set Preempt+=normal\n"
+            )),
+            [Code::BadValue]
+        );
     }
 
     #[test]

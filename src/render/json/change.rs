@@ -4,17 +4,19 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::document::{Address, Document, Record};
+use super::document::{Address, Document, Record, Records, SettingAddress};
 use crate::model::{InForce, Key, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Report};
-use crate::plan::{self, Effect, Existence, Plan, Unplanned};
+use crate::plan::{self, Effect, MemberChange, Plan, RecordDiff, Unplanned, Update};
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     id: Option<u64>,
     changes: Vec<Change<'a>>,
-    created: Vec<Record>,
-    deleted: Vec<Record>,
+    settings: Vec<Setting>,
+    in_force: Vec<Inherited>,
+    #[serde(flatten)]
+    records: Records,
     unchecked: Vec<&'a str>,
     differences: Vec<Difference>,
     unsent: &'a [String],
@@ -30,6 +32,30 @@ struct Change<'a> {
     after_inherited_from: Option<&'a str>,
     descendants: Option<Descendants>,
     applied: Option<bool>,
+}
+
+/// Own values, as one would type them.
+#[derive(Serialize)]
+struct Setting {
+    #[serde(flatten)]
+    address: SettingAddress,
+    before: Option<String>,
+    after: Option<String>,
+    /// Of a list. For QOS, it is what jobs may use.
+    gained: Vec<String>,
+    lost: Vec<String>,
+    applied: Option<bool>,
+}
+
+/// A limit that comes or goes with a parent or a QOS.
+#[derive(Serialize)]
+struct Inherited {
+    #[serde(flatten)]
+    address: Address,
+    before: Option<u64>,
+    after: Option<u64>,
+    before_from: Option<Record>,
+    after_from: Option<Record>,
 }
 
 #[derive(Serialize)]
@@ -60,8 +86,9 @@ pub fn change(report: &Report) -> Document<'_, Body<'_>> {
     let mut body = Body {
         id: conclusion.id,
         changes: Vec::new(),
-        created: Vec::new(),
-        deleted: Vec::new(),
+        settings: Vec::new(),
+        in_force: Vec::new(),
+        records: Records::default(),
         unchecked: Vec::new(),
         differences: conclusion.differences().map(Difference::from).collect(),
         unsent: &conclusion.unsent,
@@ -76,22 +103,20 @@ impl<'a> Body<'a> {
     fn add_plan(&mut self, plan: &'a Plan, conclusion: &Conclusion) {
         self.unchecked = plan.unchecked();
         let descendants = plan.descendants();
-        let differing: HashSet<(&RecordId, Option<&Key>)> = conclusion
-            .differences()
-            .map(|it| (&it.id, it.key()))
-            .collect();
+        let verdicts = Verdicts::of(conclusion);
+        plan.renamed()
+            .for_each(|(from, to)| self.records.note_rename(from, to));
+        plan.resets
+            .iter()
+            .for_each(|id| self.records.note_reset(id));
         for diff in plan.changed() {
             let id = diff.id;
-            match diff.existence {
-                Existence::Kept => {}
-                Existence::Created => self.created.push(id.into()),
-                Existence::Deleted => self.deleted.push(id.into()),
-            }
+            self.records.note(id, diff.existence);
+            self.add_settings(plan, &diff, &verdicts);
+            self.add_in_force(plan, &diff);
             for key in diff.updates.iter().map(|update| &update.key) {
                 let Effect { before, after, .. } = plan.effect(id, key);
                 let reach = descendants.get(id).and_then(|all| all.get(key));
-                let differs =
-                    differing.contains(&(id, Some(key))) || differing.contains(&(id, None));
                 self.changes.push(Change {
                     address: Address::new(id, Some(key)),
                     before: before.map(|it| it.amount()),
@@ -102,13 +127,74 @@ impl<'a> Body<'a> {
                         follow: it.follow,
                         keep: it.keep,
                     }),
-                    applied: match conclusion.readback {
-                        Some(_) => Some(!differs),
-                        None if conclusion.outcome == Outcome::Unknown => None,
-                        None => Some(false),
-                    },
+                    applied: verdicts.applied(id, key),
                 });
             }
+        }
+    }
+
+    fn add_settings(&mut self, plan: &Plan, diff: &RecordDiff, verdicts: &Verdicts) {
+        for Update {
+            key, before, after, ..
+        } in &diff.settings
+        {
+            let MemberChange { gained, lost } = plan.members(diff.id, key.attribute);
+            let [gained, lost] = [gained, lost].map(|names| {
+                names
+                    .into_iter()
+                    .map(|name| key.display(&Value::Name(name)))
+                    .collect()
+            });
+            self.settings.push(Setting {
+                address: SettingAddress::new(diff.id, key),
+                before: before.as_ref().map(|value| key.display(value)),
+                after: after.as_ref().map(|value| key.display(value)),
+                gained,
+                lost,
+                applied: verdicts.applied(diff.id, key),
+            });
+        }
+    }
+
+    fn add_in_force(&mut self, plan: &Plan, diff: &RecordDiff) {
+        let inherited = plan.effects(diff).into_iter().skip(diff.updates.len());
+        for Effect { key, before, after } in inherited.chain(plan.qos_effects(diff)) {
+            self.in_force.push(Inherited {
+                address: Address::new(diff.id, Some(&key)),
+                before: before.map(|it| it.amount()),
+                after: after.map(|it| it.amount()),
+                before_from: before.map(|it| it.source.into()),
+                after_from: after.map(|it| it.source.into()),
+            });
+        }
+    }
+}
+
+/// What the read-back says of each change.
+struct Verdicts<'a> {
+    conclusion: &'a Conclusion,
+    differing: HashSet<(&'a RecordId, Option<&'a Key>)>,
+}
+
+impl<'a> Verdicts<'a> {
+    fn of(conclusion: &'a Conclusion) -> Self {
+        Self {
+            conclusion,
+            differing: conclusion
+                .differences()
+                .map(|it| (&it.id, it.key()))
+                .collect(),
+        }
+    }
+
+    /// `None` if it is unknown.
+    fn applied(&self, id: &RecordId, key: &Key) -> Option<bool> {
+        let differs =
+            self.differing.contains(&(id, Some(key))) || self.differing.contains(&(id, None));
+        match self.conclusion.readback {
+            Some(_) => Some(!differs),
+            None if self.conclusion.outcome == Outcome::Unknown => None,
+            None => Some(false),
         }
     }
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::finding;
 use crate::model::{Key, RecordId};
+use crate::plan::Existence;
 use crate::render::fix;
 
 const FORMAT_VERSION: u32 = 1;
@@ -109,6 +110,68 @@ impl Address {
             field: key.map(|key| key.attribute.name()),
             tres: key.and_then(Key::tres).map(ToString::to_string),
         }
+    }
+}
+
+/// One value of one record that is no limit.
+#[derive(Serialize)]
+pub struct SettingAddress {
+    record: Record,
+    field: &'static str,
+    /// Of a default account.
+    cluster: Option<String>,
+}
+
+impl SettingAddress {
+    pub fn new(id: &RecordId, key: &Key) -> Self {
+        Self {
+            record: id.into(),
+            field: key.attribute.name(),
+            cluster: key.cluster().map(ToString::to_string),
+        }
+    }
+}
+
+/// The records that come, go or get another name, and those whose usage is reset.
+#[derive(Default, Serialize)]
+pub struct Records {
+    /// QOS and associations.
+    created: Vec<Record>,
+    deleted: Vec<Record>,
+    /// Users, accounts and clusters.
+    created_entities: Vec<Record>,
+    deleted_entities: Vec<Record>,
+    renamed: Vec<Renamed>,
+    usage_reset: Vec<Record>,
+}
+
+#[derive(Serialize)]
+struct Renamed {
+    from: String,
+    to: String,
+}
+
+impl Records {
+    pub fn note(&mut self, id: &RecordId, existence: Existence) {
+        let list = match (existence, id.kind().holds_limits()) {
+            (Existence::Kept, _) => return,
+            (Existence::Created, true) => &mut self.created,
+            (Existence::Deleted, true) => &mut self.deleted,
+            (Existence::Created, false) => &mut self.created_entities,
+            (Existence::Deleted, false) => &mut self.deleted_entities,
+        };
+        list.push(id.into());
+    }
+
+    pub fn note_rename(&mut self, from: &str, to: &str) {
+        self.renamed.push(Renamed {
+            from: from.to_owned(),
+            to: to.to_owned(),
+        });
+    }
+
+    pub fn note_reset(&mut self, id: &RecordId) {
+        self.usage_reset.push(id.into());
     }
 }
 

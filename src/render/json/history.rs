@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::document::{Address, Document, Record};
+use super::document::{Address, Document, Records, SettingAddress};
 use crate::finding::Finding;
-use crate::journal::{self, RecordName};
+use crate::journal::{self, Intent, Remark};
+use crate::plan::Existence;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
@@ -24,9 +25,11 @@ struct Entry<'a> {
     undoes: Option<u64>,
     outcome: &'a str,
     changes: Vec<Change>,
-    created: Vec<Record>,
-    deleted: Vec<Record>,
+    settings: Vec<Setting>,
+    #[serde(flatten)]
+    records: Records,
     unchecked: &'a [String],
+    findings: Vec<&'a Remark>,
 }
 
 /// Own values.
@@ -37,6 +40,15 @@ struct Change {
     before: Option<u64>,
     after: Option<u64>,
     stored: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Setting {
+    #[serde(flatten)]
+    address: SettingAddress,
+    before: Option<String>,
+    after: Option<String>,
+    stored: Option<String>,
 }
 
 pub fn history<'a>(
@@ -55,12 +67,27 @@ pub fn history<'a>(
 impl<'a> From<&'a journal::Entry> for Entry<'a> {
     fn from(entry: &'a journal::Entry) -> Self {
         let intent = &entry.intent;
-        let changes = entry.traces().into_iter().map(|((id, key), trace)| Change {
-            address: Address::new(&id, Some(&key)),
-            before: trace.before,
-            after: trace.planned,
-            stored: trace.stored,
-        });
+        let (mut changes, mut settings) = (Vec::new(), Vec::new());
+        for ((id, key), trace) in entry.traces() {
+            let values = [trace.before, trace.planned, trace.stored];
+            if key.is_limit() {
+                let [before, after, stored] = values.map(|value| value?.number());
+                changes.push(Change {
+                    address: Address::new(&id, Some(&key)),
+                    before,
+                    after,
+                    stored,
+                });
+            } else {
+                let [before, after, stored] = values.map(|value| Some(key.display(&value?)));
+                settings.push(Setting {
+                    address: SettingAddress::new(&id, &key),
+                    before,
+                    after,
+                    stored,
+                });
+            }
+        }
         Self {
             id: entry.id,
             time: &intent.time,
@@ -72,14 +99,32 @@ impl<'a> From<&'a journal::Entry> for Entry<'a> {
             reason: intent.reason.as_deref(),
             undoes: intent.undoes,
             outcome: entry.outcome(),
-            changes: changes.collect(),
-            created: records(&intent.created),
-            deleted: records(&intent.deleted),
+            changes,
+            settings,
+            records: records(intent),
             unchecked: &intent.unchecked,
+            findings: entry.remarks().collect(),
         }
     }
 }
 
-fn records(names: &[RecordName]) -> Vec<Record> {
-    names.iter().map(|name| Record::from(&name.id())).collect()
+fn records(intent: &Intent) -> Records {
+    let mut records = Records::default();
+    for (names, existence) in [
+        (&intent.created, Existence::Created),
+        (&intent.deleted, Existence::Deleted),
+    ] {
+        names
+            .iter()
+            .for_each(|name| records.note(&name.id(), existence));
+    }
+    intent
+        .renamed
+        .iter()
+        .for_each(|it| records.note_rename(&it.from, &it.to));
+    intent
+        .usage_reset
+        .iter()
+        .for_each(|name| records.note_reset(&name.id()));
+    records
 }

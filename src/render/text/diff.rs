@@ -6,10 +6,12 @@ use std::mem;
 
 use anstyle::Style;
 
+use super::deletions::deletions;
 use super::grid::Grid;
 use super::look::{FAINT, GREEN, Look, YELLOW};
 use super::picture::{NO_LIMIT, Picture, Remark, Row};
 use super::records;
+use super::settings::Setting;
 use crate::model::RecordId;
 use crate::plan::{Existence, Plan, RecordDiff};
 use crate::text::counted;
@@ -29,7 +31,11 @@ pub fn diff(plan: &Plan, look: Look) -> String {
     let (changed, mut unchanged): (Vec<_>, Vec<_>) = plan.diffs().partition(RecordDiff::is_change);
     unchanged.retain(|diff| !diff.named.is_empty());
     let unchanged: Vec<&RecordId> = unchanged.iter().map(|diff| diff.id).collect();
+    let (deleted, changed): (Vec<_>, Vec<_>) = changed
+        .into_iter()
+        .partition(|diff| diff.existence == Existence::Deleted);
     let mut groups = groups(plan, &changed);
+    let summary = tally(&groups, &changed, &deleted, look);
     let mut singles = Vec::new();
     if groups.len() > MAX_TABLES {
         groups.sort_by_key(|group| (Reverse(group.ids.len()), group.ids[0]));
@@ -42,22 +48,32 @@ pub fn diff(plan: &Plan, look: Look) -> String {
     }
     groups.sort_by_key(|group| group.ids[0]);
 
-    let mut parts: Vec<String> = groups.iter().map(|group| table(group, look)).collect();
+    let renames = plan
+        .renamed()
+        .map(|(from, to)| look.heading(&format!("rename user {from} to {to}")));
+    let mut parts = vec![renames.collect(), deletions(plan, &deleted, look)];
+    parts.extend(groups.iter().map(|group| table(group, look)));
     parts.push(shared_table(&singles, look));
+    parts.push(records::heading(
+        "reset the usage of ",
+        &Vec::from_iter(&plan.resets),
+        look,
+    ));
     parts.push(records::heading("no change: ", &unchanged, look));
-    parts.push(look.lines("also sets, not checked: ", &plan.unchecked(), MAX_UNCHECKED));
+    parts.push(look.lines("passed on, not checked: ", &plan.unchecked(), MAX_UNCHECKED));
     parts.retain(|part| !part.is_empty());
-    parts.join("\n") + &tally(&changed, look)
+    parts.join("\n") + &summary
 }
 
 fn groups<'a>(plan: &Plan, changed: &[RecordDiff<'a>]) -> Vec<Group<'a>> {
     let descendants = plan.descendants();
     let mut alike: HashMap<Picture, Vec<&RecordId>> = HashMap::new();
     for diff in changed {
-        alike
-            .entry(Picture::of(plan, diff, descendants.get(diff.id)))
-            .or_default()
-            .push(diff.id);
+        let picture = Picture::of(plan, diff, descendants.get(diff.id));
+        // A user, an account or a cluster comes with an association, and that is shown.
+        if !picture.is_empty() || diff.id.kind().holds_limits() {
+            alike.entry(picture).or_default().push(diff.id);
+        }
     }
     alike
         .into_iter()
@@ -82,24 +98,32 @@ fn verb(existence: Existence) -> &'static str {
 }
 
 fn table(Group { picture, ids }: &Group, look: Look) -> String {
-    let mut grid = limits_grid(picture, true);
-    if !grid.fits(look) {
-        grid = limits_grid(picture, false);
+    let mut text = records::heading(verb(picture.existence), ids, look);
+    let mut settings = Grid::new(&["Setting", "Now", "After", ""]);
+    for Setting {
+        key,
+        now,
+        after,
+        remark,
+    } in &picture.settings
+    {
+        settings.add(&[&key.to_string(), now, after, remark], YELLOW);
     }
-    let notes: String = picture
-        .notes
-        .iter()
-        .map(|note| look.fold("  ", note))
-        .collect();
-    records::heading(verb(picture.existence), ids, look) + &grid.draw(look) + &notes
+    text += &settings.draw(look);
+    for (title, rows) in [("Limit", &picture.rows), ("In force", &picture.in_force)] {
+        let mut grid = limits_grid(title, rows, true);
+        if !grid.fits(look) {
+            grid = limits_grid(title, rows, false);
+        }
+        text += &grid.draw(look);
+    }
+    text.extend(picture.notes.iter().map(|note| look.fold("  ", note)));
+    text
 }
 
-fn limits_grid(picture: &Picture, explained: bool) -> Grid {
-    let mut grid = Grid::new(&["Limit", "TRES", "Now", "After", ""]);
-    for rows in picture
-        .rows
-        .chunk_by(|a, b| a.key.attribute == b.key.attribute)
-    {
+fn limits_grid(title: &str, rows: &[Row], explained: bool) -> Grid {
+    let mut grid = Grid::new(&[title, "TRES", "Now", "After", ""]);
+    for rows in rows.chunk_by(|a, b| a.key.attribute == b.key.attribute) {
         let attribute = rows[0].key.attribute;
         let mut label = attribute.name().to_owned();
         if explained {
@@ -127,7 +151,16 @@ fn shared_table(groups: &[Group], look: Look) -> String {
         .flat_map(|group| group.ids.iter().map(|id| (*id, &group.picture)))
         .collect();
     all.sort_by_key(|(id, _)| *id);
-    let mut grid = Grid::new(&["Record", "Limit", "Now", "After", ""]);
+    let has_settings = groups
+        .iter()
+        .any(|group| !group.picture.settings.is_empty());
+    let mut grid = Grid::new(&[
+        "Record",
+        if has_settings { "Key" } else { "Limit" },
+        "Now",
+        "After",
+        "",
+    ]);
     let mut notes = String::new();
     for (id, picture) in all.iter().take(look.at_most(MAX_ROWS)) {
         let mut label = verb(picture.existence).to_owned() + &records::path(id);
@@ -137,7 +170,19 @@ fn shared_table(groups: &[Group], look: Look) -> String {
                 .iter()
                 .map(|note| look.fold("  ", &format!("{label} {note}"))),
         );
-        for row in &picture.rows {
+        for Setting {
+            key,
+            now,
+            after,
+            remark,
+        } in &picture.settings
+        {
+            grid.add(
+                &[&mem::take(&mut label), &key.to_string(), now, after, remark],
+                YELLOW,
+            );
+        }
+        for row in picture.rows.iter().chain(&picture.in_force) {
             if row.remark != Remark::Same || row.key.is_gpu() && row.after != NO_LIMIT {
                 grid.add(
                     &[
@@ -158,34 +203,42 @@ fn shared_table(groups: &[Group], look: Look) -> String {
     grid.draw(look) + &notes + &look.left_out(all.len(), MAX_ROWS)
 }
 
-fn tally(changed: &[RecordDiff], look: Look) -> String {
-    let mut sentences = Vec::new();
-    let with_limits = changed
+fn tally(groups: &[Group], changed: &[RecordDiff], deleted: &[RecordDiff], look: Look) -> String {
+    let limits = changed.iter().map(|diff| (diff.id, diff.updates.len()));
+    let kept = groups
         .iter()
-        .filter(|diff| diff.existence != Existence::Deleted && !diff.updates.is_empty());
-    let count: usize = with_limits.clone().map(|diff| diff.updates.len()).sum();
-    if count > 0 {
-        let verb = if count == 1 { "changes" } else { "change" };
-        let records = records::tally(with_limits.map(|diff| diff.id));
-        sentences.push(format!("{} {verb} on {records}.", counted(count, "limit")));
-    }
-    for (existence, done) in [
-        (Existence::Created, "created"),
-        (Existence::Deleted, "deleted"),
-    ] {
-        let ids = changed
+        .filter(|group| group.picture.existence == Existence::Kept);
+    let settings = kept.flat_map(|group| {
+        group
+            .ids
             .iter()
-            .filter(|diff| diff.existence == existence)
-            .map(|diff| diff.id);
-        match ids.clone().count() {
-            0 => {}
-            1 => sentences.push(format!("{} is {done}.", records::tally(ids))),
-            _ => sentences.push(format!("{} are {done}.", records::tally(ids))),
-        }
+            .map(|id| (*id, group.picture.settings.len()))
+    });
+    let created = changed
+        .iter()
+        .filter(|diff| diff.existence == Existence::Created);
+    let sentences = [
+        values_change("limit", limits.collect()),
+        values_change("setting", settings.collect()),
+        records_are("created", created.map(|diff| diff.id).collect()),
+        records_are("deleted", deleted.iter().map(|diff| diff.id).collect()),
+    ];
+    match Vec::from_iter(sentences.into_iter().flatten()).join(" ") {
+        text if text.is_empty() => text,
+        text => look.line("", &text),
     }
-    if sentences.is_empty() {
-        String::new()
-    } else {
-        look.line("", &sentences.join(" "))
-    }
+}
+
+/// `counts` has each record with the number of its changes.
+fn values_change(noun: &str, mut counts: Vec<(&RecordId, usize)>) -> Option<String> {
+    counts.retain(|(_, count)| *count > 0);
+    let count: usize = counts.iter().map(|(_, count)| count).sum();
+    let verb = if count == 1 { "changes" } else { "change" };
+    let records = records::tally(counts.iter().map(|(id, _)| *id));
+    (count > 0).then(|| format!("{} {verb} on {records}.", counted(count, noun)))
+}
+
+fn records_are(done: &str, ids: Vec<&RecordId>) -> Option<String> {
+    let verb = if ids.len() == 1 { "is" } else { "are" };
+    (!ids.is_empty()).then(|| format!("{} {verb} {done}.", records::tally(ids.into_iter())))
 }

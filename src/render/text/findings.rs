@@ -56,14 +56,10 @@ pub fn findings(findings: &[Finding], look: Look) -> String {
 }
 
 fn message(finding: &Finding) -> String {
-    let mut message = match &finding.place {
-        Some(place) => format!("{}:{}: {}", place.file, place.line, finding.message),
-        None => finding.message.clone(),
-    };
-    if finding.count > 1 {
-        message += &format!(" (and {} more like it)", finding.count - 1);
+    match &finding.place {
+        Some(place) => format!("{}:{}: {}", place.file, place.line, finding.with_count()),
+        None => finding.with_count(),
     }
-    message
 }
 
 fn is_shown_by(help: &str, command: &str) -> bool {

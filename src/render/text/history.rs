@@ -6,7 +6,7 @@ use super::grid::Grid;
 use super::look::Look;
 use super::records;
 use crate::journal::{Entry, Intent};
-use crate::model::Value;
+
 use crate::text::{plain, shell_line, some_of};
 
 const MAX_ENTRIES: usize = 50;
@@ -94,10 +94,15 @@ pub fn entry(entry: &Entry, look: Look) -> String {
         );
     }
     let traces = entry.traces();
-    let mut grid = Grid::new(&["Record", "Limit", "Before", "After", "Stored instead"]);
+    let title = if traces.keys().all(|(_, key)| key.is_limit()) {
+        "Limit"
+    } else {
+        "Key"
+    };
+    let mut grid = Grid::new(&["Record", title, "Before", "After", "Stored instead"]);
     for ((id, key), trace) in traces.iter().take(look.at_most(MAX_ROWS)) {
-        let [before, planned, mut stored] = [trace.before, trace.planned, trace.stored]
-            .map(|amount| key.display_own(amount.map(Value::Number).as_ref()));
+        let [before, planned, mut stored] = [&trace.before, &trace.planned, &trace.stored]
+            .map(|value| key.display_own(value.as_ref()));
         if trace.stored == trace.planned {
             stored.clear();
         }
@@ -110,11 +115,25 @@ pub fn entry(entry: &Entry, look: Look) -> String {
     for (title, names) in [
         ("  create: ", &intent.created),
         ("  delete: ", &intent.deleted),
+        ("  reset the usage of: ", &intent.usage_reset),
     ] {
         if !names.is_empty() {
             let paths = names.iter().map(|name| records::path(&name.id()));
             text += &look.line(title, &some_of(paths, look.at_most(MAX_ROWS)));
         }
     }
-    text + &look.lines("  also sets, not checked: ", &intent.unchecked, MAX_ROWS)
+    let renames = Vec::from_iter(
+        intent
+            .renamed
+            .iter()
+            .map(|it| format!("user {} to {}", it.from, it.to)),
+    );
+    let remarks = Vec::from_iter(
+        entry
+            .remarks()
+            .map(|it| format!("{}[{}]: {}", it.severity, it.code, it.message)),
+    );
+    text + &look.lines("  rename: ", &renames, MAX_ROWS)
+        + &look.lines("  passed on, not checked: ", &intent.unchecked, MAX_ROWS)
+        + &look.lines("  ", &remarks, MAX_ROWS)
 }

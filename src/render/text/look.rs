@@ -31,6 +31,15 @@ impl Look {
         }
     }
 
+    /// As it is, but that no name in it can drive a terminal.
+    pub fn of_sacctmgr(self, text: &str) -> String {
+        if !self.wrap {
+            return text.to_owned();
+        }
+        let lines: Vec<_> = text.split('\n').map(plain).collect();
+        lines.join("\n")
+    }
+
     /// One line, folded only on a terminal.
     pub(super) fn line(self, first: &str, text: &str) -> String {
         if self.wrap {

@@ -1,5 +1,6 @@
 //! Screens. All text from users and from Slurm passes through `plain` here.
 
+mod deletions;
 mod diff;
 mod findings;
 mod grid;
@@ -9,6 +10,7 @@ mod look;
 mod outcome;
 mod picture;
 mod records;
+mod settings;
 
 pub use diff::diff;
 pub use findings::{audit, findings};

@@ -7,19 +7,21 @@ use super::records;
 use crate::finding::{Finding, dangers};
 use crate::model::RecordId;
 use crate::outcome::{Outcome, Report};
-use crate::plan::{Difference, Existence, Plan, Readback, Unplanned};
+use crate::plan::{Difference, Plan, Readback, Unplanned};
 use crate::text::{PROGRAM, counted};
 
 const MAX_LISTED: usize = 100;
 
 pub fn outcome(report: &Report, look: Look) -> String {
-    let id = report.conclusion.id.unwrap_or(0);
-    let revert = format!("To revert: {PROGRAM} undo {id}");
+    let id = report.conclusion.id;
+    let revert = id.map_or("The journal has no entry for it.".to_owned(), |id| {
+        format!("To revert: {PROGRAM} undo {id}")
+    });
     let (verdict, next_step) = match report.conclusion.outcome {
         Outcome::Stored => {
             return report
                 .plan()
-                .map(|plan| stored(plan, id, look))
+                .map(|plan| stored(plan, id, &revert, look))
                 .unwrap_or_default();
         }
         Outcome::Unchanged => return "Nothing to change.\n".to_owned(),
@@ -61,19 +63,20 @@ pub fn outcome(report: &Report, look: Look) -> String {
     format!("{text}{}{next_step}\n", look.paint(RED, verdict))
 }
 
-/// undo reverts only the limits of records that stay.
-fn stored(plan: &Plan, id: u64, look: Look) -> String {
-    let existences: HashSet<Existence> = plan.changed().map(|diff| diff.existence).collect();
-    let verified = look.paint(GREEN, "Stored and verified.");
-    if existences.is_empty() {
-        format!("Sent as typed; no limit changed. It is journal entry {id}.\n")
-    } else if !existences.contains(&Existence::Kept) {
-        format!("{verified} It is journal entry {id}.\n")
-    } else if existences.len() > 1 || !plan.unchecked().is_empty() {
-        format!("{verified} To revert the limits: {PROGRAM} undo {id}\n")
-    } else {
-        format!("{verified} To revert: {PROGRAM} undo {id}\n")
+fn stored(plan: &Plan, id: Option<u64>, revert: &str, look: Look) -> String {
+    if plan.changes().next().is_none() {
+        let entry = id
+            .map(|id| format!(" It is journal entry {id}."))
+            .unwrap_or_default();
+        return format!("Sent, and sacctmgr reports no failure.{entry}\n");
     }
+    let is_whole = plan.unchecked().is_empty() && plan.resets.is_empty();
+    let verdict = if is_whole {
+        "Stored and verified."
+    } else {
+        "Stored and verified, but for what was only passed on."
+    };
+    format!("{} {revert}\n", look.paint(GREEN, verdict))
 }
 
 fn how_to_accept(report: &Report, look: Look) -> String {

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::model::{InForce, Key, RecordId, Tres};
+use super::settings::Setting;
+use crate::model::{Attribute, InForce, Key, RecordId, Snapshot, Tres, binding};
 use crate::plan::{Descendants, Effect, Existence, Plan, RecordDiff, Update};
 use crate::text::counted;
 
@@ -12,7 +13,11 @@ pub const NO_LIMIT: &str = "no limit";
 #[derive(PartialEq, Eq, Hash)]
 pub struct Picture {
     pub existence: Existence,
+    pub settings: Vec<Setting>,
+    /// Of its own limits.
     pub rows: Vec<Row>,
+    /// Of those that come or go with a parent or a QOS.
+    pub in_force: Vec<Row>,
     pub notes: Vec<String>,
 }
 
@@ -38,7 +43,8 @@ pub enum Remark {
     Inherited,
     /// It was known only as Slurm rounds it.
     Exact,
-    Deleted,
+    /// With its QOS.
+    Gone,
 }
 
 impl Remark {
@@ -52,20 +58,18 @@ impl Remark {
             Self::Pinned => "pinned",
             Self::Inherited => "inherited",
             Self::Exact => "exact",
-            Self::Deleted => "deleted",
+            Self::Gone => "gone",
         }
     }
 
     fn of(effect: &Effect, update: Option<&Update>, existence: Existence) -> Self {
-        if existence == Existence::Deleted {
-            return Self::Deleted;
-        }
         let (before, after) = match (effect.before, effect.after) {
             (None, None) => return Self::Same,
             (None, Some(_)) if existence == Existence::Created && update.is_none() => {
                 return Self::Same;
             }
             (None, Some(_)) => return Self::New,
+            (Some(_), None) if update.is_none() => return Self::Higher,
             (Some(_), None) => return Self::Cleared,
             (Some(before), Some(after)) => (before.amount(), after.amount()),
         };
@@ -88,7 +92,20 @@ impl Picture {
     ) -> Self {
         let mut rows = Vec::new();
         let mut notes: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for key in keys_to_show(plan, diff) {
+        let settings = Setting::all_of(plan, diff);
+        for Setting { key, .. } in &settings {
+            if let Some(note) = descendants.and_then(|all| reach(key, *all.get(key)?)) {
+                notes.entry(note).or_default().push(key.to_string());
+            }
+        }
+        let mut keys = with_other_gpus(
+            plan,
+            diff.id,
+            diff.updates.iter().map(|update| update.key.clone()),
+        );
+        keys.extend(diff.named.keys().cloned());
+        let in_force = in_force(plan, diff, &keys);
+        for key in keys {
             let effect = plan.effect(diff.id, &key);
             let row = Row::of(plan, diff, &effect);
             let mut of_key = Vec::new();
@@ -109,25 +126,32 @@ impl Picture {
             .map(|(note, keys)| format!("{}: {note}.", keys.join(", ")));
         Self {
             existence: diff.existence,
+            settings,
             rows,
+            in_force,
             notes: notes.collect(),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.settings.is_empty() && self.rows.is_empty()
     }
 }
 
 /// A GPU limit stands with the generic one and those of the other types.
-fn keys_to_show(plan: &Plan, diff: &RecordDiff) -> BTreeSet<Key> {
-    let updated = diff.updates.iter().map(|update| &update.key);
-    let mut keys: BTreeSet<Key> = updated.clone().chain(diff.named.keys()).cloned().collect();
-    if diff.existence == Existence::Deleted {
-        return keys;
-    }
-    for attribute in updated.filter(|key| key.is_gpu()).map(|key| key.attribute) {
+fn with_other_gpus(plan: &Plan, id: &RecordId, keys: impl Iterator<Item = Key>) -> BTreeSet<Key> {
+    let mut keys: BTreeSet<Key> = keys.collect();
+    let attributes: BTreeSet<Attribute> = keys
+        .iter()
+        .filter(|key| key.is_gpu())
+        .map(|key| key.attribute)
+        .collect();
+    for attribute in attributes {
         keys.insert(Key::of_tres(attribute, Tres::GPU));
         for state in [&plan.before, &plan.after] {
             keys.extend(
                 state
-                    .keys_in_force(diff.id, attribute)
+                    .keys_in_force(id, attribute)
                     .into_iter()
                     .filter(|key| key.is_gpu())
                     .cloned(),
@@ -137,6 +161,60 @@ fn keys_to_show(plan: &Plan, diff: &RecordDiff) -> BTreeSet<Key> {
     keys
 }
 
+/// `own` have rows of their own.
+fn in_force(plan: &Plan, diff: &RecordDiff, own: &BTreeSet<Key>) -> Vec<Row> {
+    let mut rows = Vec::new();
+    if diff.is_move() {
+        let (group, others): (Vec<Effect>, Vec<Effect>) = plan
+            .effects(diff)
+            .into_iter()
+            .partition(|effect| effect.key.attribute.is_group());
+        let inherited =
+            &with_other_gpus(plan, diff.id, others.into_iter().map(|effect| effect.key)) - own;
+        rows.extend(
+            inherited
+                .iter()
+                .map(|key| Row::of(plan, diff, &plan.effect(diff.id, key))),
+        );
+        let of_ancestors = group.into_iter().filter(|it| {
+            it.before
+                .or(it.after)
+                .is_some_and(|it| it.source != diff.id)
+        });
+        // Beside a Grp limit that comes or goes stands the tightest one of the other side.
+        rows.extend(of_ancestors.map(|Effect { key, before, after }| {
+            let before = before.or_else(|| tightest(&plan.before, diff.id, &key));
+            let after = after.or_else(|| tightest(&plan.after, diff.id, &key));
+            Row::of(plan, diff, &Effect { key, before, after })
+        }));
+        rows.sort_by(|one, other| one.key.cmp(&other.key));
+        rows.dedup();
+    }
+    rows.extend(
+        plan.qos_effects(diff)
+            .into_iter()
+            .map(|Effect { key, before, after }| {
+                let [now, after] = [before, after]
+                    .map(|limit| limit.map(|it| cell(Some(it), diff.id)).unwrap_or_default());
+                Row {
+                    key,
+                    remark: if now.is_empty() {
+                        Remark::New
+                    } else {
+                        Remark::Gone
+                    },
+                    now,
+                    after,
+                }
+            }),
+    );
+    rows
+}
+
+fn tightest<'a>(state: &'a Snapshot, id: &RecordId, key: &Key) -> Option<InForce<'a>> {
+    binding(state.lineage(id), key.attribute, key.item()).min_by_key(InForce::amount)
+}
+
 fn reach(key: &Key, Descendants { follow, keep }: Descendants) -> Option<String> {
     if follow + keep == 0 {
         return None;
@@ -144,6 +222,12 @@ fn reach(key: &Key, Descendants { follow, keep }: Descendants) -> Option<String>
     let descendants = counted(follow, "descendant");
     if key.attribute.is_group() {
         return Some(format!("shared by {descendants}"));
+    }
+    if key.attribute == Attribute::Parent {
+        return Some(format!("the move takes {descendants} along"));
+    }
+    if !key.attribute.row().is_inherited {
+        return None;
     }
     let follows = if follow == 1 { "follows" } else { "follow" };
     let keeps = if keep == 1 { "keeps its" } else { "keep their" };
@@ -174,10 +258,8 @@ impl Row {
                 row.after.insert_str(0, "about ");
             }
         }
-        match diff.existence {
-            Existence::Kept => {}
-            Existence::Created => row.now.clear(),
-            Existence::Deleted => row.after.clear(),
+        if diff.existence == Existence::Created {
+            row.now.clear();
         }
         row
     }
@@ -187,6 +269,9 @@ fn cell(limit: Option<InForce>, id: &RecordId) -> String {
     match limit {
         None => NO_LIMIT.to_owned(),
         Some(InForce { source, key, value }) if source == id => key.display(value),
+        Some(InForce { source, key, value }) if source.is_qos() => {
+            format!("{} (in {source})", key.display(value))
+        }
         Some(InForce { source, key, value }) => {
             format!("{} (from {})", key.display(value), source.name())
         }

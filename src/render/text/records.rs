@@ -31,7 +31,10 @@ pub fn tally<'a>(ids: impl Iterator<Item = &'a RecordId>) -> String {
         .rev()
         .map(|(noun, count)| counted(count, noun))
         .collect();
-    parts.join(" and ")
+    match parts.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => parts.concat(),
+    }
 }
 
 /// `alpha/physics/bo/short`, for a table cell.
@@ -59,18 +62,24 @@ pub fn heading(what: &str, ids: &[&RecordId], look: Look) -> String {
             .collect();
     }
     let mut text = look.heading(&format!("{what}{}:", tally(ids.iter().copied())));
-    for of_kind in ids
-        .chunk_by(|a, b| a.kind() == b.kind())
-        .filter(|ids| ids[0].assoc().is_none())
-    {
-        let names: Vec<&str> = of_kind.iter().map(|id| id.name().as_str()).collect();
-        text += &look.fold("  ", &listed(noun(of_kind[0]), &names, look));
-    }
+    text += &by_kind("  ", ids, look);
     let lines = accounts_by_members(ids);
     for (members, accounts) in lines.iter().take(look.at_most(MAX_LINES)) {
         text += &look.fold("  ", &members.line(accounts, look));
     }
     text + &look.left_out(lines.len(), MAX_LINES)
+}
+
+/// One line for each kind of record that has just a name. `ids` are sorted.
+pub fn by_kind(start: &str, ids: &[&RecordId], look: Look) -> String {
+    let kinds = ids
+        .chunk_by(|a, b| a.kind() == b.kind())
+        .filter(|ids| ids[0].assoc().is_none());
+    let lines = kinds.map(|of_kind| {
+        let names: Vec<&str> = of_kind.iter().map(|id| id.name().as_str()).collect();
+        look.fold(start, &listed(noun(of_kind[0]), &names, look))
+    });
+    lines.collect()
 }
 
 /// What several accounts have in common. Without users, it is their own associations.

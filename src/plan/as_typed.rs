@@ -1,0 +1,174 @@
+//! Whether a checked line can itself be the one call, so that its caller gets just what sacctmgr
+//! prints for it. It can unless the site's release would store something other than the plan.
+
+use super::call::{Call, Operation};
+use super::change::Change;
+use super::deletions::is_erratic;
+use super::planned::Plan;
+use super::requests::Request;
+use super::select::hits;
+use super::simulate::Step;
+use crate::input::{Action, Command, Op};
+use crate::model::{Attribute, Entity, Filter, Kind, Release, Selector, Shape, Snapshot};
+
+/// Before it, of several accounts any one may become a new user's default.
+const FIRST_TO_KEEP_ORDER: Release = Release(23, 11);
+
+/// `step` is what the request does to `state`.
+pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Call> {
+    let action = request.action.as_deref()?;
+    let Some(command) = action.command() else {
+        return Some(Call::new(Operation::Other).passing_on(request.words));
+    };
+    let needs_repair = command.needs_repair
+        || step.needs_repair
+        // 22.05 cannot select by it.
+        || command.selector.filters.contains_key(&Filter::Value(Attribute::QOS))
+        || match action {
+            Action::Add(_) => misreads_add(command, state),
+            Action::Modify(_) => misreads_modify(command, step, state),
+            Action::Delete(_) => misreads_delete(command, step, state),
+            _ => false,
+        };
+    let operation = Operation::AsTyped(command.selector.clone());
+    (!needs_repair).then(|| Call::new(operation).passing_on(request.words))
+}
+
+/// The call, if it does all that the plan's own calls would.
+pub fn in_place_of(call: Call, plan: &Plan) -> Option<Call> {
+    let deletes_qos = plan
+        .changes()
+        .any(|change| matches!(change, Change::Delete(id, _) if id.is_qos()));
+    let mends_lists = deletes_qos && plan.calls.len() > 1;
+    let is_unverifiable = plan.calls.iter().any(|call| call.is_unverifiable);
+    let unchecked = plan.calls.iter().find_map(|call| call.unchecked.clone());
+    (!mends_lists).then_some(Call {
+        is_unverifiable,
+        unchecked,
+        ..call
+    })
+}
+
+fn misreads_add(command: &Command, state: &Snapshot) -> bool {
+    let Selector {
+        entity,
+        names,
+        accounts,
+        ..
+    } = &command.selector;
+    let picks_default = accounts.len() > 1 && command.name_for(Attribute::DefaultAccount).is_none();
+    picks_default && state.is_before(FIRST_TO_KEEP_ORDER)
+        || *entity == Entity::Cluster && names.len() > 1
+        || command.assignments.iter().any(|it| match &it.op {
+            Op::Clear => it.key.shape() == Shape::Text,
+            Op::Edit(edit) => {
+                edit.start.is_none()
+                    && (it.key.shape() != Shape::QosList || *entity == Entity::Cluster)
+            }
+            _ => it.key.attribute == Attribute::QosMinPrioThresh && state.is_before(Release(21, 8)),
+        })
+}
+
+fn misreads_modify(command: &Command, step: &Step, state: &Snapshot) -> bool {
+    let selector = &command.selector;
+    // Beside a value of a user or an account itself, only its name and the cluster are read right,
+    // and the cluster does not narrow that value.
+    let loses_conditions = selector.names.is_empty()
+        || !selector.accounts.is_empty()
+        || !selector.partitions.is_empty()
+        || !selector.filters.is_empty()
+        || !selector.clusters.is_empty() && (step.matches_nothing || step.skips_names);
+    let of_assocs = command
+        .attributes()
+        .filter(|it| it.is_on(Kind::Association))
+        .count();
+    // An account that has the parent already stops the rest.
+    let is_mixed_move = command.name_for(Attribute::Parent).is_some()
+        && (of_assocs > 1 || !step.changes.is_empty() && moves(step) < hits(state, selector).len());
+    command.sets_owner() && loses_conditions
+        || command.new_name.is_some()
+            && (!command.assignments.is_empty() || selector.names.len() > 1)
+        || is_mixed_move
+}
+
+fn moves(step: &Step) -> usize {
+    step.changes
+        .iter()
+        .filter_map(Change::id)
+        .filter(|id| id.is_account_assoc())
+        .count()
+}
+
+fn misreads_delete(command: &Command, step: &Step, state: &Snapshot) -> bool {
+    let selector = &command.selector;
+    let skips_the_check = selector.entity == Entity::Cluster
+        || selector.entity == Entity::User
+            && selector.picks_whole_records()
+            && !command.keeps_users;
+    let members = step
+        .changes
+        .iter()
+        .filter_map(|change| change.id()?.assoc())
+        .filter(|assoc| assoc.is_user());
+    let (defaults, others): (Vec<_>, Vec<_>) = members.partition(|assoc| state.is_default(assoc));
+    is_erratic(state) && !skips_the_check && !defaults.is_empty() && !others.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestSite;
+
+    #[test]
+    fn an_ordinary_line_is_its_own_call() {
+        for line in [
+            "add user dee Account=chem,physics Fairshare=3",
+            "add account bio parent=science Description=Biology",
+            "add coordinator account=chem names=ada",
+            "modify user ada,gone set Fairshare=3 Fairshare=4",
+            "modify user cy where cluster=alpha set DefaultAccount=chem",
+            "modify user ada set QOS+=workgroup DefaultQOS=workgroup",
+            "modify account chem set Parent=physics",
+            "modify user nobody set Priority=1",
+            "delete user ada wckey=k",
+            "delete account science",
+            "delete qos workgroup",
+        ] {
+            assert!(
+                TestSite::seeded().as_sacctmgr(line).typed.is_some(),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn one_that_sacctmgr_would_misread_is_rebuilt() {
+        let site = TestSite::seeded().with("alpha/chem/ada", "QOS=workgroup");
+        for line in [
+            "modify user cy account=chem set AdminLevel=Operator Fairshare=4",
+            "modify user defaultaccount=chem set AdminLevel=Operator",
+            "modify account parent=science set Description=x",
+            "modify user ada set QOS=normal QOS+=workgroup",
+            "modify user ada set QOS-=workgroup",
+            "modify qos normal set Flags-=NoDecay Preempt=workgroup",
+            "modify account chem set Parent=science Fairshare=2",
+            "add account bio parent=chem",
+            "add coordinator account=chem names=ada,gone",
+        ] {
+            assert!(site.as_sacctmgr(line).typed.is_none(), "{line}");
+        }
+        for line in [
+            "add user dee account=chem,physics",
+            "delete account science",
+            "delete qos workgroup",
+        ] {
+            assert!(
+                site.clone()
+                    .on_release(22, 5)
+                    .as_sacctmgr(line)
+                    .typed
+                    .is_none(),
+                "{line}"
+            );
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Takes away the records that an entry created, but for those that others have come to need.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+use super::delete::take_out;
+use super::draft::Draft;
+use crate::finding::{Code, Finding};
+use crate::model::{AssocId, Kind, Name, RecordId, Snapshot};
+
+pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
+    let state = draft.state;
+    let mut going: BTreeSet<RecordId> = ids
+        .iter()
+        .filter(|id| state.contains(id))
+        .cloned()
+        .collect();
+    if going.is_empty() {
+        return;
+    }
+    let needers = needers(state, &going);
+    // Each comes after all that could need it.
+    let mut order = Vec::from_iter(going.iter().cloned());
+    order.sort_by_cached_key(|id| {
+        let is_default = id.assoc().is_some_and(|assoc| state.is_default(assoc));
+        (
+            Reverse(id.kind()),
+            !id.is_user_assoc(),
+            is_default,
+            Reverse(state.lineage(id).count()),
+        )
+    });
+    for id in order {
+        let of_record = needers
+            .get(&id)
+            .into_iter()
+            .flatten()
+            .map(|other| (*other).clone());
+        let mut all = of_record.chain(needing_default(state, &id, &going));
+        let Some(needer) = all.find(|other| !going.contains(other)) else {
+            continue;
+        };
+        drop(all);
+        going.remove(&id);
+        // A cluster's first user stays with it.
+        if let RecordId::Cluster(cluster) = &id {
+            going.remove(&AssocId::root(cluster).with_user(&Name::root()).into());
+        }
+        let why = format!("{id} stays, since {needer} needs it");
+        draft.step.findings.push(
+            Finding::new(Code::UndoConflict, why).help("delete it yourself, if that is meant"),
+        );
+    }
+    take_out(draft, &going, false);
+}
+
+/// For each of the records, those that are under it, belong to it or name it.
+fn needers<'a>(
+    state: &'a Snapshot,
+    going: &BTreeSet<RecordId>,
+) -> HashMap<RecordId, Vec<&'a RecordId>> {
+    let mut needers: HashMap<RecordId, Vec<&RecordId>> = HashMap::new();
+    for (id, record) in state.records() {
+        let of_assoc = id
+            .assoc()
+            .into_iter()
+            .flat_map(|assoc| [assoc.owner(), RecordId::Cluster(assoc.cluster.clone())]);
+        let named = (record.own.iter()).flat_map(|(key, value)| {
+            key.named_in(value)
+                .filter(move |other| key.shape().is_set() || other.kind() == Kind::Qos)
+        });
+        for needed in of_assoc.chain(record.parent_of(id)).chain(named) {
+            if going.contains(&needed) {
+                needers.entry(needed).or_default().push(id);
+            }
+        }
+    }
+    needers
+}
+
+/// The user's other associations on the cluster, if this is the last in the default account.
+fn needing_default(state: &Snapshot, id: &RecordId, going: &BTreeSet<RecordId>) -> Vec<RecordId> {
+    let Some(assoc) = id.assoc().filter(|assoc| state.is_default(assoc)) else {
+        return Vec::new();
+    };
+    let (siblings, others): (Vec<&AssocId>, Vec<&AssocId>) = (state.of_user(&assoc.user))
+        .filter(|other| other.cluster == assoc.cluster && !going.contains(&(*other).clone().into()))
+        .partition(|other| other.is_sibling_of(assoc));
+    match siblings[..] {
+        [] => others
+            .into_iter()
+            .map(|other| other.clone().into())
+            .collect(),
+        _ => Vec::new(),
+    }
+}

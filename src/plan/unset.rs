@@ -1,0 +1,69 @@
+//! The limits that an `add` leaves unset on a record that exists. That is no fault where a later
+//! line sets them or deletes the record, as when a batch runs a second time.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::change::Change;
+use super::requests::Request;
+use super::simulate::{Step, Unset};
+use crate::finding::Finding;
+use crate::input::Op;
+use crate::model::{Key, RecordId};
+
+#[derive(Default)]
+pub struct LeftUnset {
+    /// Each with the place of its fault in `faults`.
+    open: HashMap<RecordId, Vec<(Key, usize)>>,
+    faults: Vec<Finding>,
+}
+
+impl LeftUnset {
+    pub fn take(&mut self, request: &Request, step: &mut Step) {
+        if !self.open.is_empty() {
+            self.settle(request, step);
+        }
+        let Some(Unset { limits, fault }) = step.unset.take() else {
+            return;
+        };
+        for (id, key) in limits {
+            self.open
+                .entry(id)
+                .or_default()
+                .push((key, self.faults.len()));
+        }
+        self.faults.push(fault.at(request.place.as_ref()));
+    }
+
+    fn settle(&mut self, request: &Request, step: &Step) {
+        let assignments = request
+            .command()
+            .into_iter()
+            .flat_map(|command| &command.assignments);
+        let absolute: Vec<&Key> = assignments
+            .filter(|it| matches!(it.op, Op::Set(_) | Op::Clear))
+            .map(|it| &it.key)
+            .collect();
+        for id in step.named.keys() {
+            if let Some(open) = self.open.get_mut(id) {
+                open.retain(|(key, _)| !absolute.contains(&key));
+            }
+        }
+        for change in &step.changes {
+            if let Change::Delete(id, _) = change {
+                self.open.remove(id);
+            }
+        }
+    }
+
+    pub fn faults(self) -> impl Iterator<Item = Finding> {
+        let open: BTreeSet<usize> = self
+            .open
+            .into_values()
+            .flatten()
+            .map(|(_, at)| at)
+            .collect();
+        (self.faults.into_iter().enumerate())
+            .filter(move |(at, _)| open.contains(at))
+            .map(|(_, fault)| fault)
+    }
+}

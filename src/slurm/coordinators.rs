@@ -1,0 +1,95 @@
+//! A coordinator's own rights. `show user` lists them together with those that come from a parent
+//! account, or from the flag UsersAreCoords.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde_json::Value as Json;
+
+use super::client::Slurm;
+use super::conditions;
+use crate::model::{Attribute, Kind, Name, Names, RecordId, Release, Snapshot, Value};
+
+const FIRST_WITH_JSON: Release = Release(23, 2);
+
+impl Slurm {
+    pub(super) fn keep_own_rights(&self, snapshot: &mut Snapshot) -> Result<()> {
+        let shown: HashMap<Name, Names> = (snapshot.records())
+            .map(|(id, record)| (id.name(), record.members(Attribute::Coordinator)))
+            .filter(|(_, rights)| !rights.is_empty())
+            .map(|(user, rights)| (user.clone(), rights.clone()))
+            .collect();
+        if shown.is_empty() {
+            return Ok(());
+        }
+        let mut own = HashMap::new();
+        if !snapshot.is_before(FIRST_WITH_JSON) {
+            let mut words = vec!["user", "WithCoord"];
+            let users = conditions::list("user", &shown.keys().cloned().collect());
+            words.extend(
+                users
+                    .as_deref()
+                    .filter(|users| users.len() <= conditions::MAX_FILTER_BYTES),
+            );
+            own.extend(
+                self.json_list("users", &words)
+                    .iter()
+                    .filter_map(direct_rights),
+            );
+        }
+        if shown.keys().any(|user| !own.contains_key(user)) {
+            own = self.inferred_rights(snapshot, shown)?;
+        }
+        for (user, rights) in own {
+            if let Some(record) = snapshot.get_mut(&RecordId::User(user)) {
+                record.set(&Attribute::Coordinator.into(), Value::set(rights));
+            }
+        }
+        Ok(())
+    }
+
+    /// A right is an own one unless the user has it on a parent too. If it is both, the releases
+    /// without JSON list the user twice.
+    fn inferred_rights(
+        &self,
+        snapshot: &Snapshot,
+        mut shown: HashMap<Name, Names>,
+    ) -> Result<HashMap<Name, Names>> {
+        let lists = self.cells(Kind::Account, &["WithCoord".to_owned()], &["Coordinators"])?;
+        let lists: HashMap<&Name, Vec<Name>> = lists
+            .iter()
+            .map(|(id, cells)| (id.name(), Name::list(&cells.concat())))
+            .collect();
+        for (user, rights) in &mut shown {
+            let all = rights.clone();
+            rights.retain(|account| {
+                let listed = lists
+                    .get(account)
+                    .into_iter()
+                    .flatten()
+                    .filter(|it| *it == user);
+                listed.count() > 1 || !parents(snapshot, account).any(|parent| all.contains(parent))
+            });
+        }
+        Ok(shown)
+    }
+}
+
+fn direct_rights(user: &Json) -> Option<(Name, Names)> {
+    let direct = user["coordinators"]
+        .as_array()?
+        .iter()
+        .filter(|right| right["direct"] == true);
+    let accounts = direct
+        .filter_map(|right| right["name"].as_str())
+        .map(Name::new);
+    Some((Name::new(user["name"].as_str()?), accounts.collect()))
+}
+
+/// One on each cluster.
+fn parents<'a>(snapshot: &'a Snapshot, account: &Name) -> impl Iterator<Item = &'a Name> {
+    let assocs = snapshot
+        .assocs_of(&RecordId::Account(account.clone()))
+        .into_iter();
+    assocs.filter_map(|assoc| snapshot.get(&assoc.clone().into())?.name(Attribute::Parent))
+}
