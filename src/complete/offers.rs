@@ -233,7 +233,7 @@ fn of_entity(
             .list
             .extend(matching(word, [("where", "Which records")]).list);
     }
-    offers.list.extend(keys(entity, clause, word));
+    offers.list.extend(keys(entity, clause, modifies, word));
     offers
 }
 
@@ -272,11 +272,15 @@ fn words_of(attribute: Attribute, typed: &str) -> Offers {
 }
 
 /// Of the spellings of one key, the first that fits what is typed.
-fn keys(entity: Entity, clause: Clause, typed: &str) -> Vec<Offer> {
+fn keys(entity: Entity, clause: Clause, modifies: bool, typed: &str) -> Vec<Offer> {
     let mut offers = Vec::new();
     let mut offered: Vec<Meaning> = Vec::new();
     for keyword in keywords::keys(entity, clause) {
         let meaning = keyword.meaning;
+        // Most settings cannot stand beside such a filter.
+        if modifies && matches!(meaning, Meaning::Filter(filter) if filter.is_of_owner(entity)) {
+            continue;
+        }
         let Some(about) = about(meaning, clause) else {
             continue;
         };
@@ -388,10 +392,7 @@ mod tests {
         for (line, offers) in [
             ("a", "apply audit add archive"),
             ("mod -i q", "qos"),
-            (
-                "modify --reason set user a",
-                "ada adminlevel= account= association=",
-            ),
+            ("modify --reason set user a", "ada account= association="),
             ("modify user ada,B", "bo"),
             ("modify user ada s", "set"),
             ("modify user ada set maxtresp", "MaxTRESPJ= MaxTRESPerNode="),

@@ -203,7 +203,7 @@ fn read_factor(attribute: Attribute, text: &str) -> Read<u64> {
     }
 }
 
-/// sacctmgr ends a quoted text at its closing quote, and turns other quotes into backticks.
+/// As sacctmgr stores it: in lower case, with backticks for quotes. A closing quote would end it.
 fn read_text(typed: &str) -> Read<String> {
     let text = unquoted(typed);
     let opening = typed.chars().next().filter(|c| ['"', '\''].contains(c));
@@ -211,7 +211,7 @@ fn read_text(typed: &str) -> Read<String> {
         let why = format!("sacctmgr would cut {} short", quoted(typed));
         return Err(misread(why, "start the text with neither a quote nor '='"));
     }
-    Ok(text.replace(['"', '\''], "`"))
+    Ok(text.replace(['"', '\''], "`").to_ascii_lowercase())
 }
 
 /// The only word that starts so.
@@ -340,7 +340,7 @@ mod tests {
             (PreemptExemptTime, "1:30", "00:01:30"),
             (PreemptExemptTime, "30", "00:30:00"),
             (UsageFactor, "1.500000", "1.5"),
-            (Description, "Bob's lab", "Bob`s lab"),
+            (Description, "Bob's lab", "bob`s lab"),
             (Description, "", "Clear"),
             (Comment, "-1", "-1"),
             (AdminLevel, "admin", "Administrator"),

@@ -16,8 +16,11 @@ pub struct Record {
     pub own: LiteMap<Key, Value>,
     /// Own values that `show` rounded, and that no other source gave exactly.
     pub rounded: Vec<Key>,
-    /// PrivateData hides this account. `own` is what its children were seen to inherit.
+    /// PrivateData hides this account or user. `own` is what other records were seen to say of it.
     pub hidden: bool,
+    /// An association in its user's default account that came later. Slurm marks rows as the
+    /// default, not accounts, and deletes them by that mark.
+    pub lacks_default_mark: bool,
 }
 
 impl Record {

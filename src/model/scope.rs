@@ -138,6 +138,11 @@ impl Scope {
         }
     }
 
+    /// Whether the user's own record was asked for.
+    pub fn has_user(&self, user: &Name) -> bool {
+        self.kinds.contains(&Kind::User) && (self.all_users || self.users.contains(user))
+    }
+
     /// Whether the attribute was read, of the records that were.
     pub fn has(&self, attribute: Attribute) -> bool {
         attribute.is_limit() || self.attributes.contains(&attribute)

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::id::{AssocId, RecordId};
@@ -65,6 +66,10 @@ impl Snapshot {
         self.records.get_mut(id).map(Arc::make_mut)
     }
 
+    pub fn is_hidden(&self, id: &RecordId) -> bool {
+        self.get(id).is_some_and(|record| record.hidden)
+    }
+
     pub fn contains(&self, id: &RecordId) -> bool {
         self.records.contains_key(id)
     }
@@ -117,6 +122,19 @@ impl Snapshot {
     pub fn is_default(&self, assoc: &AssocId) -> bool {
         self.get(&assoc.owner())
             .is_some_and(|user| user.default_account(&assoc.cluster) == Some(&assoc.account))
+    }
+
+    pub fn has_default_mark(&self, assoc: &AssocId) -> bool {
+        self.is_default(assoc)
+            && self
+                .get(&assoc.clone().into())
+                .is_some_and(|it| !it.lacks_default_mark)
+    }
+
+    /// An unknown release counts as the newest.
+    pub fn is_among(&self, releases: RangeInclusive<Release>) -> bool {
+        self.release
+            .is_some_and(|release| releases.contains(&release))
     }
 
     /// The associations of a user, an account or a cluster.

@@ -6,7 +6,7 @@ use crate::cli::Invocation;
 use crate::finding::{Code, Finding, dangers};
 use crate::journal::WriteLock;
 use crate::outcome::{Outcome, Proposal, Stop};
-use crate::plan::{Plan, Planned};
+use crate::plan::{Miss, Plan, Planned};
 
 /// Where the answer to the question comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +40,7 @@ impl Confirmation {
 
 pub enum Decision<'a> {
     Yes(Consent<'a>),
-    /// From a pipe, whose writer expects what sacctmgr prints for that.
+    /// The caller expects what sacctmgr prints for that answer.
     No,
 }
 
@@ -84,7 +84,7 @@ pub fn ask<'a>(
     }
     if !has_work && (plan.typed.is_none() || confirmation == Confirmation::NotWanted) {
         // As sacctmgr fails, where it finds nothing.
-        return Err(if plan.matches_nothing {
+        return Err(if plan.miss == Some(Miss::NoMatch) {
             Outcome::Failed
         } else {
             Outcome::Unchanged
@@ -98,6 +98,8 @@ pub fn ask<'a>(
     match confirmation {
         Confirmation::NotWanted => return Err(Outcome::Pending.into()),
         Confirmation::Given => {}
+        // Should sacctmgr find what we did not, nobody has agreed to that.
+        Confirmation::Prompt if plan.miss.is_some() => return Ok(Decision::No),
         Confirmation::Prompt if !has_work || prompt::ask(&dangers) => {}
         Confirmation::Prompt => return Err(Outcome::NotConfirmed.into()),
         Confirmation::Piped => match piped::reply(invocation.console, has_work) {

@@ -23,7 +23,6 @@ pub fn of_runs(plan: &Plan, mut runs: Vec<Echo>, outcome: Outcome) -> Option<Ech
     })
 }
 
-/// Where the line itself cannot be sent for sacctmgr to say so.
 pub fn in_its_words(text: &str, status: u8) -> Echo {
     Echo {
         stdout: format!(" {text}\n"),

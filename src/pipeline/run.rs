@@ -10,7 +10,7 @@ use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, condense};
 use crate::journal::{Ending, Intent, WriteLock};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
-use crate::plan::{self, Planned, Source};
+use crate::plan::{self, Miss, Plan, Planned, Source};
 use crate::render;
 use crate::slurm::Slurm;
 
@@ -24,12 +24,25 @@ pub fn run(invocation: &Invocation, source: &Source) -> Report {
     };
     let mut proposal = None;
     let mut conclusion = run.steps(&mut proposal).unwrap_or_else(Conclusion::from);
+    // Where the line itself cannot be sent, for sacctmgr to say so.
     if as_sacctmgr
-        && proposal
-            .as_ref()
-            .is_some_and(|it| it.plan.matches_nothing && it.plan.typed.is_none())
+        && let Some(Proposal {
+            plan:
+                Plan {
+                    miss: Some(miss),
+                    typed: None,
+                    ..
+                },
+            ..
+        }) = &proposal
+        && conclusion.outcome != Outcome::Refused
     {
-        conclusion.echo = Some(echo::in_its_words("Nothing modified", 1));
+        let text = if *miss == Miss::AlreadyGone {
+            "Nothing deleted"
+        } else {
+            "Nothing modified"
+        };
+        conclusion.echo = Some(echo::in_its_words(text, 1));
     }
     Report {
         proposal,

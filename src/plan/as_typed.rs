@@ -3,13 +3,13 @@
 
 use super::call::{Call, Operation};
 use super::change::Change;
-use super::deletions::is_erratic;
+use super::delete_faults::{FORGET_SUB_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
 use super::planned::Plan;
 use super::requests::Request;
 use super::select::hits;
 use super::simulate::Step;
 use crate::input::{Action, Command, Op};
-use crate::model::{Attribute, Entity, Filter, Kind, Release, Selector, Shape, Snapshot};
+use crate::model::{Attribute, Entity, Filter, Kind, Name, Release, Selector, Shape, Snapshot};
 
 /// Before it, of several accounts any one may become a new user's default.
 const FIRST_TO_KEEP_ORDER: Release = Release(23, 11);
@@ -36,13 +36,17 @@ pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Cal
 
 /// The call, if it does all that the plan's own calls would.
 pub fn in_place_of(call: Call, plan: &Plan) -> Option<Call> {
-    let deletes_qos = plan
-        .changes()
-        .any(|change| matches!(change, Change::Delete(id, _) if id.is_qos()));
-    let mends_lists = deletes_qos && plan.calls.len() > 1;
+    // As where a QOS must leave its lists, or a default mark pass on.
+    let prepares_delete = plan.deleted().next().is_some()
+        && plan.calls.iter().any(|call| {
+            matches!(
+                call.operation,
+                Operation::Modify { .. } | Operation::ModifyQos { .. }
+            )
+        });
     let is_unverifiable = plan.calls.iter().any(|call| call.is_unverifiable);
     let unchecked = plan.calls.iter().find_map(|call| call.unchecked.clone());
-    (!mends_lists).then_some(Call {
+    (!prepares_delete).then_some(Call {
         is_unverifiable,
         unchecked,
         ..call
@@ -77,21 +81,22 @@ fn misreads_modify(command: &Command, step: &Step, state: &Snapshot) -> bool {
         || !selector.accounts.is_empty()
         || !selector.partitions.is_empty()
         || !selector.filters.is_empty()
-        || !selector.clusters.is_empty() && (step.matches_nothing || step.skips_names);
+        || !selector.clusters.is_empty() && (step.miss.is_some() || step.skips_names);
     let of_assocs = command
         .attributes()
         .filter(|it| it.is_on(Kind::Association))
         .count();
     // An account that has the parent already stops the rest.
     let is_mixed_move = command.name_for(Attribute::Parent).is_some()
-        && (of_assocs > 1 || !step.changes.is_empty() && moves(step) < hits(state, selector).len());
+        && (of_assocs > 1
+            || !step.changes.is_empty() && accounts_in(step) < hits(state, selector).len());
     command.sets_owner() && loses_conditions
         || command.new_name.is_some()
             && (!command.assignments.is_empty() || selector.names.len() > 1)
         || is_mixed_move
 }
 
-fn moves(step: &Step) -> usize {
+fn accounts_in(step: &Step) -> usize {
     step.changes
         .iter()
         .filter_map(Change::id)
@@ -110,8 +115,17 @@ fn misreads_delete(command: &Command, step: &Step, state: &Snapshot) -> bool {
         .iter()
         .filter_map(|change| change.id()?.assoc())
         .filter(|assoc| assoc.is_user());
-    let (defaults, others): (Vec<_>, Vec<_>) = members.partition(|assoc| state.is_default(assoc));
-    is_erratic(state) && !skips_the_check && !defaults.is_empty() && !others.is_empty()
+    let (defaults, others): (Vec<_>, Vec<_>) =
+        members.partition(|assoc| state.has_default_mark(assoc));
+    let has_sub_accounts = selector.entity == Entity::Account
+        && !selector.picks_whole_records()
+        && accounts_in(step) > hits(state, selector).len();
+    state.is_among(REFUSE_MIXED_DEFAULTS)
+        && !skips_the_check
+        && !defaults.is_empty()
+        && !others.is_empty()
+        || state.is_among(FORGET_SUB_ACCOUNTS) && has_sub_accounts
+        || command.keeps_users && selector.accounts.contains(&Name::root())
 }
 
 #[cfg(test)]

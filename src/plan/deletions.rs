@@ -1,13 +1,14 @@
 //! The fewest deletes that take away just what a stage deletes.
 
 use std::collections::HashMap;
+use std::iter;
 
-use super::stage::Stage;
-use super::task::{Extent, Phase, Work};
-use crate::model::{AssocId, Name, Record, RecordId, Release, Snapshot};
-
-/// These may refuse a delete that takes default associations together with others.
-const ERRATIC_ABOUT_DEFAULTS: std::ops::RangeInclusive<Release> = Release(22, 5)..=Release(24, 5);
+use super::delete_faults::{FORGET_SUB_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
+use super::stage::{Origin, Stage};
+use super::task::{Extent, Phase, Task, Work};
+use crate::model::{
+    AssocId, Attribute, Key, MAX_DEPTH, Name, Record, RecordId, Settings, Snapshot, Value,
+};
 
 pub struct Deletions<'a> {
     stage: &'a Stage,
@@ -15,7 +16,7 @@ pub struct Deletions<'a> {
     state: &'a Snapshot,
     /// The users' associations that go.
     by_user: HashMap<&'a Name, Vec<&'a AssocId>>,
-    /// What is no default has to go first, by itself.
+    /// What has no default mark has to go first, by itself.
     parts_defaults: bool,
 }
 
@@ -37,7 +38,8 @@ impl<'a> Deletions<'a> {
                 .entry(&assoc.user)
                 .or_default()
                 .push(assoc);
-            deletions.parts_defaults |= is_erratic(state) && deletions.was_default(assoc);
+            deletions.parts_defaults |=
+                state.is_among(REFUSE_MIXED_DEFAULTS) && deletions.had_mark(assoc);
         }
         deletions
     }
@@ -55,7 +57,9 @@ impl<'a> Deletions<'a> {
                 let above = record
                     .parent_of(id)
                     .unwrap_or_else(|| RecordId::Cluster(assoc.cluster.clone()));
-                if self.is_deleted(&assoc.owner()) || self.is_deleted(&above) {
+                if self.is_deleted(&assoc.owner())
+                    || self.is_deleted(&above) && !self.must_be_named(id)
+                {
                     return None;
                 }
                 Phase::DeleteAccounts
@@ -64,31 +68,70 @@ impl<'a> Deletions<'a> {
         Some((phase, Work::Delete(Extent::Record)))
     }
 
+    /// Of a sub-account that goes with an account above it.
+    fn must_be_named(&self, id: &RecordId) -> bool {
+        let lineage = iter::successors(Some(id.clone()), |id| {
+            self.stage.at_start(id, self.state)?.parent_of(id)
+        });
+        let mut going = lineage.take(MAX_DEPTH).take_while(|id| self.is_deleted(id));
+        self.state.is_among(FORGET_SUB_ACCOUNTS)
+            && going.all(|id| {
+                id.assoc()
+                    .is_some_and(|it| !it.is_root() && !self.is_deleted(&it.owner()))
+            })
+    }
+
+    /// Where the association with the default mark goes and a later one in its account stays, that
+    /// one has to get the mark. Setting the same default again gives it.
+    pub fn mark_first(&self, id: &RecordId, origin: &'a Origin) -> Option<Task<'a>> {
+        let assoc = id
+            .assoc()
+            .filter(|assoc| self.had_mark(assoc) && self.state.is_default(assoc))?;
+        let mut siblings = self
+            .state
+            .of_user(&assoc.user)
+            .filter(|other| other.is_sibling_of(assoc));
+        if siblings.any(|sibling| self.state.has_default_mark(sibling)) {
+            return None;
+        }
+        let default = (
+            Key::on_cluster(Attribute::DefaultAccount, &assoc.cluster),
+            Some(Value::Name(assoc.account.clone())),
+        );
+        Some(Task {
+            id: self.state.entry(&assoc.owner())?.0,
+            phase: Phase::Modify,
+            work: Work::Modify(vec![Settings::from_iter([default])]),
+            origin,
+        })
+    }
+
     fn of_member(&self, assoc: &AssocId) -> Option<(Phase, Work)> {
         if self.is_deleted(&assoc.owner()) {
             return self
                 .goes_by_account(&assoc.user)
                 .then_some((Phase::DeleteUsers, Work::Delete(Extent::WholeUser)));
         }
-        let was_default = self.was_default(assoc);
+        let had_mark = self.had_mark(assoc);
         let goes_with_account =
             self.is_deleted(&AssocId::of_account(&assoc.cluster, &assoc.account).into());
         let goes_with_cluster = self.is_deleted(&RecordId::Cluster(assoc.cluster.clone()));
-        if goes_with_cluster || goes_with_account && (was_default || !self.parts_defaults) {
+        if goes_with_cluster || goes_with_account && (had_mark || !self.parts_defaults) {
             return None;
         }
-        let phase = if was_default {
+        let phase = if had_mark {
             Phase::DeleteDefaults
         } else {
             Phase::DeleteUsers
         };
         let mut left = self.state.of_user(&assoc.user).peekable();
-        let work = if left.peek().is_none() {
+        let work = if left.peek().is_none() && !self.state.is_hidden(&assoc.owner()) {
             Work::DeleteMember
         } else {
             Work::Delete
         };
-        let keeps_sibling = left.any(|other| other.is_sibling_of(assoc));
+        let keeps_sibling =
+            left.any(|other| other.is_sibling_of(assoc)) || self.was_default(assoc) && !had_mark;
         Some((
             phase,
             work(if keeps_sibling {
@@ -108,20 +151,19 @@ impl<'a> Deletions<'a> {
         user.and_then(|user| user.default_account(&assoc.cluster)) == Some(&assoc.account)
     }
 
+    fn had_mark(&self, assoc: &AssocId) -> bool {
+        let record = self.stage.at_start(&assoc.clone().into(), self.state);
+        self.was_default(assoc) && record.is_some_and(|record| !record.lacks_default_mark)
+    }
+
     /// A coordinator may delete a user from an account, and not by name alone.
     fn goes_by_account(&self, user: &Name) -> bool {
         self.by_user.get(user).is_some_and(|assocs| {
-            assocs
-                .iter()
-                .all(|assoc| assoc.account == assocs[0].account)
+            assocs.iter().all(|assoc| {
+                assoc.account == assocs[0].account && (!self.parts_defaults || self.had_mark(assoc))
+            })
         })
     }
-}
-
-pub fn is_erratic(state: &Snapshot) -> bool {
-    state
-        .release
-        .is_some_and(|release| ERRATIC_ABOUT_DEFAULTS.contains(&release))
 }
 
 #[cfg(test)]
@@ -129,16 +171,43 @@ mod tests {
     use crate::testing::TestSite;
 
     #[test]
-    fn on_22_05_what_is_no_default_goes_first() {
+    fn on_22_05_what_has_no_default_mark_goes_first() {
         assert_eq!(
             TestSite::seeded()
                 .on_release(22, 5)
                 .calls("delete account science"),
             [
-                "delete account name=chem user=cy cluster=alpha",
+                "delete account name=chem cluster=alpha user=cy",
+                "delete account name=physics cluster=alpha partition=short user=bo",
                 "delete account name=science"
             ]
         );
+    }
+
+    #[test]
+    fn on_24_11_sub_accounts_are_named_too() {
+        let site = TestSite::seeded().on_release(24, 11);
+        assert_eq!(
+            site.calls("delete account science cluster=beta"),
+            ["delete account name=physics,science cluster=beta"]
+        );
+        assert_eq!(
+            site.calls("delete account science"),
+            ["delete account name=science"]
+        );
+    }
+
+    #[test]
+    fn the_default_mark_passes_to_the_association_that_stays() {
+        const LINE: &str = "delete user bo cluster=alpha partition=";
+        assert_eq!(
+            TestSite::seeded().calls(LINE),
+            [
+                "modify user where name=bo cluster=alpha set DefaultAccount=physics",
+                "delete user name=bo account=physics cluster=alpha partition="
+            ]
+        );
+        assert!(TestSite::seeded().on_release(24, 11).findings(LINE)[0].starts_with("in-use"));
     }
 
     #[test]

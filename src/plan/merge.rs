@@ -35,11 +35,14 @@ pub fn merge<'a>(tasks: &'a [Task], stage: &Stage, state: &Snapshot) -> Vec<Merg
             Work::Delete(extent) | Work::DeleteMember(extent) => for_deletion(&assocs, *extent),
             _ => exact_products(assocs.into_iter().cloned()),
         };
+        let hidden = ids.iter().find(|id| state.is_hidden(id));
         let calls = selectors
             .iter()
             .flat_map(|selector| operations(first, selector, stage))
             .map(|operation| Call {
                 is_independent: first.sets_limits() && first.id.is_user_assoc(),
+                is_unverifiable: hidden.is_some(),
+                unchecked: hidden.map(|id| format!("the values of {id}, whom PrivateData hides")),
 
                 place: first.origin.place.clone(),
                 ..Call::new(operation)

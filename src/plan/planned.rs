@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::call::Call;
 use super::change::{Change, Update};
+use super::simulate::Miss;
 use crate::finding::Place;
 use crate::input::Spellings;
 use crate::model::{Attribute, Name, RecordId, Settings, Snapshot};
@@ -21,7 +22,7 @@ pub struct Plan {
     /// The admin's own line, if it is to be sent in their place.
     pub typed: Option<Call>,
     /// It names only what is not there, and sacctmgr is left to say so.
-    pub matches_nothing: bool,
+    pub miss: Option<Miss>,
     pub spellings: Spellings,
 }
 

@@ -12,7 +12,7 @@ use super::merge::{Merged, merge};
 use super::planned::{Plan, Target};
 use super::requests::{Manner, Request, Source};
 use super::schedule::tasks;
-use super::simulate::{MAX_CREATED, Step, simulate, unconditional};
+use super::simulate::{MAX_CREATED, Miss, Step, simulate, unconditional};
 use super::stage::{Origin, Stage};
 use super::suggest::suggest;
 use super::unset::LeftUnset;
@@ -174,7 +174,7 @@ struct Planner {
     calls: Vec<Call>,
     deletions: Vec<Deletion>,
     resets: BTreeSet<RecordId>,
-    matches_nothing: bool,
+    miss: Option<Miss>,
     spellings: Spellings,
 }
 
@@ -196,7 +196,7 @@ impl Planner {
             calls: Vec::new(),
             deletions: Vec::new(),
             resets: BTreeSet::new(),
-            matches_nothing: false,
+            miss: None,
             spellings: Spellings::default(),
         }
     }
@@ -206,7 +206,7 @@ impl Planner {
             changes,
             named,
             resets,
-            matches_nothing,
+            miss,
             call_before,
             call_after,
             add_words,
@@ -214,7 +214,7 @@ impl Planner {
         } = step;
         let place = origin.place.as_ref();
         self.resets.extend(resets);
-        self.matches_nothing |= matches_nothing;
+        self.miss = self.miss.or(miss);
         if let Some(call) = call_before {
             self.send_now(call, place);
         }
@@ -370,7 +370,7 @@ impl Planner {
             calls: self.calls,
             typed: None,
             resets: self.resets,
-            matches_nothing: self.matches_nothing,
+            miss: self.miss,
             spellings: self.spellings,
         }
     }

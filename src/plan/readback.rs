@@ -144,17 +144,15 @@ impl Plan {
     }
 
     fn compare_record(&self, id: RecordId, stored: &Snapshot, readback: &mut Readback) {
+        // The calls that set its values then count as unverifiable.
+        if id.kind() == Kind::User && (self.before.is_hidden(&id) || stored.is_hidden(&id)) {
+            return;
+        }
         let change = Change::between(&id, self.before.shared(&id), self.after.shared(&id));
         let what = match (self.after.get(&id), stored.get(&id)) {
             (Some(_), None) => Unplanned::Absent,
             (None, Some(_)) => Unplanned::Present,
             (None, None) => return readback.applied += usize::from(change.is_some()),
-            // PrivateData may have hidden a user who was there all along, with other values.
-            (Some(_), Some(_))
-                if self.before.private && id.kind() == Kind::User && !self.before.contains(&id) =>
-            {
-                return;
-            }
             (Some(planned), Some(found)) => {
                 readback.applied += usize::from(matches!(change, Some(Change::Create(..))));
                 let updates = change.as_ref().map(Change::updates).unwrap_or_default();
@@ -172,9 +170,10 @@ impl Plan {
 
 /// Of a user, an account or a cluster: whether the snapshot would have it if it were there.
 fn was_read(snapshot: &Snapshot, id: &RecordId) -> bool {
-    let scope = &snapshot.scope;
-    scope.kinds.contains(&id.kind())
-        && (id.kind() != Kind::User || scope.all_users || scope.users.contains(id.name()))
+    match id {
+        RecordId::User(user) => snapshot.scope.has_user(user),
+        _ => snapshot.scope.kinds.contains(&id.kind()),
+    }
 }
 
 fn compare_values(
@@ -332,7 +331,7 @@ mod tests {
                 "delete user bo partition=short",
                 "delete user bo cluster=alpha"
             ),
-            ["user bo absent"]
+            ["user bo DefaultAccount alpha", "user bo absent"]
         );
         assert_eq!(
             differences("delete qos workgroup", "delete qos nosuch"),

@@ -3,18 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::change::{Change, Update};
+use super::delete_faults::{CORRUPT_QOS_LISTS, KEEP_PREEMPT};
 use super::deletions::Deletions;
 use super::simulate::new_record;
 use super::stage::{Stage, Touch};
 use super::task::{Phase, Task, Work};
 use crate::model::{
-    AssocId, Attribute, Name, Record, RecordId, Release, Settings, Snapshot, Value, qos_list,
+    AssocId, Attribute, Name, Record, RecordId, Settings, Snapshot, Value, qos_list,
 };
-
-/// Up to this release, deleting a QOS corrupts the lists that hold it.
-const LAST_TO_CORRUPT_LISTS: Release = Release(24, 5);
-/// Up to this one, its id stays in Preempt lists, and counts again when the name is added again.
-const LAST_TO_KEEP_PREEMPT: Release = Release(24, 11);
 
 /// `state` is what the stage leaves.
 pub fn tasks<'a>(stage: &'a Stage, state: &'a Snapshot) -> Vec<Task<'a>> {
@@ -37,7 +33,12 @@ pub fn tasks<'a>(stage: &'a Stage, state: &'a Snapshot) -> Vec<Task<'a>> {
                     work,
                     origin: &touch.first,
                 });
-                schedule.tasks.extend(task);
+                schedule.tasks.extend(
+                    deletions
+                        .mark_first(id, &touch.first)
+                        .into_iter()
+                        .chain(task),
+                );
             }
             Some(Change::Rename { .. }) | None => {}
         }
@@ -227,14 +228,13 @@ impl<'a> Schedule<'a> {
                     assoc.account == *account && self.is_created(&assoc.clone().into())
                 });
         }
-        let last_faulty = match update.key.attribute {
-            Attribute::QOS => LAST_TO_CORRUPT_LISTS,
-            Attribute::Preempt => LAST_TO_KEEP_PREEMPT,
+        let faulty = match update.key.attribute {
+            Attribute::QOS => CORRUPT_QOS_LISTS,
+            Attribute::Preempt => KEEP_PREEMPT,
             _ => return false,
         };
-        self.state
-            .release
-            .is_some_and(|release| release > last_faulty)
+        self.state.release.is_some()
+            && !self.state.is_among(faulty)
             && update.key.without(update.before.as_ref(), &self.deleted) == update.after
     }
 
@@ -341,7 +341,7 @@ mod tests {
             TestSite::seeded()
                 .calls("modify account chem set GrpJobs=1 Fairshare=5 Description=Lab"),
             [
-                "modify account where name=chem set Description=Lab",
+                "modify account where name=chem set Description=lab",
                 "modify account where name=chem cluster=alpha set Fairshare=5",
                 "modify account where name=chem cluster=alpha set GrpJobs=1"
             ]

@@ -29,7 +29,7 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
             let step = simulate(&action, request.manner, state);
             findings.extend(step.unset.map(|unset| unset.fault));
             // Where it would only get sacctmgr's "Nothing modified", it mends nothing.
-            if step.matches_nothing {
+            if step.miss.is_some() {
                 return;
             }
             findings.extend(step.findings)

@@ -75,15 +75,17 @@ fn delete(mut selector: Selector) -> Vec<String> {
 
 fn delete_members(selector: Selector) -> Vec<String> {
     let users = format!("user={}", Name::join(&selector.names));
-    let accounts = Selector {
+    let mut accounts = Selector {
         entity: Entity::Account,
         names: selector.accounts.clone(),
         accounts: Vec::new(),
         ..selector
     };
-    let mut words = accounts.words();
-    words.insert(1, users);
-    [start("delete", &accounts), words].concat()
+    // sacctmgr refuses root by name, and these users are to leave every account anyway.
+    if accounts.names.contains(&Name::root()) {
+        accounts.names.clear();
+    }
+    [start("delete", &accounts), accounts.words(), vec![users]].concat()
 }
 
 fn coordinator(verb: &str, selector: &Selector) -> Vec<Vec<String>> {

@@ -1,6 +1,6 @@
 //! Reads a scope of the accounting database into a snapshot, with all queries at once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -10,8 +10,8 @@ use super::join::{Task, join_all};
 use super::show::{Cells, Records};
 use super::show_config::ShownConfig;
 use crate::model::{
-    Attribute, Key, Kind, Name, Names, Record, RecordId, Scope, SiteTres, Snapshot, Tres, Unit,
-    Value,
+    AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Scope, SiteTres, Snapshot, Tres,
+    Unit, Value,
 };
 
 /// sacctmgr takes 5 kB for each association that it lists, so a whole site is read in parts.
@@ -194,7 +194,10 @@ impl Slurm {
                         .retain(|attribute| !unknown.contains(attribute));
                 }
                 Part::Clusters(clusters) => add_clusters(&mut snapshot, clusters),
-                Part::Defaults(assocs) => add_default_accounts(&mut snapshot, &assocs),
+                Part::Defaults(assocs) => {
+                    add_hidden_users(&mut snapshot);
+                    add_default_accounts(&mut snapshot, &assocs);
+                }
                 Part::Shown(cells) => snapshot.shown.extend(cells),
                 Part::Tres(tres) => snapshot.tres = tres,
                 Part::Config(text) => ShownConfig(&text).describe(&mut snapshot)?,
@@ -293,6 +296,26 @@ fn add_clusters(snapshot: &mut Snapshot, clusters: Cells) {
     }
 }
 
+/// PrivateData may show a coordinator the associations of a user, and not the user.
+fn add_hidden_users(snapshot: &mut Snapshot) {
+    let users = snapshot
+        .assocs()
+        .filter(|assoc| assoc.is_user() && snapshot.scope.has_user(&assoc.user));
+    let hidden: Vec<RecordId> = users
+        .map(AssocId::owner)
+        .filter(|user| !snapshot.contains(user))
+        .collect();
+    for user in hidden {
+        snapshot.insert(
+            user,
+            Record {
+                hidden: true,
+                ..Record::default()
+            },
+        );
+    }
+}
+
 fn add_default_accounts(snapshot: &mut Snapshot, assocs: &Cells) {
     for assoc in assocs
         .iter()
@@ -302,6 +325,19 @@ fn add_default_accounts(snapshot: &mut Snapshot, assocs: &Cells) {
         if let Some(user) = snapshot.get_mut(&assoc.owner()) {
             let key = Key::on_cluster(Attribute::DefaultAccount, &assoc.cluster);
             user.set(&key, Some(Value::Name(assoc.account.clone())));
+        }
+    }
+    let marked: HashSet<&RecordId> = assocs.iter().map(|(id, _)| id).collect();
+    let in_default_account = snapshot
+        .assocs()
+        .filter(|assoc| assoc.is_user() && snapshot.is_default(assoc));
+    let unmarked: Vec<RecordId> = in_default_account
+        .map(|assoc| assoc.clone().into())
+        .filter(|id| !marked.contains(id))
+        .collect();
+    for id in unmarked {
+        if let Some(record) = snapshot.get_mut(&id) {
+            record.lacks_default_mark = true;
         }
     }
 }

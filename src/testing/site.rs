@@ -112,9 +112,14 @@ impl TestSite {
         let known = tracked.iter().cloned().chain([Tres::new(RETIRED)]);
         snapshot.tres = known.map(|tres| SiteTres { id: None, tres }).collect();
         snapshot.tracked.insert(Name::new("alpha"), tracked);
-        SEED.iter().fold(Self(snapshot), |site, (path, values)| {
+        let mut site = SEED.iter().fold(Self(snapshot), |site, (path, values)| {
             site.with(path, values)
-        })
+        });
+        site.0
+            .get_mut(&id("alpha/physics/bo/short"))
+            .unwrap()
+            .lacks_default_mark = true;
+        site
     }
 
     /// Adds values, written as `show` prints them, to a record that may be new.

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::support::{Site, State};
+use crate::support::{Run, Site, State};
 
-type Case = HashMap<&'static str, &'static str>;
+pub type Case = HashMap<&'static str, &'static str>;
 
 fn table(text: &'static str) -> Vec<Case> {
     let header = text.lines().next().unwrap();
@@ -24,6 +24,9 @@ fn table(text: &'static str) -> Vec<Case> {
 static TRAPS: LazyLock<Vec<Case>> = LazyLock::new(|| table(include_str!("../cases/traps.tsv")));
 static PUBLIC: LazyLock<Vec<Case>> =
     LazyLock::new(|| table(include_str!("../cases/public-commands.tsv")));
+
+pub static RECORDS: LazyLock<Vec<Case>> =
+    LazyLock::new(|| table(include_str!("../cases/records.tsv")));
 
 /// The line that plain sacctmgr needs, to store what this one means.
 fn meant(case: &Case) -> Option<&'static str> {
@@ -60,18 +63,23 @@ fn take(site: &Site, action: impl FnOnce()) -> State {
     stored
 }
 
+/// In the words of the column `ours`.
+pub fn what_it_did(ran: &Run) -> &'static str {
+    match ran.status {
+        0 => "store",
+        2 if ran.fixes().is_empty() => "refuse",
+        2 => "suggest",
+        _ => "fail",
+    }
+}
+
 fn judge(site: &Site, case: &Case) -> Result<(), String> {
     let mut ran = None;
     let stored = take(site, || {
         ran = Some(site.ours(&format!("--yes {}", case["args"])))
     });
     let ran = ran.unwrap();
-    let did = match ran.status {
-        0 => "store",
-        2 if ran.fixes().is_empty() => "refuse",
-        2 => "suggest",
-        _ => "fail",
-    };
+    let did = what_it_did(&ran);
     if did != case["ours"] {
         return Err(format!(
             "wanted it to {}, got {}",
@@ -117,7 +125,7 @@ fn judge_suggestion(site: &Site, case: &Case, fixes: &[String]) -> Result<(), St
 
 #[test]
 fn what_we_do_is_what_each_row_allows() {
-    for case in TRAPS.iter().chain(&*PUBLIC) {
+    for case in TRAPS.iter().chain(&*PUBLIC).chain(&*RECORDS) {
         let allowed: &[&str] = match case["want"] {
             "store" => &["store"],
             "refuse" => &["refuse", "suggest"],

@@ -158,7 +158,8 @@ fn json_tells_the_change_and_the_refusal() {
         stored,
         json!({
             "format_version": 1, "outcome": "stored", "id": 1, "changes": [change],
-            "created": lists, "deleted": lists, "unchecked": lists, "differences": lists, "unsent": lists, "findings": lists,
+            "created": lists, "deleted": lists,
+            "settings": lists, "in_force": lists, "created_entities": lists, "deleted_entities": lists, "renamed": lists, "usage_reset": lists, "unchecked": lists, "differences": lists, "unsent": lists, "findings": lists,
         })
     );
     let refused = site
@@ -184,26 +185,33 @@ fn json_tells_the_change_and_the_refusal() {
 on_releases!(another_key_does_not_widen_a_limit);
 fn another_key_does_not_widen_a_limit(release: &str) {
     let site = site!(shared, release);
-    // Plain sacctmgr gives cy the limit in physics too.
-    site.ours("-y modify user cy account=chem cluster=alpha set MaxJobs=6 DefaultAccount=chem")
+    // Plain sacctmgr fails, and gives cy both values in physics too.
+    let refused = site
+        .ours("-y modify user cy account=chem set MaxJobs=6 Fairshare=5 DefaultAccount=chem")
+        .exits(2);
+    site.holds(&[]);
+    site.ours(&format!("-y {}", refused.says("cluster=alpha").fixes()[0]))
         .exits(0);
-    let stored = site.delta();
-    assert!(
-        stored["alpha/chem/cy MaxJobs"] == "6" && !stored.contains_key("alpha/physics/cy MaxJobs"),
-        "{stored:?}"
-    );
-    site.raw("modify user cy cluster=alpha set DefaultAccount=physics");
+    site.holds(&[
+        "alpha/chem/cy MaxJobs = 6",
+        "alpha/chem/cy shares = 5",
+        "user/cy default alpha = chem",
+    ]);
+    site.ours("-y undo").exits(0);
 }
 
 #[test]
 fn a_bad_other_key_stops_the_limit_and_its_cause_is_told() {
     let site = Site::any();
     site.ours("-y modify qos normal set MaxJobsPU=4 Flags=Bogus")
+        .exits(2)
+        .says("'Bogus' is no value of Flags");
+    site.ours("-y modify qos normal set MaxJobsPU=4 TresDecayHalfLife=cpu=7-0")
         .exits(1)
-        .says("Unknown QOS flag");
-    site.ours("-y modify user ada set MaxJobs=4 DefaultAccount=physics")
-        .exits(1)
-        .says("aren't associated");
+        .says("Unknown option");
+    site.ours("-y modify user ada cluster=alpha set MaxJobs=4 DefaultAccount=physics")
+        .exits(2)
+        .says("not in account physics");
     site.holds(&[]);
 }
 

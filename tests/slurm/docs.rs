@@ -38,6 +38,20 @@ fn the_readme_shows_real_output() {
 }
 
 #[test]
+fn the_page_on_writes_shows_real_output() {
+    let story = include_str!("../../docs/writes.md")
+        .split("```")
+        .nth(1)
+        .unwrap();
+    let (line, shown) = story
+        .strip_prefix("console\n$ safe-sacctmgr ")
+        .unwrap()
+        .split_once('\n')
+        .unwrap();
+    assert_eq!(Site::any().ours(line).exits(0).stdout, shown);
+}
+
+#[test]
 fn the_examples_of_the_help_run() {
     let site = Site::any();
     let help = run(&mut offline("--help"), b"").exits(0).stdout;

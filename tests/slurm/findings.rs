@@ -196,6 +196,76 @@ fn an_ordinary_change_draws_nothing_and_a_batch_each_kind_once() {
 }
 
 #[test]
+fn an_ordinary_add_grant_move_or_delete_draws_no_warning() {
+    let site = Site::any();
+    for line in [
+        "add user dee account=physics",
+        "add account bio parent=science",
+        "add qos fast Priority=5",
+        "add coordinator account=chem names=ada",
+        "modify user ada set QOS+=workgroup",
+        "modify account physics set QOS+=gpu_normal",
+        "modify account chem set Parent=physics",
+        "modify account chem set Parent=root",
+        "delete user cy",
+        "delete account science",
+        "delete qos workgroup",
+    ] {
+        let found = found(&site, line);
+        assert!(
+            found.iter().all(|it| it.starts_with("note")),
+            "{line}: {found:?}"
+        );
+    }
+}
+
+on_releases!(a_partitions_qos_is_not_deleted_unasked: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn a_partitions_qos_is_not_deleted_unasked(release: &str) {
+    let site = site!(private, release);
+    site.shell("scontrol update partitionname=short qos=gpu_normal allowqos=normal,workgroup")
+        .exits(0);
+    fires(
+        &site,
+        "danger breaks-controller",
+        "delete qos gpu_normal",
+        "partition short",
+    );
+    site.ours("-y delete qos gpu_normal")
+        .exits(2)
+        .says("danger[breaks-controller]");
+    site.holds(&[]);
+    match release {
+        "26.05" => fires(
+            &site,
+            "danger breaks-controller",
+            "delete qos workgroup",
+            "AllowQos=",
+        ),
+        _ => silent(&site, "breaks-controller", "delete qos workgroup"),
+    }
+}
+
+on_releases!(a_controller_that_misses_a_move_is_told_of: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn a_controller_that_misses_a_move_is_told_of(release: &str) {
+    let site = site!(private, release);
+    let told = site
+        .piped("-y", "modify account chem set Parent=physics")
+        .exits(0)
+        .stderr;
+    let shown = site
+        .shell("scontrol -o show assoc_mgr flags=assoc users=ada accounts=chem")
+        .stdout;
+    let is_stale = !shown
+        .lines()
+        .any(|line| line.contains("UserName=ada") && line.contains("gres/gpu:v100=4"));
+    assert_eq!(
+        (told.contains("warning[controller-differs]"), is_stale),
+        (release == "26.05", release == "26.05"),
+        "{told}"
+    );
+}
+
+#[test]
 fn a_qos_that_the_user_may_use_overrides() {
     let site = Site::any();
     const LINE: &str = "modify user ada set GrpTRES=cpu=500";

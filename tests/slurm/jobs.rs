@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use crate::findings::{fires, silent};
+use crate::findings::{fires, found, silent};
 use crate::support::{Run, Site, eventually, run, words};
 
 /// A site with nodes, on which the user who runs the tests is in the account lab.
@@ -394,4 +394,87 @@ fn what_is_not_enforced_holds_no_job(release: &str) {
         .set(&cluster.mine("MaxTRES=gres/gpu=1"))
         .says("lacks 'limits'");
     assert_eq!(cluster.alone(&job), "RUNNING");
+}
+
+on_releases!(what_jobs_need_is_not_taken_from_them_unsaid: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn what_jobs_need_is_not_taken_from_them_unsaid(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    cluster.set(&cluster.mine("MaxJobs=1"));
+    let running = cluster.submit("--mem=100M -q wide");
+    assert_eq!(cluster.fate(&running), "RUNNING");
+    let queued = cluster.submit("--mem=100M -q wide");
+    let start = cluster.state();
+    let mut deletes = vec![
+        format!("user {} account=lab", cluster.me),
+        "cluster alpha".to_owned(),
+    ];
+    if release == "26.05" {
+        deletes.push("qos wide".to_owned());
+    } else {
+        fires(
+            &cluster,
+            "warning strands-jobs",
+            "delete qos wide",
+            &format!("{queued} of {}", cluster.me),
+        );
+    }
+    for line in deletes {
+        for flag in ["--dry-run", "-y"] {
+            let ran = cluster
+                .ours(&format!("{flag} delete {line}"))
+                .exits(2)
+                .says("error[in-use]");
+            ran.says(&format!("{running} of {}", cluster.me))
+                .says(&format!("{queued} of"));
+        }
+    }
+    assert_eq!(cluster.state(), start);
+
+    let taking = "modify account lab set QOS-=wide";
+    fires(&cluster, "warning strands-jobs", taking, "1 queued job");
+    silent(
+        &cluster,
+        "strands-jobs",
+        "modify account lab set QOS+=workgroup",
+    );
+    cluster.set(taking);
+    cluster.shell(&format!("scancel {running}"));
+    eventually("the job to be stranded", 120, || {
+        let reason = cluster
+            .shell(&format!("squeue -h -j {queued} -o %r"))
+            .stdout;
+        reason.contains("InvalidQOS").then_some(())
+    });
+
+    cluster.clear();
+    let deleting = format!("delete user {} account=lab", cluster.me);
+    eventually("usage", 120, || {
+        found(&cluster, &deleting)
+            .contains(&"warning not-reversible".to_owned())
+            .then_some(())
+    });
+    fires(
+        &cluster,
+        "warning not-reversible",
+        "modify account lab set RawUsage=0",
+        "(RawUsage=",
+    );
+    cluster.set("modify account lab set RawUsage=0");
+    silent(&cluster, "not-reversible", &deleting);
+    cluster
+        .ours("-y undo")
+        .exits(0)
+        .says("cannot bring back the usage that was reset");
+}
+
+on_releases!(a_user_whose_last_own_qos_goes_can_still_submit: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn a_user_whose_last_own_qos_goes_can_still_submit(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    for (own, beside) in [("workgroup", "MaxJobs=9"), ("workgroup", ""), ("wide", "")] {
+        cluster.raw(&cluster.mine(&format!("QOS={own} DefaultQOS={own}")));
+        cluster.set(&cluster.mine(&format!("QOS-={own} DefaultQOS=-1 {beside}")));
+        cluster.submit("-H -q normal");
+        cluster.try_submit(&format!("-H -q {own}")).exits(1);
+        cluster.clear();
+    }
 }

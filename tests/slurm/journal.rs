@@ -66,27 +66,6 @@ fn undo_restores_the_records_that_are_left() {
 }
 
 #[test]
-fn undo_names_what_it_leaves() {
-    let site = Site::any();
-    site.piped(
-        "-y",
-        "add qos burst MaxJobsPU=1\nmodify user ada set MaxJobs=1 Fairshare=5\n",
-    )
-    .exits(0);
-    site.ours("-y undo")
-        .exits(0)
-        .says("does not delete the 1 record")
-        .says("QOS burst")
-        .says("Fairshare=5");
-    let left = site.delta();
-    assert!(
-        left.contains_key("qos/burst")
-            && left["alpha/chem/ada shares"] == "5"
-            && !left.contains_key("alpha/chem/ada MaxJobs")
-    );
-}
-
-#[test]
 fn the_intent_is_on_disk_before_the_write() {
     let site = Site::any();
     site.intercept(&format!("cp {JOURNAL} seen"));

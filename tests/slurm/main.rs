@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod as_sacctmgr;
 mod batches;
 mod cases;
 mod changes;
@@ -17,7 +18,9 @@ mod journal;
 mod load;
 mod offline;
 mod prompt;
+mod record_cases;
 mod records;
 mod rights;
 mod screens;
 mod tables;
+mod undo;

@@ -132,11 +132,11 @@ fn without_a_verb_it_explains_itself() {
 
 #[test]
 fn sacctmgr_keeps_its_own_prompt_for_what_is_handed_over() {
-    let site = Site::any();
-    let mut terminal = Terminal::run(site.command("modify user ada set Fairshare=7"));
+    let site = Site::private(Site::newest());
+    let mut terminal = Terminal::run(site.command("add federation one"));
     terminal.answer("(N/y): ", "y\n");
     assert_eq!(terminal.end().1, 0);
-    site.holds(&["alpha/chem/ada shares = 7"]);
+    assert!(site.raw("-nP show federation").starts_with("one|"));
 }
 
 #[test]

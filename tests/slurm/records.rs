@@ -1,4 +1,4 @@
-//! Writes that set no limit, through the pipeline: a batch takes that way.
+//! Writes that set no limit, sent as calls of our own making: a batch takes that way.
 
 use crate::support::{Site, State, delta};
 
@@ -47,21 +47,6 @@ const LINES: &str = "
     delete account science cluster=beta
 ";
 
-/// With each list of QOS ids as a set.
-fn comparable(site: &Site) -> State {
-    let mut state = site.state();
-    for (_, value) in state
-        .iter_mut()
-        .filter(|(key, _)| key.ends_with("qos") || key.ends_with(" preempt"))
-    {
-        let ids =
-            std::collections::BTreeSet::from_iter(value.split(',').filter(|id| !id.is_empty()));
-        *value = Vec::from_iter(ids).join(",");
-    }
-    state.retain(|_, value| !value.is_empty());
-    state
-}
-
 on_releases!(each_stores_what_plain_sacctmgr_does_and_is_read_back);
 fn each_stores_what_plain_sacctmgr_does_and_is_read_back(release: &str) {
     let (site, twin) = (site!(private, release), site!(private, release));
@@ -82,14 +67,9 @@ fn each_stores_what_plain_sacctmgr_does_and_is_read_back(release: &str) {
             ran.screen()
         );
         plain.split(" ; ").for_each(|plain| drop(twin.raw(plain)));
-        assert_eq!(
-            delta(&comparable(&twin), &comparable(&site)),
-            State::new(),
-            "{line}"
-        );
-        // Only what we pass on is sent again. And SQL does not look at coordinators.
-        if !line.contains("coordinator") && !line.contains("NewName") {
-            assert_ne!(site.state(), before, "{line}");
+        assert_eq!(delta(&twin.state(), &site.state()), State::new(), "{line}");
+        assert_ne!(site.state(), before, "{line}");
+        if !line.contains("NewName") {
             site.piped("--dry-run --exit-code", line).exits(0);
         }
     }
@@ -160,4 +140,98 @@ fn a_dry_run_refuses_a_misspelt_verb_or_qos() {
     site.ours("--dry-run modify user ada set QOS+=workgruop")
         .exits(2)
         .says("did you mean 'workgroup'?");
+}
+
+on_releases!(a_rename_covers_all_accounts_and_hides_no_other_change);
+fn a_rename_covers_all_accounts_and_hides_no_other_change(release: &str) {
+    let site = site!(private, release);
+    site.piped("-y", "modify user cy where account=chem set NewName=k2\nmodify user k2 account=chem set MaxJobs=7\nmodify user bo cluster=alpha partition= set MaxJobs=7\n")
+        .exits(0)
+        .says("rename user cy to k2");
+    let stored = site.state();
+    let with_limit = Vec::from_iter(
+        stored
+            .iter()
+            .filter(|(key, value)| key.ends_with(" MaxJobs") && *value == "7")
+            .map(|(key, _)| key),
+    );
+    assert_eq!(
+        with_limit,
+        ["alpha/chem/k2 MaxJobs", "alpha/physics/bo MaxJobs"]
+    );
+    assert!(
+        stored.contains_key("alpha/physics/k2") && stored.keys().all(|key| !key.contains("/cy"))
+    );
+}
+
+#[test]
+fn no_condition_is_a_danger_in_the_real_run_as_in_the_dry_one() {
+    let site = Site::any();
+    for line in [
+        "modify user set Fairshare=2",
+        "delete user cluster=beta",
+        "delete qos",
+    ] {
+        for flag in ["--dry-run", "-i"] {
+            site.ours(&format!("{flag} {line}"))
+                .exits(2)
+                .says("danger[all-records]");
+        }
+    }
+    site.holds(&[]);
+    site.ours("-i modify user set Fairshare=2 --allow all-records")
+        .exits(0);
+    assert_eq!(site.delta().len(), 8);
+}
+
+on_releases!(deleting_a_qos_spares_the_rest_of_each_list);
+fn deleting_a_qos_spares_the_rest_of_each_list(release: &str) {
+    let site = site!(private, release);
+    site.raw("modify user ada set QOS=normal,workgroup,gpu_normal");
+    site.ours("-y delete qos workgroup")
+        .exits(0)
+        .says("Deleting QOS");
+    assert_eq!(site.state()["alpha/chem/ada qos"], "gpu_normal,normal");
+}
+
+on_releases!(a_default_must_move_before_its_association_goes);
+fn a_default_must_move_before_its_association_goes(release: &str) {
+    let site = site!(private, release);
+    const LINE: &str = "-y delete user cy account=physics cluster=alpha";
+    let refused = site.ours(LINE).exits(2).says("error[in-use]");
+    site.holds(&[]);
+    site.ours(&format!("-y {}", refused.fixes()[0])).exits(0);
+    site.ours(LINE).exits(0);
+    assert_eq!(site.state()["user/cy default alpha"], "chem");
+
+    // The association in partition short came later, and has no default mark.
+    let ran = site.ours("-y delete user bo cluster=alpha partition=");
+    ran.exits(if release == "24.11" { 2 } else { 0 });
+    assert_eq!(site.state()["user/bo default alpha"], "physics");
+}
+
+on_releases!(slurmctld_hears_of_each_sub_account_that_goes: slurm_22_05 "22.05", slurm_24_11 "24.11", slurm_26_05 "26.05");
+fn slurmctld_hears_of_each_sub_account_that_goes(release: &str) {
+    let site = site!(private, release);
+    site.ours("-y delete account science cluster=alpha")
+        .exits(0);
+    crate::support::eventually("slurmctld to drop the subtree", 30, || {
+        (!site
+            .shell("scontrol -o show assoc_mgr flags=assoc")
+            .stdout
+            .contains("Account=chem"))
+        .then_some(())
+    });
+    site.ours("-y undo").exits(0);
+    site.holds(&[]);
+}
+
+#[test]
+fn a_batch_that_changes_what_it_adds_can_run_twice() {
+    let site = Site::any();
+    const BATCH: &str =
+        "add user nn account=chem cluster=alpha MaxJobs=1\nmodify user nn set MaxJobs=2\n";
+    site.piped("-y", BATCH).exits(0);
+    site.piped("-y", BATCH).exits(0).says("Nothing to change");
+    assert_eq!(site.state()["alpha/chem/nn MaxJobs"], "2");
 }

@@ -1,6 +1,6 @@
 //! Callers who are no administrators.
 
-use crate::support::{Run, Site, run};
+use crate::support::{Run, Site, delta, run};
 
 fn as_guest(site: &Site, line: &str) -> Run {
     run(
@@ -45,7 +45,10 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     as_guest(&site, "-y modify user cy set MaxJobs=1")
         .exits(1)
         .says("denied");
-    assert_eq!(site.state(), start);
+    assert_eq!(
+        Vec::from_iter(delta(&start, &site.state()).into_keys()),
+        ["user/daemon coordinates"]
+    );
     as_guest(&site, "-y modify user cy account=physics set MaxJobs=1").exits(0);
     assert_eq!(site.state()["alpha/physics/cy MaxJobs"], "1");
 
@@ -60,6 +63,18 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     )
     .exits(0)
     .says("7 (from science)");
+    // PrivateData hides that ada exists, with another default account.
+    for line in [
+        "add user ada account=physics cluster=alpha",
+        "add user dee account=physics cluster=alpha",
+        "delete user ada,dee account=physics",
+    ] {
+        as_guest(&site, &format!("-i {line}")).exits(0);
+    }
+    assert!(
+        site.state().contains_key("alpha/chem/ada")
+            && !site.state().contains_key("alpha/physics/ada")
+    );
     site.raw("delete coordinator account=physics names=daemon");
     let own = as_guest(&site, "limits --output json").exits(0).json();
     assert!(

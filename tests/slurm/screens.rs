@@ -48,6 +48,35 @@ fn diffs() {
 }
 
 #[test]
+fn writes_that_set_no_limit() {
+    let site = Site::any();
+    site.raw("modify account science cluster=alpha set QOS=normal,gpu_normal");
+    site.raw("modify qos workgroup set Preempt=gpu_normal");
+    site.raw("add coordinator account=science names=bo");
+    site.write(
+        "batch",
+        "modify account chem set Parent=root\nmodify user bo set NewName=bob\n",
+    );
+    assert_snapshot!(screens(
+        &site,
+        &[
+            "--dry-run apply batch",
+            "--dry-run modify account chem set Parent=physics Description=Chemistry",
+            "--dry-run modify user ada set QOS+=workgroup QOS-=gpu_normal DefaultQOS=workgroup",
+            "--dry-run add user dee account=chem,physics cluster=alpha AdminLevel=oper",
+            "--dry-run delete user bo",
+            "--dry-run delete account science",
+            "--dry-run delete qos gpu_normal",
+            "--dry-run modify account chem set RawUsage=0",
+            "-y delete user cy chem",
+            "-y delete account physics",
+            "-y add account bio Description=life sciences",
+            "-y modify user ada set AdminLevel=standard Fairshare=",
+        ]
+    ));
+}
+
+#[test]
 fn many_records() {
     let site = Site::any();
     let mut batch =

@@ -1,12 +1,16 @@
 //! What must be read to simulate an action, and which tables it writes.
 
 use crate::input::{Action, Command};
-use crate::model::{Attribute, Entity, Kind, RecordId, Scope, Selector};
+use crate::model::{Attribute, Entity, Kind, Name, RecordId, Scope, Selector};
 
 pub fn add_action(scope: &mut Scope, action: &Action) {
     match action {
         Action::Add(command) => {
             add_own_records(scope, &command.selector);
+            // The user root gets a default account there.
+            if command.selector.entity == Entity::Cluster {
+                add_own_records(scope, &Selector::named(Entity::User, vec![Name::root()]));
+            }
             add_values(scope, command);
         }
         Action::Modify(command) => {

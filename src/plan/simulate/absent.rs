@@ -1,6 +1,6 @@
 //! What to make of a name that matches nothing, in a write that sets no limit.
 
-use super::draft::Draft;
+use super::draft::{Draft, Miss};
 use crate::finding::{Code, Finding};
 use crate::input::Command;
 use crate::model::{Entity, Name, RecordId, Snapshot};
@@ -22,7 +22,7 @@ pub fn report(draft: &mut Draft, command: &Command, faults: Vec<Finding>, has_hi
     if command.sets_limit() || !has_hits && draft.manner != Manner::AsSacctmgr {
         return draft.step.findings.extend(faults);
     }
-    draft.step.matches_nothing = !has_hits;
+    draft.step.miss = (!has_hits).then_some(Miss::NoMatch);
     draft.step.skips_names = has_hits;
     let skipped = faults
         .into_iter()
@@ -41,7 +41,7 @@ pub fn refuse_mistaken_names(draft: &mut Draft, command: &Command) {
             continue;
         };
         let why = format!(
-            "{} is the name of {} {noun}, and of no {}: sacctmgr would skip it, and go on without",
+            "{} is the name of {} {noun}, and of no {}: sacctmgr would skip it, and hit more than was meant",
             quoted(name),
             if noun == "account" { "an" } else { "a" },
             entity.noun()

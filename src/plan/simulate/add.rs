@@ -70,7 +70,10 @@ pub fn create(draft: &mut Draft, id: &RecordId, parent: Option<&Name>) {
     }
     for id in ids {
         if !draft.contains(&id) {
-            let record = new_record(&id, parent, draft.state);
+            let mut record = new_record(&id, parent, draft.state);
+            record.lacks_default_mark = id
+                .assoc()
+                .is_some_and(|assoc| draft.state.is_default(assoc));
             draft.insert(id, record);
         }
     }
@@ -247,8 +250,11 @@ fn judge_existing(draft: &mut Draft, command: &Command, existing: &[RecordId], n
             )),
             false => fault.help("use modify for the records that exist"),
         };
-        draft.step.unset = Some(Unset { limits: unset, fault });
- return;
+        draft.step.unset = Some(Unset {
+            limits: unset,
+            fault,
+        });
+        return;
     }
     let left = existing.iter().find_map(|id| {
         others

@@ -3,19 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::absent;
-use super::draft::Draft;
+use super::draft::{Draft, Miss};
 use crate::finding::{Code, Finding, Fix};
 use crate::input::Command;
-use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Release, Selector, Snapshot};
+use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Selector, Snapshot};
+use crate::plan::delete_faults::{KEEP_DEFAULT_ACCOUNTS, KEEP_MARKED_SIBLINGS};
 use crate::plan::requests::Manner;
 use crate::plan::select::{hits, whole_records};
 use crate::text::only;
 
 /// Each comes with its own command. The rest are counted.
 const MAX_FAULTS: usize = 20;
-
-/// Before it, `delete account` refuses a user's default account, even the user's only one.
-const FIRST_TO_DELETE_DEFAULTS: Release = Release(22, 5);
 
 pub fn delete(draft: &mut Draft, command: &Command) {
     let (state, selector) = (draft.state, &command.selector);
@@ -44,11 +42,10 @@ pub fn delete(draft: &mut Draft, command: &Command) {
     }
     absent::judge(draft, command, &named);
     absent::refuse_mistaken_names(draft, command);
-    // That is no failure in a dry run, since the records are gone as wanted.
-    draft.step.matches_nothing = false;
+    draft.step.miss = ids.is_empty().then_some(Miss::AlreadyGone);
 
     let mut faults = Vec::from_iter(refused_root(selector, &ids));
-    if state.is_before(FIRST_TO_DELETE_DEFAULTS)
+    if state.is_among(KEEP_DEFAULT_ACCOUNTS)
         && (selector.entity == Entity::Account || command.keeps_users)
     {
         faults.extend(refused_default(state, &named, &ids));
@@ -60,6 +57,7 @@ pub fn delete(draft: &mut Draft, command: &Command) {
     );
     let mut needed = users_without_default(draft, &ids);
     needed.extend(defaults_without_qos(draft, &ids));
+    needed.extend(marks_that_must_stay(draft, &ids));
     if needed.len() > MAX_FAULTS {
         needed[MAX_FAULTS - 1].count += needed.len() - MAX_FAULTS;
         needed.truncate(MAX_FAULTS);
@@ -78,7 +76,9 @@ pub fn take_out(draft: &mut Draft, ids: &BTreeSet<RecordId>, takes_users: bool) 
         .filter_map(RecordId::assoc)
         .filter(|assoc| assoc.is_user())
     {
-        if takes_users && left_of_user(draft, &assoc.user).next().is_none() {
+        // A hidden user may have associations that we do not see.
+        let may_go = takes_users && !draft.state.is_hidden(&assoc.owner());
+        if may_go && left_of_user(draft, &assoc.user).next().is_none() {
             draft.remove(assoc.owner());
         } else if loses_default(draft, assoc)
             && let Some(user) = draft.get_mut(&assoc.owner())
@@ -143,7 +143,7 @@ fn refused_default(
     let assoc = (ids.iter().filter_map(RecordId::assoc))
         .find(|assoc| accounts.contains(&assoc.account) && state.is_default(assoc))?;
     let why = format!(
-        "{} is the default account of {}, so Slurm before {FIRST_TO_DELETE_DEFAULTS} does not delete it",
+        "{} is the default account of {}, so this release of Slurm does not delete it",
         assoc.account, assoc.user
     );
     let help = format!(
@@ -196,6 +196,22 @@ fn without_default(
             .help(help)
             .fix(Fix::Corrected(words.map(str::to_owned).into())),
     )
+}
+
+fn marks_that_must_stay(draft: &Draft, ids: &BTreeSet<RecordId>) -> Vec<Finding> {
+    if !draft.state.is_among(KEEP_MARKED_SIBLINGS) {
+        return Vec::new();
+    }
+    let marked = ids.iter().filter(|id| {
+        id.assoc().is_some_and(|assoc| {
+            draft.state.has_default_mark(assoc) && !loses_default(draft, assoc)
+        })
+    });
+    let findings = marked.map(|id| {
+        let why = format!("{id} is the user's default association, which this release of Slurm deletes only as the last");
+        Finding::new(Code::InUse, why).help("first make another account the default, or delete all partitions").about(id)
+    });
+    findings.collect()
 }
 
 fn defaults_without_qos(draft: &Draft, ids: &BTreeSet<RecordId>) -> Vec<Finding> {
@@ -285,7 +301,7 @@ mod tests {
         assert!(site.has("user/ada") && site.has("alpha/chem/cy") && !site.has("alpha/chem/ada"));
         assert_eq!(
             TestSite::seeded().calls("delete account chem user=ada"),
-            ["delete account name=chem user=ada cluster=alpha"]
+            ["delete account name=chem cluster=alpha user=ada"]
         );
     }
 

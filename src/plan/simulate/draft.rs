@@ -20,8 +20,7 @@ pub struct Step {
     pub unset: Option<Unset>,
     /// The records whose usage it resets.
     pub resets: Vec<RecordId>,
-    /// It names only what is not there.
-    pub matches_nothing: bool,
+    pub miss: Option<Miss>,
     /// It also names what is not there.
     pub skips_names: bool,
     /// Some release would do otherwise with its words.
@@ -31,6 +30,14 @@ pub struct Step {
     pub call_before: Option<Call>,
     pub call_after: Option<Call>,
     pub add_words: Vec<String>,
+}
+
+/// How a line stands that names only what is not there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    /// A delete, whose records are gone as wanted.
+    AlreadyGone,
+    NoMatch,
 }
 
 #[derive(Debug)]

@@ -15,7 +15,7 @@ mod unconditional;
 
 pub use add::MAX_CREATED;
 pub use defaults::new_record;
-pub use draft::{Step, Unset};
+pub use draft::{Miss, Step, Unset};
 pub use unconditional::unconditional;
 
 use crate::input::Action;

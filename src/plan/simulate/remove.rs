@@ -7,6 +7,7 @@ use super::delete::take_out;
 use super::draft::Draft;
 use crate::finding::{Code, Finding};
 use crate::model::{AssocId, Kind, Name, RecordId, Snapshot};
+use crate::plan::delete_faults::KEEP_MARKED_SIBLINGS;
 
 pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
     let state = draft.state;
@@ -86,11 +87,13 @@ fn needing_default(state: &Snapshot, id: &RecordId, going: &BTreeSet<RecordId>) 
     let (siblings, others): (Vec<&AssocId>, Vec<&AssocId>) = (state.of_user(&assoc.user))
         .filter(|other| other.cluster == assoc.cluster && !going.contains(&(*other).clone().into()))
         .partition(|other| other.is_sibling_of(assoc));
-    match siblings[..] {
-        [] => others
-            .into_iter()
-            .map(|other| other.clone().into())
-            .collect(),
+    let needers = match siblings[..] {
+        [] => others,
+        _ if state.is_among(KEEP_MARKED_SIBLINGS) && state.has_default_mark(assoc) => siblings,
         _ => Vec::new(),
-    }
+    };
+    needers
+        .into_iter()
+        .map(|other| other.clone().into())
+        .collect()
 }

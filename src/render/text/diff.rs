@@ -51,7 +51,12 @@ pub fn diff(plan: &Plan, look: Look) -> String {
     let renames = plan
         .renamed()
         .map(|(from, to)| look.heading(&format!("rename user {from} to {to}")));
-    let mut parts = vec![renames.collect(), deletions(plan, &deleted, look)];
+    let replaced = Vec::from_iter(plan.deleted().filter(|id| plan.after.contains(id)));
+    let mut parts = vec![
+        renames.collect(),
+        deletions(plan, &deleted, look),
+        records::heading("delete and add again ", &replaced, look),
+    ];
     parts.extend(groups.iter().map(|group| table(group, look)));
     parts.push(shared_table(&singles, look));
     parts.push(records::heading(
@@ -60,7 +65,7 @@ pub fn diff(plan: &Plan, look: Look) -> String {
         look,
     ));
     parts.push(records::heading("no change: ", &unchanged, look));
-    parts.push(look.lines("passed on, not checked: ", &plan.unchecked(), MAX_UNCHECKED));
+    parts.push(look.lines("sent, not checked: ", &plan.unchecked(), MAX_UNCHECKED));
     parts.retain(|part| !part.is_empty());
     parts.join("\n") + &summary
 }
@@ -223,9 +228,10 @@ fn tally(groups: &[Group], changed: &[RecordDiff], deleted: &[RecordDiff], look:
         records_are("created", created.map(|diff| diff.id).collect()),
         records_are("deleted", deleted.iter().map(|diff| diff.id).collect()),
     ];
-    match Vec::from_iter(sentences.into_iter().flatten()).join(" ") {
-        text if text.is_empty() => text,
-        text => look.line("", &text),
+    let sentences = Vec::from_iter(sentences.into_iter().flatten());
+    match sentences.join(" ") {
+        text if (1..=look.width.into()).contains(&text.len()) => look.line("", &text),
+        _ => look.lines("", &sentences, usize::MAX),
     }
 }
 

@@ -134,6 +134,6 @@ pub fn entry(entry: &Entry, look: Look) -> String {
             .map(|it| format!("{}[{}]: {}", it.severity, it.code, it.message)),
     );
     text + &look.lines("  rename: ", &renames, MAX_ROWS)
-        + &look.lines("  passed on, not checked: ", &intent.unchecked, MAX_ROWS)
+        + &look.lines("  sent, not checked: ", &intent.unchecked, MAX_ROWS)
         + &look.lines("  ", &remarks, MAX_ROWS)
 }

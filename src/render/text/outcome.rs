@@ -74,7 +74,7 @@ fn stored(plan: &Plan, id: Option<u64>, revert: &str, look: Look) -> String {
     let verdict = if is_whole {
         "Stored and verified."
     } else {
-        "Stored and verified, but for what was only passed on."
+        "Stored and verified, but for what is not checked."
     };
     format!("{} {revert}\n", look.paint(GREEN, verdict))
 }

@@ -270,7 +270,7 @@ fn cell(limit: Option<InForce>, id: &RecordId) -> String {
         None => NO_LIMIT.to_owned(),
         Some(InForce { source, key, value }) if source == id => key.display(value),
         Some(InForce { source, key, value }) if source.is_qos() => {
-            format!("{} (in {source})", key.display(value))
+            format!("{} ({source})", key.display(value))
         }
         Some(InForce { source, key, value }) => {
             format!("{} (from {})", key.display(value), source.name())

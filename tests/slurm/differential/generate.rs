@@ -82,10 +82,11 @@ fn same(text: impl Into<String>) -> Word {
 #[derive(Clone, Debug)]
 pub struct Line {
     pub typed: Vec<String>,
-    /// `None` for a mutated line.
+    /// What plain sacctmgr is known to need, to store the same.
     pub plain: Option<Vec<String>>,
     /// Only a recent sacctmgr reads `plain`.
     pub since: &'static str,
+    pub is_mutated: bool,
 }
 
 fn spelled(keyword: &str) -> impl Strategy<Value = String> + use<> {
@@ -311,6 +312,7 @@ fn line(words: Vec<Word>, recent: bool) -> Line {
         typed,
         plain: Some(plain),
         since,
+        is_mutated: false,
     }
 }
 
@@ -404,6 +406,9 @@ pub fn mutated(valid: impl Strategy<Value = Line>) -> impl Strategy<Value = Line
             slips,
         )| {
             for (kind, word, place, c) in slips {
+                if typed.len() < 2 {
+                    break;
+                }
                 let at = 1 + word.index(typed.len() - 1);
                 let cut = place.index(typed[at].len() + 1);
                 match kind {
@@ -433,6 +438,7 @@ pub fn mutated(valid: impl Strategy<Value = Line>) -> impl Strategy<Value = Line
                 typed,
                 plain: None,
                 since,
+                is_mutated: true,
             }
         },
     )

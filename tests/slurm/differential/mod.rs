@@ -1,16 +1,18 @@
 //! Random commands on random trees, judged by the database and by plain sacctmgr.
 //!
 //! DIFFERENTIAL_CASES and DIFFERENTIAL_SEED make a longer or another run, and DIFFERENTIAL_ROUND
-//! starts it at the round that a failure names. Limits pile up from case to case.
+//! starts it at the round that a failure names. Values and new records pile up from case to case.
 
 mod generate;
+mod records;
+mod shown;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 use serde_json::Value;
 
 use crate::support::{Run, Site, State, delta, run, words};
@@ -18,61 +20,25 @@ use generate::Line;
 
 const CASES_PER_TREE: u32 = 100;
 
-type Checked = Result<(), TestCaseError>;
+type Checked<T = ()> = Result<T, TestCaseError>;
+type Tally = RefCell<BTreeMap<&'static str, usize>>;
 
 struct Judge<'a> {
-    site: &'a Site,
+    site: Site,
     release: &'a str,
-    tally: RefCell<BTreeMap<&'static str, usize>>,
+    tally: &'a Tally,
 }
 
-fn path(record: &Value) -> String {
-    let parts = ["cluster", "account", "user", "partition", "qos"]
-        .into_iter()
-        .filter_map(|key| record[key].as_str());
-    Vec::from_iter(
-        record["qos"]
-            .as_str()
-            .map(|_| "qos")
-            .into_iter()
-            .chain(parts),
-    )
-    .join("/")
-    .replace(' ', "␣")
+fn errors(report: &Value) -> Vec<&str> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings
+        .filter(|it| it["severity"] == "error")
+        .map(|it| it["code"].as_str().unwrap())
+        .collect()
 }
 
-fn is_limit(key: &str) -> bool {
-    key.split(' ')
-        .nth(1)
-        .is_some_and(|column| column.starts_with(char::is_uppercase))
-}
-
-fn limits(state: &State) -> State {
-    let mut limits = state.clone();
-    limits.retain(|key, _| is_limit(key));
-    limits
-}
-
-/// The value in force and the account that it is inherited from, by the database's own parent column.
-fn in_force(state: &State, record: &str, limit: &str) -> (Option<String>, Option<String>) {
-    let mut at = record.to_owned();
-    loop {
-        let parts = Vec::from_iter(at.split('/').map(String::from));
-        if let Some(value) = state.get(&format!("{at} {limit}")) {
-            return (
-                Some(value.clone()),
-                (at != record).then(|| parts[1].clone()),
-            );
-        }
-        match if parts.len() > 2 {
-            Some(&parts[1])
-        } else {
-            state.get(&format!("{at} parent_acct"))
-        } {
-            Some(parent) if !limit.starts_with("Grp") => at = format!("{}/{parent}", parts[0]),
-            _ => return (None, None),
-        }
-    }
+fn has(report: &Value, list: &str) -> bool {
+    report[list] != serde_json::json!([])
 }
 
 impl Judge<'_> {
@@ -80,196 +46,196 @@ impl Judge<'_> {
         *self.tally.borrow_mut().entry(what).or_default() += 1;
     }
 
-    fn ours(&self, words: &[String], input: &str) -> Run {
-        run(
-            self.site.command("--yes --output json").args(words),
-            input.as_bytes(),
-        )
+    fn ours(&self, flags: &str, words: &[String], input: &str) -> Run {
+        run(self.site.command(flags).args(words), input.as_bytes())
     }
 
-    /// Runs it, and checks that the database moved by exactly what was shown. Gives the new state if it was accepted.
+    fn holds(&self, wanted: &State, when: &str) -> Checked {
+        prop_assert_eq!(
+            delta(wanted, &self.site.own_values()),
+            State::new(),
+            "{}",
+            when
+        );
+        Ok(())
+    }
+
+    /// Runs it, and checks that the whole database moved by exactly what was shown. Gives the
+    /// report, and the new state if it was accepted. `as_sacctmgr`: with no JSON, which then
+    /// comes from a dry run.
     fn shown_is_stored(
         &self,
         start: &State,
         words: &[String],
         input: &str,
-    ) -> Result<(Value, Option<State>), TestCaseError> {
-        let ran = self.ours(words, input);
-        let end = self.site.state();
-        let moved = delta(start, &end);
+        as_sacctmgr: bool,
+    ) -> Checked<(Value, Option<State>)> {
+        let told = self.ours(
+            if as_sacctmgr {
+                "--output json --dry-run"
+            } else {
+                "--output json --yes"
+            },
+            words,
+            input,
+        );
         let report: Value =
-            serde_json::from_str(&ran.stdout).map_err(|_| TestCaseError::fail(ran.screen()))?;
-        let is_unchecked = report["unchecked"] != serde_json::json!([]);
-        if ran.status != 0 {
-            prop_assert!(
-                ran.status == 2 || ran.status == 1 && is_unchecked,
-                "{}",
-                ran.screen()
-            );
-            prop_assert!(moved.is_empty(), "refused, and stored {moved:?}");
+            serde_json::from_str(&told.stdout).map_err(|_| TestCaseError::fail(told.screen()))?;
+        let real = as_sacctmgr.then(|| self.ours("--yes", words, input));
+        let screens = told.screen() + &real.as_ref().map(Run::screen).unwrap_or_default();
+        let status = real.map_or(told.status, |real| real.status);
+        if told.status != 0 || status == 1 && has(&report, "unchecked") {
+            // sacctmgr itself may be left to say that nothing matches, or to refuse a word.
+            let is_left_to_it =
+                errors(&report).contains(&"no-match") || screens.contains("sacctmgr cannot ");
+            let may_fail = has(&report, "unchecked") || as_sacctmgr && is_left_to_it;
+            prop_assert!(status == 2 || status == 1 && may_fail, "{}", screens);
+            self.holds(start, &screens)?;
             return Ok((report, None));
         }
-        let mut shown = State::new();
-        for change in report["changes"].as_array().unwrap() {
-            let (record, limit) = (
-                path(&change["record"]),
-                Vec::from_iter(
-                    ["field", "tres"]
-                        .iter()
-                        .filter_map(|key| change[key].as_str()),
-                )
-                .join(" "),
-            );
-            for (side, state) in [("before", start), ("after", &end)]
-                .into_iter()
-                .filter(|(_, state)| state.contains_key(&record))
-            {
-                let told = (
-                    change[side].as_u64().map(|value| value.to_string()),
-                    change[format!("{side}_inherited_from")]
-                        .as_str()
-                        .map(String::from),
-                );
-                let (value, source) = in_force(state, &record, &limit);
-                // Only the record's own value is looked up to the megabyte.
-                let may_be_rounded =
-                    limit.ends_with(" mem") && source.is_some() && told.1 == source;
-                prop_assert!(
-                    told == (value.clone(), source) || may_be_rounded,
-                    "{side} {record} {limit} is {value:?}: {}",
-                    ran.screen()
-                );
-            }
-            let own = change["after"]
-                .as_u64()
-                .filter(|_| change["after_inherited_from"].is_null());
-            shown.insert(
-                format!("{record} {limit}"),
-                own.map_or("-".to_owned(), |value| value.to_string()),
-            );
-        }
-        let created = Vec::from_iter(report["created"].as_array().unwrap().iter().map(path));
-        let is_new = |key: &String| !start.contains_key(key.split(' ').next().unwrap());
-        let new_records = moved.keys().filter(|key| {
-            is_new(key)
-                && !key.contains(' ')
-                && !key.starts_with("user/")
-                && !key.starts_with("account/")
-        });
-        prop_assert_eq!(limits(&moved), shown, "{}", ran.screen());
+        // sacctmgr exits 1 where it has nothing to do, and the old ones after some adds too.
+        prop_assert!(status == 0 || status == 1 && as_sacctmgr, "{}", screens);
+        let end = shown::applied(start, &report);
+        self.holds(&end, &screens)?;
         prop_assert_eq!(
-            std::collections::BTreeSet::from_iter(new_records),
-            created.iter().collect(),
+            shown::wrong_in_force(start, &end, &report),
+            [""; 0],
             "{}",
-            ran.screen()
-        );
-        prop_assert!(
-            is_unchecked
-                || moved
-                    .keys()
-                    .all(|key| is_new(key) || limits(&moved).contains_key(key)),
-            "more changed: {moved:?}"
+            screens
         );
         Ok((report, Some(end)))
     }
 
-    fn undo(&self, start: &State, report: &Value) -> Checked {
-        if let Some(id) = report["id"].as_u64() {
-            let undone = self.ours(&words(&format!("undo {id}")), "");
-            prop_assert!(undone.status == 0, "{}", undone.screen());
-            self.site.delete_since(start);
-            prop_assert_eq!(
-                delta(&limits(start), &limits(&self.site.state())),
-                State::new(),
-                "left by undo"
-            );
-            // An old journal would only make undo slower.
-            std::fs::remove_dir_all(self.site.home(".local")).unwrap();
-            self.count("undone");
-        }
-        // undo leaves the other keys. With them in place, a second run could not show that the first set them wrong.
-        self.site.roll_back(start);
-        Ok(())
-    }
-
-    fn single(&self, line: &Line) -> Checked {
-        let start = self.site.checkpoint();
-        let (report, end) = self.shown_is_stored(&start, &line.typed, "")?;
-        let codes = Vec::from_iter(
-            report["findings"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|it| it["severity"] == "error")
-                .map(|it| it["code"].as_str().unwrap()),
-        );
-        let Some(end) = end else {
-            self.count(if line.plain.is_some() {
-                "valid, refused for += or a key given twice"
-            } else {
-                "mutated, refused"
-            });
-            let is_fair = codes
-                .iter()
-                .all(|code| ["no-own-value", "conflicting-values"].contains(code));
-            prop_assert!(
-                line.plain.is_none() || is_fair,
-                "a valid line was refused: {report}"
-            );
+    fn undo(&self, start: &State, end: &State, report: &Value) -> Checked {
+        if start == end {
             return Ok(());
-        };
-        self.count(if line.plain.is_some() {
-            "valid, accepted"
-        } else {
-            "mutated, accepted"
-        });
-        self.undo(&start, &report)?;
-        if let Some(plain) = line.plain.as_ref().filter(|_| self.release >= line.since) {
-            let raw = self.site.try_raw(plain);
-            prop_assert_eq!(
-                delta(&end, &self.site.state()),
-                State::new(),
-                "plain sacctmgr stores something else: {}",
-                raw.screen()
-            );
-            self.site.delete_since(&start);
-            self.count("compared with sacctmgr");
-            if delta(&start, &end)
-                .keys()
-                .any(|key| start.contains_key(key.split(' ').next().unwrap()) && !is_limit(key))
-            {
-                self.count("compared, with a key that is no limit");
+        }
+        let (undone, back) = self.shown_is_stored(end, &words("undo"), "", false)?;
+        prop_assert!(back.is_some(), "{}", undone);
+        self.holds(start, &format!("left by undo: {undone}"))?;
+        self.count("undone");
+        for (list, what) in [
+            ("created", "undone: add"),
+            ("deleted", "undone: delete"),
+            ("renamed", "undone: rename"),
+        ] {
+            if has(report, list) {
+                self.count(what);
+            }
+        }
+        let keeps_records = !has(report, "created") && !has(report, "deleted");
+        let settings = report["settings"].as_array().unwrap();
+        for (field, what) in [("Parent", "undone: move"), ("QOS", "undone: QOS list")] {
+            if keeps_records && settings.iter().any(|it| it["field"] == field) {
+                self.count(what);
             }
         }
         Ok(())
     }
 
+    fn single(&self, line: &Line, as_sacctmgr: bool) -> Checked {
+        let (rows, start) = (self.site.state(), self.site.own_values());
+        let (report, end) = self.shown_is_stored(&start, &line.typed, "", as_sacctmgr)?;
+        let Some(end) = end else {
+            self.count(if line.is_mutated {
+                "mutated, refused"
+            } else {
+                "well-formed, refused"
+            });
+            return self.refusal_is_fair(line, &report);
+        };
+        self.count(if line.is_mutated {
+            "mutated, accepted"
+        } else {
+            "well-formed, accepted"
+        });
+        self.undo(&start, &end, &report)?;
+        if let Some(plain) = line.plain.as_ref().filter(|_| self.release >= line.since) {
+            let raw = self.site.try_raw(plain);
+            self.holds(
+                &end,
+                &format!("plain sacctmgr stores something else: {}", raw.screen()),
+            )?;
+            self.site.delete_since(&rows);
+            self.count("compared with sacctmgr");
+        } else if line.plain.is_none()
+            && !line.is_mutated
+            && start != end
+            && keeps_the_tree(&start, &end)
+        {
+            self.shown_is_stored(&start, &words("undo"), "", false)?;
+            self.holds(&end, "after the undo of the undo")?;
+            self.count("redone");
+        }
+        Ok(())
+    }
+
+    fn refusal_is_fair(&self, line: &Line, report: &Value) -> Checked {
+        let fair: &[&str] = match &line.plain {
+            _ if line.is_mutated => return Ok(()),
+            // Moves may have emptied a parent.
+            Some(plain) if plain.iter().any(|word| word.starts_with("parent=")) => {
+                &["no-own-value", "conflicting-values", "no-match"]
+            }
+            Some(_) => &["no-own-value", "conflicting-values"],
+            // Whether these lines can be done depends on the site.
+            None => &["no-match", "already-exists", "in-use", "bad-value"],
+        };
+        prop_assert!(
+            errors(report).iter().all(|code| fair.contains(code)),
+            "a valid line was refused: {report}"
+        );
+        Ok(())
+    }
+
     fn batch(&self, lines: &[Line]) -> Checked {
-        let start = self.site.checkpoint();
+        let start = self.site.own_values();
         let text: String = lines
             .iter()
             .map(|line| shlex::try_join(line.typed.iter().map(String::as_str)).unwrap() + "\n")
             .collect();
-        let (report, end) = self.shown_is_stored(&start, &words("apply -"), &text)?;
+        let (report, end) = self.shown_is_stored(&start, &words("apply -"), &text, false)?;
         self.count(if end.is_some() {
             "batch, accepted"
         } else {
             "batch, refused"
         });
-        self.undo(&start, &report)?;
-        let all_accepted = lines
-            .iter()
-            .all(|line| self.ours(&line.typed, "").status == 0);
-        prop_assert_eq!(all_accepted, end.is_some(), "{}", report);
-        if let Some(end) = end {
-            prop_assert_eq!(
-                delta(&end, &self.site.state()),
-                State::new(),
-                "the lines, one by one, store something else"
-            );
+        if let Some(end) = &end {
+            self.undo(&start, end, &report)?;
         }
-        Ok(())
+        let runs = Vec::from_iter(
+            lines
+                .iter()
+                .map(|line| self.ours("--output json --yes", &line.typed, "")),
+        );
+        let all_accepted = runs.iter().all(|ran| ran.status == 0);
+        // A batch is judged by where it ends, and must be fit to run twice.
+        if lines.iter().all(|line| line.plain.is_some()) {
+            prop_assert_eq!(all_accepted, end.is_some(), "{}", report);
+        }
+        if let (Some(end), true) = (&end, all_accepted) {
+            self.holds(end, "the lines, one by one, store something else")?;
+        }
+        let mut screens = String::new();
+        for id in runs
+            .iter()
+            .rev()
+            .filter_map(|ran| ran.json()["id"].as_u64())
+        {
+            screens += &self
+                .ours("--yes", &words(&format!("undo {id}")), "")
+                .screen();
+        }
+        self.holds(&start, &format!("left by the undo of each line: {screens}"))
     }
+}
+
+/// The lines with limits name the records of the tree, so those have to stay.
+fn keeps_the_tree(start: &State, end: &State) -> bool {
+    let mut gone = start
+        .iter()
+        .filter(|(path, value)| *value == "exists" && !end.contains_key(*path));
+    gone.all(|(path, _)| path.starts_with('x') || path.contains("/x"))
 }
 
 fn setting(name: &str) -> Option<u64> {
@@ -278,61 +244,87 @@ fn setting(name: &str) -> Option<u64> {
 
 on_releases!(what_is_shown_is_stored);
 fn what_is_shown_is_stored(release: &str) {
-    let site = site!(private, release);
-    let judge = Judge {
-        site: &site,
-        release,
-        tally: RefCell::default(),
-    };
     // Before 24.11 each call to slurmdbd waits a third of a second.
     let total =
-        setting("DIFFERENTIAL_CASES").unwrap_or(if release < "24" { 25 } else { 100 }) as u32;
+        setting("DIFFERENTIAL_CASES").unwrap_or(if release < "24" { 20 } else { 100 }) as u32;
     let seed = setting("DIFFERENTIAL_SEED").unwrap_or(1);
-    let seeded = site.state();
     let first = setting("DIFFERENTIAL_ROUND").unwrap_or(0) as usize;
+    let tally = Tally::default();
     for (round, done) in (first..).zip((0..total).step_by(CASES_PER_TREE as usize)) {
-        let rng_seed = RngSeed::Fixed(seed * 1_000_000 + round as u64);
+        let judge = Judge {
+            site: site!(private, release),
+            release,
+            tally: &tally,
+        };
         let mut runner = TestRunner::new(Config {
             cases: CASES_PER_TREE.min(total - done),
-            rng_seed,
+            rng_seed: RngSeed::Fixed(seed * 1_000_000 + round as u64),
             failure_persistence: None,
-            max_shrink_time: 40_000,
+            // A failed case may have left the site changed.
+            max_shrink_iters: 0,
             ..Config::default()
         });
         let tree = generate::tree().new_tree(&mut runner).unwrap().current();
-        site.delete_since(&seeded);
         tree.iter()
-            .for_each(|line| drop(site.try_raw(&words(line))));
-        let records = site
+            .for_each(|line| drop(judge.site.try_raw(&words(line))));
+        if (seed as usize + round) % 2 == 1 {
+            judge.site.make_old();
+        }
+        let paths = judge
+            .site
             .state()
             .into_iter()
-            .filter(|(_, value)| value == "exists")
-            .map(|(path, _)| path.split('/').map(String::from).collect());
-        let modify = generate::modify(records.collect());
+            .filter(|(_, value)| value == "exists");
+        let modify = generate::modify(
+            paths
+                .map(|(path, _)| path.split('/').map(String::from).collect())
+                .collect(),
+        );
+        let record = records::line();
+        // A cluster's name becomes that of tables.
+        let mutable = record
+            .clone()
+            .prop_filter("of a cluster", |line| line.typed[1] != "cluster");
         let cases = prop_oneof![
-            8 => modify.clone().prop_map(|line| vec![line]),
+            5 => modify.clone().prop_map(|line| vec![line]),
             1 => generate::add().prop_map(|line| vec![line]),
-            7 => generate::mutated(modify.clone()).prop_map(|line| vec![line]),
+            14 => record.clone().prop_map(|line| vec![line]),
+            3 => generate::mutated(modify.clone()).prop_map(|line| vec![line]),
             1 => generate::mutated(generate::add()).prop_map(|line| vec![line]),
-            2 => proptest::collection::vec(modify, 2..5),
+            4 => generate::mutated(mutable).prop_map(|line| vec![line]),
+            1 => proptest::collection::vec(modify.clone(), 2..5),
+            3 => proptest::collection::vec(prop_oneof![4 => record, 1 => modify], 2..5),
         ];
-        let result = runner.run(&cases, |lines| {
-            if let [line] = &lines[..] {
-                judge.single(line)
-            } else {
-                judge.batch(&lines)
+        let result = runner.run(&(cases, any::<bool>()), |(lines, as_sacctmgr)| {
+            // An old journal would only make undo slower.
+            let _ = std::fs::remove_dir_all(judge.site.home(".local"));
+            match &lines[..] {
+                [line] => judge.single(line, as_sacctmgr),
+                _ => judge.batch(&lines),
             }
         });
-        result.unwrap_or_else(|error| panic!("seed {seed}, round {round}, on {tree:?}\n{error}"));
+        if let Err(TestError::Fail(why, (lines, as_sacctmgr))) = &result {
+            let lines = Vec::from_iter(lines.iter().map(|line| line.typed.join(" ")));
+            panic!(
+                "seed {seed}, round {round}, on {tree:?}\n{lines:?}, as sacctmgr: {as_sacctmgr}\n{why}"
+            );
+        }
+        result.unwrap();
     }
-    let tally = judge.tally.borrow();
+    let tally = tally.borrow();
     println!("Slurm {release}, seed {seed}, {total} cases: {tally:?}");
-    for kind in [
-        "undone",
-        "compared with sacctmgr",
-        "compared, with a key that is no limit",
-        "mutated, refused",
-    ] {
+    let mut kinds = vec!["undone", "compared with sacctmgr", "mutated, refused"];
+    if total >= CASES_PER_TREE {
+        kinds.extend([
+            "undone: add",
+            "undone: delete",
+            "undone: move",
+            "undone: rename",
+            "undone: QOS list",
+            "redone",
+        ]);
+    }
+    for kind in kinds {
         assert!(tally.contains_key(kind), "no case was {kind}");
     }
 }

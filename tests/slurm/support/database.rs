@@ -1,12 +1,12 @@
 //! The judge: Slurm's database, read by SQL and not by our own reader.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 /// `alpha/chem/ada MaxTRES cpu` to `40`. A record's own key gives `exists`. A QOS is `qos/NAME`.
-/// A blank in a name is `␣`.
+/// A blank in a name is `␣`. Lists of QOS hold sorted names. A user has `default CLUSTER` and `coordinates`.
 pub type State = BTreeMap<String, String>;
 
 type Row = HashMap<String, String>;
@@ -20,8 +20,7 @@ const FIELDS: &str = "grp_tres=GrpTRES grp_tres_mins=GrpTRESMins grp_tres_run_mi
     max_submit_jobs_pa=MaxSubmitJobsPA grp_wall=GrpWall max_wall_pj=MaxWall max_wall_duration_per_job=MaxWall";
 
 /// Identity and bookkeeping.
-const SKIPPED: &str =
-    "creation_time mod_time deleted id id_assoc id_parent lft rgt lineage name user acct partition";
+const SKIPPED: &str = "creation_time mod_time deleted id id_assoc id_parent lft rgt lineage name user acct partition is_def";
 
 pub struct Database {
     client: Child,
@@ -105,16 +104,35 @@ impl Database {
                     .map(|row| (format!("{kind}/{}", row["name"]), row)),
             );
         }
+        let qos: HashMap<String, String> = (records.iter())
+            .filter_map(|(path, row)| {
+                Some((
+                    row.get("id")?.clone(),
+                    path.strip_prefix("qos/")?.to_owned(),
+                ))
+            })
+            .collect();
         let mut state = State::new();
+        for row in self.query("select * from acct_coord_table where deleted = 0") {
+            add_member(&mut state, &row["user"], "coordinates", &row["acct"]);
+        }
         for cluster in self.query("select * from cluster_table where deleted = 0") {
             if cluster["classification"] != "0" {
                 let key = format!("{}/root classification", cluster["name"]);
                 state.insert(key, cluster["classification"].clone());
             }
             for row in self.query(&format!(
-                "select * from {}_assoc_table where deleted = 0",
+                "select * from `{}_assoc_table` where deleted = 0",
                 cluster["name"]
             )) {
+                if row["is_def"] == "1" && !row["user"].is_empty() {
+                    add_member(
+                        &mut state,
+                        &row["user"],
+                        &format!("default {}", cluster["name"]),
+                        &row["acct"],
+                    );
+                }
                 let path = [
                     &*cluster["name"],
                     &row["acct"],
@@ -148,6 +166,14 @@ impl Database {
                             );
                         }
                     }
+                    None if column == "def_qos_id" && value == "-1" => {}
+                    None if ["qos", "delta_qos", "def_qos_id", "preempt"]
+                        .contains(&column.as_str()) =>
+                    {
+                        state.extend(
+                            qos_names(value, &qos).map(|names| (format!("{path} {column}"), names)),
+                        );
+                    }
                     field => drop(state.insert(
                         format!("{path} {}", field.unwrap_or(&column.as_str())),
                         value.clone(),
@@ -159,10 +185,11 @@ impl Database {
         state
     }
 
+    /// Each with what tells its records apart. An id changes when a record is deleted and added again.
     const TABLES: [(&str, &str); 5] = [
-        ("alpha_assoc_table", "id_assoc"),
-        ("beta_assoc_table", "id_assoc"),
-        ("qos_table", "id"),
+        ("alpha_assoc_table", "acct, user, `partition`"),
+        ("beta_assoc_table", "acct, user, `partition`"),
+        ("qos_table", "name"),
         ("user_table", "name"),
         ("acct_table", "name"),
     ];
@@ -183,7 +210,8 @@ impl Database {
                 .query(&format!("select * from {copy}_{table} limit 1"))
                 .remove(0);
             let columns = row.keys().filter(|column| {
-                *column != "parent_acct" && !SKIPPED.split(' ').any(|it| it == *column)
+                *column == "is_def"
+                    || *column != "parent_acct" && !SKIPPED.split(' ').any(|it| it == *column)
             });
             let columns =
                 Vec::from_iter(columns.map(|column| format!("t.`{column}` = s.`{column}`")))
@@ -193,6 +221,26 @@ impl Database {
             ));
         }
     }
+}
+
+fn add_member(state: &mut State, user: &str, list: &str, member: &str) {
+    let value = state
+        .entry(format!("user/{} {list}", user.replace(' ', "␣")))
+        .or_default();
+    let members = BTreeSet::from_iter(value.split(',').chain([member]).filter(|it| !it.is_empty()));
+    *value = Vec::from_iter(members).join(",");
+}
+
+/// An id that no QOS has stays a number.
+fn qos_names(ids: &str, names: &HashMap<String, String>) -> Option<String> {
+    let items = ids
+        .split(',')
+        .filter(|id| !["", "0"].contains(id))
+        .map(|item| {
+            let id = item.trim_start_matches(['+', '-']);
+            item.replace(id, names.get(id).map_or(id, String::as_str))
+        });
+    Some(Vec::from_iter(BTreeSet::from_iter(items)).join(",")).filter(|list| !list.is_empty())
 }
 
 impl Drop for Database {

@@ -1,9 +1,11 @@
 mod database;
+mod own_values;
 mod run;
 mod site;
 mod terminal;
 
 pub use database::{State, delta};
+pub use own_values::{own_values, set_own};
 pub use run::{OURS, Run, offline, run, words};
 pub use site::{Site, script};
 pub use terminal::Terminal;

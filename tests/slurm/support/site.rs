@@ -12,7 +12,7 @@ use std::sync::{LazyLock, Mutex};
 use tempfile::TempDir;
 
 use super::database::Database;
-use super::{OURS, Run, State, delta, run, words};
+use super::{OURS, Run, State, delta, own_values, run, words};
 
 static RELEASES: LazyLock<Vec<String>> = LazyLock::new(|| words(&script("sandbox", &["releases"])));
 const RELEASES_UNDER_TEST: [&str; 4] = ["20.11", "22.05", "24.11", "26.05"];
@@ -378,23 +378,38 @@ impl Site {
         }
         delete_named("account");
         delete_named("qos");
+        for key in delta(earlier, &self.state())
+            .into_keys()
+            .filter(|key| !earlier.contains_key(key))
+        {
+            if let Some(user) = key
+                .strip_prefix("user/")
+                .and_then(|key| key.strip_suffix(" coordinates"))
+            {
+                delete("coordinator", &[format!("name={user}")]);
+            }
+        }
     }
 
-    /// The state to which `roll_back` returns.
-    pub fn checkpoint(&self) -> State {
-        self.sandbox().database.borrow_mut().remember("checkpoint");
-        self.state()
+    /// Slurm erases a deleted record only if it is new. An old one is marked, and an add revives it.
+    pub fn make_old(&self) {
+        for table in [
+            "alpha_assoc",
+            "beta_assoc",
+            "qos",
+            "user",
+            "acct",
+            "acct_coord",
+            "cluster",
+        ] {
+            let sql = format!("update {table}_table set creation_time = 1000000000");
+            self.sandbox().database.borrow_mut().query(&sql);
+        }
     }
 
-    #[track_caller]
-    pub fn roll_back(&self, checkpoint: &State) {
-        self.delete_since(checkpoint);
-        self.sandbox().database.borrow_mut().restore("checkpoint");
-        assert_eq!(
-            delta(checkpoint, &self.state()),
-            State::new(),
-            "left by the roll-back"
-        );
+    /// The state, under sacctmgr's names.
+    pub fn own_values(&self) -> State {
+        own_values(&self.state())
     }
 
     /// Whether the site is as seeded again.
@@ -404,6 +419,15 @@ impl Site {
             self.sandbox().database.borrow_mut().restore("seed");
         }
         self.delta().is_empty()
+    }
+
+    /// This site as seeded or, if that cannot be, another.
+    pub fn renewed(self) -> Self {
+        if self.reset() {
+            self
+        } else {
+            Self::shared(&self.sandbox().release)
+        }
     }
 }
 
