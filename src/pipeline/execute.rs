@@ -57,7 +57,9 @@ pub fn run(
         })
         .collect();
     let sender = Sender {
-        slurm: slurm.in_own_process_group(),
+        slurm: slurm
+            .in_own_process_group()
+            .with_time_for(records_at_stake(plan)),
         plan,
         style: Style {
             options: if as_sacctmgr {
@@ -75,7 +77,7 @@ pub fn run(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
         || {
             sender.send_all(&slots);
-            read_back(&sender.slurm, plan)
+            read_back(&slurm.in_own_process_group(), plan)
         },
     );
     let mut conclusion = conclude(&slots, readback, interrupt.has_come());
@@ -113,6 +115,18 @@ pub fn decline(invocation: &Invocation, slurm: &Slurm, plan: &Plan) -> Conclusio
     Conclusion {
         echo,
         ..Stop::from(Outcome::NotConfirmed).into()
+    }
+}
+
+/// One delete or move can take in all that was read.
+fn records_at_stake(plan: &Plan) -> usize {
+    if plan.calls.iter().all(Call::sets_only_limits) {
+        0
+    } else {
+        plan.after
+            .records()
+            .count()
+            .max(plan.before.records().count())
     }
 }
 

@@ -30,7 +30,13 @@ pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Cal
             Action::Delete(_) => misreads_delete(command, step, state),
             _ => false,
         };
-    let operation = Operation::AsTyped(command.selector.clone());
+    let operation = match action {
+        // The accounts of a right pick no associations.
+        Action::Grant(_) | Action::Revoke(_) if command.selector.names.is_empty() => {
+            Operation::Other
+        }
+        _ => Operation::AsTyped(command.selector.clone()),
+    };
     (!needs_repair).then(|| Call::new(operation).passing_on(request.words))
 }
 
@@ -115,6 +121,8 @@ fn misreads_delete(command: &Command, step: &Step, state: &Snapshot) -> bool {
         .iter()
         .filter_map(|change| change.id()?.assoc())
         .filter(|assoc| assoc.is_user());
+    let is_by_name = selector.entity == Entity::Account && selector.has_only_names();
+    let members = members.filter(|assoc| !is_by_name || selector.names.contains(&assoc.account));
     let (defaults, others): (Vec<_>, Vec<_>) =
         members.partition(|assoc| state.has_default_mark(assoc));
     let has_sub_accounts = selector.entity == Entity::Account
@@ -172,7 +180,7 @@ mod tests {
         }
         for line in [
             "add user dee account=chem,physics",
-            "delete account science",
+            "delete account science cluster=alpha",
             "delete qos workgroup",
         ] {
             assert!(

@@ -70,15 +70,26 @@ impl<'a> Deletions<'a> {
 
     /// Of a sub-account that goes with an account above it.
     fn must_be_named(&self, id: &RecordId) -> bool {
+        // sacctmgr refuses root by name, and so a list that has it.
+        let takes_root = id
+            .assoc()
+            .is_some_and(|assoc| self.is_deleted(&AssocId::root(&assoc.cluster).into()));
+        self.state.is_among(FORGET_SUB_ACCOUNTS) && !takes_root && !self.goes_with_whole_record(id)
+    }
+
+    /// Whether an account's association goes because an account at or above it is deleted by
+    /// name, or the whole cluster. Slurm takes another way for those.
+    fn goes_with_whole_record(&self, id: &RecordId) -> bool {
         let lineage = iter::successors(Some(id.clone()), |id| {
             self.stage.at_start(id, self.state)?.parent_of(id)
         });
         let mut going = lineage.take(MAX_DEPTH).take_while(|id| self.is_deleted(id));
-        self.state.is_among(FORGET_SUB_ACCOUNTS)
-            && going.all(|id| {
-                id.assoc()
-                    .is_some_and(|it| !it.is_root() && !self.is_deleted(&it.owner()))
+        going.any(|id| {
+            id.assoc().is_some_and(|it| {
+                self.is_deleted(&it.owner())
+                    || self.is_deleted(&RecordId::Cluster(it.cluster.clone()))
             })
+        })
     }
 
     /// Where the association with the default mark goes and a later one in its account stays, that
@@ -113,10 +124,13 @@ impl<'a> Deletions<'a> {
                 .then_some((Phase::DeleteUsers, Work::Delete(Extent::WholeUser)));
         }
         let had_mark = self.had_mark(assoc);
-        let goes_with_account =
-            self.is_deleted(&AssocId::of_account(&assoc.cluster, &assoc.account).into());
-        let goes_with_cluster = self.is_deleted(&RecordId::Cluster(assoc.cluster.clone()));
-        if goes_with_cluster || goes_with_account && (had_mark || !self.parts_defaults) {
+        let account = AssocId::of_account(&assoc.cluster, &assoc.account);
+        // Of an account that is deleted by name, Slurm looks only at its direct members.
+        let is_checked = self.parts_defaults
+            && (self.is_deleted(&account.owner())
+                || !self.goes_with_whole_record(&account.clone().into()));
+        let goes_with_account = self.is_deleted(&account.into()) && (had_mark || !is_checked);
+        if goes_with_account || self.is_deleted(&RecordId::Cluster(assoc.cluster.clone())) {
             return None;
         }
         let phase = if had_mark {
@@ -172,15 +186,18 @@ mod tests {
 
     #[test]
     fn on_22_05_what_has_no_default_mark_goes_first() {
+        let site = TestSite::seeded().on_release(22, 5);
         assert_eq!(
-            TestSite::seeded()
-                .on_release(22, 5)
-                .calls("delete account science"),
+            site.calls("delete account science cluster=alpha"),
             [
                 "delete account name=chem cluster=alpha user=cy",
-                "delete account name=physics cluster=alpha partition=short user=bo",
-                "delete account name=science"
+                "delete user name=bo account=physics cluster=alpha partition=short",
+                "delete account name=science cluster=alpha"
             ]
+        );
+        assert_eq!(
+            site.calls("delete account science"),
+            ["delete account name=science"]
         );
     }
 

@@ -15,6 +15,9 @@ use super::process::{self, Ended, Output};
 use crate::finding::Trouble;
 use crate::text::shell_line;
 
+/// On 22.05, a delete of a few thousand associations takes minutes.
+const RECORDS_PER_TIMEOUT: usize = 500;
+
 #[derive(Clone)]
 pub struct Slurm {
     sacctmgr: PathBuf,
@@ -47,6 +50,15 @@ impl Slurm {
     pub fn with_report_timeout(self) -> Self {
         Self {
             controller_timeout: self.controller_timeout * 3,
+            ..self
+        }
+    }
+
+    /// For writes that may hit this many records.
+    pub fn with_time_for(self, records: usize) -> Self {
+        let times = u32::try_from(1 + records / RECORDS_PER_TIMEOUT).unwrap_or(u32::MAX);
+        Self {
+            timeout: self.timeout.saturating_mul(times),
             ..self
         }
     }

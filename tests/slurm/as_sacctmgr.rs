@@ -23,7 +23,8 @@ const LINES: &str = "
     -i modify account bio set RawUsage=0
     -i add qos fast Priority=5 Flags=NoDecay
     -i add coordinator account=bio names=dee
-    -i delete coordinator account=bio names=dee
+    -i delete coordinator account=bio
+    -i delete coordinator account=chem
     modify account bio set Parent=physics < y
     modify user dee set AdminLevel=Operator < n
     delete user nobody < y

@@ -7,10 +7,11 @@ use super::grid::Grid;
 use super::look::{Look, YELLOW};
 use super::records;
 use super::settings::{repeats_name, spaced};
-use crate::model::{Attribute, RecordId};
-use crate::plan::{Plan, RecordDiff, Update};
+use crate::model::{Attribute, Key, RecordId, Value};
+use crate::plan::{Plan, RecordDiff};
 
-/// The journal has all values. Here they must not push the names off the screen.
+/// The journal has all values. Here they must not push the names off the screen, so those of users'
+/// associations are the first to be left out.
 const MAX_VALUES: usize = 30;
 
 pub fn deletions(plan: &Plan, diffs: &[RecordDiff], look: Look) -> String {
@@ -28,24 +29,29 @@ pub fn deletions(plan: &Plan, diffs: &[RecordDiff], look: Look) -> String {
 }
 
 fn values(diffs: &[RecordDiff], look: Look) -> String {
-    let mut grid = Grid::new(&["Record", "Goes with it", "Value"]);
-    let mut count = 0;
+    let mut rows: Vec<(&RecordId, &Key, &Value)> = Vec::new();
     for diff in diffs {
-        let mut label = records::path(diff.id);
-        for Update { key, before, .. } in diff.updates.iter().chain(&diff.settings) {
-            let is_implied = matches!(key.attribute, Attribute::Parent | Attribute::DefaultAccount)
-                || repeats_name(diff.id, before.as_ref());
-            let (Some(value), false) = (before, is_implied) else {
-                continue;
-            };
-            count += 1;
-            if count <= look.at_most(MAX_VALUES) {
-                grid.add(
-                    &[mem::take(&mut label), key.to_string(), spaced(key, value)],
-                    YELLOW,
-                );
-            }
+        let own = diff.updates.iter().chain(&diff.settings);
+        let own = own.filter_map(|update| Some((diff.id, &update.key, update.before.as_ref()?)));
+        rows.extend(own.filter(|(id, key, value)| {
+            !matches!(key.attribute, Attribute::Parent | Attribute::DefaultAccount)
+                && !repeats_name(id, Some(value))
+        }));
+    }
+    let total = rows.len();
+    if total > look.at_most(MAX_VALUES) {
+        rows.retain(|(id, ..)| !id.is_user_assoc());
+        rows.truncate(MAX_VALUES);
+    }
+    let mut grid = Grid::new(&["Record", "Goes with it", "Value"]);
+    for of_record in rows.chunk_by(|a, b| a.0 == b.0) {
+        let mut label = records::path(of_record[0].0);
+        for (_, key, value) in of_record {
+            grid.add(
+                &[mem::take(&mut label), key.to_string(), spaced(key, value)],
+                YELLOW,
+            );
         }
     }
-    grid.draw(look) + &look.left_out(count, MAX_VALUES)
+    grid.draw(look) + &look.left_out(total, rows.len())
 }

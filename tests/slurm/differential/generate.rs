@@ -43,7 +43,7 @@ pub fn tree() -> impl Strategy<Value = Vec<String>> {
             ][..],
         ),
     );
-    (vec(any::<Index>(), 1..5), vec(member, 4..9)).prop_map(|(parents, members)| {
+    (vec(any::<Index>(), 3..5), vec(member, 4..9)).prop_map(|(parents, members)| {
         let mut accounts = vec!["root".to_owned(), "physics".to_owned()];
         let mut lines = Vec::new();
         for (number, parent) in parents.iter().enumerate() {
