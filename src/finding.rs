@@ -64,6 +64,7 @@ codes! {
     NoMatch, "no-match", Error, "A name matches nothing";
     AlreadyExists, "already-exists", Error, "add would not set limits on a record that exists";
     InUse, "in-use", Error, "Jobs or a default still need what would be deleted";
+    CollateralDelete, "collateral-delete", Error, "Slurm would delete other associations too";
     Usage, "usage", Error, "An unknown flag, or a command that is incomplete";
     BadInput, "bad-input", Error, "A file cannot be read as a batch, or is too large";
     ShellSyntax, "shell-syntax", Error, "A batch line needs a shell";
@@ -90,6 +91,7 @@ codes! {
     NotReversible, "not-reversible", Warning, "Usage is reset, or goes with a deleted record";
     StrandsJobs, "strands-jobs", Warning, "Queued jobs lose their QOS";
     ControllerDiffers, "controller-differs", Warning, "slurmctld enforces something other than what is stored";
+    StaleLineage, "stale-lineage", Warning, "A move leaves the old lineage on deep associations";
     RoundedValue, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
     IgnoredColumn, "ignored-column", Warning, "A table column is unknown, and is not applied";
     NotReverted, "not-reverted", Warning, "undo leaves a part of the change in place";

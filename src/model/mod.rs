@@ -5,6 +5,7 @@ mod controller;
 mod id;
 mod inheritance;
 mod key;
+mod lineage;
 mod name;
 pub mod qos_list;
 mod record;
@@ -22,6 +23,7 @@ pub use controller::{Controller, Job, Live, Load, Node, Partition, Usage, UsageK
 pub use id::{AssocId, Kind, RecordId};
 pub use inheritance::{Held, InForce, MAX_DEPTH, binding};
 pub use key::{Key, Limits, Settings, setting_words};
+pub use lineage::{FIRST_WITH_LINEAGE, Likes};
 pub use name::Name;
 pub use record::Record;
 pub use release::Release;

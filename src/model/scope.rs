@@ -30,6 +30,10 @@ pub struct Scope {
     pub attributes: BTreeSet<Attribute>,
     /// Limits that must be known to the megabyte.
     pub exact: BTreeSet<Key>,
+    /// The lineages of the associations, as slurmdbd holds them.
+    pub lineages: bool,
+    /// Beside these, the users with a name like theirs.
+    pub deleted_users: Names,
     pub shown: Option<ShownColumns>,
     /// A cluster whose `dump` is wanted.
     pub dump: Option<Name>,

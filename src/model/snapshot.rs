@@ -36,6 +36,8 @@ pub struct Snapshot {
     pub tres: Vec<SiteTres>,
     /// What each registered cluster tracks today.
     pub tracked: BTreeMap<Name, Vec<Tres>>,
+    /// The lineages that slurmdbd holds, where they do not fit the tree. Under `Scope::lineages`.
+    pub stale_lineages: HashMap<RecordId, String>,
     /// The cells of `Scope::shown`.
     pub shown: HashMap<RecordId, Vec<String>>,
     /// The text of `Scope::dump`.

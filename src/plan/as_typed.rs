@@ -133,6 +133,8 @@ fn misreads_delete(command: &Command, step: &Step, state: &Snapshot) -> bool {
         && !defaults.is_empty()
         && !others.is_empty()
         || state.is_among(FORGET_SUB_ACCOUNTS) && has_sub_accounts
+        || (step.changes.iter().filter_map(Change::id))
+            .any(|id| state.stale_lineages.contains_key(id))
         || command.keeps_users && selector.accounts.contains(&Name::root())
 }
 

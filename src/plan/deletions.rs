@@ -74,7 +74,9 @@ impl<'a> Deletions<'a> {
         let takes_root = id
             .assoc()
             .is_some_and(|assoc| self.is_deleted(&AssocId::root(&assoc.cluster).into()));
-        self.state.is_among(FORGET_SUB_ACCOUNTS) && !takes_root && !self.goes_with_whole_record(id)
+        !takes_root
+            && (self.is_misplaced(id)
+                || self.state.is_among(FORGET_SUB_ACCOUNTS) && !self.goes_with_whole_record(id))
     }
 
     /// Whether an account's association goes because an account at or above it is deleted by
@@ -129,7 +131,12 @@ impl<'a> Deletions<'a> {
         let is_checked = self.parts_defaults
             && (self.is_deleted(&account.owner())
                 || !self.goes_with_whole_record(&account.clone().into()));
-        let goes_with_account = self.is_deleted(&account.into()) && (had_mark || !is_checked);
+        // A default goes only as the user's last, so one that is misplaced takes the rest along.
+        let mut of_user = self.by_user.get(&assoc.user).into_iter().flatten();
+        let is_found = self.state.stale_lineages.is_empty()
+            || !of_user.any(|it| self.is_misplaced(&(*it).clone().into()));
+        let goes_with_account =
+            self.is_deleted(&account.into()) && is_found && (had_mark || !is_checked);
         if goes_with_account || self.is_deleted(&RecordId::Cluster(assoc.cluster.clone())) {
             return None;
         }
@@ -158,6 +165,11 @@ impl<'a> Deletions<'a> {
 
     fn is_deleted(&self, id: &RecordId) -> bool {
         self.stage.touched.contains_key(id) && !self.state.contains(id)
+    }
+
+    /// By its lineage, Slurm would not find it under the account that it goes with.
+    fn is_misplaced(&self, id: &RecordId) -> bool {
+        self.state.stale_lineages.contains_key(id)
     }
 
     fn was_default(&self, assoc: &AssocId) -> bool {

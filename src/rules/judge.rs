@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::site::{Occasion, Site, Subject};
 use super::{
-    below_usage, breaks_controller, in_use, inherited_limit, kills_running_jobs,
+    below_usage, breaks_controller, collateral_delete, in_use, inherited_limit, kills_running_jobs,
     limits_not_enforced, not_checked, not_reversible, partition_defaults, partition_sibling,
-    qos_overrides, rounded_value, strands_jobs, tighter_limit_applies, tiny_memory, untracked_tres,
-    untyped_gpu_escape, untyped_usage, wrapped_negative, zero_limit,
+    qos_overrides, rounded_value, stale_lineage, strands_jobs, tighter_limit_applies, tiny_memory,
+    untracked_tres, untyped_gpu_escape, untyped_usage, wrapped_negative, zero_limit,
 };
 use crate::finding::Finding;
 use crate::model::{Held, InForce, Live, RecordId, Snapshot};
@@ -49,6 +49,8 @@ const RULES: &[Rule] = &[
     Rule::Record(qos_overrides::on_grant),
     Rule::Record(breaks_controller::check),
     Rule::Plan(in_use::check),
+    Rule::Plan(collateral_delete::check),
+    Rule::Plan(stale_lineage::check),
     Rule::Plan(strands_jobs::check),
     Rule::Plan(not_reversible::check),
     Rule::Plan(not_checked::of_wckeys),

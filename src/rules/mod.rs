@@ -2,6 +2,7 @@
 
 mod below_usage;
 mod breaks_controller;
+mod collateral_delete;
 pub mod controller_differs;
 mod in_use;
 mod inherited_limit;
@@ -15,6 +16,7 @@ mod partition_sibling;
 mod qos_overrides;
 mod rounded_value;
 mod site;
+mod stale_lineage;
 mod strands_jobs;
 mod tighter_limit_applies;
 mod tiny_memory;

@@ -10,6 +10,7 @@ mod exact;
 #[cfg(test)]
 mod fuzz;
 mod join;
+mod lineages;
 mod locate;
 mod process;
 mod queries;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::client::Slurm;
 use super::conditions::{self, Conditions, MAX_FILTER_BYTES};
 use super::join::{Task, join_all};
+use super::lineages;
 use super::show::{Cells, Records};
 use super::show_config::ShownConfig;
 use crate::model::{
@@ -24,6 +25,7 @@ enum Part {
     Clusters(Cells),
     /// Each user's default association on each cluster.
     Defaults(Cells),
+    Lineages(Cells),
     Shown(Cells),
     Tres(Vec<SiteTres>),
     Config(String),
@@ -35,7 +37,10 @@ type Query<'a> = Task<'a, Part>;
 impl Slurm {
     /// All that planning needs.
     pub fn snapshot(&self, scope: &Scope) -> Result<Snapshot> {
-        self.read(scope, conditions::of_assocs(scope))
+        let mut scope = scope.clone();
+        let lookalikes = self.lookalikes(&scope)?;
+        scope.users.extend(lookalikes);
+        self.read(&scope, conditions::of_assocs(&scope))
     }
 
     /// Every QOS and association.
@@ -92,6 +97,13 @@ impl Slurm {
         queries.push(Box::new(|| {
             Ok(Part::Config(self.run_sacctmgr(&["show", "config"])?.stdout))
         }));
+        if scope.lineages {
+            for conditions in conditions::of_assocs(scope) {
+                queries.push(Box::new(move || {
+                    self.lineages(&conditions).map(Part::Lineages)
+                }));
+            }
+        }
         if let Some(shown) = &scope.shown {
             let all = if shown.kind == Kind::Association {
                 conditions::of_assocs(scope)
@@ -198,6 +210,7 @@ impl Slurm {
                     add_hidden_users(&mut snapshot);
                     add_default_accounts(&mut snapshot, &assocs);
                 }
+                Part::Lineages(cells) => lineages::add_stale(&mut snapshot, cells),
                 Part::Shown(cells) => snapshot.shown.extend(cells),
                 Part::Tres(tres) => snapshot.tres = tres,
                 Part::Config(text) => ShownConfig(&text).describe(&mut snapshot)?,

@@ -46,6 +46,11 @@ impl Advised {
         self
     }
 
+    pub fn after(mut self, lines: &str) -> Self {
+        self.site = self.site.after(lines);
+        self
+    }
+
     pub fn on_release(mut self, year: u8, month: u8) -> Self {
         self.site = self.site.on_release(year, month);
         self

@@ -15,6 +15,7 @@ mod faults;
 mod findings;
 mod jobs;
 mod journal;
+mod lineages;
 mod load;
 mod offline;
 mod prompt;

@@ -17,13 +17,19 @@ pub fn add_action(scope: &mut Scope, action: &Action) {
             scope.add_selector(&command.selector);
             add_values(scope, command);
             add_namesakes(scope, command);
+            scope.lineages |= command.name_for(Attribute::Parent).is_some();
         }
         Action::Delete(Command { selector, .. }) if selector.entity == Entity::User => {
             scope.add_whole_users(selector);
+            scope.deleted_users.extend(selector.names.iter().cloned());
             scope.add_all_values();
         }
         // Any user may lose a default account with it, and any list a QOS.
-        Action::Delete(_) | Action::Set(..) | Action::Remove(_) => scope.add_site(),
+        Action::Delete(Command { selector, .. }) => {
+            scope.add_site();
+            scope.lineages |= selector.entity == Entity::Account;
+        }
+        Action::Set(..) | Action::Remove(_) => scope.add_site(),
         Action::Grant(Command { selector, .. }) | Action::Revoke(Command { selector, .. }) => {
             scope.kinds.extend([Kind::User, Kind::Account]);
             scope.all_users |= selector.names.is_empty();

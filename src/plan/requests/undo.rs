@@ -43,6 +43,7 @@ impl Reversal {
                 }
                 Change::Create(id, _) | Change::Delete(id, _) if Entity::of(id) == Entity::User => {
                     scope.add_record(&RecordId::User(id.name().clone()));
+                    scope.deleted_users.insert(id.name().clone());
                 }
                 Change::Create(..) | Change::Delete(..) => scope.all_users = true,
                 Change::Rename { from, to } => {
@@ -52,6 +53,7 @@ impl Reversal {
                 }
             }
         }
+        scope.lineages = scope.all_users || scope.has(Attribute::Parent);
         if scope.all_users {
             scope.add_site();
         } else if self.changes.iter().any(Change::is_of_whole_record) {

@@ -179,7 +179,13 @@ impl Judge<'_> {
             }
             Some(_) => &["no-own-value", "conflicting-values"],
             // Whether these lines can be done depends on the site.
-            None => &["no-match", "already-exists", "in-use", "bad-value"],
+            None => &[
+                "no-match",
+                "already-exists",
+                "in-use",
+                "bad-value",
+                "collateral-delete",
+            ],
         };
         prop_assert!(
             errors(report).iter().all(|code| fair.contains(code)),

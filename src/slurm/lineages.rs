@@ -1,0 +1,43 @@
+//! Reads what a delete could hit by its lineage.
+
+use anyhow::Result;
+
+use super::client::Slurm;
+use super::show::Cells;
+use crate::model::{Kind, Likes, Name, Scope, Snapshot};
+
+impl Slurm {
+    /// None if sacctmgr is older than the column.
+    pub(super) fn lineages(&self, conditions: &[String]) -> Result<Cells> {
+        match self.cells(Kind::Association, conditions, &["Lineage"]) {
+            Err(error) if error.root_cause().to_string().contains("Unknown field") => {
+                Ok(Cells::new())
+            }
+            result => result,
+        }
+    }
+
+    /// The users that slurmdbd would take for those whom the scope deletes.
+    pub(super) fn lookalikes(&self, scope: &Scope) -> Result<Vec<Name>> {
+        let wild = Vec::from_iter(scope.deleted_users.iter().filter(|it| it.contains('_')));
+        if wild.is_empty() || scope.all_assocs {
+            return Ok(Vec::new());
+        }
+        let likes: Likes<()> = wild.iter().map(|name| (name.to_string(), ())).collect();
+        let mut users = self.names_of(Kind::User)?;
+        users.retain(|user| likes.matching(user).next().is_some());
+        Ok(users)
+    }
+}
+
+pub fn add_stale(snapshot: &mut Snapshot, lineages: Cells) {
+    for (id, cells) in lineages {
+        let stored = cells.concat().to_ascii_lowercase();
+        // PrivateData may hide the accounts that the true one is made of.
+        let top = snapshot.lineage(&id).last().and_then(|(id, _)| id.assoc());
+        let is_whole = top.is_some_and(|top| top.is_root());
+        if is_whole && !stored.is_empty() && stored != snapshot.true_lineage(&id) {
+            snapshot.stale_lineages.insert(id, stored);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! From 23.11 slurmdbd deletes by a pattern on each association's lineage. Each refusal here is
+//! judged by what plain sacctmgr then does.
+
+use crate::support::{Site, delta, words};
+
+/// Whether plain sacctmgr takes `bystander` with it.
+fn takes(site: &Site, line: &str, bystander: &str) -> bool {
+    assert!(site.state().contains_key(bystander), "{:?}", site.state());
+    site.try_raw(&words(line));
+    !site.state().contains_key(bystander)
+}
+
+on_releases!(a_delete_is_refused_just_where_slurm_would_take_a_bystander: slurm_22_05 "22.05", slurm_24_11 "24.11", slurm_26_05 "26.05");
+fn a_delete_is_refused_just_where_slurm_would_take_a_bystander(release: &str) {
+    let site = site!(private, release);
+    site.raw("add account short,a_b,a-b,c_d,c-d,e_f,e cluster=alpha");
+    site.raw("add account f parent=e cluster=alpha");
+    site.raw("add user j_doe,j.doe,k_x,k-x,m_x account=chem cluster=alpha");
+    let mut refused = 0;
+    for (line, bystander) in [
+        ("delete user j_doe", "alpha/chem/j.doe"),
+        ("delete user k_x account=chem", "alpha/chem/k-x"),
+        ("delete user m_x", "alpha/chem/ada"),
+        ("delete account a_b", "alpha/a-b"),
+        ("delete account c_d cluster=alpha", "alpha/c-d"),
+        ("delete account e_f", "alpha/f"),
+        (
+            "delete account short cluster=alpha",
+            "alpha/physics/bo/short",
+        ),
+        ("delete account short", "alpha/physics/bo/short"),
+    ] {
+        let ran = site.ours(&format!("--dry-run {line}"));
+        let is_refused = ran.status == 2 && ran.stderr.contains("error[collateral-delete]");
+        assert_eq!(
+            is_refused,
+            takes(&site, line, bystander),
+            "{}",
+            ran.screen()
+        );
+        refused += usize::from(is_refused);
+    }
+    assert_eq!(refused > 0, release != "22.05");
+}
+
+on_releases!(a_lineage_that_a_move_left_behind_misleads_no_delete: slurm_24_11 "24.11");
+fn a_lineage_that_a_move_left_behind_misleads_no_delete(release: &str) {
+    let site = site!(private, release);
+    site.raw("add account old,new cluster=alpha");
+    site.raw("add account top parent=old cluster=alpha");
+    site.raw("add account mid parent=top cluster=alpha");
+    site.raw("add account low parent=mid cluster=alpha");
+    site.raw("add user di account=top,mid,low cluster=alpha DefaultAccount=top");
+    site.raw("add user ada account=mid cluster=alpha");
+    const MOVE: &str = "modify account top set Parent=new";
+    site.piped("-y apply -", MOVE)
+        .exits(0)
+        .says("warning[stale-lineage]");
+    site.ours("-y undo").exits(0).lacks("stale-lineage");
+    site.raw(MOVE);
+
+    let start = site.own_values();
+    site.ours("-y delete account old")
+        .exits(2)
+        .says("old lineage");
+    site.ours("-y delete account new").exits(0);
+    let left = site.state().into_keys();
+    let left = Vec::from_iter(left.filter(|path| path.starts_with("alpha/")));
+    for account in ["new", "top", "mid", "low"] {
+        assert!(!left.iter().any(|path| path.contains(account)), "{left:?}");
+    }
+    site.ours("-y undo").exits(0);
+    assert_eq!(delta(&start, &site.own_values()), Default::default());
+    site.ours("-y delete account old").exits(0);
+}
