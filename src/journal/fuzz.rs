@@ -5,7 +5,10 @@ use crate::testing::fuzz::{LOOK, run};
 #[test]
 fn journals() {
     run(
-        &[include_str!("../../tests/cases/journal-1.jsonl")],
+        &[
+            include_str!("../../tests/cases/journal-1.jsonl"),
+            include_str!("../../tests/cases/journal-2.jsonl"),
+        ],
         |bytes| {
             for entry in parse(bytes).unwrap().entries {
                 entry.reversal();

@@ -31,6 +31,9 @@ const LINES: &[&str] = &[
     "u q normal set MaxTRESPU=cpu=4 mem=8G MaxJobsPU 5 GraceTime=00:10:00",
     "modify account chem set parent=chem MaxTRES=gres/gpu=a100:2",
     "delete user ada",
+    "delete account science,c_em cluster=alpha user=cy",
+    "add coordinator account=chem,physics names=ada,bo",
+    "modify account chem set RawUsage=0",
     "modify qos workgroup set Flags+=NoDecay Preempt=normal PreemptMode=gang,cancel UsageFactor=0.5 PreemptExemptTime=1:30",
     "add user n account=chem DefaultAccount=physics AdminLevel=oper 'Comment=x' QOS=+normal,-workgroup WCKeys=k",
 ];

@@ -98,29 +98,40 @@ fn a_closed_pipe_is_no_error() {
     assert_eq!(ran.stderr, "");
 }
 
+fn history_of(journal: &str, line: &str) -> Run {
+    let home = tempfile::tempdir().unwrap();
+    fs::create_dir(home.path().join("safe-sacctmgr")).unwrap();
+    fs::write(home.path().join("safe-sacctmgr/journal.jsonl"), journal).unwrap();
+    run(
+        offline(line)
+            .env("XDG_STATE_HOME", home.path())
+            .env("TZ", "UTC"),
+        b"",
+    )
+    .exits(0)
+}
+
 /// A release wrote this file. It must stay as it is, and stay readable.
 #[test]
 fn a_journal_of_format_1_opens_whole() {
-    let home = tempfile::tempdir().unwrap();
-    fs::create_dir(home.path().join("safe-sacctmgr")).unwrap();
-    fs::write(
-        home.path().join("safe-sacctmgr/journal.jsonl"),
-        include_str!("../cases/journal-1.jsonl"),
-    )
-    .unwrap();
-    let history = |line: &str| {
-        run(
-            offline(line)
-                .env("XDG_STATE_HOME", home.path())
-                .env("TZ", "UTC"),
-            b"",
-        )
-        .exits(0)
-    };
+    let history = |line| history_of(include_str!("../cases/journal-1.jsonl"), line);
     insta::assert_snapshot!(history("history").screen() + &history("history 2").screen());
     insta::assert_snapshot!(
         serde_json::to_string_pretty(&history("history --output json").json()).unwrap()
     );
+}
+
+/// So must this one.
+#[test]
+fn a_journal_of_format_2_opens_whole() {
+    let entries = (1..=11).map(|id| {
+        history_of(
+            include_str!("../cases/journal-2.jsonl"),
+            &format!("history {id}"),
+        )
+        .screen()
+    });
+    insta::assert_snapshot!(String::from_iter(entries));
 }
 
 #[test]

@@ -150,7 +150,14 @@ impl Judge<'_> {
             "well-formed, accepted"
         });
         self.undo(&start, &end, &report)?;
-        if let Some(plain) = line.plain.as_ref().filter(|_| self.release >= line.since) {
+        // Plain sacctmgr may add nothing where some cluster lacks the parent.
+        let is_repaired = |plain: &[String]| {
+            plain[0].starts_with(['a', 'A', 'c', 'C']) && start.contains_key("xc/root")
+        };
+        if let Some(plain) = &line.plain
+            && self.release >= line.since
+            && !is_repaired(plain)
+        {
             let raw = self.site.try_raw(plain);
             self.holds(
                 &end,
