@@ -118,15 +118,14 @@ pub fn decline(invocation: &Invocation, slurm: &Slurm, plan: &Plan) -> Conclusio
     }
 }
 
-/// One delete or move can take in all that was read.
+/// Slurm rewrites all that is under a moved account, and that was read.
 fn records_at_stake(plan: &Plan) -> usize {
-    if plan.calls.iter().all(Call::sets_only_limits) {
+    if plan.diffs().any(|diff| diff.is_move()) {
+        plan.after.records().count()
+    } else if plan.calls.iter().all(Call::sets_only_limits) {
         0
     } else {
-        plan.after
-            .records()
-            .count()
-            .max(plan.before.records().count())
+        plan.targets.len()
     }
 }
 
