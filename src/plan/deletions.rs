@@ -142,6 +142,8 @@ impl<'a> Deletions<'a> {
         }
         let phase = if had_mark {
             Phase::DeleteDefaults
+        } else if self.state.is_default(assoc) && !self.was_default(assoc) {
+            Phase::DeleteBeforeDefaults
         } else {
             Phase::DeleteUsers
         };
@@ -237,6 +239,13 @@ mod tests {
             ]
         );
         assert!(TestSite::seeded().on_release(24, 11).findings(LINE)[0].starts_with("in-use"));
+    }
+
+    #[test]
+    fn an_association_goes_before_its_account_becomes_the_default() {
+        let site = TestSite::seeded().after("add user cy account=chem partition=gpu");
+        assert_eq!(site.calls("delete user cy partition=gpu\nmodify user cy cluster=alpha set DefaultAccount=chem\n"),
+["delete user name=cy account=chem cluster=alpha partition=gpu", "modify user where name=cy cluster=alpha set DefaultAccount=chem"]);
     }
 
     #[test]

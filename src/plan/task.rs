@@ -13,6 +13,8 @@ pub enum Phase {
     /// A user's first association on a cluster becomes the default there.
     AddDefaults,
     AddUsers,
+    /// A new default account marks all of the user's associations in it, and those may then not go.
+    DeleteBeforeDefaults,
     Modify,
     /// Slurm lets a default association go only as the last.
     DeleteUsers,

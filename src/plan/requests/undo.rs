@@ -281,7 +281,8 @@ impl<'a> Undo<'a> {
     fn requests<'r>(mut self) -> Vec<Request<'r>> {
         self.findings.extend(self.told_gone());
         self.sort_values();
-        let clearings = [self.defaults_in_the_way(), self.clearings].concat();
+        let early = vec![self.before_old_defaults()];
+        let clearings = [self.defaults_in_the_way(), early, self.clearings].concat();
         let first_value = clearings.len();
         let values = self
             .values
@@ -345,6 +346,16 @@ impl<'a> Undo<'a> {
             .filter(|id| self.now.contains(id) && id.assoc().is_some() && !with_list.contains(id))
             .map(|id| Action::Set(id.clone(), Command::assigning(vec![clear.clone()])))
             .collect()
+    }
+
+    /// Once the old default account is back, some releases delete no association in it.
+    fn before_old_defaults(&self) -> Action {
+        let users: HashSet<&RecordId> = self.holders_of(Attribute::DefaultAccount).collect();
+        let early = self.removals.iter().filter(|id| {
+            id.assoc()
+                .is_some_and(|assoc| users.contains(&assoc.owner()) && !self.now.is_default(assoc))
+        });
+        Action::Remove(early.cloned().collect())
     }
 
     /// Records that are gone stop the undo only if it has no others.
