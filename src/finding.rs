@@ -72,7 +72,7 @@ codes! {
     UndoConflict, "undo-conflict", Error, "The records have changed since, or the entry is another site's";
     SystemFailure, "system-failure", Error, "Slurm, the journal or the system failed";
     AllRecords, "all-records", Danger, "No condition, or only cluster= in a delete: it hits every record";
-    LoadClean, "load-clean", Danger, "load clean deletes the cluster first";
+    LoadClean, "load-clean", Danger, "load clean would delete a record";
     KillsRunningJobs, "kills-running-jobs", Danger, "A minutes limit under what running jobs use";
     BreaksController, "breaks-controller", Danger, "A partition names the QOS, and slurmctld would not start again";
     UnappliedEdit, "unapplied-edit", Danger, "A table has an edit in a column that is no limit";

@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 use std::env;
+use std::ffi::OsString;
 
 use anyhow::Result;
 
 use super::config::{self, Config};
 use super::console::Console;
 use super::flags::{Flags, flag_table};
+use super::routing::CommandLine;
 use crate::finding::{Code, Finding};
 use crate::input::options::Options;
 use crate::journal::{Author, Journal};
@@ -21,13 +23,14 @@ pub struct Invocation<'a> {
     /// The batch came from there, so it cannot give an answer.
     pub stdin_used: Cell<bool>,
     config: Config,
+    link: Option<OsString>,
     arguments: Vec<String>,
 }
 
 impl<'a> Invocation<'a> {
     pub fn new(
         flags: Flags,
-        options: Options,
+        line: &CommandLine,
         mut config: Config,
         console: &'a Console,
         arguments: Vec<String>,
@@ -35,12 +38,18 @@ impl<'a> Invocation<'a> {
         config.timeout = flags.timeout.unwrap_or(config.timeout);
         Self {
             flags,
-            options,
+            options: line.options.clone(),
+            link: line.link.clone(),
             console,
             stdin_used: Cell::new(false),
             config,
             arguments,
         }
+    }
+
+    /// Whether we were called as sacctmgr.
+    pub fn is_link(&self) -> bool {
+        self.link.is_some()
     }
 
     pub fn yes(&self) -> bool {
@@ -58,6 +67,7 @@ impl<'a> Invocation<'a> {
             self.config.timeout,
             self.config.controller_timeout,
         )
+        .map(|slurm| slurm.named(self.link.clone()))
     }
 
     pub fn journal(&self) -> Result<Journal> {

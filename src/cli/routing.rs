@@ -19,9 +19,11 @@ pub struct CommandLine {
     /// `rest` without the options.
     words: Vec<String>,
     kind: CommandKind,
-    /// Another instance of us has called us as sacctmgr, and has checked the line.
+    /// Another instance of us has called us as sacctmgr and has checked the line, or it asks for
+    /// sacctmgr's own completion.
     is_relayed: bool,
-    is_named_sacctmgr: bool,
+    /// The name that we were called by, if that is sacctmgr's.
+    pub link: Option<OsString>,
 }
 
 pub enum Route<'a> {
@@ -45,14 +47,16 @@ pub enum Route<'a> {
 
 impl CommandLine {
     pub fn new(program: &OsStr, arguments: &[OsString], is_relayed: bool) -> Self {
+        let completion = completion_request(arguments);
+        let is_relayed = is_relayed || completion.is_some();
         let (ours, rest) = if is_relayed {
-            (Vec::new(), arguments.to_vec())
+            (Vec::new(), completion.unwrap_or(arguments).to_vec())
         } else {
             flags::split(arguments.iter().cloned())
         };
         let (options, words) =
             Options::split(rest.iter().map(|word| word.to_string_lossy().into_owned()));
-        let is_named_sacctmgr = Path::new(program)
+        let is_link = Path::new(program)
             .file_name()
             .is_some_and(|name| name == "sacctmgr");
         Self {
@@ -62,7 +66,7 @@ impl CommandLine {
             kind: command::kind(&words),
             words,
             is_relayed,
-            is_named_sacctmgr,
+            link: is_link.then(|| program.to_owned()),
         }
     }
 
@@ -93,7 +97,7 @@ impl CommandLine {
     }
 
     fn speaks_for_us(&self) -> bool {
-        !self.is_relayed && !self.is_named_sacctmgr
+        !self.is_relayed && self.link.is_none()
     }
 
     pub fn may_write(&self) -> bool {
@@ -125,7 +129,11 @@ impl CommandLine {
             }));
         }
         let Some((verb, arguments)) = self.words.split_first() else {
-            return Ok(Route::Stdin);
+            return Ok(match self.options.unknown {
+                // sacctmgr complains of it before it reads a line.
+                Some(_) if self.link.is_some() => Route::HandOver(self.rest.clone()),
+                _ => Route::Stdin,
+            });
         };
         Ok(match (verb.as_str(), arguments) {
             ("apply", [file]) => Route::Apply(self.file(file)),
@@ -154,9 +162,14 @@ impl CommandLine {
     /// Beside what it guards, only the pipeline can show a dry run, or answer in JSON.
     fn needs_pipeline(&self, flags: &Flags) -> bool {
         match self.kind {
-            CommandKind::SetsLimit | CommandKind::Load => true,
-            CommandKind::Read => false,
             // With --readonly, sacctmgr itself refuses it.
+            CommandKind::SetsLimit | CommandKind::Load => {
+                self.link.is_none()
+                    || !self.options.has('r')
+                    || flags.dry_run
+                    || flags.output == Format::Json
+            }
+            CommandKind::Read => false,
             CommandKind::Write if command::is_guarded(&self.words) && !self.options.has('r') => {
                 true
             }
@@ -186,6 +199,19 @@ impl CommandLine {
         let finding = Finding::new(Code::BadInput, format!("{} is not UTF-8", word.display()));
         Err(finding.help("type it again in a UTF-8 locale").into())
     }
+}
+
+/// `--autocomplete` with its word, which may look like one of our flags. sacctmgr answers and exits.
+fn completion_request(arguments: &[OsString]) -> Option<&[OsString]> {
+    let options = arguments.iter().take_while(|word| *word != "--");
+    options.enumerate().find_map(|(at, word)| {
+        let word = word.to_str()?;
+        let (name, words) = word
+            .split_once('=')
+            .map_or((word, 2), |(name, _)| (name, 1));
+        let is_it = name.len() > "--a".len() && "--autocomplete".starts_with(name);
+        is_it.then(|| &arguments[at..arguments.len().min(at + words)])
+    })
 }
 
 pub fn usage(why: impl Into<String>, synopsis: &str) -> Box<Finding> {

@@ -87,21 +87,20 @@ fn check(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
 }
 
 fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> {
-    if command::kind(words) != CommandKind::Load {
-        // Callers have always got sacctmgr's own answer to a write that sets no limit.
-        let as_sacctmgr = command::kind(words) == CommandKind::Write
-            && command::is_guarded(words)
-            && !invocation.console.json;
+    let kind = command::kind(words);
+    // Under our own name, callers have always got sacctmgr's answer to a write that sets no limit.
+    let as_sacctmgr =
+        (invocation.is_link() || kind == CommandKind::Write) && !invocation.console.json;
+    if kind != CommandKind::Load {
         return Ok(Input::Script(Script {
-            as_sacctmgr,
+            as_sacctmgr: as_sacctmgr && command::is_guarded(words),
             ..Script::of_command(words.to_vec())
         }));
     }
     let arguments = LoadArgs::parse(&words[1..])?;
-    Ok(input::load(
-        &arguments,
-        &read(invocation, arguments.file.as_ref())?,
-    )?)
+    let mut dump = input::load(&arguments, &read(invocation, arguments.file.as_ref())?)?;
+    dump.as_sacctmgr = as_sacctmgr;
+    Ok(Input::Dump(dump))
 }
 
 fn of_file(invocation: &Invocation, file: &OsStr) -> Result<Input, Stop> {

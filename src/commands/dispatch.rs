@@ -61,13 +61,7 @@ fn dispatch(
     console: &Console,
     typed: Vec<String>,
 ) -> Result<u8, Stop> {
-    let invocation = &Invocation::new(
-        flags?,
-        line.options.clone(),
-        Config::load()?,
-        console,
-        typed,
-    );
+    let invocation = &Invocation::new(flags?, line, Config::load()?, console, typed);
     match line.route(&invocation.flags)? {
         Route::HandOver(arguments) => hand_over::as_it_is(invocation, arguments),
         Route::Unguarded(words) => hand_over::unguarded(invocation, words, line.rest.clone()),

@@ -84,6 +84,10 @@ pub struct Command {
     pub keeps_users: bool,
     /// Some release would not read the words as we do.
     pub needs_repair: bool,
+    /// Releases before 24.05 would not.
+    pub has_newer_spelling: bool,
+    /// The messages about limits that a later word gives another number.
+    pub repeats: Vec<String>,
     /// Each word but the first that is a name and no more, with its place in the line.
     pub later_names: Vec<(Name, usize)>,
     pub spellings: Spellings,

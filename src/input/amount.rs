@@ -16,6 +16,8 @@ use crate::text::{is_blank, quoted, trimmed};
 const MAX_JOBS: u128 = i32::MAX as u128;
 /// And adds up a duration in signed 32-bit seconds.
 const MAX_MINUTES: u128 = (i32::MAX as u128 - 59) / 60;
+/// The two numbers above it mean "no value" and "no limit".
+const MAX_COUNT: u128 = u64::MAX as u128 - 2;
 /// Slurm prints memory through a double.
 const MAX_MEGABYTES: u128 = 1 << 50;
 
@@ -213,7 +215,8 @@ fn read_number(key: &Key, text: &str) -> Result<Amount, Fault> {
     let most = match (key.tres(), unit) {
         (None, _) => MAX_JOBS,
         (Some(_), Unit::Megabytes) => MAX_MEGABYTES,
-        (Some(_), _) => u128::from(MAX_TRES),
+        (Some(_), Unit::Count) => MAX_COUNT,
+        (Some(_), Unit::Bytes) => u128::from(MAX_TRES),
     };
     let base = if unit == Unit::Megabytes { 2 } else { 0 };
     let Some((value, exact)) = number.scaled(base).filter(|(value, _)| *value <= most) else {

@@ -3,6 +3,7 @@
 use super::action::Op;
 use super::keywords::LimitKeyword;
 use super::limits::LimitReader;
+use super::tres_key::KnownTres;
 use super::word::{Word, unquoted};
 use crate::finding::{Code, Finding};
 use crate::model::{Key, Limits, Value};
@@ -23,6 +24,9 @@ impl Cell<'_> {
 
     /// Whether the cell gives this key a value.
     pub fn names(&self, key: &Key) -> bool {
+        if key.attribute != self.keyword.attribute {
+            return false;
+        }
         if !self.keyword.takes_list() {
             return key.item() == self.keyword.tres.unwrap_or_default();
         }
@@ -30,7 +34,10 @@ impl Cell<'_> {
             .value()
             .split(',')
             .filter_map(|item| item.split('=').next());
-        typed.any(|tres| tres.trim().eq_ignore_ascii_case(key.item()))
+        typed.any(|tres| {
+            tres.trim().eq_ignore_ascii_case(key.item())
+                || KnownTres::OFFLINE.find(tres).as_ref() == key.tres()
+        })
     }
 
     /// Reads what the cell changes. `shown` is the attribute as an export would give it now.

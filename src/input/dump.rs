@@ -1,6 +1,6 @@
 //! The records of a file in the format of `sacctmgr dump`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::action::{Command, Op};
@@ -8,11 +8,11 @@ use super::cells::Cell;
 use super::command::unknown_key;
 use super::dump_syntax::{self, DumpLine, LineKind};
 use super::keywords::{self, Clause, Keyword, LimitKeyword, Meaning, find, k};
-use super::load_args::{Clean, LoadArgs};
+use super::load_args::LoadArgs;
 use super::value;
 use super::word::{Operator, Pair, Word, unquoted};
 use crate::finding::{Code, Finding, Place};
-use crate::model::{AssocId, Attribute, Entity, Name, RecordId, Shape, Value};
+use crate::model::{AssocId, Attribute, Entity, Kind, Name, RecordId, Shape, Value};
 use crate::text::quoted;
 
 /// A key of a file that we have no value for.
@@ -55,7 +55,12 @@ const FILE_KEYS: &[Keyword<FileKey>] = &[
 #[derive(Default)]
 pub struct Dump {
     pub cluster: Name,
-    pub clean: Option<Clean>,
+    /// Listed records of these kinds lose the values that the file omits.
+    exact: BTreeSet<Kind>,
+    /// Records of these kinds go if the file omits them.
+    pub pruned: BTreeSet<Kind>,
+    /// Its caller expects sacctmgr's text and status.
+    pub as_sacctmgr: bool,
     pub entries: Vec<Entry>,
     pub faults: Vec<Finding>,
 }
@@ -82,9 +87,14 @@ pub struct RawOption {
 }
 
 impl Dump {
+    pub fn is_exact(&self, id: &RecordId) -> bool {
+        self.exact.contains(&id.kind())
+    }
+
     pub fn read(file: &Arc<str>, text: &str, args: &LoadArgs) -> Self {
         let mut dump = Self {
-            clean: args.clean.clone(),
+            exact: args.clean.clone(),
+            pruned: args.clean.clone(),
             ..Self::default()
         };
         let mut parent = Name::root();

@@ -28,8 +28,8 @@ pub fn recognise(file: &str, bytes: &[u8]) -> Result<Input, Box<Finding>> {
 }
 
 /// The file of a `load` command.
-pub fn load(args: &LoadArgs, bytes: &[u8]) -> Result<Input, Box<Finding>> {
+pub fn load(args: &LoadArgs, bytes: &[u8]) -> Result<Dump, Box<Finding>> {
     let file: Arc<str> = args.file.as_str().into();
     let text = decode::text(&file, bytes)?;
-    Ok(Input::Dump(Dump::read(&file, &text, args)))
+    Ok(Dump::read(&file, &text, args))
 }

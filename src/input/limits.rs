@@ -22,6 +22,12 @@ pub struct LimitReader<'a> {
     pub known: KnownTres<'a>,
     pub assignments: Vec<Assignment>,
     pub findings: Vec<Finding>,
+    /// Some release would not read the words as we do.
+    pub needs_repair: bool,
+    /// The places in `findings` of keys that a later word gives another number.
+    pub repeats: Vec<usize>,
+    /// How many of `assignments` earlier words made.
+    of_earlier_words: usize,
 }
 
 /// One `tres=value` of a list.
@@ -52,12 +58,17 @@ impl<'a> LimitReader<'a> {
             known,
             assignments: Vec::new(),
             findings: Vec::new(),
+            needs_repair: false,
+            repeats: Vec::new(),
+            of_earlier_words: 0,
         }
     }
 
     /// Reads `word`, whose value starts at `start`.
     pub(super) fn read(&mut self, keyword: LimitKeyword, word: Word, start: usize) {
         let range = unquote(word.text, start..word.text.len());
+        self.of_earlier_words = self.assignments.len();
+        self.needs_repair |= range.start != start || word.text.contains(char::is_whitespace);
         if !keyword.takes_list() {
             let key = Key::new(keyword.attribute, keyword.tres.map(Tres::new));
             return self.amount(Typed {
@@ -104,6 +115,7 @@ impl<'a> LimitReader<'a> {
     }
 
     fn respelled(&mut self, note: String) {
+        self.needs_repair = true;
         self.findings.push(Finding::new(Code::Respelled, note));
     }
 
@@ -252,23 +264,35 @@ impl<'a> LimitReader<'a> {
                 return self.findings.push(typed.marked(finding, ""));
             }
         };
+        self.needs_repair |= typed.operator != Operator::Assign
+            || typed.is_misread(amount.value)
+            || typed.text().contains('.');
         self.findings.extend(typed.remark(amount));
-        match self
-            .assignments
-            .iter()
-            .find(|earlier| earlier.key == typed.key)
-        {
-            None => self.assignments.push(typed.assignment(op)),
-            Some(earlier) if earlier.op == op && typed.operator == Operator::Assign => {}
-            Some(_) => {
-                let finding = Finding::new(
-                    Code::ConflictingValues,
-                    format!("{} is given twice", typed.key),
-                )
-                .help("keep one of the two");
-                self.findings.push(typed.marked(finding, ""));
-            }
+        self.assign(&typed, op);
+    }
+
+    fn assign(&mut self, typed: &Typed, op: Op) {
+        let Some(at) = self.assignments.iter().position(|it| it.key == typed.key) else {
+            return self.assignments.push(typed.assignment(op));
+        };
+        let earlier = &self.assignments[at].op;
+        if *earlier == op && typed.operator == Operator::Assign {
+            return;
         }
+        let are_absolute = [earlier, &op]
+            .iter()
+            .all(|op| matches!(op, Op::Set(_) | Op::Clear));
+        if are_absolute {
+            self.repeats
+                .extend((at < self.of_earlier_words).then_some(self.findings.len()));
+            self.assignments[at] = typed.assignment(op);
+        }
+        let finding = Finding::new(
+            Code::ConflictingValues,
+            format!("{} is given twice", typed.key),
+        )
+        .help("keep one of the two");
+        self.findings.push(typed.marked(finding, ""));
     }
 }
 

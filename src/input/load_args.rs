@@ -1,9 +1,11 @@
 //! The words after `load`.
 
+use std::collections::BTreeSet;
+
 use super::keywords::{Keyword, find, k};
 use super::word::unquoted;
 use crate::finding::{Code, Finding};
-use crate::model::{Entity, Name};
+use crate::model::{Entity, Kind, Name};
 use crate::text::quoted;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,23 +25,17 @@ const KEYS: &[Keyword<LoadKey>] = &[
 pub struct LoadArgs {
     pub file: String,
     pub cluster: Option<Name>,
-    pub clean: Option<Clean>,
+    /// The kinds of record that are to be just as the file has them.
+    pub clean: BTreeSet<Kind>,
 }
 
-/// The cluster is deleted first.
-#[derive(Clone, Debug, Default)]
-pub struct Clean {
-    /// And every record of these: `clean=account,qos,user`.
-    pub also: Vec<Entity>,
-}
-
-impl Clean {
-    fn parse(list: &str) -> Self {
-        let list = list.to_ascii_lowercase().replace("acct", "account");
-        let mut also = vec![Entity::User, Entity::Account, Entity::Qos];
-        also.retain(|entity| list.contains(entity.word()));
-        Self { also }
-    }
+/// `clean` is about the cluster's associations, and `clean=account,qos,user` about those too.
+fn cleaned(list: &str) -> BTreeSet<Kind> {
+    let list = list.to_ascii_lowercase().replace("acct", "account");
+    let also = [Entity::User, Entity::Account, Entity::Qos]
+        .into_iter()
+        .filter(|entity| list.contains(entity.word()));
+    also.map(Entity::kind).chain([Kind::Association]).collect()
 }
 
 impl LoadArgs {
@@ -55,9 +51,7 @@ impl LoadArgs {
                     let why = format!("{word} is empty: is a shell variable unset?");
                     return Err(Finding::new(Code::EmptyName, why).into());
                 }
-                (Some(LoadKey::Clean), list) => {
-                    args.clean = Some(Clean::parse(list.unwrap_or_default()))
-                }
+                (Some(LoadKey::Clean), list) => args.clean = cleaned(list.unwrap_or_default()),
                 (Some(LoadKey::Cluster), Some(cluster)) => args.cluster = Some(Name::new(cluster)),
                 (Some(LoadKey::File), _) | (_, None) if args.file.is_empty() => {
                     args.file = value.unwrap_or(word).to_owned();

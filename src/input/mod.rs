@@ -26,7 +26,7 @@ pub use action::{Action, Assignment, Command, Op, SetEdit, Spellings};
 pub use decode::MAX_INPUT_BYTES;
 pub use format::{Input, load, recognise};
 pub use limits::LimitReader;
-pub use load_args::{Clean, LoadArgs};
+pub use load_args::LoadArgs;
 pub use script::{Line, Script, after_program, only_reads};
 pub use table_header::Column;
 pub use tres_key::KnownTres;

@@ -1,7 +1,8 @@
 //! sacctmgr's own text and status, for a caller who expects them.
 
+use crate::model::Name;
 use crate::outcome::{Echo, Outcome};
-use crate::plan::Plan;
+use crate::plan::{Miss, Plan};
 
 /// Of the runs that did a plan's work. `None` where the outcome needs our own words.
 pub fn of_runs(plan: &Plan, mut runs: Vec<Echo>, outcome: Outcome) -> Option<Echo> {
@@ -21,6 +22,30 @@ pub fn of_runs(plan: &Plan, mut runs: Vec<Echo>, outcome: Outcome) -> Option<Ech
         stderr: runs.iter().map(|run| run.stderr.as_str()).collect(),
         status,
     })
+}
+
+/// With what sacctmgr would have said, where it was not asked. `loaded` is the cluster of a `load`.
+pub fn completed(
+    echo: Option<Echo>,
+    outcome: Outcome,
+    plan: &Plan,
+    loaded: Option<&Name>,
+) -> Option<Echo> {
+    let unasked = match plan.miss {
+        _ if plan.typed.is_some() || outcome == Outcome::Refused => None,
+        Some(Miss::AlreadyGone) => Some(in_its_words("Nothing deleted", 1)),
+        Some(Miss::NoMatch) => Some(in_its_words("Nothing modified", 1)),
+        None if outcome == Outcome::Unchanged && loaded.is_some() => {
+            Some(in_its_words("Nothing new added.", 0))
+        }
+        None => None,
+    };
+    let mut echo = unasked.or(echo)?;
+    if let Some(cluster) = loaded {
+        echo.stdout
+            .insert_str(0, &format!("For cluster {cluster}\n"));
+    }
+    Some(echo)
 }
 
 pub fn in_its_words(text: &str, status: u8) -> Echo {

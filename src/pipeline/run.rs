@@ -10,7 +10,7 @@ use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, condense};
 use crate::journal::{Ending, Intent, WriteLock};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
-use crate::plan::{self, Miss, Plan, Planned, Source};
+use crate::plan::{self, Planned, Source};
 use crate::render;
 use crate::slurm::Slurm;
 
@@ -24,25 +24,9 @@ pub fn run(invocation: &Invocation, source: &Source) -> Report {
     };
     let mut proposal = None;
     let mut conclusion = run.steps(&mut proposal).unwrap_or_else(Conclusion::from);
-    // Where the line itself cannot be sent, for sacctmgr to say so.
-    if as_sacctmgr
-        && let Some(Proposal {
-            plan:
-                Plan {
-                    miss: Some(miss),
-                    typed: None,
-                    ..
-                },
-            ..
-        }) = &proposal
-        && conclusion.outcome != Outcome::Refused
-    {
-        let text = if *miss == Miss::AlreadyGone {
-            "Nothing deleted"
-        } else {
-            "Nothing modified"
-        };
-        conclusion.echo = Some(echo::in_its_words(text, 1));
+    if as_sacctmgr && let Some(Proposal { plan, .. }) = &proposal {
+        conclusion.echo =
+            echo::completed(conclusion.echo, conclusion.outcome, plan, source.cluster());
     }
     Report {
         proposal,
@@ -119,7 +103,7 @@ impl Run<'_> {
             .journal()
             .and_then(|journal| Ok((journal.begin(&intent)?, journal)))
         {
-            Err(error) if !self.as_sacctmgr => return Err(error),
+            Err(error) if !self.source.may_lack_journal() => return Err(error),
             entry => entry,
         };
         let mut conclusion =

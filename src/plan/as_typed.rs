@@ -22,6 +22,7 @@ pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Cal
     };
     let needs_repair = command.needs_repair
         || step.needs_repair
+|| command.has_newer_spelling && state.is_before(Release(24, 5))
         // 22.05 cannot select by it.
         || command.selector.filters.contains_key(&Filter::Value(Attribute::QOS))
         || match action {
@@ -96,7 +97,10 @@ fn misreads_modify(command: &Command, step: &Step, state: &Snapshot) -> bool {
     let is_mixed_move = command.name_for(Attribute::Parent).is_some()
         && (of_assocs > 1
             || !step.changes.is_empty() && accounts_in(step) < hits(state, selector).len());
-    command.sets_owner() && loses_conditions
+    // Slurm carries the TRES of one QOS over to the next.
+    let mixes_qos = selector.entity == Entity::Qos && command.sets_limit() && step.named.len() > 1;
+    mixes_qos
+        || command.sets_owner() && loses_conditions
         || command.new_name.is_some()
             && (!command.assignments.is_empty() || selector.names.len() > 1)
         || is_mixed_move

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::iter;
 
-use super::delete_faults::{FORGET_SUB_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
+use super::delete_faults::{FORGET_SUB_ACCOUNTS, KEEP_DEFAULT_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
 use super::stage::{Origin, Stage};
 use super::task::{Extent, Phase, Task, Work};
 use crate::model::{
@@ -135,8 +135,10 @@ impl<'a> Deletions<'a> {
         let mut of_user = self.by_user.get(&assoc.user).into_iter().flatten();
         let is_found = self.state.stale_lineages.is_empty()
             || !of_user.any(|it| self.is_misplaced(&(*it).clone().into()));
-        let goes_with_account =
-            self.is_deleted(&account.into()) && is_found && (had_mark || !is_checked);
+        let goes_with_account = self.is_deleted(&account.into())
+            && is_found
+            && (had_mark || !is_checked)
+            && !(self.state.is_among(KEEP_DEFAULT_ACCOUNTS) && self.is_direct_default(assoc));
         if goes_with_account || self.is_deleted(&RecordId::Cluster(assoc.cluster.clone())) {
             return None;
         }
@@ -177,6 +179,16 @@ impl<'a> Deletions<'a> {
     fn was_default(&self, assoc: &AssocId) -> bool {
         let user = self.stage.at_start(&assoc.owner(), self.state);
         user.and_then(|user| user.default_account(&assoc.cluster)) == Some(&assoc.account)
+    }
+
+    /// Its account is named in the call that deletes it.
+    fn is_direct_default(&self, assoc: &AssocId) -> bool {
+        let account: RecordId = AssocId::of_account(&assoc.cluster, &assoc.account).into();
+        let above = self
+            .stage
+            .at_start(&account, self.state)
+            .and_then(|it| it.parent_of(&account));
+        self.was_default(assoc) && above.is_some_and(|above| !self.is_deleted(&above))
     }
 
     fn had_mark(&self, assoc: &AssocId) -> bool {

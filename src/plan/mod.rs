@@ -10,6 +10,7 @@ mod default_qos;
 mod delete_faults;
 mod deletions;
 mod effects;
+mod manner;
 mod merge;
 mod planned;
 mod planner;

@@ -21,6 +21,8 @@ const RECORDS_PER_TIMEOUT: usize = 500;
 #[derive(Clone)]
 pub struct Slurm {
     sacctmgr: PathBuf,
+    /// What its messages are to call it, in place of that path.
+    name: Option<OsString>,
     /// For each call of sacctmgr.
     pub timeout: Duration,
     /// For each call that asks slurmctld.
@@ -36,10 +38,15 @@ impl Slurm {
     ) -> Result<Self> {
         Ok(Self {
             sacctmgr: locate::sacctmgr(configured)?,
+            name: None,
             timeout,
             controller_timeout,
             in_own_process_group: false,
         })
+    }
+
+    pub fn named(self, name: Option<OsString>) -> Self {
+        Self { name, ..self }
     }
 
     pub fn program(&self) -> &Path {
@@ -98,6 +105,7 @@ impl Slurm {
     fn as_typed(&self, arguments: &[OsString]) -> Command {
         let mut command = Command::new(&self.sacctmgr);
         command
+            .arg0(self.name.as_deref().unwrap_or(self.sacctmgr.as_os_str()))
             .args(arguments)
             .envs([locate::relay(&self.sacctmgr, arguments)]);
         command

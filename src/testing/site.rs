@@ -159,7 +159,9 @@ impl TestSite {
     pub fn loaded(&self, arguments: &str, dump: &str) -> Planned {
         let arguments = LoadArgs::parse(&shlex::split(arguments).unwrap()).unwrap();
         plan::plan(
-            &Source::Input(input::load(&arguments, dump.as_bytes()).unwrap()),
+            &Source::Input(input::Input::Dump(
+                input::load(&arguments, dump.as_bytes()).unwrap(),
+            )),
             self.0.clone(),
         )
     }

@@ -7,7 +7,7 @@ use crate::support::{Run, Site, State};
 
 pub type Case = HashMap<&'static str, &'static str>;
 
-fn table(text: &'static str) -> Vec<Case> {
+pub fn table(text: &'static str) -> Vec<Case> {
     let header = text.lines().next().unwrap();
     text.lines()
         .skip(1)

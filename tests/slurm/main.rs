@@ -7,6 +7,7 @@ mod as_sacctmgr;
 mod batches;
 mod cases;
 mod changes;
+mod clients;
 mod completion;
 mod differential;
 mod docs;

@@ -10,6 +10,14 @@ use crate::input::word::{Operator, Pair, Word, unquoted};
 use crate::model::{Attribute, Entity, Shape, Value};
 use crate::text::quoted;
 
+/// They came with 24.05.
+const NEWER_SPELLINGS: [&str; 4] = [
+    "MaxTRESPJ",
+    "MaxTRESPN",
+    "MaxTRESMinsPJ",
+    "MaxTRESRunMinsPerUser",
+];
+
 pub struct Settings<'a> {
     entity: Entity,
     sets_limit: bool,
@@ -52,6 +60,13 @@ impl<'a> Settings<'a> {
             .assignments
             .append(&mut self.limits.assignments);
         self.command.assignments.shrink_to_fit();
+        self.command.needs_repair |= self.limits.needs_repair;
+        let repeats = self
+            .limits
+            .repeats
+            .iter()
+            .map(|at| self.limits.findings[*at].message.clone());
+        self.command.repeats = repeats.collect();
         (self.command, self.limits.findings)
     }
 
@@ -96,6 +111,8 @@ impl<'a> Settings<'a> {
             if limit.takes_list() {
                 self.last_list = Some(word.index);
             }
+            self.command.has_newer_spelling |= NEWER_SPELLINGS.contains(&keyword.name)
+                || limit.attribute == Attribute::MaxTRESRunMinsPA;
             return self.limits.read(limit, word, pair.start);
         }
         self.other_words += 1;

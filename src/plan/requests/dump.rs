@@ -3,14 +3,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::omitted;
 use super::request::Request;
 use crate::finding::{Code, Finding};
 use crate::input::dump::{Dump, Entry, RawKey, RawOption};
-use crate::input::{Action, Assignment, Clean, Command, KnownTres, LimitReader, LoadArgs, Op};
-use crate::model::{
-    Attribute, Entity, Limits, Name, Names, RecordId, Scope, Selector, Snapshot, Value,
-};
-use crate::text::quoted;
+use crate::input::{Action, Assignment, Command, KnownTres, LimitReader, LoadArgs, Op};
+use crate::model::{Attribute, Limits, Name, Names, RecordId, Scope, Snapshot};
+use crate::plan::simulate::holder;
+use crate::text::{counted, quoted};
 
 pub fn scope(dump: &Dump) -> Scope {
     let mut scope = Scope {
@@ -18,6 +18,7 @@ pub fn scope(dump: &Dump) -> Scope {
         ..Scope::default()
     };
     scope.add_site();
+    scope.lineages = !dump.pruned.is_empty();
     // Only a fresh dump tells whether such a key was edited.
     if dump.entries.iter().any(|entry| !entry.raw.is_empty()) {
         scope.dump = Some(dump.cluster.clone());
@@ -27,8 +28,8 @@ pub fn scope(dump: &Dump) -> Scope {
 
 pub fn requests<'a>(dump: &Dump, snapshot: Option<&Snapshot>) -> Vec<Request<'a>> {
     let mut requests = vec![Request::reporting(dump.faults.clone(), None)];
-    if let Some(clean) = &dump.clean {
-        requests.extend(cleaning(&dump.cluster, clean, snapshot));
+    if let Some(snapshot) = snapshot {
+        requests.extend(omitted::values(dump, snapshot));
     }
     requests.extend(
         dump.entries
@@ -36,63 +37,54 @@ pub fn requests<'a>(dump: &Dump, snapshot: Option<&Snapshot>) -> Vec<Request<'a>
             .map(|entry| record_request(dump, entry, snapshot)),
     );
     // A user may name an account that stands further down.
-    requests.extend(dump.entries.iter().filter_map(named_accounts));
+    requests.extend(
+        dump.entries
+            .iter()
+            .filter_map(|entry| named_accounts(dump, entry)),
+    );
     if let Some(snapshot) = snapshot {
+        requests.extend(pruning(dump, snapshot));
         requests.extend(raw_edits(dump, snapshot));
     }
     requests
 }
 
-fn cleaning<'a>(cluster: &Name, clean: &Clean, snapshot: Option<&Snapshot>) -> Vec<Request<'a>> {
-    let why = format!(
-        "clean deletes cluster {cluster} and all its associations, and commits that, before the file is loaded"
-    );
-    let danger = Finding::new(Code::LoadClean, why)
-        .help("without clean, load merges the file into what is there");
-    let mut requests = vec![Request::reporting(vec![danger], None)];
-    let Some(snapshot) = snapshot else {
-        return requests;
-    };
-    if !clean.also.is_empty() && snapshot.clusters().iter().any(|other| other != cluster) {
+fn pruning<'a>(dump: &Dump, snapshot: &Snapshot) -> Vec<Request<'a>> {
+    if dump.pruned.is_empty() {
+        return Vec::new();
+    }
+    if dump.pruned.len() > 1
+        && snapshot
+            .clusters()
+            .iter()
+            .any(|other| *other != dump.cluster)
+    {
         let why = "clean takes accounts, users and QOS only on a site with no other cluster";
-        requests.push(Request::reporting(
-            vec![Finding::new(Code::Usage, why).help("write clean alone")],
-            None,
-        ));
-        return requests;
+        let fault = Finding::new(Code::Usage, why).help("write clean alone");
+        return vec![Request::reporting(vec![fault], None)];
     }
-    for entity in [Entity::Cluster].iter().chain(&clean.also) {
-        let of_entity = snapshot
-            .records()
-            .map(|(id, _)| id)
-            .filter(|id| id.kind() == entity.kind());
-        let mut names: Vec<Name> = of_entity.map(|id| id.name().clone()).collect();
-        names.retain(|name| match entity {
-            Entity::Cluster => name == cluster,
-            Entity::User | Entity::Account => *name != Name::root(),
-            Entity::Qos => true,
-        });
-        if !names.is_empty() {
-            requests.push(Request::new(
-                Action::Delete(Command::selecting(Selector::named(*entity, names))),
-                None,
-            ));
-        }
-    }
+    let ids = omitted::records(dump, snapshot);
+    let danger = ids.first().map(|first| {
+        let why = format!(
+            "clean deletes {} that the file omits, such as {first}",
+            counted(ids.len(), "record")
+        );
+        Finding::new(Code::LoadClean, why)
+            .help("without clean, load merges the file into what is there")
+    });
+    let mut requests = omitted::defaults(dump, snapshot);
+    requests.push(Request {
+        findings: Vec::from_iter(danger),
+        ..Request::new(Action::Remove(ids), None)
+    });
     requests
-}
-
-fn is_cleaned(dump: &Dump, id: &RecordId) -> bool {
-    dump.clean
-        .as_ref()
-        .is_some_and(|clean| !id.is_qos() || clean.also.contains(&Entity::Qos))
 }
 
 fn record_request<'a>(dump: &Dump, entry: &Entry, snapshot: Option<&Snapshot>) -> Request<'a> {
     let record = snapshot.and_then(|snapshot| snapshot.get(&entry.id));
-    let is_cleaned = is_cleaned(dump, &entry.id);
+
     let mut reader = LimitReader::new(KnownTres::of(snapshot));
-    let mut unedited = Limits::new();
+
     for cell in entry.cells() {
         let own = record.into_iter().flat_map(|record| record.limits());
         let own: Limits = own
@@ -100,27 +92,27 @@ fn record_request<'a>(dump: &Dump, entry: &Entry, snapshot: Option<&Snapshot>) -
             .map(|(key, amount)| (key.clone(), amount))
             .collect();
         cell.read_edits(&mut reader, &own);
-        unedited.extend(own.into_iter().filter(|(key, _)| cell.names(key)));
     }
     let LimitReader {
         mut assignments,
         mut findings,
         ..
     } = reader;
-    if is_cleaned {
-        // The record gets its exact values back, not the rounded ones of the file.
-        unedited.retain(|key, _| assignments.iter().all(|edit| edit.key != *key));
-        assignments.extend(
-            unedited
-                .into_iter()
-                .map(|(key, amount)| Assignment::new(key, Op::Set(Value::Number(amount)))),
-        );
+    if dump.is_exact(&entry.id) {
         findings.retain(|finding| finding.code != Code::KeyStays);
     }
     let mut command = entry.others.clone();
     command
         .assignments
         .retain(|assignment| !names_account(assignment));
+    make_whole(dump, entry, &mut command.assignments);
+    // Unlike `add`, `load` gives a new QOS no description.
+    if entry.id.is_qos()
+        && record.is_none()
+        && !command.attributes().any(|it| it == Attribute::Description)
+    {
+        assignments.push(Assignment::new(Attribute::Description.into(), Op::Clear));
+    }
     command.assignments.append(&mut assignments);
     Request {
         findings,
@@ -135,9 +127,21 @@ fn names_account(assignment: &Assignment) -> bool {
     )
 }
 
-fn named_accounts<'a>(entry: &Entry) -> Option<Request<'a>> {
+/// Of a record that is to be exact, a list is the whole list, however it is written.
+fn make_whole(dump: &Dump, entry: &Entry, assignments: &mut [Assignment]) {
+    for Assignment { key, op, .. } in assignments {
+        if let Op::Edit(edit) = op
+            && holder(&entry.id, key).is_some_and(|(id, _)| dump.is_exact(&id))
+        {
+            edit.start.get_or_insert_default();
+        }
+    }
+}
+
+fn named_accounts<'a>(dump: &Dump, entry: &Entry) -> Option<Request<'a>> {
     let mut assignments = entry.others.assignments.clone();
     assignments.retain(names_account);
+    make_whole(dump, entry, &mut assignments);
     if assignments.is_empty() {
         return None;
     }
@@ -158,13 +162,10 @@ fn raw_edits<'a>(dump: &Dump, snapshot: &Snapshot) -> Vec<Request<'a>> {
     for entry in &dump.entries {
         for option in &entry.raw {
             let mut new = items(option);
-            // Only the wckeys go with a cluster that is cleaned.
-            let is_lost = is_cleaned(dump, &entry.id)
-                && matches!(option.key, RawKey::WcKeys | RawKey::DefaultWcKey);
             let now = fresh
                 .get(&entry.id)
                 .and_then(|now| now.iter().find(|now| now.key == option.key));
-            if let (Some(now), false) = (now, is_lost) {
+            if let Some(now) = now {
                 new = &new - &items(now);
             }
             if new.is_empty() {
@@ -257,21 +258,44 @@ mod tests {
     }
 
     #[test]
-    fn clean_deletes_the_cluster_and_gives_back_exact_values() {
-        let site = TestSite::seeded().with("beta/physics/bo", "GrpTRES=mem=1573376M MaxJobs=1");
+    fn clean_clears_what_the_file_omits_and_keeps_exact_values() {
+        let site = TestSite::seeded().with(
+            "beta/physics/bo",
+            "GrpTRES=mem=1573376M,cpu=4 MaxJobs=1 Fairshare=3",
+        );
         let planned = site.loaded(
             "file clean",
-            &BETA.replace("'bo':", "'bo':GrpTRES=mem=1.50T:"),
+            &BETA.replace("'bo':", "'bo':GrpTRES=mem=1.50T,1=4:"),
         );
-        assert_eq!(planned.findings[0].code, super::Code::LoadClean);
-        assert_eq!(
-            TestSite::calls_of(&planned.plan)[..2],
-            ["delete cluster name=beta", "add cluster name=beta"]
-        );
+        assert!(!planned.findings.iter().any(|it| it.stops()));
         assert_eq!(
             TestSite(planned.plan.after).own("beta/physics/bo"),
-            "GrpTRES=mem=1573376M"
+            "GrpTRES=cpu=4,mem=1573376M"
         );
+    }
+
+    #[test]
+    fn clean_is_a_danger_only_where_a_record_goes() {
+        let site = TestSite::seeded().after("add account lab cluster=beta\nadd user bo account=lab\nmodify user bo cluster=beta set DefaultAccount=lab\n");
+        let planned = site.loaded("file clean", &BETA.replace(":DefaultAccount='physics'", ""));
+        assert_eq!(planned.findings[0].code, super::Code::LoadClean);
+        assert_eq!(
+            TestSite::calls_of(&planned.plan),
+            [
+                "modify user where name=bo cluster=beta set DefaultAccount=physics",
+                "delete account name=lab cluster=beta"
+            ]
+        );
+        let planned = site.loaded(
+            "file clean",
+            "Cluster - 'beta'\nParent - 'lab'\nUser - 'bo'\n",
+        );
+        assert!(planned.findings.iter().any(|it| {
+            it.is_error()
+                && it
+                    .message
+                    .contains("account lab, cluster beta is not in the file")
+        }));
     }
 
     #[test]

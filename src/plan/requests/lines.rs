@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::request::{Manner, Request};
+use super::request::Request;
 use super::scope;
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::input::command::{parse, repaired};
 use crate::input::{Action, KnownTres, Line, Script};
 use crate::model::{Kind, Scope, Snapshot};
+use crate::plan::manner::Manner;
 
 pub fn requests<'a>(
     script: &'a Script,
@@ -45,7 +46,26 @@ fn request<'a>(line: &'a Line, manner: Manner, snapshot: Option<&Snapshot>) -> R
         request.action = parsed.action.map(Cow::Owned);
         request.findings = parsed.findings;
     }
+    if manner == Manner::AsSacctmgr {
+        let_the_last_count(&mut request);
+    }
     request
+}
+
+/// A client may give a field its defaults first, and then the record's own value.
+fn let_the_last_count(request: &mut Request) {
+    let repeats = request
+        .command()
+        .map(|it| it.repeats.clone())
+        .unwrap_or_default();
+    for finding in request
+        .findings
+        .iter_mut()
+        .filter(|it| repeats.contains(&it.message))
+    {
+        let why = format!("{}, and the last counts", finding.message);
+        *finding = Finding::new(Code::Skipped, why).into_warning(Code::Skipped);
+    }
 }
 
 fn has_errors(line: &Line) -> bool {

@@ -2,12 +2,13 @@
 
 mod dump;
 mod lines;
+mod omitted;
 mod request;
 mod scope;
 mod source;
 mod table;
 mod undo;
 
-pub use request::{Manner, Request};
+pub use request::Request;
 pub use source::Source;
 pub use undo::Reversal;

@@ -7,7 +7,8 @@ use super::undo::Reversal;
 use super::{dump, lines, table};
 use crate::finding::Finding;
 use crate::input::Input;
-use crate::model::{Kind, Scope, Snapshot};
+use crate::input::command::{self, CommandKind};
+use crate::model::{Kind, Name, Scope, Snapshot};
 
 pub enum Source {
     Input(Input),
@@ -74,7 +75,31 @@ impl Source {
 
     /// Whether its caller expects sacctmgr's text and status.
     pub fn is_as_sacctmgr(&self) -> bool {
-        matches!(self, Self::Input(Input::Script(script)) if script.as_sacctmgr)
+        match self {
+            Self::Input(Input::Script(script)) => script.as_sacctmgr,
+            Self::Input(Input::Dump(dump)) => dump.as_sacctmgr,
+            _ => false,
+        }
+    }
+
+    /// Portals have no home folder, and such a write has never needed one.
+    pub fn may_lack_journal(&self) -> bool {
+        let Self::Input(Input::Script(script)) = self else {
+            return false;
+        };
+        script.as_sacctmgr
+            && script
+                .lines
+                .iter()
+                .all(|line| command::kind(&line.words) == CommandKind::Write)
+    }
+
+    /// The cluster of a dump.
+    pub fn cluster(&self) -> Option<&Name> {
+        match self {
+            Self::Input(Input::Dump(dump)) => Some(&dump.cluster),
+            _ => None,
+        }
     }
 
     /// Whether a command line has an error that Slurm is not needed to see.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter;
 
-use super::request::{Manner, Request};
+use super::request::Request;
 use crate::finding::{Code, Finding, Fix};
 use crate::input::{Action, Assignment, Command, Op, Spellings};
 use crate::model::{
@@ -11,6 +11,7 @@ use crate::model::{
     Snapshot, Value,
 };
 use crate::plan::change::{Change, Status, Update};
+use crate::plan::manner::Manner;
 use crate::text::some_of;
 
 /// A journal entry, to be turned around.

@@ -1,10 +1,10 @@
-//! What to make of a name that matches nothing, in a write that sets no limit.
+//! What to make of a name that matches nothing.
 
 use super::draft::{Draft, Miss};
 use crate::finding::{Code, Finding};
 use crate::input::Command;
 use crate::model::{Entity, Name, RecordId, Snapshot};
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 use crate::plan::select::{absent_names, is_known};
 use crate::text::quoted;
 
@@ -19,7 +19,11 @@ pub fn report(draft: &mut Draft, command: &Command, faults: Vec<Finding>, has_hi
     if faults.is_empty() {
         return;
     }
-    if command.sets_limit() || !has_hits && draft.manner != Manner::AsSacctmgr {
+    let is_lenient = match draft.manner {
+        Manner::AsSacctmgr => !has_hits || !command.sets_limit() || draft.is_adding,
+        _ => has_hits && !command.sets_limit(),
+    };
+    if !is_lenient {
         return draft.step.findings.extend(faults);
     }
     draft.step.miss = (!has_hits).then_some(Miss::NoMatch);

@@ -10,7 +10,7 @@ use crate::model::{
     AssocId, Attribute, Entity, Key, Name, RecordId, Selector, Settings, Snapshot, Value,
 };
 use crate::plan::call::{Call, Operation};
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 use crate::plan::select::unknown_names;
 use crate::text::shell_line;
 
@@ -18,6 +18,7 @@ use crate::text::shell_line;
 pub const MAX_CREATED: usize = 500_000;
 
 pub fn add(draft: &mut Draft, command: &Command) {
+    draft.is_adding = true;
     let entity = command.selector.entity;
     let root = Name::root();
     let parent =
@@ -228,11 +229,12 @@ fn judge_existing(draft: &mut Draft, command: &Command, existing: &[RecordId], n
     let state = draft.state;
     let (limits, others): (Vec<&Assignment>, Vec<&Assignment>) =
         command.assignments.iter().partition(|it| it.key.is_limit());
-    // A batch must run twice, so there a record that is just as the line wants it is no fault.
-    let is_in_batch = draft.manner == Manner::Batch;
+    // A batch must run twice, and so must a portal's call. There a record that is just as the line
+    // wants it is no fault.
+    let may_repeat = draft.manner != Manner::Alone;
     let unset: Vec<(RecordId, Key)> = (existing.iter())
         .flat_map(|id| limits.iter().map(move |limit| (id, limit)))
-        .filter(|(id, limit)| !is_in_batch || differs(state, id, &limit.key, &limit.op))
+        .filter(|(id, limit)| !may_repeat || differs(state, id, &limit.key, &limit.op))
         .map(|(id, limit)| (id.clone(), limit.key.clone()))
         .collect();
     if let Some((id, _)) = unset.first() {

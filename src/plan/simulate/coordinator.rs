@@ -5,7 +5,7 @@ use super::draft::Draft;
 use crate::finding::{Code, Finding, Fix};
 use crate::input::Command;
 use crate::model::{Attribute, Entity, Name, Names, RecordId, Selector, Value};
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 use crate::plan::select::{unknown, whole_records};
 
 pub fn grant(draft: &mut Draft, command: &Command) {

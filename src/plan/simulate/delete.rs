@@ -8,7 +8,7 @@ use crate::finding::{Code, Finding, Fix};
 use crate::input::Command;
 use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Selector, Snapshot};
 use crate::plan::delete_faults::{KEEP_DEFAULT_ACCOUNTS, KEEP_MARKED_SIBLINGS};
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 use crate::plan::select::{hits, whole_records};
 use crate::text::only;
 

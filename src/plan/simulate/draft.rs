@@ -7,7 +7,7 @@ use crate::finding::Finding;
 use crate::model::{Key, Record, RecordId, Settings, Snapshot};
 use crate::plan::call::Call;
 use crate::plan::change::Change;
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 
 /// What one request comes to.
 #[derive(Debug, Default)]
@@ -49,6 +49,7 @@ pub struct Unset {
 pub struct Draft<'a> {
     pub state: &'a Snapshot,
     pub manner: Manner,
+    pub is_adding: bool,
     /// `None`: deleted.
     edited: BTreeMap<RecordId, Option<Arc<Record>>>,
     pub step: Step,
@@ -59,6 +60,7 @@ impl<'a> Draft<'a> {
         Self {
             state,
             manner,
+            is_adding: false,
             edited: BTreeMap::new(),
             step: Step::default(),
         }

@@ -14,6 +14,7 @@ mod remove;
 mod unconditional;
 
 pub use add::MAX_CREATED;
+pub use assign::holder;
 pub use defaults::new_record;
 pub use draft::{Miss, Step, Unset};
 pub use unconditional::unconditional;
@@ -21,7 +22,7 @@ pub use unconditional::unconditional;
 use crate::input::Action;
 use crate::model::Snapshot;
 use crate::plan::call::{Call, Operation};
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 use crate::text::shell_line;
 use draft::Draft;
 

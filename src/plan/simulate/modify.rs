@@ -12,7 +12,7 @@ use crate::input::Command;
 use crate::model::{AssocId, Attribute, Name, Names, RecordId, Settings, qos_list, shown};
 use crate::plan::call::{Call, Operation};
 use crate::plan::change::Change;
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 use crate::plan::select::{hits, whole_records};
 use crate::text::{only, quoted, shell_line};
 

@@ -4,7 +4,7 @@ use super::draft::Draft;
 use crate::finding::{Code, Finding};
 use crate::input::{Command, Op};
 use crate::model::{Attribute, Entity, Kind, Name, Names, RecordId};
-use crate::plan::requests::Manner;
+use crate::plan::manner::Manner;
 use crate::plan::select::unknown;
 
 pub fn check_qos_names(draft: &mut Draft, command: &Command) {

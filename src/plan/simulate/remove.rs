@@ -1,4 +1,4 @@
-//! Takes away the records that an entry created, but for those that others have come to need.
+//! Takes away the records that an entry created or a file omits, but for those that others need.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -8,6 +8,7 @@ use super::draft::Draft;
 use crate::finding::{Code, Finding};
 use crate::model::{AssocId, Kind, Name, RecordId, Snapshot};
 use crate::plan::delete_faults::KEEP_MARKED_SIBLINGS;
+use crate::plan::manner::Manner;
 
 pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
     let state = draft.state;
@@ -19,7 +20,14 @@ pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
     if going.is_empty() {
         return;
     }
-    let needers = needers(state, &going);
+    let mut needers = needers(state, &going);
+    if draft.manner != Manner::Undo {
+        // A coordinator's right goes with its account.
+        needers
+            .iter_mut()
+            .filter(|(id, _)| id.kind() == Kind::Account)
+            .for_each(|(_, all)| all.retain(|id| id.kind() != Kind::User));
+    }
     // Each comes after all that could need it.
     let mut order = Vec::from_iter(going.iter().cloned());
     order.sort_by_cached_key(|id| {
@@ -47,12 +55,18 @@ pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
         if let RecordId::Cluster(cluster) = &id {
             going.remove(&AssocId::root(cluster).with_user(&Name::root()).into());
         }
-        let why = format!("{id} stays, since {needer} needs it");
-        draft.step.findings.push(
-            Finding::new(Code::UndoConflict, why).help("delete it yourself, if that is meant"),
-        );
+        draft.report(needed(draft.manner, &id, &needer));
     }
     take_out(draft, &going, false);
+}
+
+fn needed(manner: Manner, id: &RecordId, needer: &RecordId) -> Finding {
+    if manner == Manner::Undo {
+        let why = format!("{id} stays, since {needer} needs it");
+        return Finding::new(Code::UndoConflict, why).help("delete it yourself, if that is meant");
+    }
+    let why = format!("{id} is not in the file, and {needer} needs it");
+    Finding::new(Code::InUse, why).help("give it a line in the file")
 }
 
 /// For each of the records, those that are under it, belong to it or name it.

@@ -9,6 +9,7 @@ mod shown;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::os::unix::process::CommandExt;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -81,7 +82,16 @@ impl Judge<'_> {
         );
         let report: Value =
             serde_json::from_str(&told.stdout).map_err(|_| TestCaseError::fail(told.screen()))?;
-        let real = as_sacctmgr.then(|| self.ours("--yes", words, input));
+        // The link forgives some of these, and then has no diff to compare with.
+        let may_differ = errors(&report)
+            .iter()
+            .any(|code| ["conflicting-values", "already-exists", "no-match"].contains(code));
+        let name = if may_differ {
+            "safe-sacctmgr"
+        } else {
+            "sacctmgr"
+        };
+        let real = as_sacctmgr.then(|| run(self.site.command("-i").arg0(name).args(words), b""));
         let screens = told.screen() + &real.as_ref().map(Run::screen).unwrap_or_default();
         let status = real.map_or(told.status, |real| real.status);
         if told.status != 0 || status == 1 && has(&report, "unchecked") {
