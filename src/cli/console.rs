@@ -4,6 +4,8 @@ use std::env;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
+use std::thread;
+use std::time::Duration;
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
@@ -13,6 +15,10 @@ use super::flags::{Color, Flags, Format};
 use crate::finding::{Code, Finding};
 use crate::outcome::{ATTENTION, Echo, Outcome, Report};
 use crate::render::{self, Look};
+
+/// sacctmgr asks slurmdbd between the two headings of a `modify`. An `expect` script that gets
+/// both at once may match the second, and never see the first.
+const BETWEEN_HEADINGS: Duration = Duration::from_millis(50);
 
 pub struct Console {
     pub json: bool,
@@ -63,7 +69,15 @@ impl Console {
     /// A pipe gets sacctmgr's text and no more.
     fn echo(&self, echo: &Echo, report: &Report, with_outcome: bool) {
         self.say(&self.err.of_sacctmgr(&echo.stderr));
-        self.print(&self.out.of_sacctmgr(&echo.stdout));
+        let text = self.out.of_sacctmgr(&echo.stdout);
+        match text.find("\n Modified") {
+            Some(at) if io::stdout().is_terminal() => {
+                self.print(&text[..=at]);
+                thread::sleep(BETWEEN_HEADINGS);
+                self.print(&text[at + 1..]);
+            }
+            _ => self.print(&text),
+        }
         if io::stderr().is_terminal() {
             self.report(&report.conclusion.findings);
         }

@@ -82,7 +82,7 @@ pub const STATUSES: [(&str, &str); 7] = [
     ),
     (
         "other",
-        "sacctmgr's own: for a command that is handed over, and for a single write that sets no limit, unless it ends in 2, 3 or 4",
+        "sacctmgr's own: for a command that is handed over, and for a single write that sets no limit or is called as sacctmgr, unless it ends in 2, 3 or 4",
     ),
 ];
 

@@ -94,6 +94,7 @@ fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> 
     if kind != CommandKind::Load {
         return Ok(Input::Script(Script {
             as_sacctmgr: as_sacctmgr && command::is_guarded(words),
+            is_link: invocation.is_link(),
             ..Script::of_command(words.to_vec())
         }));
     }

@@ -43,6 +43,8 @@ pub struct Script {
     pub findings: Vec<Finding>,
     /// It is one command, whose caller expects sacctmgr's text and status.
     pub as_sacctmgr: bool,
+    /// And has called us by that name.
+    pub is_link: bool,
 }
 
 impl Script {

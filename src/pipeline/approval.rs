@@ -1,6 +1,8 @@
 //! The only way to an `Approved` plan, which is all that `execute` takes.
 
-use super::piped::{self, Reply};
+use std::io::{self, IsTerminal};
+
+use super::its_question::{self, Reply};
 use super::prompt;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, dangers};
@@ -16,6 +18,8 @@ pub enum Confirmation {
     /// By `--yes`.
     Given,
     Prompt,
+    /// One key, after sacctmgr's own words: a program on the terminal may wait for them.
+    Key,
     /// From stdin, as sacctmgr takes it.
     Piped,
     /// There is no terminal.
@@ -29,7 +33,11 @@ impl Confirmation {
         } else if invocation.yes() {
             Self::Given
         } else if prompt::is_possible(invocation.stdin_used.get()) {
-            Self::Prompt
+            if as_sacctmgr && invocation.is_link() && io::stdin().is_terminal() {
+                Self::Key
+            } else {
+                Self::Prompt
+            }
         } else if as_sacctmgr {
             Self::Piped
         } else {
@@ -77,7 +85,7 @@ pub fn ask<'a>(
     let can_accept = has_work
         && matches!(
             confirmation,
-            Confirmation::Prompt | Confirmation::Impossible
+            Confirmation::Prompt | Confirmation::Key | Confirmation::Impossible
         );
     if !dangers.is_empty() && !can_accept {
         return Err(Outcome::Refused.into());
@@ -100,9 +108,16 @@ pub fn ask<'a>(
         Confirmation::Given => {}
         // Should sacctmgr find what we did not, nobody has agreed to that.
         Confirmation::Prompt if plan.miss.is_some() => return Ok(Decision::No),
-        Confirmation::Prompt if !has_work || prompt::ask(&dangers) => {}
-        Confirmation::Prompt => return Err(Outcome::NotConfirmed.into()),
-        Confirmation::Piped => match piped::reply(invocation.console, has_work) {
+        Confirmation::Prompt if !has_work => {}
+        Confirmation::Key if !has_work || dangers.is_empty() => {
+            let is_yes = || its_question::is_yes_key(invocation.console).unwrap_or(false);
+            if plan.miss.is_some() || has_work && !is_yes() {
+                return Ok(Decision::No);
+            }
+        }
+        Confirmation::Prompt | Confirmation::Key if prompt::ask(&dangers) => {}
+        Confirmation::Prompt | Confirmation::Key => return Err(Outcome::NotConfirmed.into()),
+        Confirmation::Piped => match its_question::piped_reply(invocation.console, has_work) {
             Some(Reply {
                 is_yes: true,
                 was_asked,

@@ -4,7 +4,7 @@ mod advice;
 mod approval;
 mod echo;
 mod execute;
-mod piped;
+mod its_question;
 mod prompt;
 mod run;
 mod signals;

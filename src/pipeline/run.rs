@@ -184,7 +184,7 @@ impl Run<'_> {
             console.print(&render::diff(plan, console.out));
         }
         // Whoever is asked must see the diff, wherever stdout goes.
-        if self.confirmation == Confirmation::Prompt && !is_on_screen {
+        if matches!(self.confirmation, Confirmation::Prompt | Confirmation::Key) && !is_on_screen {
             console.say(&render::diff(plan, console.err));
         }
         let least = if self.as_sacctmgr && !io::stderr().is_terminal() {

@@ -22,7 +22,7 @@ pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Cal
     };
     let needs_repair = command.needs_repair
         || step.needs_repair
-|| command.has_newer_spelling && state.is_before(Release(24, 5))
+        || command.has_newer_spelling && state.is_before(Release(24, 5))
         // 22.05 cannot select by it.
         || command.selector.filters.contains_key(&Filter::Value(Attribute::QOS))
         || match action {
@@ -65,10 +65,15 @@ fn misreads_add(command: &Command, state: &Snapshot) -> bool {
         entity,
         names,
         accounts,
+        partitions,
         ..
     } = &command.selector;
-    let picks_default = accounts.len() > 1 && command.name_for(Attribute::DefaultAccount).is_none();
-    picks_default && state.is_before(FIRST_TO_KEEP_ORDER)
+    let misses_default = match command.name_for(Attribute::DefaultAccount) {
+        None => accounts.len() > 1 && state.is_before(FIRST_TO_KEEP_ORDER),
+        // In a partition, only the first user gets it.
+        Some(_) => names.len() > 1 && !partitions.is_empty(),
+    };
+    misses_default
         || *entity == Entity::Cluster && names.len() > 1
         || command.assignments.iter().any(|it| match &it.op {
             Op::Clear => it.key.shape() == Shape::Text,
@@ -180,6 +185,7 @@ mod tests {
             "modify qos normal set Flags-=NoDecay Preempt=workgroup",
             "modify account chem set Parent=science Fairshare=2",
             "add account bio parent=chem",
+            "add user dee,eve account=chem DefaultAccount=physics partition=gpu cluster=alpha",
             "add coordinator account=chem names=ada,gone",
         ] {
             assert!(site.as_sacctmgr(line).typed.is_none(), "{line}");

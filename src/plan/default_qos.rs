@@ -4,8 +4,9 @@ use super::planned::Plan;
 use crate::finding::{Code, Finding, Place};
 use crate::model::{Attribute, Name, RecordId, Snapshot};
 
-/// Of the associations that the plan's QOS lists and defaults leave so.
-pub fn left_outside(plan: &Plan) -> Option<Finding> {
+/// Of the associations that the plan's QOS lists and defaults leave so. `spares_new_accounts`: only
+/// warn of a new account or cluster, which Slurm adds so, and which holds nobody's jobs yet.
+pub fn left_outside(plan: &Plan, spares_new_accounts: bool) -> Option<Finding> {
     // What hidden accounts allow is not known.
     if plan.before.private
         || !plan
@@ -30,7 +31,14 @@ pub fn left_outside(plan: &Plan) -> Option<Finding> {
         .help(help)
         .about(id)
         .at(place(plan, edited));
-    finding.count += broken.count();
+    let others: Vec<&RecordId> = broken.map(|(id, ..)| id).collect();
+    finding.count += others.len();
+    let is_new_account = |id: &RecordId| {
+        !plan.before.contains(id) && (id.is_account_assoc() || *id.name() == Name::root())
+    };
+    if spares_new_accounts && is_new_account(id) && others.into_iter().all(is_new_account) {
+        finding = finding.into_warning(Code::BadValue);
+    }
     Some(finding)
 }
 

@@ -8,6 +8,14 @@ pub enum Manner {
     Alone,
     /// Alone, from a caller who gets sacctmgr's own answer where there is nothing to do.
     AsSacctmgr,
+    /// The same, under the name sacctmgr. An odd line passes too, if sacctmgr stores what it says.
+    Link,
     /// From an undo, which goes on without it if it fails.
     Undo,
+}
+
+impl Manner {
+    pub fn is_as_sacctmgr(self) -> bool {
+        matches!(self, Self::AsSacctmgr | Self::Link)
+    }
 }

@@ -35,6 +35,7 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     let mut findings = Vec::new();
     let mut left_unset = LeftUnset::default();
     let mut typed = None;
+    let mut is_link = false;
     let mut created = 0;
     if let Source::Undo(reversal) = source {
         planner.spellings.extend(&reversal.spellings);
@@ -48,7 +49,8 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
             return too_large(&snapshot, request.place.as_ref());
         }
         left_unset.take(&request, &mut step);
-        if request.manner == Manner::AsSacctmgr {
+        is_link |= request.manner == Manner::Link;
+        if request.manner.is_as_sacctmgr() {
             typed = as_typed::candidate(&request, &step, &planner.state);
         }
         request.findings.append(&mut step.findings);
@@ -76,7 +78,7 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     }
     // After an error, the plan is not what was asked for.
     if !findings.iter().any(Finding::is_error) {
-        findings.extend(default_qos::left_outside(&plan));
+        findings.extend(default_qos::left_outside(&plan, is_link));
     }
     Planned {
         plan,

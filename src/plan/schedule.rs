@@ -85,10 +85,15 @@ impl<'a> Schedule<'a> {
 
         let phase = match id {
             RecordId::Qos(_) => Some(Phase::AddQos),
-            RecordId::Cluster(_) => Some(Phase::AddClusters),
+            RecordId::Cluster(cluster) => {
+                settings.extend(self.default_qos_of_root(cluster));
+                Some(Phase::AddClusters)
+            }
             // These come with their first association.
             RecordId::Account(_) | RecordId::User(_) => None,
             RecordId::Assoc(assoc) if self.comes_with_cluster(assoc) => {
+                let sent = self.default_qos_of_root(&assoc.cluster);
+                settings.retain(|it| assoc.is_user() || Some(it) != sent.as_ref());
                 later.splice(0..0, std::mem::take(&mut settings));
                 None
             }
@@ -136,6 +141,16 @@ impl<'a> Schedule<'a> {
             .partition(|update| {
                 update.after.is_some() && !update.key.attribute.row().needs_own_call
             })
+    }
+
+    /// If it is not in the list: `add cluster` may take it so, and `modify` does not.
+    fn default_qos_of_root(&self, cluster: &Name) -> Option<Update> {
+        let root = AssocId::root(cluster).into();
+        let record = self.state.get(&root)?;
+        let default = record.name(Attribute::DefaultQOS)?;
+        let (settings, _) = self.beyond_defaults(&root, None, record);
+        let update = (settings.into_iter()).find(|it| it.key.attribute == Attribute::DefaultQOS);
+        update.filter(|_| !record.members(Attribute::QOS).contains(default))
     }
 
     fn comes_with_cluster(&self, assoc: &AssocId) -> bool {

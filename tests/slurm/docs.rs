@@ -1,5 +1,6 @@
 //! The docs show what the program does.
 
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use crate::support::{Site, Terminal, offline, run, tool};
@@ -49,6 +50,15 @@ fn the_page_on_writes_shows_real_output() {
         .split_once('\n')
         .unwrap();
     assert_eq!(Site::any().ours(line).exits(0).stdout, shown);
+}
+
+#[test]
+fn the_page_on_automation_shows_a_real_refusal() {
+    let page = include_str!("../../docs/automation.md");
+    let story = page.split("```console\n$ sacctmgr ").nth(1).unwrap();
+    let (line, shown) = story.split("```").next().unwrap().split_once('\n').unwrap();
+    let ran = run(Site::any().command(line).arg0("sacctmgr"), b"").exits(2);
+    assert_eq!([&ran.stdout, &ran.stderr], ["", shown]);
 }
 
 #[test]

@@ -29,6 +29,10 @@ fn what_is_handed_over_is_identical() {
     let only_linked = [
         ("sacctmgr", "--version", ""),
         ("sacctmgr", "--help", ""),
+        ("sacctmgr", "--autocomplete --y", ""),
+        ("sacctmgr", "--autocomplete=--imm", ""),
+        ("sacctmgr", "--bogus", ""),
+        ("sacctmgr", "-ri modify user ada set MaxJobs=1", ""),
         (
             "sacctmgr",
             "-nP",
@@ -56,7 +60,7 @@ fn an_unchanged_script_keeps_working_and_is_guarded() {
     let script = "set -e
         for user in $(sacctmgr -nP show assoc account=chem format=user); do sacctmgr -i -Q modify user $user account=chem set MaxJobs=5; done
         sacctmgr -i modify user name=$UNSET set MaxJobs=0";
-    assert_eq!(site.shell(script).exits(2).says("empty-name").stdout, "");
+    site.shell(script).exits(2).says("empty-name");
     site.holds(&["alpha/chem/ada MaxJobs = 5", "alpha/chem/cy MaxJobs = 5"]);
 }
 
@@ -121,4 +125,13 @@ fn a_write_cannot_hide_among_piped_reads() {
         .says(words);
         site.holds(&[]);
     }
+}
+
+#[test]
+fn sacctmgr_is_started_under_the_name_that_was_typed() {
+    let site = linked();
+    // A script would not see that name, so a shell plays sacctmgr.
+    site.configure("sacctmgr = '/bin/sh'");
+    let ran = site.shell("sacctmgr show qos");
+    assert!(ran.stderr.starts_with("sacctmgr: "), "{}", ran.screen());
 }

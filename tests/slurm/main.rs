@@ -17,6 +17,7 @@ mod findings;
 mod jobs;
 mod journal;
 mod lineages;
+mod link;
 mod load;
 mod offline;
 mod prompt;

@@ -25,6 +25,7 @@ pub fn requests<'a>(
 fn manner(script: &Script, line: &Line) -> Manner {
     match line.place {
         Some(_) => Manner::Batch,
+        None if script.as_sacctmgr && script.is_link => Manner::Link,
         None if script.as_sacctmgr => Manner::AsSacctmgr,
         None => Manner::Alone,
     }
@@ -46,7 +47,7 @@ fn request<'a>(line: &'a Line, manner: Manner, snapshot: Option<&Snapshot>) -> R
         request.action = parsed.action.map(Cow::Owned);
         request.findings = parsed.findings;
     }
-    if manner == Manner::AsSacctmgr {
+    if manner.is_as_sacctmgr() {
         let_the_last_count(&mut request);
     }
     request

@@ -20,7 +20,7 @@ pub fn report(draft: &mut Draft, command: &Command, faults: Vec<Finding>, has_hi
         return;
     }
     let is_lenient = match draft.manner {
-        Manner::AsSacctmgr => !has_hits || !command.sets_limit() || draft.is_adding,
+        Manner::AsSacctmgr | Manner::Link => !has_hits || !command.sets_limit() || draft.is_adding,
         _ => has_hits && !command.sets_limit(),
     };
     if !is_lenient {

@@ -7,7 +7,7 @@ use super::draft::{Draft, Unset};
 use crate::finding::{Code, Finding, Fix};
 use crate::input::{Assignment, Command, Op};
 use crate::model::{
-    AssocId, Attribute, Entity, Key, Name, RecordId, Selector, Settings, Snapshot, Value,
+    AssocId, Attribute, Entity, Key, Name, RecordId, Release, Selector, Settings, Snapshot, Value,
 };
 use crate::plan::call::{Call, Operation};
 use crate::plan::manner::Manner;
@@ -34,6 +34,10 @@ pub fn add(draft: &mut Draft, command: &Command) {
         let hits = takers(draft, &new, assignment);
         assign(draft, &hits, assignment);
     }
+    if entity == Entity::Cluster && !draft.state.is_before(Release(23, 11)) {
+        new.iter()
+            .for_each(|root| list_the_default_qos(draft, root));
+    }
     draft.step.add_words.clone_from(&command.passed_on);
     // A user who exists can still get a wckey.
     if !existing.is_empty() && entity == Entity::User && !command.passed_on.is_empty() {
@@ -51,6 +55,17 @@ pub fn add(draft: &mut Draft, command: &Command) {
                 .passing_on(&command.passed_on)
                 .told_as(told),
         );
+    }
+}
+
+/// As slurmdbd does for a new cluster.
+fn list_the_default_qos(draft: &mut Draft, root: &RecordId) {
+    if let Some(record) = draft.get_mut(root)
+        && let Some(default) = record.name(Attribute::DefaultQOS)
+    {
+        let mut list = record.members(Attribute::QOS).clone();
+        list.insert(default.clone());
+        record.set(&Attribute::QOS.into(), Value::set(list));
     }
 }
 

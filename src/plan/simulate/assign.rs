@@ -4,8 +4,10 @@ use super::draft::Draft;
 use crate::finding::{Code, Finding};
 use crate::input::{Assignment, Op, SetEdit};
 use crate::model::{
-    AssocId, Attribute, Key, MAX_TRES, Name, Record, RecordId, Shape, Snapshot, Value, qos_list,
+    AssocId, Attribute, Key, MAX_TRES, Name, Record, RecordId, Release, Shape, Snapshot, Value,
+    qos_list,
 };
+use crate::plan::manner::Manner;
 use crate::text::{our_command, quoted};
 
 /// `+=` or `-=` has no exact own value to count from.
@@ -32,7 +34,10 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
             lacking.push(id);
             continue;
         };
+        let needs_repair = empties_own_list(record, assignment);
+        draft.step.needs_repair |= needs_repair;
         if key.attribute == Attribute::Parent
+            && !lift_new_parent(draft, hits, &id, value.as_ref())
             && let Some(fault) = impossible_move(draft.state, &id, value.as_ref())
         {
             return draft.report(fault);
@@ -40,8 +45,6 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
         if let Some(fault) = impossible_default(draft, hit, &key, value.as_ref()) {
             return draft.report(fault);
         }
-        let needs_repair = empties_own_list(record, assignment);
-        draft.step.needs_repair |= needs_repair;
         if key.is_limit() {
             draft
                 .step
@@ -146,6 +149,30 @@ fn edited_set(
         &removed,
         &inherited.unwrap_or_default(),
     ))
+}
+
+/// Before 25.05, a new parent from the account's own subtree first takes the account's place.
+fn lift_new_parent(
+    draft: &mut Draft,
+    hits: &[RecordId],
+    id: &RecordId,
+    parent: Option<&Value>,
+) -> bool {
+    let state = draft.state;
+    let (Some(assoc), Some(parent)) = (id.assoc(), parent.and_then(Value::name)) else {
+        return false;
+    };
+    let parent = AssocId::of_account(&assoc.cluster, parent).into();
+    let place = state.get(id).and_then(|it| it.get(Attribute::Parent));
+    let is_lifted = draft.manner == Manner::Link
+        && state.is_before(Release(25, 5))
+        && place.is_some()
+        && state.lineage(&parent).skip(1).any(|(above, _)| above == id)
+        && hits.iter().all(|hit| hit.name() == id.name());
+    if is_lifted && let Some(record) = draft.get_mut(&parent) {
+        record.set(&Attribute::Parent.into(), place.cloned());
+    }
+    is_lifted
 }
 
 fn impossible_move(state: &Snapshot, id: &RecordId, parent: Option<&Value>) -> Option<Finding> {

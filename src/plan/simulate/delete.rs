@@ -8,7 +8,6 @@ use crate::finding::{Code, Finding, Fix};
 use crate::input::Command;
 use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Selector, Snapshot};
 use crate::plan::delete_faults::{KEEP_DEFAULT_ACCOUNTS, KEEP_MARKED_SIBLINGS};
-use crate::plan::manner::Manner;
 use crate::plan::select::{hits, whole_records};
 use crate::text::only;
 
@@ -36,7 +35,7 @@ pub fn delete(draft: &mut Draft, command: &Command) {
         named.extend(whole_records(state, selector));
         ids.extend(named.iter().cloned());
     }
-    if ids.is_empty() && draft.manner != Manner::AsSacctmgr {
+    if ids.is_empty() && !draft.manner.is_as_sacctmgr() {
         let note = format!("{} matches nothing", selector.command("delete"));
         return draft.report(Finding::new(Code::Skipped, note));
     }

@@ -20,6 +20,13 @@ use crate::support::{Run, Site, State, delta, run, words};
 use generate::Line;
 
 const CASES_PER_TREE: u32 = 100;
+/// The link lets some lines with these errors pass, and JSON then has no diff to compare with.
+const FORGIVEN_BY_LINK: [&str; 4] = [
+    "conflicting-values",
+    "already-exists",
+    "no-match",
+    "bad-value",
+];
 
 type Checked<T = ()> = Result<T, TestCaseError>;
 type Tally = RefCell<BTreeMap<&'static str, usize>>;
@@ -82,10 +89,9 @@ impl Judge<'_> {
         );
         let report: Value =
             serde_json::from_str(&told.stdout).map_err(|_| TestCaseError::fail(told.screen()))?;
-        // The link forgives some of these, and then has no diff to compare with.
         let may_differ = errors(&report)
             .iter()
-            .any(|code| ["conflicting-values", "already-exists", "no-match"].contains(code));
+            .any(|code| FORGIVEN_BY_LINK.contains(code));
         let name = if may_differ {
             "safe-sacctmgr"
         } else {

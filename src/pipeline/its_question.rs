@@ -1,9 +1,12 @@
-//! The answer to sacctmgr's question, from a script that pipes it in.
+//! sacctmgr's own question, for a script that pipes the answer in or waits on a terminal for it.
 
 use std::io;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use rustix::process::{Signal, getpid, kill_process};
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 
 use crate::cli::Console;
 
@@ -20,7 +23,7 @@ pub struct Reply {
 }
 
 /// `None` if stdin has ended, or stays silent.
-pub fn reply(console: &Console, may_ask: bool) -> Option<Reply> {
+pub fn piped_reply(console: &Console, may_ask: bool) -> Option<Reply> {
     let was_asked = !has_input(GLANCE);
     if was_asked {
         if !may_ask {
@@ -40,6 +43,26 @@ pub fn reply(console: &Console, may_ask: bool) -> Option<Reply> {
     let line = text.lines().next().unwrap_or_default().trim();
     let is_yes = line == "yes" || !line.is_empty() && line.bytes().all(|byte| byte == b'y');
     Some(Reply { is_yes, was_asked })
+}
+
+/// On a terminal, one key answers, with no Enter after it.
+pub fn is_yes_key(console: &Console) -> io::Result<bool> {
+    let stdin = io::stdin();
+    let usual = tcgetattr(&stdin)?;
+    let mut by_key = usual.clone();
+    by_key.local_modes -= LocalModes::ICANON | LocalModes::ISIG;
+    by_key.special_codes[SpecialCodeIndex::VMIN] = 1;
+    // What was typed before the diff was there is no answer to it.
+    tcsetattr(&stdin, OptionalActions::Flush, &by_key)?;
+    console.say(QUESTION);
+    let mut key = [0];
+    let has_key = has_input(PATIENCE) && rustix::io::read(&stdin, &mut key) == Ok(1);
+    tcsetattr(&stdin, OptionalActions::Flush, &usual)?;
+    console.say("\n");
+    if has_key && key[0] == usual.special_codes[SpecialCodeIndex::VINTR] {
+        kill_process(getpid(), Signal::INT)?;
+    }
+    Ok(has_key && key[0].eq_ignore_ascii_case(&b'y'))
 }
 
 fn has_input(patience: Duration) -> bool {
