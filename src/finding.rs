@@ -54,7 +54,7 @@ codes! {
     TresSyntax, "tres-syntax", Error, "A TRES list is not key=value,key=value";
     UnknownTres, "unknown-tres", Error, "The site has no such TRES";
     UnknownKey, "unknown-key", Error, "The entity has no such key, or the abbreviation is ambiguous";
-    ConflictingValues, "conflicting-values", Error, "One limit is given two values";
+    ConflictingValues, "conflicting-values", Error, "One key is given two values";
     BadOperator, "bad-operator", Error, "+= or -= stands where sacctmgr ignores it";
     NoOwnValue, "no-own-value", Error, "+= or -= has no exact own value to start from";
     StrayWord, "stray-word", Error, "A word would be dropped, or would create or rename a record";
@@ -75,7 +75,7 @@ codes! {
     LoadClean, "load-clean", Danger, "load clean would delete a record";
     KillsRunningJobs, "kills-running-jobs", Danger, "A minutes limit under what running jobs use";
     BreaksController, "breaks-controller", Danger, "A partition names the QOS, and slurmctld would not start again";
-    UnappliedEdit, "unapplied-edit", Danger, "A table has an edit in a column that is no limit";
+    UnappliedEdit, "unapplied-edit", Danger, "A table has an edit that cannot be applied, such as of an id";
     ZeroLimit, "zero-limit", Warning, "A limit becomes 0";
     TinyMemory, "tiny-memory", Warning, "A memory limit of a few megabytes";
     WallMinutes, "wall-minutes", Warning, "24:00 is 24 minutes";
@@ -100,6 +100,7 @@ codes! {
     PartitionDefaults, "partition-defaults", Note, "Partition settings make a cpu or mem limit bind first";
     Respelled, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
     KeyStays, "key-stays", Note, "A key taken out of a cell keeps its value";
+    BeyondFile, "beyond-file", Note, "The site has values or records that a dump or an export lacks";
     Skipped, "skipped", Note, "A line or a part of it has nothing to do";
     NotChecked, "not-checked", Note, "Some checks could not be made";
 }
@@ -327,6 +328,7 @@ fn stands_for(kept: &Finding, next: &Finding) -> bool {
         Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => false,
         Code::Skipped if kept.severity == Severity::Warning && kept.place.is_none() => false,
         Code::BreaksController => false,
+        Code::BeyondFile => kept.severity == Severity::Warning,
         Code::Respelled => kept.place.is_some() || kept.message == next.message,
         _ => true,
     }

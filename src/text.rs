@@ -6,7 +6,7 @@ use std::fmt::Write;
 pub const PROGRAM: &str = "safe-sacctmgr";
 
 /// Control characters, and those that reorder or hide text.
-fn is_hazard(c: char) -> bool {
+pub fn is_hazard(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }

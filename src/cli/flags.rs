@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, ValueEnum};
 
 use crate::finding::{Code, Finding, Severity};
+use crate::input::Strictness;
 use crate::input::options::SHORT_OPTIONS;
 use crate::text::{PROGRAM, nearest, quoted};
 
@@ -36,6 +37,12 @@ pub struct Flags {
     /// With --dry-run: status 5 if anything would change
     #[arg(long)]
     pub exit_code: bool,
+    /// With a dump: its records lose the values that it omits
+    #[arg(long)]
+    pub exact: bool,
+    /// With a dump: delete the records in its scope that it omits
+    #[arg(long)]
+    pub prune: bool,
     /// Accept a danger, or silence a warning or note
     #[arg(long, value_name = "CODE[,CODE]", value_delimiter = ',', value_parser = allowable)]
     pub allow: Vec<Code>,
@@ -164,6 +171,10 @@ fn is_cluster_with_y(argument: &str) -> bool {
 }
 
 impl Flags {
+    pub fn strictness(&self) -> Strictness {
+        Strictness::of_flags(self.exact, self.prune)
+    }
+
     pub fn read(ours: &[OsString]) -> Result<Self, Box<Finding>> {
         let flags = Self::try_parse_from(ours).map_err(|error| {
             let text = error.to_string();

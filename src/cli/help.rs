@@ -6,7 +6,7 @@ use crate::text::PROGRAM;
 pub const SUMMARY: &str = "check, show and verify changes to Slurm accounts and limits";
 
 /// Our verbs: name, arguments, what it does.
-pub const COMMANDS: [(&str, &str, &str); 7] = [
+pub const COMMANDS: [(&str, &str, &str); 8] = [
     (
         "apply",
         "FILE",
@@ -16,6 +16,11 @@ pub const COMMANDS: [(&str, &str, &str); 7] = [
         "check",
         "FILE | ARGUMENTS",
         "Run only the checks that need no Slurm",
+    ),
+    (
+        "export",
+        "[cluster=C] [account=A]",
+        "Print own values as a dump, exact and sorted",
     ),
     ("history", "[ID]", "List the journal, or show one entry"),
     (
@@ -115,7 +120,7 @@ pub const ENVIRONMENT: [(&str, &str); 7] = [
 ];
 
 /// A test runs these, in order, in the sandbox.
-pub const EXAMPLES: [&str; 9] = [
+pub const EXAMPLES: [&str; 10] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
     "-y --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
@@ -124,6 +129,7 @@ pub const EXAMPLES: [&str; 9] = [
     "undo",
     "history",
     "limits user=cy account=physics",
+    "export account=physics",
     "check modify qos normal set MaxWall=2-00:00:00",
 ];
 

@@ -11,4 +11,4 @@ mod routing;
 
 pub use console::Console;
 pub use invocation::Invocation;
-pub use routing::{CommandLine, Route, usage};
+pub use routing::{CommandLine, Route, needs_dump, usage};

@@ -41,6 +41,7 @@ pub enum Route<'a> {
     History(&'a [String]),
     Undo(&'a [String]),
     Limits(&'a [String]),
+    Export(&'a [String]),
     Audit,
     Completions(&'a [String]),
 }
@@ -113,6 +114,22 @@ impl CommandLine {
     }
 
     pub fn route(&self, flags: &Flags) -> Result<Route<'_>, Box<Finding>> {
+        let route = self.route_by_words(flags)?;
+        let reads_input = matches!(
+            route,
+            Route::Apply(_)
+                | Route::CheckFile(_)
+                | Route::CheckCommand(_)
+                | Route::Change(_)
+                | Route::Stdin
+        );
+        if !reads_input && !flags.strictness().merges() {
+            return Err(needs_dump());
+        }
+        Ok(route)
+    }
+
+    fn route_by_words(&self, flags: &Flags) -> Result<Route<'_>, Box<Finding>> {
         if self.is_relayed {
             return Ok(Route::HandOver(self.rest.clone()));
         }
@@ -151,6 +168,7 @@ impl CommandLine {
             ("history", _) => Route::History(arguments),
             ("undo", _) => Route::Undo(arguments),
             ("limits", _) => Route::Limits(arguments),
+            ("export", _) => Route::Export(arguments),
             ("audit", []) => Route::Audit,
             ("audit", _) => return Err(usage("audit takes no arguments", "audit")),
             ("completions", _) => Route::Completions(arguments),
@@ -212,6 +230,13 @@ fn completion_request(arguments: &[OsString]) -> Option<&[OsString]> {
         let is_it = name.len() > "--a".len() && "--autocomplete".starts_with(name);
         is_it.then(|| &arguments[at..arguments.len().min(at + words)])
     })
+}
+
+pub fn needs_dump() -> Box<Finding> {
+    usage(
+        "--exact and --prune go with a dump, such as export prints",
+        "apply FILE --exact --prune",
+    )
 }
 
 pub fn usage(why: impl Into<String>, synopsis: &str) -> Box<Finding> {

@@ -4,11 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 
-use crate::cli::{Invocation, help, usage};
+use crate::cli::{Invocation, help, needs_dump, usage};
 use crate::finding::{Code, Finding, Fix, condense};
 use crate::input::command::{self, CommandKind};
 use crate::input::keywords::VERBS;
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
+use crate::journal::Entry;
 use crate::outcome::{Outcome, Report, Stop};
 use crate::pipeline;
 use crate::plan::{self, Source};
@@ -19,10 +20,7 @@ pub fn command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     if let Some(fault) = misspelt_verb(words) {
         return Err(fault.into());
     }
-    Ok(run(
-        invocation,
-        &Source::Input(of_command(invocation, words)?),
-    ))
+    run_input(invocation, of_command(invocation, words)?)
 }
 
 /// For a dry run. A verb that is like none of ours may be a newer sacctmgr's.
@@ -38,7 +36,7 @@ fn misspelt_verb(words: &[String]) -> Option<Finding> {
 
 pub fn apply(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
     invocation.require_flags_for_write()?;
-    Ok(run(invocation, &Source::Input(of_file(invocation, file)?)))
+    run_input(invocation, of_file(invocation, file)?)
 }
 
 pub fn from_stdin(invocation: &Invocation, arguments: &[OsString]) -> Result<u8, Stop> {
@@ -49,14 +47,11 @@ pub fn from_stdin(invocation: &Invocation, arguments: &[OsString]) -> Result<u8,
         return Err(Finding::new(Code::Usage, why).help(help).into());
     }
     let bytes = read(invocation, "-".as_ref())?;
-    if input::only_reads(&bytes) {
+    if input::only_reads(&bytes) && invocation.flags.strictness().merges() {
         return Ok(invocation.slurm()?.hand_over_input(arguments, &bytes)?);
     }
     invocation.require_flags_for_write()?;
-    Ok(run(
-        invocation,
-        &Source::Input(input::recognise("stdin", &bytes)?),
-    ))
+    run_input(invocation, input::recognise("stdin", &bytes)?)
 }
 
 pub fn check_file(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
@@ -77,7 +72,10 @@ pub fn check_command(invocation: &Invocation, words: &[String]) -> Result<u8, St
 
 fn check(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
-    let findings = condense(plan::check(&Source::Input(input)), &invocation.allowed());
+    let findings = condense(
+        plan::check(&Source::Input(under_flags(invocation, input)?)),
+        &invocation.allowed(),
+    );
     let outcome = if findings.iter().any(Finding::stops) {
         Outcome::Refused
     } else {
@@ -137,6 +135,47 @@ fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
         .take(MAX_INPUT_BYTES as u64 + 1)
         .read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+fn under_flags(invocation: &Invocation, mut input: Input) -> Result<Input, Box<Finding>> {
+    let strictness = invocation.flags.strictness();
+    match &mut input {
+        _ if strictness.merges() => {}
+        Input::Dump(dump) if dump.strictness.merges() => dump.strictness = strictness,
+        Input::Dump(_) => {
+            return Err(usage(
+                "--exact and --prune take the place of clean and declarative",
+                "apply FILE --exact --prune",
+            ));
+        }
+        Input::Script(script) if script.is_empty() => {
+            let why =
+                "the file has no records, and nothing is cleared or deleted for an empty file";
+            return Err(Finding::new(Code::BadInput, why)
+                .help("check that its export went well")
+                .into());
+        }
+        Input::Script(_) | Input::Table(_) => return Err(needs_dump()),
+    }
+    if let Input::Table(table) = &mut input
+        && invocation.allowed().contains(&Code::UnappliedEdit)
+    {
+        table.keep_only_limits();
+    }
+    Ok(input)
+}
+
+fn run_input(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
+    let mut input = under_flags(invocation, input)?;
+    // Without a journal, the diff still shows what an old table pins.
+    if let Input::Table(table) = &mut input
+        && table.may_repeat_inherited()
+        && let Ok(contents) = invocation.journal().and_then(|journal| journal.read())
+    {
+        let earlier = contents.entries.iter().rev().map(Entry::former_values);
+        table.take_history(earlier);
+    }
+    Ok(run(invocation, &Source::Input(input)))
 }
 
 pub fn run(invocation: &Invocation, source: &Source) -> u8 {

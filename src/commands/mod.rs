@@ -3,6 +3,7 @@
 mod audit;
 mod change;
 mod dispatch;
+mod export;
 mod hand_over;
 mod history;
 mod limits;

@@ -99,7 +99,14 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
         ["check", ..] => of_sacctmgr(&words[1..], word, names),
         ["history" | "undo"] => matching(word, names.of_journal()),
         ["completions"] => matching(word, SCRIPTS.map(|(shell, _)| (shell, ""))),
-        ["limits", ..] => of_association(word, names),
+        ["export", ..] if !word.contains('=') => matching(
+            word,
+            [
+                ("cluster=", "Default: the local one"),
+                ("account=", "Only this subtree"),
+            ],
+        ),
+        ["limits" | "export", ..] => of_association(word, names),
         _ => of_sacctmgr(&words, word, names),
     }
 }
@@ -151,7 +158,8 @@ fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
                 word,
                 [
                     ("cluster=", "Load into this cluster"),
-                    ("clean", "Delete the cluster first"),
+                    ("clean", "Clear and delete what the file omits"),
+                    ("declarative", "Clear the values that the file omits"),
                 ],
             ),
         },

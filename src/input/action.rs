@@ -17,7 +17,9 @@ pub enum Action {
     Revoke(Command),
     /// Values of one record, which is created if need be: a table row, a dump line, an undo.
     Set(RecordId, Command),
-    /// Deletes just these records, each unless another one needs it: an undo.
+    /// The same, if an earlier request has found or created the record.
+    Amend(RecordId, Command),
+    /// Deletes just these records, each unless another one needs it: an undo, or a dump's pruning.
     Remove(Vec<RecordId>),
     /// A write whose effect we don't model, as typed.
     PassOn(Vec<String>),
@@ -31,7 +33,8 @@ impl Action {
             | Self::Delete(command)
             | Self::Grant(command)
             | Self::Revoke(command)
-            | Self::Set(_, command) => Some(command),
+            | Self::Set(_, command)
+            | Self::Amend(_, command) => Some(command),
             Self::Remove(_) | Self::PassOn(_) => None,
         }
     }
@@ -170,6 +173,21 @@ pub enum Op {
     Raise(u64),
     Lower(u64),
     Edit(Box<SetEdit>),
+}
+
+impl Op {
+    /// The names that it puts in.
+    pub fn given(&self) -> impl Iterator<Item = &Name> {
+        let (value, edit) = match self {
+            Self::Set(value) => (Some(value), None),
+            Self::Edit(edit) => (None, Some(edit)),
+            Self::Clear | Self::Raise(_) | Self::Lower(_) => (None, None),
+        };
+        let of_edit = edit
+            .into_iter()
+            .flat_map(|edit| edit.start.iter().flatten().chain(&edit.added));
+        value.and_then(Value::name).into_iter().chain(of_edit)
+    }
 }
 
 impl From<Option<Value>> for Op {

@@ -4,10 +4,11 @@ use super::action::Op;
 use super::keywords::LimitKeyword;
 use super::limits::LimitReader;
 use super::tres_key::KnownTres;
-use super::word::{Word, unquoted};
+use super::value;
+use super::word::{Operator, Word, unquoted};
 use crate::finding::{Code, Finding};
-use crate::model::{Key, Limits, Value};
-use crate::text::some_of;
+use crate::model::{Attribute, Key, Limits, Shape, Value, shown};
+use crate::text::{some_of, trimmed};
 
 /// The value of one limit keyword in a table or a dump.
 pub struct Cell<'a> {
@@ -95,5 +96,54 @@ impl Cell<'_> {
             self.keyword.attribute.name()
         );
         Some(Finding::new(Code::KeyStays, note).help("to clear a key, write it with the value -1"))
+    }
+}
+
+/// A table's cell with a key that is no limit.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub attribute: Attribute,
+    pub text: &'a str,
+}
+
+impl Setting<'_> {
+    /// `None` if the cell says what `show` gives now, in any spelling.
+    pub fn read_edit(&self, shown: Option<&Value>) -> Result<Option<Op>, Box<Finding>> {
+        let (key, shape) = (Key::from(self.attribute), self.attribute.shape());
+        // A spreadsheet rewrites 1.500000 as 1,5.
+        let as_shown = match shape {
+            Shape::Decimal => shown::read_value(shape, &self.text.replace(',', ".")),
+            _ => shown::read_value(shape, self.text),
+        };
+        if as_shown.is_some() && key.is_same(as_shown.as_ref(), shown) {
+            return Ok(None);
+        }
+        let op = self.read()?;
+        let new = match &op {
+            Op::Set(value) => Some(value.clone()),
+            Op::Edit(edit) => match &edit.start {
+                Some(start) => Value::set(start.clone()),
+                None => return Ok(Some(op)),
+            },
+            _ => None,
+        };
+        Ok((!key.is_same(new.as_ref(), shown)).then_some(op))
+    }
+
+    pub fn read(&self) -> Result<Op, Box<Finding>> {
+        let attribute = self.attribute;
+        // An empty cell changes nothing, so this must do for every key.
+        if self.text == "-1" && attribute.row().cleared_by.is_some() {
+            return Ok(Op::Clear);
+        }
+        let text = match attribute.shape().is_set() {
+            true => Vec::from_iter(self.text.split(',').map(trimmed)).join(","),
+            false => self.text.to_owned(),
+        };
+        let read = |text: &str| value::read(attribute, Operator::Assign, text);
+        read(&text).or_else(|misread| {
+            let repaired = misread.repair.as_deref().and_then(|text| read(text).ok());
+            repaired.ok_or_else(|| misread.finding().into())
+        })
     }
 }

@@ -9,6 +9,8 @@ use crate::finding::{Code, Finding, Place};
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_LINES: usize = 1_000_000;
+/// That one file names, and that a whole batch creates.
+pub const MAX_RECORDS: usize = 500_000;
 
 /// chardetng takes its hint as a country. A Western one favours Windows-1252.
 const WESTERN: &[u8] = b"uk";
@@ -40,6 +42,14 @@ pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
         }
     }
     Ok(text)
+}
+
+pub fn too_many(what: &str, most: usize, noun: &str) -> Finding {
+    Finding::new(
+        Code::BadInput,
+        format!("one batch {what} at most {most} {noun}"),
+    )
+    .help("split it")
 }
 
 fn too_large(file: &str, limit: String) -> Box<Finding> {

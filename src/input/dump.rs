@@ -1,18 +1,21 @@
 //! The records of a file in the format of `sacctmgr dump`.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::action::{Command, Op};
 use super::cells::Cell;
 use super::command::unknown_key;
+use super::decode::{MAX_RECORDS, too_many};
 use super::dump_syntax::{self, DumpLine, LineKind};
+use super::export_marks;
 use super::keywords::{self, Clause, Keyword, LimitKeyword, Meaning, find, k};
 use super::load_args::LoadArgs;
+use super::strictness::Strictness;
 use super::value;
 use super::word::{Operator, Pair, Word, unquoted};
 use crate::finding::{Code, Finding, Place};
-use crate::model::{AssocId, Attribute, Entity, Kind, Name, RecordId, Shape, Value};
+use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Shape, Subtree, Value};
 use crate::text::quoted;
 
 /// A key of a file that we have no value for.
@@ -52,13 +55,11 @@ const FILE_KEYS: &[Keyword<FileKey>] = &[
     k("WCKeys", 2, FileKey::Raw(RawKey::WcKeys)),
 ];
 
-#[derive(Default)]
 pub struct Dump {
-    pub cluster: Name,
-    /// Listed records of these kinds lose the values that the file omits.
-    exact: BTreeSet<Kind>,
-    /// Records of these kinds go if the file omits them.
-    pub pruned: BTreeSet<Kind>,
+    /// Its scope.
+    pub subtree: Subtree,
+    pub is_export: bool,
+    pub strictness: Strictness,
     /// Its caller expects sacctmgr's text and status.
     pub as_sacctmgr: bool,
     pub entries: Vec<Entry>,
@@ -72,7 +73,11 @@ pub struct Entry {
     limits: Vec<LimitOption>,
     /// What it sets beside limits.
     pub others: Command,
+    /// The keys that it gives an empty value, which sacctmgr skips.
+    pub blank: Vec<Attribute>,
     pub raw: Vec<RawOption>,
+    /// Without one, sacctmgr puts it under root.
+    pub has_parent_line: bool,
 }
 
 struct LimitOption {
@@ -84,23 +89,51 @@ struct LimitOption {
 pub struct RawOption {
     pub key: RawKey,
     pub text: String,
+    /// Why it cannot be read.
+    pub fault: Option<Box<Finding>>,
 }
 
 impl Dump {
+    /// Whether the record, if the file lists it, loses the values that the file omits.
     pub fn is_exact(&self, id: &RecordId) -> bool {
-        self.exact.contains(&id.kind())
+        let is_spared = self.strictness.spares_root && id.assoc().is_some_and(AssocId::is_root);
+        self.strictness.exact.contains(&id.kind()) && !is_spared
+    }
+
+    /// The Cluster line of a subtree only says where that is.
+    pub fn lists(&self, entry: &Entry) -> bool {
+        self.subtree.is_whole_cluster() || !entry.id.assoc().is_some_and(AssocId::is_root)
     }
 
     pub fn read(file: &Arc<str>, text: &str, args: &LoadArgs) -> Self {
         let mut dump = Self {
-            exact: args.clean.clone(),
-            pruned: args.clean.clone(),
-            ..Self::default()
+            subtree: Subtree {
+                cluster: Name::default(),
+                top: Name::root(),
+            },
+            is_export: false,
+            strictness: args.strictness.clone(),
+            as_sacctmgr: false,
+            entries: Vec::new(),
+            faults: Vec::new(),
         };
-        let mut parent = Name::root();
+        match export_marks::top(file, text) {
+            Ok(Some(top)) => (dump.subtree.top, dump.is_export) = (top, true),
+            Ok(None) => {}
+            Err(fault) => {
+                dump.faults.push(*fault);
+                return dump;
+            }
+        }
+        let mut parent = None;
         let mut seen = HashSet::new();
         for (number, line) in dump_syntax::lines(text) {
             let place = Place::new(file, number);
+            if dump.entries.len() + dump.faults.len() > MAX_RECORDS {
+                dump.entries.clear();
+                dump.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
+                break;
+            }
             let line = match line {
                 Ok(line) => line,
                 Err(why) => {
@@ -110,11 +143,11 @@ impl Dump {
                 }
             };
             let name = Name::new(&line.name);
-            let id = match (line.kind, dump.cluster.is_empty()) {
+            let id = match (line.kind, dump.subtree.cluster.is_empty()) {
                 (LineKind::Qos, _) => RecordId::Qos(name),
                 (LineKind::Cluster, true) => {
-                    dump.cluster = args.cluster.clone().unwrap_or(name);
-                    AssocId::root(&dump.cluster).into()
+                    dump.subtree.cluster = args.cluster.clone().unwrap_or(name);
+                    AssocId::root(&dump.subtree.cluster).into()
                 }
                 (LineKind::Cluster, false) | (_, true) => {
                     let why = "a dump has one Cluster line, above its accounts and users";
@@ -123,15 +156,18 @@ impl Dump {
                     continue;
                 }
                 (LineKind::Parent, _) => {
-                    parent = name;
+                    parent = Some(name);
                     continue;
                 }
-                (LineKind::Account, _) => AssocId::of_account(&dump.cluster, &name).into(),
-                (LineKind::User, _) => AssocId::of_account(&dump.cluster, &parent)
-                    .with_user(&name)
-                    .into(),
+                (LineKind::Account, _) => AssocId::of_account(&dump.subtree.cluster, &name).into(),
+                (LineKind::User, _) => AssocId::of_account(
+                    &dump.subtree.cluster,
+                    &parent.clone().unwrap_or_else(Name::root),
+                )
+                .with_user(&name)
+                .into(),
             };
-            let entry = Entry::read(place, id, &parent, &line, &mut dump.faults);
+            let entry = Entry::read(place, id, parent.as_ref(), &line, &mut dump.faults);
             if seen.insert(entry.id.clone()) {
                 dump.entries.push(entry);
             } else {
@@ -143,10 +179,10 @@ impl Dump {
                 dump.faults.push(finding.at(Some(&entry.place)));
             }
         }
-        if dump.cluster.is_empty() && dump.faults.is_empty() {
+        if dump.subtree.cluster.is_empty() && dump.faults.is_empty() {
             let finding = Finding::new(Code::BadInput, format!("{file} has no Cluster line"));
             dump.faults
-                .push(finding.help("sacctmgr dump CLUSTER writes a file to start from"));
+                .push(finding.help("export prints a file to start from"));
         }
         dump
     }
@@ -156,7 +192,7 @@ impl Entry {
     fn read(
         place: Place,
         id: RecordId,
-        parent: &Name,
+        parent: Option<&Name>,
         line: &DumpLine,
         faults: &mut Vec<Finding>,
     ) -> Self {
@@ -165,7 +201,9 @@ impl Entry {
             id,
             limits: Vec::new(),
             others: Command::default(),
+            blank: Vec::new(),
             raw: Vec::new(),
+            has_parent_line: parent.is_some(),
         };
         entry.others.spellings.note_name(&line.name);
         for option in &line.options {
@@ -174,10 +212,45 @@ impl Entry {
             }
         }
         if line.kind == LineKind::Account {
-            let op = Op::Set(Value::Name(parent.clone()));
+            let parent = parent.cloned().unwrap_or_else(Name::root);
+            if entry.parent().is_some_and(|given| *given != parent) {
+                let why = format!(
+                    "sacctmgr ignores Parent= here, and puts {} under {parent}",
+                    line.name
+                );
+                let finding = Finding::new(Code::ConflictingValues, why)
+                    .help("move the line under a Parent line");
+                faults.push(finding.at(Some(&entry.place)));
+            }
+            let op = Op::Set(Value::Name(parent));
             value::assign(&mut entry.others.assignments, Attribute::Parent, op);
         }
         entry
+    }
+
+    /// Of an account.
+    pub fn parent(&self) -> Option<&Name> {
+        self.others.name_for(Attribute::Parent)
+    }
+
+    /// Whether the line says anything of the key.
+    pub fn names(&self, key: &Key) -> bool {
+        let attribute = key.attribute;
+        self.cells().any(|cell| cell.names(key))
+            || self.others.attributes().any(|it| it == attribute)
+            || self.blank.contains(&attribute)
+            || (self.raw.iter()).any(|it| it.key == RawKey::Unread(attribute))
+    }
+
+    /// The records that it gives as values of these attributes.
+    pub fn named(&self, is_wanted: impl Fn(Attribute) -> bool) -> impl Iterator<Item = RecordId> {
+        let assignments =
+            (self.others.assignments.iter()).filter(move |it| is_wanted(it.key.attribute));
+        assignments.flat_map(|it| {
+            it.op
+                .given()
+                .filter_map(|name| it.key.shape().record_named(name))
+        })
     }
 
     fn option(&mut self, word: Word) -> Result<(), Box<Finding>> {
@@ -189,9 +262,6 @@ impl Entry {
             .into());
         };
         let text = unquoted(pair.value.trim());
-        if text.is_empty() {
-            return Ok(());
-        }
         let entity = if self.id.is_qos() {
             Entity::Qos
         } else {
@@ -203,15 +273,21 @@ impl Entry {
             match keyword.meaning {
                 FileKey::Partition => self.partition(text),
                 FileKey::Sets(attribute) => self.other(attribute, pair),
+                FileKey::Raw(_) if text.is_empty() => {}
                 FileKey::Raw(key) => self.raw.push(RawOption {
                     key,
                     text: text.to_owned(),
+                    fault: None,
                 }),
             }
             return Ok(());
         }
         let meaning = keywords::key(entity, Clause::Set, pair.key).map(|keyword| keyword.meaning);
         match (meaning.and_then(Meaning::limit), meaning) {
+            (_, Some(Meaning::Sets(attribute))) if !attribute.is_limit() => {
+                self.other(attribute, pair)
+            }
+            _ if text.is_empty() => {}
             (Some(_), _) if pair.operator != Operator::Assign => {
                 return Err(word
                     .marked(Finding::new(Code::BadOperator, "a field takes no += or -="))
@@ -224,7 +300,6 @@ impl Entry {
                     text: text.to_owned(),
                 });
             }
-            (None, Some(Meaning::Sets(attribute))) => self.other(attribute, pair),
             _ => return Err(unknown_key(entity, Clause::Set, word, pair).into()),
         }
         Ok(())
@@ -241,22 +316,27 @@ impl Entry {
 
     fn other(&mut self, attribute: Attribute, pair: Pair) {
         let text = unquoted(pair.value.trim());
+        if text.is_empty() {
+            return self.blank.push(attribute);
+        }
         let op = match text.parse() {
             // `dump` writes a duration as seconds, which a command would take for minutes.
             Ok(seconds) if attribute.shape() == Shape::Duration => {
-                Some(Op::Set(Value::Number(seconds)))
+                Ok(Op::Set(Value::Number(seconds)))
             }
-            // A file only ever adds rights.
-            _ if attribute == Attribute::Coordinator => {
-                value::read(attribute, Operator::Add, text).ok()
-            }
-            _ => value::read(attribute, pair.operator, pair.value.trim()).ok(),
+            // Only an exact file takes rights away, and not by this list.
+            _ if attribute == Attribute::Coordinator => value::read(attribute, Operator::Add, text),
+            _ => value::read(attribute, pair.operator, pair.value.trim()),
         };
-        let Some(mut op) = op else {
-            return self.raw.push(RawOption {
-                key: RawKey::Unread(attribute),
-                text: text.to_owned(),
-            });
+        let mut op = match op {
+            Ok(op) => op,
+            Err(misread) => {
+                return self.raw.push(RawOption {
+                    key: RawKey::Unread(attribute),
+                    text: text.to_owned(),
+                    fault: Some(misread.finding().into()),
+                });
+            }
         };
         // A dump's `QOS='+a'` is the whole own list, and no edit of it.
         if let (Op::Edit(edit), Operator::Assign, Shape::QosList) =

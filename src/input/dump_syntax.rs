@@ -1,7 +1,7 @@
 //! The lines of a `sacctmgr dump` file: `Kind - 'name':Key=value:Key=value`.
 
 use super::word::unquoted;
-use crate::text::{is_blank, trimmed};
+use crate::text::{is_blank, is_hazard, trimmed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LineKind {
@@ -46,44 +46,50 @@ pub fn is_dump(text: &str) -> bool {
 }
 
 /// Each logical line with its number, or why it cannot be read.
-pub fn lines(text: &str) -> Vec<(usize, Result<DumpLine, &'static str>)> {
-    let mut result = Vec::new();
+pub fn lines(text: &str) -> impl Iterator<Item = (usize, Result<DumpLine, &'static str>)> {
     let mut physical = text.lines().enumerate();
-    while let Some((index, first)) = physical.next() {
-        let mut line = trimmed(first).to_owned();
-        while !line.starts_with('#') && line.ends_with('\\') {
-            line.pop();
-            line += physical.next().map_or("", |(_, next)| trimmed(next));
+    std::iter::from_fn(move || {
+        while let Some((index, first)) = physical.next() {
+            let mut line = trimmed(first).to_owned();
+            while !line.starts_with('#') && line.ends_with('\\') {
+                line.pop();
+                line += physical.next().map_or("", |(_, next)| trimmed(next));
+            }
+            if !line.is_empty() && !line.starts_with('#') {
+                return Some((index + 1, read(&line)));
+            }
         }
-        if !line.is_empty() && !line.starts_with('#') {
-            result.push((index + 1, read(&line)));
-        }
-    }
-    result
+        None
+    })
 }
 
 fn read(line: &str) -> Result<DumpLine, &'static str> {
     let (kind, rest) = kind(line)
         .ok_or("a line of a dump starts with Cluster, Parent, Account, User or QOS, and a '-'")?;
     let mut fields = fields(rest)?.into_iter();
-    let name = unquoted(&fields.next().unwrap_or_default()).to_owned();
+    let name = unescaped(unquoted(&fields.next().unwrap_or_default()));
     if name.is_empty() {
         return Err("the name is empty");
     }
     Ok(DumpLine {
         kind,
         name,
-        options: fields.filter(|field| !field.is_empty()).collect(),
+        options: fields
+            .filter(|field| !field.is_empty())
+            .map(|field| unescaped(&field))
+            .collect(),
     })
 }
 
 /// Cuts at colons, but not at those that dump itself leaves unquoted in `gres/gpu:a100=2`, nor in `1:00:00`.
 fn fields(text: &str) -> Result<Vec<String>, &'static str> {
     let mut parts = vec![String::new()];
-    let mut quote = None;
+    let (mut quote, mut is_escaped) = (None, false);
     for c in text.chars() {
+        let follows_backslash = is_escaped;
+        is_escaped = c == '\\' && !follows_backslash;
         match (quote, c) {
-            (None, '#') => break,
+            (None, '#') if !follows_backslash => break,
             (None, ':') => {
                 parts.push(String::new());
                 continue;
@@ -122,6 +128,42 @@ fn ends_in_tres_name(field: &str) -> bool {
         .unwrap_or_default()
         .to_ascii_lowercase();
     item.starts_with("gres/") && !item.contains(':') && !item.ends_with(['\'', '"'])
+}
+
+/// Fit to stand in quotes. `\#` and `\\` are sacctmgr's, and it has no way to write the rest.
+pub fn escaped(text: &str) -> String {
+    let mut result = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '#' | '\\' => result.extend(['\\', c]),
+            _ if c == '\'' || is_hazard(c) => result.extend(c.escape_unicode()),
+            _ => result.push(c),
+        }
+    }
+    result
+}
+
+/// Any other backslash stays: `dump` escapes nothing.
+pub fn unescaped(text: &str) -> String {
+    let (mut result, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some((before, after)) = rest.split_once('\\') {
+        let (c, next) = escape_in(after).unwrap_or(('\\', after));
+        result.push_str(before);
+        result.push(c);
+        rest = next;
+    }
+    result + rest
+}
+
+/// The character that follows a backslash, and the rest.
+fn escape_in(text: &str) -> Option<(char, &str)> {
+    if let Some(rest) = text.strip_prefix(['#', '\\']) {
+        return text.chars().next().zip(Some(rest));
+    }
+    let digits = text.strip_prefix("u{")?;
+    let (code, rest) = digits.split_at(digits.find(|c: char| !c.is_ascii_hexdigit())?);
+    let c = char::from_u32(u32::from_str_radix(code, 16).ok()?).filter(|c| *c != '\0');
+    c.zip(rest.strip_prefix('}'))
 }
 
 #[cfg(test)]

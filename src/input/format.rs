@@ -6,7 +6,7 @@ use super::dump::Dump;
 use super::load_args::LoadArgs;
 use super::script::Script;
 use super::table::Table;
-use super::{decode, dump_syntax, table_header};
+use super::{decode, dump_syntax, export_marks, table_header};
 use crate::finding::Finding;
 
 pub enum Input {
@@ -18,7 +18,7 @@ pub enum Input {
 pub fn recognise(file: &str, bytes: &[u8]) -> Result<Input, Box<Finding>> {
     let file: Arc<str> = file.into();
     let text = decode::text(&file, bytes)?;
-    if dump_syntax::is_dump(&text) {
+    if dump_syntax::is_dump(&text) || export_marks::top(&file, &text)?.is_some() {
         return Ok(Input::Dump(Dump::read(&file, &text, &LoadArgs::default())));
     }
     Ok(match table_header::find_in(&file, &text)? {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::keywords::{Keyword, find, k};
+use super::strictness::Strictness;
 use super::word::unquoted;
 use crate::finding::{Code, Finding};
 use crate::model::{Entity, Kind, Name};
@@ -12,12 +13,14 @@ use crate::text::quoted;
 enum LoadKey {
     Clean,
     Cluster,
+    Declarative,
     File,
 }
 
 const KEYS: &[Keyword<LoadKey>] = &[
     k("clean", 3, LoadKey::Clean),
     k("cluster", 3, LoadKey::Cluster),
+    k("declarative", 3, LoadKey::Declarative),
     k("file", 1, LoadKey::File),
 ];
 
@@ -25,8 +28,7 @@ const KEYS: &[Keyword<LoadKey>] = &[
 pub struct LoadArgs {
     pub file: String,
     pub cluster: Option<Name>,
-    /// The kinds of record that are to be just as the file has them.
-    pub clean: BTreeSet<Kind>,
+    pub strictness: Strictness,
 }
 
 /// `clean` is about the cluster's associations, and `clean=account,qos,user` about those too.
@@ -51,7 +53,14 @@ impl LoadArgs {
                     let why = format!("{word} is empty: is a shell variable unset?");
                     return Err(Finding::new(Code::EmptyName, why).into());
                 }
-                (Some(LoadKey::Clean), list) => args.clean = cleaned(list.unwrap_or_default()),
+                (Some(LoadKey::Clean), _) if args.strictness.spares_root => return Err(both()),
+                (Some(LoadKey::Declarative), None) if args.strictness.pruning.is_some() => {
+                    return Err(both());
+                }
+                (Some(LoadKey::Clean), list) => {
+                    args.strictness = Strictness::clean(cleaned(list.unwrap_or_default()))
+                }
+                (Some(LoadKey::Declarative), None) => args.strictness = Strictness::declarative(),
                 (Some(LoadKey::Cluster), Some(cluster)) => args.cluster = Some(Name::new(cluster)),
                 (Some(LoadKey::File), _) | (_, None) if args.file.is_empty() => {
                     args.file = value.unwrap_or(word).to_owned();
@@ -66,8 +75,12 @@ impl LoadArgs {
     }
 }
 
+fn both() -> Box<Finding> {
+    usage("load takes clean or declarative, not both".to_owned())
+}
+
 fn usage(why: String) -> Box<Finding> {
     Finding::new(Code::Usage, why)
-        .help("write load FILE [cluster=NAME] [clean]")
+        .help("write load FILE [cluster=NAME] [clean | declarative]")
         .into()
 }

@@ -9,10 +9,13 @@ pub struct Row {
     pub line: usize,
     /// Without quotes and padding.
     pub cells: Vec<String>,
+    /// A quote that is not closed has taken in the rest of the line, or later rows.
+    pub has_open_quote: bool,
 }
 
 pub fn read(text: &str, delimiter: u8) -> Vec<Row> {
-    let text = without_padding_at_quotes(text, delimiter);
+    // A quote that is open at the very end then shows as the others do.
+    let text = without_padding_at_quotes(text, delimiter) + "\n";
     let mut reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)
@@ -28,10 +31,28 @@ pub fn read(text: &str, delimiter: u8) -> Vec<Row> {
         let skipped = rest.len() - rest.trim_start_matches('\n').len();
         rows.push(Row {
             line: position.line() as usize + skipped,
+            has_open_quote: record
+                .iter()
+                .any(|cell| is_runaway(cell, &record, rest, delimiter)),
             cells: record.iter().map(|cell| trimmed(cell).to_owned()).collect(),
         });
     }
     rows
+}
+
+/// A cell may hold line breaks if it is closed, and no line of it looks like a row. `text` starts at its record.
+fn is_runaway(cell: &str, record: &csv::StringRecord, text: &str, delimiter: u8) -> bool {
+    if !cell.contains('\n') {
+        return false;
+    }
+    let most = 2 * record.as_slice().len() + 3 * record.len();
+    let text = text.trim_start_matches('\n');
+    let is_closed = text[..text.floor_char_boundary(most)]
+        .contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    let is_row = |line: &str| {
+        line.split(char::from(delimiter)).count() >= record.len().max(3) && !line.contains(", ")
+    };
+    !is_closed || cell.lines().skip(1).any(is_row)
 }
 
 /// A blank before a quoted cell would hide the quote from the reader.
@@ -49,6 +70,20 @@ fn without_padding_at_quotes(text: &str, delimiter: u8) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quote_that_swallows_rows_is_told_from_a_note_of_several_lines() {
+        for (text, is_open) in [
+            ("a,1,\"x\nb,2,y\n", true),
+            ("a,1,\"x", true),
+            ("a,1,\"x\nb,2,\"y\"\n", true),
+            ("a,1,\"x\nb,2,y\"\n", true),
+            ("a,1,\"x\nsaid \"\"y\"\", and z\"\nb,2,\n", false),
+            ("a,1,5\" disk\nb,2,\n", false),
+        ] {
+            assert_eq!(read(text, b',')[0].has_open_quote, is_open, "{text}");
+        }
+    }
 
     #[test]
     fn quotes_and_padding_are_no_part_of_a_cell() {

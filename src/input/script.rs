@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use super::action::Action;
 use super::command::{self, CommandKind, Parsed};
-use super::decode::MAX_INPUT_BYTES;
+use super::decode::{MAX_INPUT_BYTES, MAX_RECORDS, too_many};
 use super::keywords::{Verb, resembles_limit};
 use super::options::Options;
 use super::shell::{self, Split};
 use super::tres_key::KnownTres;
 use crate::finding::{Code, Finding, Place};
+use crate::model::Selector;
 use crate::text::{PROGRAM, quoted};
+
+/// A user, an account, a cluster and a partition for each record.
+const MAX_NAMES: usize = 4 * MAX_RECORDS;
 
 const SHELL_WORDS: [&str; 14] = [
     "for", "while", "until", "do", "done", "if", "then", "else", "fi", "case", "export", "source",
@@ -34,6 +39,25 @@ impl Line {
             place,
         }
     }
+
+    fn names(&self) -> usize {
+        let Some(command) = self.parsed.action.as_ref().and_then(Action::command) else {
+            return 0;
+        };
+        let Selector {
+            names,
+            accounts,
+            clusters,
+            partitions,
+            filters,
+            ..
+        } = &command.selector;
+        [names, accounts, clusters, partitions]
+            .into_iter()
+            .chain(filters.values())
+            .map(Vec::len)
+            .sum()
+    }
 }
 
 #[derive(Default)]
@@ -55,8 +79,14 @@ impl Script {
         }
     }
 
+    /// It has nothing but comments, and commands that write nothing.
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty() && !self.findings.iter().any(Finding::is_error)
+    }
+
     pub fn read(file: &Arc<str>, text: &str) -> Self {
         let mut script = Self::default();
+        let mut names = 0;
         for split in shell::split(text).filter(|split| !split.words.is_empty()) {
             if split.needs_shell.is_none() && command::verb(&split.words) == Some(Verb::Exit) {
                 break;
@@ -66,9 +96,20 @@ impl Script {
                 script.findings.push(fault.at(Some(&place)));
             } else if !is_harmless_shell(&split.words) {
                 match write_in(&split.words) {
-                    Ok(words) => script.lines.push(Line::new(words, Some(place))),
+                    Ok(words) => {
+                        let line = Line::new(words, Some(place.clone()));
+                        names += line.names();
+                        script.lines.push(line);
+                    }
                     Err(finding) => script.findings.push(finding.at(Some(&place))),
                 }
+            }
+            if names > MAX_NAMES {
+                let fault = too_many("has", MAX_NAMES, "names, with ranges expanded");
+                return Self {
+                    findings: vec![fault.at(Some(&place))],
+                    ..Self::default()
+                };
             }
         }
         if script.lines.is_empty() && script.findings.is_empty() {

@@ -78,6 +78,12 @@ impl Iterator for Splitter<'_> {
                     (word, split.open_word) = (String::new(), false);
                     continue;
                 }
+                (None, '|')
+                    if self.chars.peek() != Some(&'|') && only_agrees(&split.words, &word) =>
+                {
+                    (split.words, word, split.open_word) = (Vec::new(), String::new(), false);
+                    continue;
+                }
                 (None, '&') if !split.open_word && self.chars.peek() == Some(&'>') => continue,
                 (None, '|' | '&' | '<' | '>' | '(' | ')' | '{' | '}') => {
                     split.needs_shell = split
@@ -98,6 +104,19 @@ impl Iterator for Splitter<'_> {
         }
         Some(split)
     }
+}
+
+/// `yes |` and `echo y |` do what `-i` does. `last` is a word that no blank has ended.
+fn only_agrees(words: &[String], last: &str) -> bool {
+    let words = words
+        .iter()
+        .map(String::as_str)
+        .chain((!last.is_empty()).then_some(last));
+    let words = Vec::from_iter(words.take(3).map(str::to_ascii_lowercase));
+    matches!(
+        Vec::from_iter(words.iter().map(String::as_str))[..],
+        ["yes"] | ["yes" | "echo", "y" | "yes"]
+    )
 }
 
 impl Splitter<'_> {
@@ -143,9 +162,31 @@ mod tests {
     }
 
     #[test]
+    fn a_piped_yes_is_no_part_of_the_command() {
+        for line in ["yes | a b", "yes|a b", "echo 'Y' | a b", "yes y |a b"] {
+            let split = split(line).next().unwrap();
+            assert!(
+                split.words == ["a", "b"] && split.needs_shell.is_none(),
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
     fn what_a_shell_would_act_on_is_flagged() {
         for line in [
-            "a $U", "a \"$U\"", "a `id`", "a | b", "a && b", "a; b", "a > f", "a n{1,2}", "a &",
+            "a $U",
+            "a \"$U\"",
+            "a `id`",
+            "a | b",
+            "a && b",
+            "a; b",
+            "a > f",
+            "a n{1,2}",
+            "a &",
+            "echo n | a",
+            "yes || a",
+            "yes | a | b",
         ] {
             assert!(split(line).next().unwrap().needs_shell.is_some(), "{line}");
         }

@@ -1,19 +1,32 @@
 //! A table of records: an edited `show assoc -p` or `show qos -p`, or a spreadsheet's CSV or TSV.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::cells::Cell;
+use super::cells::{Cell, Setting};
+use super::decode::{MAX_RECORDS, too_many};
 use super::rows;
 use super::table_header::{Column, Header};
 use crate::finding::{Code, Finding, Place};
-use crate::model::{Entity, Kind, Name, Selector};
+use crate::model::{Entity, Key, Kind, Name, RecordId, Selector, Value};
 use crate::text::quoted;
 
 pub struct Table {
     header: Header,
     pub rows: Vec<Row>,
     pub faults: Vec<Finding>,
+    /// The latest changes to its accounts, newest first. It may have been exported before them.
+    pub history: Vec<Former>,
 }
+
+/// The own values that one journal entry replaced.
+pub struct Former {
+    pub entry: u64,
+    pub values: Vec<(RecordId, Key, Option<Value>)>,
+}
+
+/// Each costs one more reading of the table.
+const MAX_HISTORY: usize = 8;
 
 pub struct Row {
     pub place: Place,
@@ -35,17 +48,38 @@ impl Table {
             faults: header.faults(&header_place),
             header,
             rows: Vec::new(),
+            history: Vec::new(),
         };
         let body_start: usize = text
             .split_inclusive('\n')
             .take(table.header.line)
             .map(str::len)
             .sum();
-        for rows::Row { line, cells } in rows::read(&text[body_start..], table.header.delimiter) {
+        for rows::Row {
+            line,
+            cells,
+            has_open_quote,
+        } in rows::read(&text[body_start..], table.header.delimiter)
+        {
+            let place = Place::new(file, table.header.line + line);
+            if has_open_quote {
+                let why = "a quote is not closed in this row, and would take in the rows below";
+                let help = "close it; inside a quoted cell, a quote is written twice";
+                table.faults.push(
+                    Finding::new(Code::BadInput, why)
+                        .help(help)
+                        .at(Some(&place)),
+                );
+                continue;
+            }
             if table.holds_no_record(&cells) {
                 continue;
             }
-            let place = Place::new(file, table.header.line + line);
+            if table.rows.len() == MAX_RECORDS {
+                table.rows.clear();
+                table.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
+                break;
+            }
             match table
                 .check_width(&cells)
                 .and_then(|()| table.selector(&cells))
@@ -75,6 +109,58 @@ impl Table {
 
     pub fn columns(&self) -> &[Column] {
         &self.header.columns
+    }
+
+    /// What `--allow unapplied-edit` has always meant.
+    pub fn keep_only_limits(&mut self) {
+        let others = self
+            .header
+            .columns
+            .iter_mut()
+            .filter(|it| it.attribute().is_some());
+        others.for_each(|column| *column = Column::Spared);
+    }
+
+    /// `show` prints an account's values in the rows below it too.
+    pub fn may_repeat_inherited(&self) -> bool {
+        self.rows.len() > 1
+            && self
+                .rows
+                .iter()
+                .any(|row| row.selector.entity == Entity::Account)
+    }
+
+    pub fn take_history(&mut self, newest_first: impl Iterator<Item = Former>) {
+        let accounts = self
+            .rows
+            .iter()
+            .filter(|row| row.selector.entity == Entity::Account);
+        let accounts: HashSet<&Name> = accounts.flat_map(|row| &row.selector.names).collect();
+        let of_accounts = newest_first.filter(|it| {
+            it.values
+                .iter()
+                .any(|(id, ..)| accounts.contains(id.name()))
+        });
+        self.history = of_accounts.take(MAX_HISTORY).collect();
+    }
+
+    /// The row's cells with a key that is no limit.
+    pub fn settings<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = (Column, Setting<'a>)> {
+        let cells = self
+            .header
+            .columns
+            .iter()
+            .zip(&row.cells)
+            .filter(|(_, text)| !text.is_empty());
+        cells.filter_map(|(column, text)| {
+            Some((
+                *column,
+                Setting {
+                    attribute: column.attribute()?,
+                    text,
+                },
+            ))
+        })
     }
 
     /// The row's limits.
@@ -192,7 +278,7 @@ impl Table {
             if *column == Column::Unknown && self.rows.iter().any(|row| !row.cell(at).is_empty()) {
                 let title = quoted(&self.header.titles[at]);
                 let why = format!(
-                    "column {} ({title}) is no limit, and is not applied",
+                    "column {} ({title}) names no key, and is not applied",
                     at + 1
                 );
                 self.faults

@@ -31,6 +31,9 @@ const OTHER_TITLES: &[(&str, &[&str])] = &[
     ("maxsubmitjobspa", &["maxsubmitpa"]),
 ];
 
+/// The same, but in a spreadsheet these are more likely its own.
+const SHOWN_TITLES: &[(&str, &[&str])] = &[("adminlevel", &["admin"]), ("organization", &["org"])];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Column {
     Cluster,
@@ -40,42 +43,50 @@ pub enum Column {
     /// The name of a QOS.
     Name,
     Limit(LimitKeyword),
-    /// Compared, and not applied.
     Other(Attribute),
-    /// One of Slurm's ids, by its `format=` name. Compared too.
-    Id(&'static str),
+    /// `show user` prints the local cluster's, whatever cluster the row is about.
+    LocalDefaultAccount,
+    /// Slurm's ids, which can only be compared.
+    Id,
+    ParentId,
+    /// The caller has asked to leave it alone.
+    Spared,
     /// Looks like a limit, and is none of this table.
     Misspelt,
     Unknown,
 }
 
 impl Column {
-    /// The `format=` name of a column that is only compared.
-    pub fn compared(self) -> Option<&'static str> {
+    /// Of a column with a key that is no limit.
+    pub fn attribute(self) -> Option<Attribute> {
         match self {
-            Self::Other(attribute) => Some(attribute.row().column),
-            Self::Id(name) => Some(name),
+            Self::Other(attribute) => Some(attribute),
+            Self::LocalDefaultAccount => Some(Attribute::DefaultAccount),
             _ => None,
         }
     }
 
     pub fn has_values(self) -> bool {
-        matches!(self, Self::Limit(_) | Self::Other(_) | Self::Id(_))
+        matches!(self, Self::Limit(_) | Self::Id | Self::ParentId) || self.attribute().is_some()
     }
 
     fn titled(title: &str, kind: Kind) -> Self {
-        let mut others = Attribute::of(kind).filter(|attribute| !attribute.is_limit());
-        // `show assoc` prints no Comment unasked, so a column of that name is the spreadsheet's own.
-        if let Some(attribute) =
-            others.find(|it| it.name().eq_ignore_ascii_case(title) && *it != Attribute::Comment)
-        {
+        let kinds: &[Kind] = match kind {
+            Kind::Qos => &[Kind::Qos],
+            _ => &[Kind::Association, Kind::User, Kind::Account, Kind::Cluster],
+        };
+        // `show` lists a coordinator's own rights together with those that follow from them.
+        let mut others = (kinds.iter().flat_map(|kind| Attribute::of(*kind)))
+            .filter(|it| !it.is_limit() && *it != Attribute::Coordinator);
+        if let Some(attribute) = others.find(|it| it.name().eq_ignore_ascii_case(title)) {
             return Self::Other(attribute);
         }
         let (entity, key) = match (kind, title) {
-            (_, "id") => return Self::Id("ID"),
+            (_, "id") => return Self::Id,
             (Kind::Qos, "name" | "qos") => return Self::Name,
             (Kind::Qos, _) => (Entity::Qos, title),
-            (_, "parentid") => return Self::Id("ParentID"),
+            (_, "parentid") => return Self::ParentId,
+            (_, "defacct") => return Self::LocalDefaultAccount,
             (_, "cluster") => return Self::Cluster,
             (_, "account") => return Self::Account,
             (_, "user") => return Self::User,
@@ -108,7 +119,10 @@ impl Header {
             .iter()
             .map(|title| trimmed(title.trim_matches(['#', '"'])).to_owned())
             .collect();
-        let names: Vec<String> = titles.iter().map(|title| usual_name(title)).collect();
+        let names: Vec<String> = titles
+            .iter()
+            .map(|title| usual_name(title, delimiter))
+            .collect();
         let of_assocs = names
             .iter()
             .any(|name| ["account", "user", "cluster", "partition"].contains(&name.as_str()));
@@ -171,12 +185,13 @@ impl Header {
     }
 }
 
-fn usual_name(title: &str) -> String {
+fn usual_name(title: &str, delimiter: u8) -> String {
     let name = title
         .replace(|c| is_blank(c) || "_-".contains(c), "")
         .to_lowercase();
     let usual = OTHER_TITLES
         .iter()
+        .chain(SHOWN_TITLES.iter().filter(|_| delimiter == b'|'))
         .find(|(_, others)| others.contains(&name.as_str()));
     usual.map_or(name, |(usual, _)| (*usual).to_owned())
 }
@@ -187,6 +202,7 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
         .lines()
         .zip(1..)
         .filter(|(line, _)| line.contains(char::is_alphanumeric) || line.contains("--"));
+    let mut titles = "";
     for (line, number) in lines.take(MAX_LINES_ABOVE) {
         if let Some(header) = DELIMITERS
             .iter()
@@ -204,12 +220,27 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
                 .all(|word| word.len() > 3 && word.bytes().all(|byte| byte == b'-'))
         {
             let why = "this is sacctmgr's fixed-width output, which cuts long values short";
-            let finding = Finding::new(Code::BadInput, why)
-                .help("export it again with sacctmgr -p show assoc");
+            let finding = Finding::new(Code::BadInput, why).help(format!(
+                "export it again with sacctmgr -p show {}",
+                shown_object(titles)
+            ));
             return Err(finding.at(Some(&Place::new(file, number))).into());
         }
+        titles = line;
     }
     Ok(None)
+}
+
+/// The word after the `show` that prints these fixed-width titles.
+fn shown_object(titles: &str) -> &'static str {
+    let has = |title: &str| titles.split_whitespace().any(|it| it == title);
+    match (has("Account"), has("User"), has("Cluster")) {
+        _ if has("Name") && !has("Par") => "qos",
+        (true, false, false) => "account",
+        (false, true, false) => "user",
+        (false, false, true) => "cluster",
+        _ => "assoc",
+    }
 }
 
 /// An export may have the `show` that made it above its header.

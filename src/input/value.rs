@@ -3,7 +3,7 @@
 use super::action::{Assignment, Op, SetEdit};
 use super::amount;
 use super::word::{Operator, unquoted};
-use crate::finding::Code;
+use crate::finding::{Code, Finding};
 use crate::model::{Attribute, Members, Name, Names, Shape, Value, shown};
 use crate::text::{nearest, only, quoted, starts_with_ignoring_case};
 
@@ -20,6 +20,12 @@ pub struct Misread {
     pub repair: Option<String>,
     /// It is like no word that we know, so a newer Slurm may have it.
     pub may_be_newer: bool,
+}
+
+impl Misread {
+    pub fn finding(&self) -> Finding {
+        Finding::new(self.code, &self.why).help(&self.help)
+    }
 }
 
 type Read<T> = Result<T, Box<Misread>>;

@@ -7,6 +7,7 @@ use super::format::{
     Stored,
 };
 use crate::finding::Finding;
+use crate::input::table::Former;
 use crate::model::{Key, Name, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Proposal};
 use crate::plan::{Difference, Existence, Plan, Unplanned, Update};
@@ -47,6 +48,20 @@ impl Entry {
     pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
         let late = self.ending.iter().flat_map(|ending| &ending.findings);
         self.intent.findings.iter().chain(late)
+    }
+
+    /// What it replaced on accounts, from which others inherit.
+    pub fn former_values(&self) -> Former {
+        let of_accounts = self
+            .traces()
+            .into_iter()
+            .filter(|((id, _), trace)| id.is_account_assoc() && trace.stored != trace.before);
+        Former {
+            entry: self.id,
+            values: of_accounts
+                .map(|((id, key), trace)| (id, key, trace.before))
+                .collect(),
+        }
     }
 
     pub fn traces(&self) -> BTreeMap<(RecordId, Key), Trace> {

@@ -63,8 +63,10 @@ attributes! {
     MaxSubmitJobs = limit(ON_ASSOC, Count, "queued and running jobs per user");
     MaxJobsPU = limit(ON_QOS, Count, "running jobs per user").sum(Sum::PerUser);
     MaxJobsPA = limit(ON_QOS, Count, "running jobs per account").sum(Sum::PerAccount);
-    MaxJobsAccruePU = limit(ON_QOS, Count, "jobs gaining age per user").sum(Sum::PerUser);
-    MaxJobsAccruePA = limit(ON_QOS, Count, "jobs gaining age per account").sum(Sum::PerAccount);
+    MaxJobsAccruePU = limit(ON_QOS, Count, "jobs gaining age per user").sum(Sum::PerUser)
+        .added_since(21, 8);
+    MaxJobsAccruePA = limit(ON_QOS, Count, "jobs gaining age per account").sum(Sum::PerAccount)
+        .added_since(21, 8);
     MaxSubmitJobsPU = limit(ON_QOS, Count, "queued and running jobs per user").sum(Sum::PerUser);
     MaxSubmitJobsPA = limit(ON_QOS, Count, "queued and running jobs per account").sum(Sum::PerAccount);
     GrpWall = limit(ON_BOTH, Minutes, "run time of all jobs ever").sum(Sum::Subtree);
@@ -93,9 +95,8 @@ attributes! {
     Classification = other(&[Cluster], OneOf(CLASSES), "the kind of machine").never_cleared();
 
     QosPriority = other(ON_QOS, Count, "added to a job's priority").named("Priority").default(0);
-    // `add qos` on 20.11 drops this one.
     QosMinPrioThresh = other(ON_QOS, Count, "least priority to reserve nodes")
-        .named("MinPrioThresh").own_call();
+        .named("MinPrioThresh").added_since(21, 8);
     QosFlags = other(ON_QOS, SetOf(Words(QOS_FLAGS)), "options of the QOS").named("Flags");
     Preempt = other(ON_QOS, SetOf(Names(Qos)), "the QOS that it can preempt")
         .cleared_by("").own_call();
@@ -139,6 +140,8 @@ pub struct Row {
     /// sacctmgr mishandles it beside other keys, or in an `add`.
     pub needs_own_call: bool,
     pub since: Release,
+    /// Before it, `add` drops the value.
+    pub added_since: Release,
     pub about: &'static str,
 }
 
@@ -156,6 +159,7 @@ const fn other(kinds: &'static [Kind], shape: Shape, about: &'static str) -> Row
         default: None,
         needs_own_call: false,
         since: Release::OLDEST,
+        added_since: Release::OLDEST,
         about,
     }
 }
@@ -216,6 +220,11 @@ impl Row {
 
     const fn since(mut self, year: u8, month: u8) -> Self {
         self.since = Release(year, month);
+        self
+    }
+
+    const fn added_since(mut self, year: u8, month: u8) -> Self {
+        self.added_since = Release(year, month);
         self
     }
 

@@ -1,10 +1,10 @@
 //! What a record has from those above it. Nothing else works this out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::iter;
 
 use super::attribute::Attribute;
-use super::id::RecordId;
+use super::id::{AssocId, RecordId};
 use super::key::Key;
 use super::name::Name;
 use super::qos_list;
@@ -80,6 +80,21 @@ impl Snapshot {
             last
         })
         .take(MAX_DEPTH)
+    }
+
+    /// The same, if these accounts had these parents. The records need not exist.
+    pub fn lineage_with(
+        &self,
+        id: &RecordId,
+        parents: &HashMap<RecordId, RecordId>,
+    ) -> impl Iterator<Item = RecordId> {
+        let lineage = iter::successors(Some(id.clone()), |id| match id.assoc()? {
+            assoc if assoc.is_user() => {
+                Some(AssocId::of_account(&assoc.cluster, &assoc.account).into())
+            }
+            _ => (parents.get(id).cloned()).or_else(|| self.get(id)?.parent_of(id)),
+        });
+        lineage.take(MAX_DEPTH)
     }
 
     /// The part of the lineage that `show` draws on. It gives no ancestor's Grp limit.

@@ -60,6 +60,12 @@ impl Record {
         self.members(Attribute::QosFlags).contains(&Name::new(flag))
     }
 
+    /// Those in its lists, and its default.
+    pub fn named_qos(&self) -> impl Iterator<Item = RecordId> {
+        let named = self.own.iter().flat_map(|(key, value)| key.named_in(value));
+        named.filter(RecordId::is_qos)
+    }
+
     /// The association above this record, whose own id is `id`.
     pub fn parent_of(&self, id: &RecordId) -> Option<RecordId> {
         let assoc = id.assoc()?;

@@ -30,22 +30,15 @@ pub struct Scope {
     pub attributes: BTreeSet<Attribute>,
     /// Limits that must be known to the megabyte.
     pub exact: BTreeSet<Key>,
+    pub all_exact: bool,
     /// The lineages of the associations, as slurmdbd holds them.
     pub lineages: bool,
     /// Beside these, the users with a name like theirs.
     pub deleted_users: Names,
-    pub shown: Option<ShownColumns>,
     /// A cluster whose `dump` is wanted.
     pub dump: Option<Name>,
     /// The whole TRES list: to read keys that `exact` lacks, or to suggest one.
     pub all_tres: bool,
-}
-
-/// Columns to read as plain `show` prints them, inherited values included.
-#[derive(Clone, Debug)]
-pub struct ShownColumns {
-    pub kind: Kind,
-    pub columns: Vec<&'static str>,
 }
 
 impl Scope {
@@ -70,9 +63,7 @@ impl Scope {
     pub fn add_all_values(&mut self) {
         self.attributes
             .extend(Attribute::ALL.iter().filter(|it| !it.is_limit()));
-        let lists = Attribute::limits().filter(|limit| limit.shape().has_tres());
-        self.exact
-            .extend(lists.map(|limit| Key::of_tres(limit, "mem")));
+        self.all_exact = true;
     }
 
     /// The associations of these users: in these accounts or, with none, anywhere.
@@ -145,6 +136,10 @@ impl Scope {
     /// Whether the user's own record was asked for.
     pub fn has_user(&self, user: &Name) -> bool {
         self.kinds.contains(&Kind::User) && (self.all_users || self.users.contains(user))
+    }
+
+    pub fn is_exact(&self, key: &Key) -> bool {
+        self.all_exact || self.exact.contains(key)
     }
 
     /// Whether the attribute was read, of the records that were.

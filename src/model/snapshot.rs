@@ -38,8 +38,6 @@ pub struct Snapshot {
     pub tracked: BTreeMap<Name, Vec<Tres>>,
     /// The lineages that slurmdbd holds, where they do not fit the tree. Under `Scope::lineages`.
     pub stale_lineages: HashMap<RecordId, String>,
-    /// The cells of `Scope::shown`.
-    pub shown: HashMap<RecordId, Vec<String>>,
     /// The text of `Scope::dump`.
     pub dump: String,
 }

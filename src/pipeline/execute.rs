@@ -243,6 +243,8 @@ fn complaint(slot: &Slot, outcome: Outcome) -> Option<Finding> {
             "a write hangs when slurmctld does not answer; check that it has the change with \
              scontrol show assoc_mgr",
         )
+    } else if sent.said.contains("Preemption loop") {
+        finding.help("an old slurmdbd remembers a Preempt list that was emptied: restart it, and run this again")
     } else if sent.was_denied() {
         finding.help("this takes a Slurm operator, or a coordinator of every account that is hit")
     } else {

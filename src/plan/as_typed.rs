@@ -81,7 +81,7 @@ fn misreads_add(command: &Command, state: &Snapshot) -> bool {
                 edit.start.is_none()
                     && (it.key.shape() != Shape::QosList || *entity == Entity::Cluster)
             }
-            _ => it.key.attribute == Attribute::QosMinPrioThresh && state.is_before(Release(21, 8)),
+            _ => state.is_before(it.key.attribute.row().added_since),
         })
 }
 

@@ -56,7 +56,7 @@ fn is_edited(plan: &Plan, id: &RecordId) -> bool {
 }
 
 /// The default in force, if the list in force lacks it.
-fn outside<'a>(state: &'a Snapshot, id: &RecordId) -> Option<&'a Name> {
+pub fn outside<'a>(state: &'a Snapshot, id: &RecordId) -> Option<&'a Name> {
     let default = state
         .in_force(id, &Attribute::DefaultQOS.into())?
         .value

@@ -1,14 +1,11 @@
 //! The fewest deletes that take away just what a stage deletes.
 
 use std::collections::HashMap;
-use std::iter;
 
 use super::delete_faults::{FORGET_SUB_ACCOUNTS, KEEP_DEFAULT_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
 use super::stage::{Origin, Stage};
 use super::task::{Extent, Phase, Task, Work};
-use crate::model::{
-    AssocId, Attribute, Key, MAX_DEPTH, Name, Record, RecordId, Settings, Snapshot, Value,
-};
+use crate::model::{AssocId, Attribute, Key, Name, Record, RecordId, Settings, Snapshot, Value};
 
 pub struct Deletions<'a> {
     stage: &'a Stage,
@@ -82,10 +79,8 @@ impl<'a> Deletions<'a> {
     /// Whether an account's association goes because an account at or above it is deleted by
     /// name, or the whole cluster. Slurm takes another way for those.
     fn goes_with_whole_record(&self, id: &RecordId) -> bool {
-        let lineage = iter::successors(Some(id.clone()), |id| {
-            self.stage.at_start(id, self.state)?.parent_of(id)
-        });
-        let mut going = lineage.take(MAX_DEPTH).take_while(|id| self.is_deleted(id));
+        let lineage = self.stage.lineage_at_start(id, self.state);
+        let mut going = lineage.take_while(|id| self.is_deleted(id));
         going.any(|id| {
             id.assoc().is_some_and(|it| {
                 self.is_deleted(&it.owner())

@@ -13,17 +13,20 @@ use super::merge::{Merged, merge};
 use super::planned::{Plan, Target};
 use super::requests::{Request, Source};
 use super::schedule::tasks;
-use super::simulate::{MAX_CREATED, Miss, Step, simulate, unconditional};
+use super::simulate::{Miss, Step, simulate, unconditional};
 use super::stage::{Origin, Stage};
 use super::suggest::suggest;
 use super::unset::LeftUnset;
 use crate::finding::{Code, Finding, Place};
-use crate::input::Spellings;
+use crate::input::{MAX_RECORDS, Spellings, too_many};
 use crate::model::{Name, RecordId, Snapshot};
 use crate::text::shell_line;
 
 /// Past this many, a batch is the wrong file, and more would only cost memory.
 const MAX_FINDINGS: usize = 200_000;
+
+/// Enough for a file that names each record, and then its user.
+const MAX_HITS: usize = 4 * MAX_RECORDS;
 
 pub struct Planned {
     pub plan: Plan,
@@ -31,12 +34,12 @@ pub struct Planned {
 }
 
 pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
-    let mut planner = Planner::new(&snapshot);
+    let mut planner = Planner::new(&snapshot, source.is_unordered());
     let mut findings = Vec::new();
     let mut left_unset = LeftUnset::default();
     let mut typed = None;
     let mut is_link = false;
-    let mut created = 0;
+    let (mut created, mut hits) = (0, 0);
     if let Source::Undo(reversal) = source {
         planner.spellings.extend(&reversal.spellings);
     }
@@ -45,8 +48,21 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
         created += (step.changes.iter())
             .filter(|change| matches!(change, Change::Create(RecordId::Assoc(_), _)))
             .count();
-        if created > MAX_CREATED {
-            return too_large(&snapshot, request.place.as_ref());
+        hits += step.hits;
+        let excess = match (created > MAX_RECORDS, hits > MAX_HITS) {
+            (true, _) => Some(too_many("creates", MAX_RECORDS, "associations")),
+            (_, true) => Some(too_many(
+                "modifies",
+                MAX_HITS,
+                "records, counting each line's anew",
+            )),
+            _ => None,
+        };
+        if let Some(fault) = excess {
+            return Planned {
+                plan: Planner::new(&snapshot, false).finish(),
+                findings: vec![fault.at(request.place.as_ref())],
+            };
         }
         left_unset.take(&request, &mut step);
         is_link |= request.manner == Manner::Link;
@@ -125,14 +141,6 @@ fn left_in_place(finding: Finding) -> Finding {
     }
 }
 
-fn too_large(snapshot: &Snapshot, place: Option<&Place>) -> Planned {
-    let why = format!("one batch creates at most {MAX_CREATED} associations");
-    Planned {
-        plan: Planner::new(snapshot).finish(),
-        findings: vec![Finding::new(Code::BadInput, why).help("split it").at(place)],
-    }
-}
-
 /// The findings that need no Slurm.
 pub fn check(source: &Source) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -188,11 +196,11 @@ struct Deletion {
 }
 
 impl Planner {
-    fn new(snapshot: &Snapshot) -> Self {
+    fn new(snapshot: &Snapshot, is_unordered: bool) -> Self {
         Self {
             before: snapshot.clone(),
             state: snapshot.clone(),
-            stage: Stage::default(),
+            stage: Stage::new(is_unordered),
             renames: Vec::new(),
             targets: BTreeMap::new(),
             replaced: HashSet::new(),
@@ -308,7 +316,8 @@ impl Planner {
 
     /// `add_words` go into each call that creates records.
     fn end_stage(&mut self, add_words: &[String]) {
-        let stage = mem::take(&mut self.stage);
+        let next = Stage::new(self.stage.is_unordered);
+        let stage = mem::replace(&mut self.stage, next);
         let first = self.calls.len();
         for Merged { calls, ids } in merge(&tasks(&stage, &self.state), &stage, &self.state) {
             let mut deleted: Option<Arc<[RecordId]>> = None;

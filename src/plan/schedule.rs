@@ -1,26 +1,49 @@
 //! The net difference of a stage, as tasks in an order that Slurm accepts.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::change::{Change, Update};
 use super::delete_faults::{CORRUPT_QOS_LISTS, KEEP_PREEMPT};
 use super::deletions::Deletions;
-use super::simulate::new_record;
+use super::lifting;
+use super::simulate::{new_record, victims};
 use super::stage::{Stage, Touch};
-use super::task::{Phase, Task, Work};
+use super::task::{Phase, Task, TreeStep, Work};
 use crate::model::{
     AssocId, Attribute, Name, Record, RecordId, Settings, Snapshot, Value, qos_list,
 };
 
 /// `state` is what the stage leaves.
 pub fn tasks<'a>(stage: &'a Stage, state: &'a Snapshot) -> Vec<Task<'a>> {
+    let mut lifted = BTreeSet::new();
+    loop {
+        let tasks = tasks_lifting(stage, state, &lifted);
+        let count = lifted.len();
+        // What hidden accounts allow is not known.
+        if stage.is_unordered && !state.private {
+            lifted.extend(lifting::in_the_way(&tasks, stage, state));
+        }
+        if lifted.len() == count {
+            return tasks;
+        }
+    }
+}
+
+fn tasks_lifting<'a>(
+    stage: &'a Stage,
+    state: &'a Snapshot,
+    lifted: &BTreeSet<RecordId>,
+) -> Vec<Task<'a>> {
     let deleted = stage.touched.keys().filter(|id| !state.contains(id));
     let mut schedule = Schedule {
         stage,
         state,
         deleted: deleted.cloned().collect(),
+        lifted: lifted.clone(),
         tasks: Vec::new(),
     };
+    lifted.iter().for_each(|id| schedule.lift(id));
     let deletions = Deletions::new(stage, state);
     for (id, touch) in &stage.touched {
         match Change::between(id, touch.start.as_ref(), state.shared(id)) {
@@ -60,6 +83,8 @@ struct Schedule<'a> {
     stage: &'a Stage,
     state: &'a Snapshot,
     deleted: BTreeSet<RecordId>,
+    /// Their DefaultQOS is cleared first, and set last.
+    lifted: BTreeSet<RecordId>,
     tasks: Vec<Task<'a>>,
 }
 
@@ -76,7 +101,64 @@ impl<'a> Schedule<'a> {
     }
 
     fn tree_phase(&self, id: &RecordId) -> Phase {
-        Phase::Tree(self.state.lineage(id).count())
+        Phase::Tree(self.state.lineage(id).count(), TreeStep::AddOrMove)
+    }
+
+    /// That of a call which must not wait for the other edits, if this is one.
+    fn own_phase(&self, id: &RecordId, updates: &[Update]) -> Option<Phase> {
+        updates
+            .iter()
+            .find_map(|update| match update.key.attribute {
+                Attribute::Parent => Some(self.tree_phase(id)),
+                Attribute::Preempt => Some(Phase::Preempt(
+                    victims(id.name(), |qos| self.state.get(qos)).len(),
+                )),
+                Attribute::QOS | Attribute::DefaultQOS
+                    if self.stage.is_unordered && id.is_account_assoc() =>
+                {
+                    Some(Phase::Tree(self.state.lineage(id).count(), TreeStep::List))
+                }
+                _ => None,
+            })
+    }
+
+    fn lift(&mut self, id: &RecordId) {
+        let (stage, state) = (self.stage, self.state);
+        let touched = stage.touched.get_key_value(id).map(|(id, _)| id);
+        let (Some(id), Some(touch)) = (
+            touched.or(state.entry(id).map(|(id, _)| id)),
+            stage.touched.get(id).or(stage.touched.values().next()),
+        ) else {
+            return;
+        };
+        let mut set = |phase: Phase, default: Option<&Value>| {
+            let settings = Settings::from_iter([(Attribute::DefaultQOS.into(), default.cloned())]);
+            self.tasks.push(Task {
+                id,
+                phase,
+                work: Work::Modify(vec![settings]),
+                origin: &touch.first,
+            });
+        };
+        if stage
+            .at_start(id, state)
+            .is_some_and(|it| it.get(Attribute::DefaultQOS).is_some())
+        {
+            set(
+                Phase::LiftDefaults(stage.lineage_at_start(id, state).count()),
+                None,
+            );
+        }
+        if let Some(default) = state.get(id).and_then(|it| it.get(Attribute::DefaultQOS)) {
+            set(
+                Phase::RestoreDefaults(Reverse(state.lineage(id).count())),
+                Some(default),
+            );
+        }
+    }
+
+    fn is_lifted(&self, id: &RecordId, update: &Update) -> bool {
+        update.key.attribute == Attribute::DefaultQOS && self.lifted.contains(id)
     }
 
     fn create(&mut self, id: &'a RecordId, touch: &'a Touch, record: &Record) {
@@ -138,8 +220,12 @@ impl<'a> Schedule<'a> {
     ) -> (Vec<Update>, Vec<Update>) {
         Update::between(&new_record(id, parent, self.state), record)
             .into_iter()
+            .filter(|update| !self.is_lifted(id, update))
             .partition(|update| {
-                update.after.is_some() && !update.key.attribute.row().needs_own_call
+                let row = update.key.attribute.row();
+                update.after.is_some()
+                    && !row.needs_own_call
+                    && !self.state.is_before(row.added_since)
             })
     }
 
@@ -172,7 +258,7 @@ impl<'a> Schedule<'a> {
         mut updates: Vec<Update>,
         phase: Phase,
     ) {
-        updates.retain(|update| !self.is_side_effect(id, update));
+        updates.retain(|update| !self.is_side_effect(id, update) && !self.is_lifted(id, update));
         for rights in
             updates.extract_if(.., |update| update.key.attribute == Attribute::Coordinator)
         {
@@ -190,10 +276,9 @@ impl<'a> Schedule<'a> {
             .chain([together])
             .filter(|it| !it.is_empty())
         {
-            let is_move = updates[0].key.attribute == Attribute::Parent;
             self.tasks.push(Task {
                 id,
-                phase: if is_move { self.tree_phase(id) } else { phase },
+                phase: self.own_phase(id, &updates).unwrap_or(phase),
                 work: Work::Modify(self.calls_for(id, updates)),
                 origin: touch.first_other.as_ref().unwrap_or(&touch.first),
             });
@@ -279,9 +364,10 @@ impl<'a> Schedule<'a> {
         }
         // The default must not stand outside the list, even for a moment.
         let mut clear = Settings::from_iter([(key, None)]);
-        if self
-            .at_start(id)
-            .is_some_and(|record| record.get(Attribute::DefaultQOS).is_some())
+        if !self.lifted.contains(id)
+            && self
+                .at_start(id)
+                .is_some_and(|record| record.get(Attribute::DefaultQOS).is_some())
         {
             let default = self
                 .state
@@ -377,6 +463,19 @@ mod tests {
             [
                 "add qos name=fast",
                 "modify qos where name=fast set Preempt=normal"
+            ]
+        );
+    }
+
+    #[test]
+    fn so_does_what_an_old_add_drops() {
+        assert_eq!(
+            TestSite::seeded()
+                .on_release(20, 11)
+                .calls("add qos fast GrpJobs=1 MaxJobsAccruePU=2"),
+            [
+                "add qos name=fast GrpJobs=1",
+                "modify qos where name=fast set MaxJobsAccruePU=2"
             ]
         );
     }

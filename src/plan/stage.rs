@@ -1,11 +1,12 @@
 //! A run of requests whose net difference can be sent in place of them.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::sync::Arc;
 
 use super::change::Change;
 use crate::finding::Place;
-use crate::model::{Attribute, Record, RecordId, Snapshot};
+use crate::model::{Attribute, MAX_DEPTH, Record, RecordId, Snapshot};
 
 /// The request that asked for something.
 #[derive(Clone, Debug)]
@@ -28,9 +29,18 @@ pub struct Stage {
     pub touched: BTreeMap<RecordId, Touch>,
     /// The QOS that some account allows its members have changed.
     has_account_list_edit: bool,
+    /// Its requests describe a state, so their order says nothing about one that Slurm accepts.
+    pub is_unordered: bool,
 }
 
 impl Stage {
+    pub fn new(is_unordered: bool) -> Self {
+        Self {
+            is_unordered,
+            ..Self::default()
+        }
+    }
+
     /// Whether the net difference would hide something that Slurm has to see.
     pub fn must_end_before(&self, change: &Change) -> bool {
         let touch = change.id().and_then(|id| self.touched.get(id));
@@ -43,8 +53,9 @@ impl Stage {
             Change::Create(..) | Change::Update(..) => {
                 change.updates().iter().any(|update| {
                     // Slurm checks each default against the list of that moment.
-                    let needs_list =
-                        self.has_account_list_edit && update.key.attribute == Attribute::DefaultQOS;
+                    let needs_list = self.has_account_list_edit
+                        && !self.is_unordered
+                        && update.key.attribute == Attribute::DefaultQOS;
                     // Only a deletion takes a default account away, and it must find the one that was set.
                     let loses_new_default =
                         update.key.cluster().is_some() && update.after.is_none() && touch.is_some();
@@ -60,6 +71,30 @@ impl Stage {
             Some(touch) => touch.start.as_deref(),
             None => state.get(id),
         }
+    }
+
+    /// The record, then the ancestors that it had.
+    pub fn lineage_at_start(
+        &self,
+        id: &RecordId,
+        state: &Snapshot,
+    ) -> impl Iterator<Item = RecordId> {
+        iter::successors(Some(id.clone()), move |id| {
+            self.at_start(id, state)?.parent_of(id)
+        })
+        .take(MAX_DEPTH)
+    }
+
+    /// All records at its start.
+    pub fn start(&self, state: &Snapshot) -> Snapshot {
+        let mut start = state.clone();
+        for (id, touch) in &self.touched {
+            match &touch.start {
+                Some(record) => start.insert(id.clone(), record.clone()),
+                None => drop(start.remove(id)),
+            }
+        }
+        start
     }
 
     /// Notes a change that is about to be applied to `state`.

@@ -1,5 +1,7 @@
 //! What one record needs done, and when.
 
+use std::cmp::Reverse;
+
 use super::stage::Origin;
 use crate::model::{Key, Names, RecordId, Settings};
 
@@ -8,13 +10,17 @@ use crate::model::{Key, Names, RecordId, Settings};
 pub enum Phase {
     AddQos,
     AddClusters,
-    /// Adds and moves accounts, by their final depth. Then no move can make a loop.
-    Tree(usize),
+    /// From the top down, so that none uncovers another.
+    LiftDefaults(usize),
+    /// Accounts, by their final depth. Then no move can make a loop.
+    Tree(usize, TreeStep),
     /// A user's first association on a cluster becomes the default there.
     AddDefaults,
     AddUsers,
     /// A new default account marks all of the user's associations in it, and those may then not go.
     DeleteBeforeDefaults,
+    /// By how many QOS each can preempt in the end. Then no list can make a loop.
+    Preempt(usize),
     Modify,
     /// Slurm lets a default association go only as the last.
     DeleteUsers,
@@ -22,6 +28,14 @@ pub enum Phase {
     DeleteAccounts,
     DeleteClusters,
     DeleteQos,
+    RestoreDefaults(Reverse<usize>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TreeStep {
+    AddOrMove,
+    /// Its QOS list and default, which those below rely on.
+    List,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

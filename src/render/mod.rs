@@ -1,7 +1,9 @@
 //! Values to text and JSON. No I/O.
 
+mod export;
 pub mod fix;
 pub mod json;
 mod text;
 
+pub use export::export;
 pub use text::{Look, audit, diff, entry, findings, history, limits, outcome};

@@ -17,6 +17,11 @@ pub fn list(key: &str, names: &Names) -> Option<String> {
     (!names.is_empty()).then(|| format!("{key}={}", Name::join(names)))
 }
 
+/// A Latin-1 database fails the whole query for a name that it cannot hold.
+pub fn is_usable(condition: &str) -> bool {
+    condition.len() <= MAX_FILTER_BYTES && condition.is_ascii()
+}
+
 /// One for each `show assoc`.
 pub fn of_assocs(scope: &Scope) -> Vec<Conditions> {
     let mut queries: Vec<Conditions> = Vec::new();
@@ -46,10 +51,7 @@ pub fn of_assocs(scope: &Scope) -> Vec<Conditions> {
     );
     let is_too_wide = scope.subtrees.len() > MAX_SUBTREES
         || scope.subtrees.contains("root")
-        || queries
-            .iter()
-            .flatten()
-            .any(|word| word.len() > MAX_FILTER_BYTES);
+        || queries.iter().flatten().any(|word| !is_usable(word));
     if scope.all_assocs || is_too_wide {
         vec![Conditions::new()]
     } else {
@@ -60,7 +62,7 @@ pub fn of_assocs(scope: &Scope) -> Vec<Conditions> {
 /// For `show user`, and for their default associations.
 pub fn of_users(scope: &Scope) -> Conditions {
     match list("user", &scope.users) {
-        Some(users) if !scope.all_users && users.len() <= MAX_FILTER_BYTES => vec![users],
+        Some(users) if !scope.all_users && is_usable(&users) => vec![users],
         _ => Conditions::new(),
     }
 }

@@ -29,7 +29,7 @@ impl Slurm {
             words.extend(
                 users
                     .as_deref()
-                    .filter(|users| users.len() <= conditions::MAX_FILTER_BYTES),
+                    .filter(|users| conditions::is_usable(users)),
             );
             own.extend(
                 self.json_list("users", &words)

@@ -133,7 +133,7 @@ fn rounded_in(snapshot: &Snapshot) -> Vec<Rounded> {
         for key in record
             .rounded
             .iter()
-            .filter(|key| snapshot.scope.exact.contains(key))
+            .filter(|key| snapshot.scope.is_exact(key))
         {
             let tres = snapshot
                 .tres

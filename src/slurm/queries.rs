@@ -26,7 +26,6 @@ enum Part {
     /// Each user's default association on each cluster.
     Defaults(Cells),
     Lineages(Cells),
-    Shown(Cells),
     Tres(Vec<SiteTres>),
     Config(String),
     Dump(String),
@@ -101,19 +100,6 @@ impl Slurm {
             for conditions in conditions::of_assocs(scope) {
                 queries.push(Box::new(move || {
                     self.lineages(&conditions).map(Part::Lineages)
-                }));
-            }
-        }
-        if let Some(shown) = &scope.shown {
-            let all = if shown.kind == Kind::Association {
-                conditions::of_assocs(scope)
-            } else {
-                vec![Vec::new()]
-            };
-            for conditions in all {
-                queries.push(Box::new(move || {
-                    self.cells(shown.kind, &conditions, &shown.columns)
-                        .map(Part::Shown)
                 }));
             }
         }
@@ -211,7 +197,6 @@ impl Slurm {
                     add_default_accounts(&mut snapshot, &assocs);
                 }
                 Part::Lineages(cells) => lineages::add_stale(&mut snapshot, cells),
-                Part::Shown(cells) => snapshot.shown.extend(cells),
                 Part::Tres(tres) => snapshot.tres = tres,
                 Part::Config(text) => ShownConfig(&text).describe(&mut snapshot)?,
                 Part::Dump(text) => snapshot.dump = text,

@@ -27,7 +27,6 @@ const SEED: &[(&str, &str)] = &[
     ("qos/normal", "Description=default"),
     ("qos/workgroup", "GrpTRES=cpu=248,gres/gpu:a100=2"),
     ("qos/gpu_normal", "MaxTRESPU=gres/gpu=4"),
-    ("account/root", ""),
     (
         "account/science",
         "Description=science Organization=science",
@@ -119,6 +118,9 @@ impl TestSite {
             .get_mut(&id("alpha/physics/bo/short"))
             .unwrap()
             .lacks_default_mark = true;
+        let root = id("account/root");
+        site.0
+            .insert(root.clone(), plan::new_record(&root, None, &site.0));
         site
     }
 
@@ -164,6 +166,16 @@ impl TestSite {
             )),
             self.0.clone(),
         )
+    }
+
+    /// `apply`, with or without `--exact` and `--prune`.
+    pub fn applied(&self, dump: &str, exact: bool, prune: bool) -> Planned {
+        let arguments = LoadArgs {
+            strictness: input::Strictness::of_flags(exact, prune),
+            ..LoadArgs::default()
+        };
+        let dump = input::load(&arguments, dump.as_bytes()).unwrap();
+        plan::plan(&Source::Input(Input::Dump(dump)), self.0.clone())
     }
 
     /// Of an input that has no error.

@@ -62,6 +62,40 @@ fn the_page_on_automation_shows_a_real_refusal() {
 }
 
 #[test]
+fn the_page_on_a_site_in_git_runs_and_shows_a_real_export() {
+    let site = Site::private(Site::newest());
+    let page = include_str!("../../docs/site-in-git.md");
+    let blocks = |kind: &'static str| {
+        page.split(kind)
+            .skip(1)
+            .map(|it| it.split("```").next().unwrap())
+    };
+    let export = site.ours("export").stdout;
+    for part in blocks("```text\n").flat_map(|text| text.split("...\n")) {
+        assert!(export.contains(part), "{part}");
+    }
+    let start = format!(
+        "set -e; PATH=$PATH:{}\n",
+        tool("git").parent().unwrap().display()
+    );
+    site.write(
+        ".gitconfig",
+        "[user]\nname = admin\nemail = admin@example.org\n",
+    );
+    site.shell(&(start + &String::from_iter(blocks("```sh\n"))))
+        .exits(0)
+        .says("1 association and 1 user are deleted");
+    let stored = site.delta();
+    assert_eq!(
+        [
+            &stored["alpha/chem/ada MaxTRES gres/gpu"],
+            &stored["alpha/chem/dee"]
+        ],
+        ["10", "exists"]
+    );
+}
+
+#[test]
 fn the_examples_of_the_help_run() {
     let site = Site::any();
     let help = run(&mut offline("--help"), b"").exits(0).stdout;

@@ -1,6 +1,6 @@
 //! Edited exports, and spreadsheets.
 
-use crate::support::Site;
+use crate::support::{Site, delta};
 
 on_releases!(an_export_changes_just_what_was_edited);
 fn an_export_changes_just_what_was_edited(release: &str) {
@@ -93,9 +93,30 @@ fn what_is_ambiguous_is_refused_with_file_line_and_cause() {
             "t.csv:2: '1,5' is not a whole number",
         ),
         (
-            "User,MaxJobs,Share\nada,1,50\n",
-            "t.csv:2: Fairshare of user ada",
+            "User,MaxJobs,Share\nada,1,half\n",
+            "t.csv:2: Fairshare takes a whole number",
         ),
+        (
+            "User,MaxJobs,QOS\nada,1,retired\n",
+            "t.csv:2: there is no QOS 'retired'",
+        ),
+        (
+            "User,MaxJobs,ID\nada,1,999\n",
+            "t.csv:2: the id of user ada",
+        ),
+        (
+            "User,Account,MaxJobs,Notes\nada,chem,5,\"asked by PI\ncy,physics,6,\n",
+            "t.csv:2: a quote is not closed",
+        ),
+        (
+            "User,MaxJobs\nada,1\n李,1\n",
+            "t.csv:3: there is no user '李'",
+        ),
+        (
+            "Name|Priority\nlong|5\n",
+            "safe-sacctmgr add qos long Priority=5",
+        ),
+        (&site.raw("show qos"), "sacctmgr -p show qos"),
         (
             &site.raw("show assoc"),
             "t.csv:2: this is sacctmgr's fixed-width output",
@@ -107,5 +128,80 @@ fn what_is_ambiguous_is_refused_with_file_line_and_cause() {
     site.holds(&[]);
     site.piped("-y apply -", "User,MaxJobs,Remark\nada,1,new grant\n")
         .exits(0)
-        .says("('Remark') is no limit, and is not applied");
+        .says("('Remark') names no key, and is not applied");
+}
+
+on_releases!(every_column_that_names_a_key_is_applied);
+fn every_column_that_names_a_key_is_applied(release: &str) {
+    let site = site!(private, release);
+    let start = site.own_values();
+    let table = "Account;User;Cluster;Share;QOS;Def QOS;MaxJobs;AdminLevel;DefaultAccount;Description\n\
+        chem;cy;alpha;parent;;workgroup;;Operator;chem;\nchem;;alpha;50;normal, workgroup;;4;;;wet lab\n";
+    site.piped("-y apply - --allow unapplied-edit", table)
+        .exits(0);
+    site.holds(&["alpha/chem MaxJobs = 4"]);
+    let users = site
+        .raw("-P show user ada,bo")
+        .replace("ada|chem|None", "ada|chem|Operator");
+    for table in [
+        table,
+        "Name\tUsageFactor\tFlags\tGraceTime\nnormal\t0,5\tDenyOnLimit\t0:10:00\n",
+        &users,
+    ] {
+        site.piped("-y apply -", table).exits(0);
+        site.piped("apply - --dry-run --exit-code", table).exits(0);
+        site.piped("check -", table).exits(0);
+    }
+    let stored = delta(&start, &site.own_values());
+    assert_eq!(
+        Vec::from_iter(stored.iter().map(|(key, value)| format!("{key} = {value}"))),
+        [
+            "account/chem Description = wet lab",
+            "alpha/chem Fairshare = 50",
+            "alpha/chem MaxJobs = 4",
+            "alpha/chem QOS = normal,workgroup",
+            "alpha/chem/cy DefaultQOS = workgroup",
+            "alpha/chem/cy Fairshare = parent",
+            "qos/normal Flags = denyonlimit",
+            "qos/normal GraceTime = 600",
+            "qos/normal UsageFactor = 0.5",
+            "user/ada AdminLevel = operator",
+            "user/cy AdminLevel = operator",
+            "user/cy DefaultAccount alpha = chem",
+        ]
+    );
+}
+
+#[test]
+fn a_table_that_changes_an_account_can_be_applied_twice() {
+    let site = Site::any();
+    let edited = |wanted: &str, edit: fn(&str) -> String| {
+        let table = site.raw("-P show assoc");
+        let rows = table.lines().map(|row| {
+            if row.starts_with(wanted) {
+                edit(row)
+            } else {
+                row.to_owned()
+            }
+        });
+        Vec::from_iter(rows).join("\n")
+    };
+    let table = edited("alpha|physics||", |row| {
+        row.replace("cpu=128", "cpu=256")
+            .replace("normal", "normal,workgroup")
+    });
+    site.piped("-y apply -", &table).exits(0);
+    let first = site.delta();
+    site.piped("-y apply -", &table)
+        .exits(0)
+        .says("Nothing to change")
+        .says("inherited before entry 1");
+    site.piped("-y apply -", table.replace("cpu=256", "cpu=512"))
+        .exits(0);
+    site.piped("-y apply -", &table).exits(0);
+    assert_eq!(site.delta(), first);
+    // In a fresh export, the old value is an edit.
+    let table = edited("alpha|physics|cy|", |row| row.replace("cpu=256", "cpu=128"));
+    site.piped("-y apply -", table).exits(0);
+    assert_eq!(site.delta()["alpha/physics/cy MaxTRES cpu"], "128");
 }

@@ -177,7 +177,7 @@ impl Conditions {
             Ok(Op::Set(level)) => level.name().cloned(),
             Ok(_) => Some(Name::new(attribute.row().unset)),
             Err(misread) => {
-                let fault = Finding::new(misread.code, misread.why).help(misread.help);
+                let fault = misread.finding();
                 return self.faults.push(word.marked(fault));
             }
         };

@@ -1,16 +1,24 @@
-//! What an edited dump changes. None of it goes to sacctmgr's own `load`, which cannot read back
-//! what `dump` wrote.
+//! What a dump changes. None of it goes to sacctmgr's own `load`, which cannot read back what
+//! `dump` wrote.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::BTreeSet;
 
-use super::omitted;
+use super::repeated::{self, Claim};
 use super::request::Request;
+use super::tree::Tree;
+use super::{omitted, pruning, unmodelled};
 use crate::finding::{Code, Finding};
-use crate::input::dump::{Dump, Entry, RawKey, RawOption};
-use crate::input::{Action, Assignment, Command, KnownTres, LimitReader, LoadArgs, Op};
-use crate::model::{Attribute, Limits, Name, Names, RecordId, Scope, Snapshot};
+use crate::input::dump::{Dump, Entry};
+use crate::input::{Action, Assignment, Command, KnownTres, LimitReader, Op, Pruning};
+use crate::model::{Attribute, Limits, Name, Record, Scope, Snapshot};
 use crate::plan::simulate::holder;
-use crate::text::{counted, quoted};
+
+/// Slurm fills these in, so only an empty value can say that a record has none.
+const FILLED_IN: [Attribute; 3] = [
+    Attribute::Description,
+    Attribute::Organization,
+    Attribute::QOS,
+];
 
 pub fn scope(dump: &Dump) -> Scope {
     let mut scope = Scope {
@@ -18,101 +26,155 @@ pub fn scope(dump: &Dump) -> Scope {
         ..Scope::default()
     };
     scope.add_site();
-    scope.lineages = !dump.pruned.is_empty();
-    // Only a fresh dump tells whether such a key was edited.
+    scope.lineages = dump.strictness.pruning.is_some();
     if dump.entries.iter().any(|entry| !entry.raw.is_empty()) {
-        scope.dump = Some(dump.cluster.clone());
+        scope.dump = Some(dump.subtree.cluster.clone());
     }
     scope
 }
 
 pub fn requests<'a>(dump: &Dump, snapshot: Option<&Snapshot>) -> Vec<Request<'a>> {
     let mut requests = vec![Request::reporting(dump.faults.clone(), None)];
-    if let Some(snapshot) = snapshot {
-        requests.extend(omitted::values(dump, snapshot));
-    }
-    requests.extend(
-        dump.entries
-            .iter()
-            .map(|entry| record_request(dump, entry, snapshot)),
-    );
-    // A user may name an account that stands further down.
-    requests.extend(
-        dump.entries
-            .iter()
-            .filter_map(|entry| named_accounts(dump, entry)),
-    );
-    if let Some(snapshot) = snapshot {
-        requests.extend(pruning(dump, snapshot));
-        requests.extend(raw_edits(dump, snapshot));
+    match snapshot {
+        None => requests.extend(dump.entries.iter().map(syntax_faults)),
+        // A line that cannot be read is not one that the file omits.
+        Some(state) if !dump.faults.is_empty() => {
+            requests.extend(dump.entries.iter().map(|entry| {
+                Request::reporting(
+                    limits(entry, state.get(&entry.id), KnownTres::of(snapshot)).findings,
+                    Some(&entry.place),
+                )
+            }));
+        }
+        Some(state) => requests.extend(against(dump, state)),
     }
     requests
 }
 
-fn pruning<'a>(dump: &Dump, snapshot: &Snapshot) -> Vec<Request<'a>> {
-    if dump.pruned.is_empty() {
-        return Vec::new();
-    }
-    if dump.pruned.len() > 1
-        && snapshot
-            .clusters()
+fn syntax_faults<'a>(entry: &Entry) -> Request<'a> {
+    let mut findings = limits(entry, None, KnownTres::OFFLINE).findings;
+    findings.extend(
+        entry
+            .raw
             .iter()
-            .any(|other| *other != dump.cluster)
-    {
-        let why = "clean takes accounts, users and QOS only on a site with no other cluster";
-        let fault = Finding::new(Code::Usage, why).help("write clean alone");
-        return vec![Request::reporting(vec![fault], None)];
+            .filter_map(|it| it.fault.as_deref().cloned()),
+    );
+    Request::reporting(findings, Some(&entry.place))
+}
+
+fn against<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
+    let tree = Tree::new(dump, state);
+    let pruning = dump.strictness.pruning.as_ref();
+    let records = omitted::records(dump, &tree, pruning.unwrap_or(&Pruning::InScope));
+    let (going, staying) = match pruning {
+        Some(_) => (records, BTreeSet::new()),
+        None => (BTreeSet::new(), records),
+    };
+    let (cleared, left): (Vec<_>, Vec<_>) =
+        (omitted::values(dump, &tree).into_iter()).partition(|it| dump.is_exact(&it.id));
+
+    let mut requests = pruning::detour(dump, state, &going);
+    requests.extend(cleared.into_iter().map(|it| {
+        Request::new(
+            Action::Set(it.id, Command::assigning(it.resets)),
+            Some(it.place),
+        )
+    }));
+    // What is referred to comes first, wherever it stands in the file.
+    let mut entries = Vec::from_iter(&dump.entries);
+    entries.sort_by_cached_key(|entry| {
+        (
+            !entry.id.is_qos(),
+            entry.id.is_user_assoc(),
+            tree.depth(&entry.id),
+        )
+    });
+    let (mut of_owners, mut preempts) = (Vec::new(), Vec::new());
+    for entry in entries {
+        let mut command = others(dump, entry, state);
+        let later = command.assignments.extract_if(.., |it| {
+            !it.key.attribute.is_on(entry.id.kind()) || it.key.attribute == Attribute::Preempt
+        });
+        let claims = later.map(|assignment| Claim {
+            hit: entry.id.clone(),
+            assignment,
+            place: &entry.place,
+        });
+        if entry.id.is_qos() {
+            let count = preempts.len();
+            preempts.extend(claims);
+            // Beside the new lists, an old one might close a loop.
+            let replaces = |claim: &Claim| matches!(&claim.assignment.op, Op::Edit(edit) if edit.start.is_some());
+            if preempts[count..].iter().any(replaces) {
+                command
+                    .assignments
+                    .push(Assignment::new(Attribute::Preempt.into(), Op::Clear));
+            }
+        } else {
+            of_owners.extend(claims);
+        }
+        requests.push(line(dump, entry, command, state));
     }
-    let ids = omitted::records(dump, snapshot);
-    let danger = ids.first().map(|first| {
-        let why = format!(
-            "clean deletes {} that the file omits, such as {first}",
-            counted(ids.len(), "record")
-        );
-        Finding::new(Code::LoadClean, why)
-            .help("without clean, load merges the file into what is there")
-    });
-    let mut requests = omitted::defaults(dump, snapshot);
-    requests.push(Request {
-        findings: Vec::from_iter(danger),
-        ..Request::new(Action::Remove(ids), None)
-    });
+    requests.extend(preempts.iter().map(Claim::request));
+    requests.extend(repeated::requests(
+        of_owners,
+        state,
+        dump.strictness.merges(),
+    ));
+    if let Some(pruning) = pruning {
+        requests.extend(pruning::requests(dump, state, pruning, &going));
+    }
+    requests.extend(unmodelled::edits(dump, state));
+    requests.push(Request::reporting(
+        Vec::from_iter(omitted::note(&left, &staying)),
+        None,
+    ));
     requests
 }
 
-fn record_request<'a>(dump: &Dump, entry: &Entry, snapshot: Option<&Snapshot>) -> Request<'a> {
-    let record = snapshot.and_then(|snapshot| snapshot.get(&entry.id));
-
-    let mut reader = LimitReader::new(KnownTres::of(snapshot));
-
-    for cell in entry.cells() {
-        let own = record.into_iter().flat_map(|record| record.limits());
-        let own: Limits = own
-            .filter(|(key, _)| key.attribute == cell.keyword.attribute)
-            .map(|(key, amount)| (key.clone(), amount))
-            .collect();
-        cell.read_edits(&mut reader, &own);
+/// What the line sets beside limits.
+fn others(dump: &Dump, entry: &Entry, state: &Snapshot) -> Command {
+    let mut command = entry.others.clone();
+    let is_exact = |assignment: &Assignment| {
+        holder(&entry.id, &assignment.key).is_some_and(|(id, _)| dump.is_exact(&id))
+    };
+    for assignment in &mut command.assignments {
+        // Of a record that is to be exact, a list is the whole list, however it is written.
+        if is_exact(assignment)
+            && assignment.key.attribute != Attribute::Coordinator
+            && let Op::Edit(edit) = &mut assignment.op
+        {
+            edit.start.get_or_insert_default();
+        }
     }
+    let clear = |attribute: Attribute| Assignment::new(attribute.into(), Op::Clear);
+    let blank = entry
+        .blank
+        .iter()
+        .copied()
+        .filter(|it| FILLED_IN.contains(it))
+        .map(clear);
+    command
+        .assignments
+        .extend(blank.filter(|it| dump.is_export || is_exact(it)));
+    // Unlike `add`, `load` gives a new QOS no description.
+    if entry.id.is_qos() && !state.contains(&entry.id) {
+        command.assignments.insert(0, clear(Attribute::Description));
+    }
+    command
+}
+
+fn line<'a>(dump: &Dump, entry: &Entry, mut command: Command, state: &Snapshot) -> Request<'a> {
+    let record = state.get(&entry.id);
     let LimitReader {
         mut assignments,
         mut findings,
         ..
-    } = reader;
+    } = limits(entry, record, KnownTres::of(Some(state)));
     if dump.is_exact(&entry.id) {
         findings.retain(|finding| finding.code != Code::KeyStays);
     }
-    let mut command = entry.others.clone();
-    command
-        .assignments
-        .retain(|assignment| !names_account(assignment));
-    make_whole(dump, entry, &mut command.assignments);
-    // Unlike `add`, `load` gives a new QOS no description.
-    if entry.id.is_qos()
-        && record.is_none()
-        && !command.attributes().any(|it| it == Attribute::Description)
-    {
-        assignments.push(Assignment::new(Attribute::Description.into(), Op::Clear));
-    }
+    findings.extend(unasked_move(entry, record));
     command.assignments.append(&mut assignments);
     Request {
         findings,
@@ -120,106 +182,31 @@ fn record_request<'a>(dump: &Dump, entry: &Entry, snapshot: Option<&Snapshot>) -
     }
 }
 
-fn names_account(assignment: &Assignment) -> bool {
-    matches!(
-        assignment.key.attribute,
-        Attribute::DefaultAccount | Attribute::Coordinator
-    )
-}
-
-/// Of a record that is to be exact, a list is the whole list, however it is written.
-fn make_whole(dump: &Dump, entry: &Entry, assignments: &mut [Assignment]) {
-    for Assignment { key, op, .. } in assignments {
-        if let Op::Edit(edit) = op
-            && holder(&entry.id, key).is_some_and(|(id, _)| dump.is_exact(&id))
-        {
-            edit.start.get_or_insert_default();
-        }
+fn limits<'a>(entry: &Entry, record: Option<&Record>, known: KnownTres<'a>) -> LimitReader<'a> {
+    let mut reader = LimitReader::new(known);
+    for cell in entry.cells() {
+        let own = record.into_iter().flat_map(Record::limits);
+        let own: Limits = own
+            .filter(|(key, _)| key.attribute == cell.keyword.attribute)
+            .map(|(key, amount)| (key.clone(), amount))
+            .collect();
+        cell.read_edits(&mut reader, &own);
     }
+    reader
 }
 
-fn named_accounts<'a>(dump: &Dump, entry: &Entry) -> Option<Request<'a>> {
-    let mut assignments = entry.others.assignments.clone();
-    assignments.retain(names_account);
-    make_whole(dump, entry, &mut assignments);
-    if assignments.is_empty() {
-        return None;
-    }
-    let action = Action::Set(entry.id.clone(), Command::assigning(assignments));
-    Some(Request::new(action, Some(&entry.place)))
-}
-
-/// The keys that we have no value for, where they differ from a fresh dump's.
-fn raw_edits<'a>(dump: &Dump, snapshot: &Snapshot) -> Vec<Request<'a>> {
-    let fresh = Dump::read(&"dump".into(), &snapshot.dump, &LoadArgs::default());
-    let fresh: HashMap<&RecordId, &[RawOption]> = fresh
-        .entries
-        .iter()
-        .map(|entry| (&entry.id, &entry.raw[..]))
-        .collect();
-    let mut requests = Vec::new();
-    let mut seen = HashSet::new();
-    for entry in &dump.entries {
-        for option in &entry.raw {
-            let mut new = items(option);
-            let now = fresh
-                .get(&entry.id)
-                .and_then(|now| now.iter().find(|now| now.key == option.key));
-            if let Some(now) = now {
-                new = &new - &items(now);
-            }
-            if new.is_empty() {
-                continue;
-            }
-            match raw_command(option, entry.id.name(), &dump.cluster) {
-                // Each line of a user repeats that user's own keys.
-                Ok(words) if !seen.insert(words.clone()) => {}
-                Ok(words) => requests.push(Request::new(Action::PassOn(words), Some(&entry.place))),
-                Err(fault) => requests.push(Request::reporting(vec![*fault], Some(&entry.place))),
-            }
-        }
-    }
-    requests
-}
-
-fn items(option: &RawOption) -> Names {
-    Name::list(&option.text).into_iter().collect()
-}
-
-fn raw_command(
-    option: &RawOption,
-    user: &Name,
-    cluster: &Name,
-) -> Result<Vec<String>, Box<Finding>> {
-    let (name, on_cluster) = (format!("name={user}"), format!("cluster={cluster}"));
-    let words: &[&str] = match option.key {
-        RawKey::WcKeys => &[
-            "add",
-            "user",
-            &name,
-            &on_cluster,
-            &format!("WCKeys={}", option.text),
-        ],
-        RawKey::DefaultWcKey => &[
-            "modify",
-            "user",
-            &name,
-            &on_cluster,
-            "set",
-            &format!("DefaultWCKey={}", option.text),
-        ],
-        RawKey::Unread(attribute) => {
-            let why = format!(
-                "{} is no value for {}",
-                quoted(&option.text),
-                attribute.name()
-            );
-            return Err(Finding::new(Code::BadValue, why)
-                .help("write it as sacctmgr dump does")
-                .into());
-        }
-    };
-    Ok(words.iter().map(ToString::to_string).collect())
+fn unasked_move(entry: &Entry, record: Option<&Record>) -> Option<Finding> {
+    let parent = record?
+        .name(Attribute::Parent)
+        .filter(|it| !entry.has_parent_line && **it != Name::root())?;
+    let why = format!(
+        "no Parent line stands above {}, so it would move from {parent} to root",
+        entry.id.brief()
+    );
+    let help = format!(
+        "to keep it in place, write Parent - '{parent}' above it; to move it, Parent - 'root'"
+    );
+    Some(Finding::new(Code::BadInput, why).help(help))
 }
 
 #[cfg(test)]
@@ -336,7 +323,9 @@ mod tests {
                 .starts_with("bad-value")
         );
         assert!(
-            TestSite::seeded().findings("Cluster - 'beta'\nParent - 'chem'\nUser - 'dee'\n")[0]
+            TestSite::seeded()
+                .findings("Cluster - 'beta'\nParent - 'chem'\nUser - 'dee'\n")
+                .concat()
                 .contains("has no account 'chem'")
         );
     }

@@ -3,11 +3,17 @@
 mod dump;
 mod lines;
 mod omitted;
+mod pruning;
+mod repeated;
 mod request;
+mod row_edits;
 mod scope;
 mod source;
+mod stale_rows;
 mod table;
+mod tree;
 mod undo;
+mod unmodelled;
 
 pub use request::Request;
 pub use source::Source;

@@ -1,86 +1,180 @@
-//! What a file leaves out, where it is meant to be complete: values to clear and records to delete.
+//! What the site has beyond a dump: values of the records that it lists, and other records.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::request::Request;
-use crate::input::dump::Dump;
-use crate::input::{Action, Assignment, Command, Op};
-use crate::model::{AssocId, Attribute, Key, Kind, Name, Record, RecordId, Snapshot, Value};
+use super::tree::Tree;
+use crate::finding::{Code, Finding, Place};
+use crate::input::dump::{Dump, Entry};
+use crate::input::{Assignment, Op, Pruning, SetEdit};
+use crate::model::{AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Snapshot};
 use crate::plan::delete_faults::KEEP_DEFAULT_ACCOUNTS;
-use crate::plan::simulate::{holder, new_record};
+use crate::plan::simulate::{holder, new_record, victims};
+use crate::text::{counted, some_of};
 
-/// For each listed record, a request that gives the omitted keys what a new record has.
-pub fn values<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
-    let mut named: HashSet<(RecordId, Key)> = HashSet::new();
-    let mut listed = BTreeMap::new();
-    for entry in &dump.entries {
-        let keys = entry.others.assignments.iter().map(|it| &it.key);
-        named.extend(keys.filter_map(|key| holder(&entry.id, key)));
+/// Own values of one listed record.
+pub struct Values<'a> {
+    pub id: RecordId,
+    pub place: &'a Place,
+    /// They give it what a new record has.
+    pub resets: Vec<Assignment>,
+}
+
+pub fn values<'a>(dump: &'a Dump, tree: &Tree) -> Vec<Values<'a>> {
+    let mut listed: BTreeMap<RecordId, Vec<&Entry>> = BTreeMap::new();
+    for entry in dump.entries.iter().filter(|entry| dump.lists(entry)) {
         let owner = entry.id.assoc().map(AssocId::owner);
         for id in owner.into_iter().chain([entry.id.clone()]) {
-            listed.entry(id).or_insert(entry);
+            listed.entry(id).or_default().push(entry);
         }
     }
-    let mut requests = Vec::new();
-    for (id, entry) in listed {
-        let Some(record) = state.get(&id).filter(|_| dump.is_exact(&id)) else {
-            continue;
-        };
-        let bare = match id {
-            RecordId::Qos(_) => Record::default(),
-            _ => new_record(&id, entry.others.name_for(Attribute::Parent), state),
-        };
-        let keys: BTreeSet<&Key> = record.own.keys().chain(bare.own.keys()).collect();
-        let omitted = keys.into_iter().filter(|key| {
-            key.attribute.row().cleared_by.is_some()
-                && !named.contains(&(id.clone(), (*key).clone()))
-                && !entry.cells().any(|cell| cell.names(key))
-        });
-        let resets =
-            omitted.map(|key| Assignment::new(key.clone(), bare.own.get(key).cloned().into()));
-        let command = Command::assigning(resets.collect());
-        requests.push(Request::new(Action::Set(id, command), Some(&entry.place)));
-    }
-    requests
+    let all = listed.into_iter().filter_map(|(id, entries)| {
+        let resets = resets(&id, &entries, tree)?;
+        let place = &entries[0].place;
+        (!resets.is_empty()).then_some(Values { id, place, resets })
+    });
+    all.collect()
 }
 
-/// The records that go.
-pub fn records(dump: &Dump, state: &Snapshot) -> Vec<RecordId> {
-    let root = AssocId::root(&dump.cluster);
+/// `entries` are the lines that can give the record a value.
+fn resets(id: &RecordId, entries: &[&Entry], tree: &Tree) -> Option<Vec<Assignment>> {
+    let record = tree.state.get(id).filter(|record| !record.hidden)?;
+    let bare = match id {
+        RecordId::Qos(_) => Record::default(),
+        _ => new_record(id, entries[0].parent(), tree.state),
+    };
+    let keys: BTreeSet<&Key> = record.own.keys().chain(bare.own.keys()).collect();
+    let resets = keys.into_iter().filter_map(|key| {
+        let op = if key.attribute == Attribute::Coordinator {
+            other_rights(record, entries, tree)?
+        } else {
+            let is_omitted = key.attribute.row().cleared_by.is_some()
+                && !record.holds(key, bare.own.get(key))
+                && !entries.iter().any(|entry| gives(entry, id, key));
+            is_omitted.then(|| bare.own.get(key).cloned().into())?
+        };
+        Some(Assignment::new(key.clone(), op))
+    });
+    Some(resets.collect())
+}
+
+fn gives(entry: &Entry, id: &RecordId, key: &Key) -> bool {
+    holder(&entry.id, key).is_some_and(|(holder, _)| holder == *id) && entry.names(key)
+}
+
+/// A user's rights over accounts outside the file's scope are not the file's to take.
+fn other_rights(user: &Record, entries: &[&Entry], tree: &Tree) -> Option<Op> {
+    let given: HashSet<RecordId> = entries
+        .iter()
+        .flat_map(|it| it.named(|it| it == Attribute::Coordinator))
+        .collect();
+    let others = (user.members(Attribute::Coordinator).iter()).filter(|account| {
+        !given.contains(&RecordId::Account((*account).clone())) && tree.has_account(account)
+    });
+    let removed: Names = others.cloned().collect();
+    (!removed.is_empty()).then(|| {
+        Op::Edit(
+            SetEdit {
+                removed,
+                ..SetEdit::default()
+            }
+            .into(),
+        )
+    })
+}
+
+/// The records that this pruning deletes.
+pub fn records(dump: &Dump, tree: &Tree, pruning: &Pruning) -> BTreeSet<RecordId> {
+    let state = tree.state;
+    let root = AssocId::root(&dump.subtree.cluster);
     let mut kept: HashSet<RecordId> = dump.entries.iter().map(|it| it.id.clone()).collect();
     kept.extend([root.with_user(&Name::root()).into(), root.into()]);
-    let elsewhere = state.assocs().filter(|assoc| assoc.cluster != dump.cluster);
-    kept.extend(elsewhere.map(|assoc| assoc.clone().into()));
-    let owners = Vec::from_iter(kept.iter().filter_map(|id| Some(id.assoc()?.owner())));
-    kept.extend(owners);
-    let going = state.records().map(|(id, _)| id).filter(|id| {
-        // These releases cannot leave a user without an association.
-        let goes_anyway = id.kind() == Kind::User
-            && state.is_among(KEEP_DEFAULT_ACCOUNTS)
-            && !state.assocs_of(id).is_empty();
-        !kept.contains(id) && (dump.pruned.contains(&id.kind()) || goes_anyway)
+    let assocs = state.assocs().map(|assoc| RecordId::from(assoc.clone()));
+    let (mut going, staying): (BTreeSet<RecordId>, BTreeSet<RecordId>) =
+        assocs.partition(|id| !kept.contains(id) && !state.is_hidden(id) && tree.has(id));
+    let with_association = Vec::from_iter(
+        kept.iter()
+            .chain(&staying)
+            .filter_map(|id| Some(id.assoc()?.owner())),
+    );
+    kept.extend(with_association);
+    let bereft: HashSet<RecordId> = going
+        .iter()
+        .filter_map(|id| Some(id.assoc()?.owner()))
+        .collect();
+    let takes_qos = match pruning {
+        Pruning::Clean(kinds) => kinds.contains(&Kind::Qos),
+        Pruning::InScope => dump.entries.iter().any(|entry| entry.id.is_qos()),
+    };
+    kept.extend(used_elsewhere(dump, state, &kept));
+    let others = state.records().filter(|(id, record)| {
+        let is_taken = match (id.kind(), pruning) {
+            (Kind::Cluster | Kind::Association, _) => false,
+            (Kind::Qos, _) => takes_qos && dump.subtree.is_whole_cluster(),
+            (_, Pruning::InScope) => bereft.contains(id),
+            (kind, Pruning::Clean(kinds)) => {
+                // These releases cannot leave a user without an association.
+                let goes_anyway = kind == Kind::User && state.is_among(KEEP_DEFAULT_ACCOUNTS);
+                kinds.contains(&kind) && (dump.subtree.is_whole_cluster() || bereft.contains(id))
+                    || goes_anyway && bereft.contains(id)
+            }
+        };
+        is_taken && !record.hidden && !kept.contains(id)
     });
-    going.cloned().collect()
+    going.extend(others.map(|(id, _)| id.clone()));
+    going
 }
 
-/// A user whose default account is not in the file gets the first that is, as a new user would.
-pub fn defaults<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
-    let members = (dump.entries.iter())
-        .filter_map(|entry| Some((entry.id.assoc().filter(|it| it.is_user())?, entry)));
-    let mut settled: HashSet<&Name> = (members.clone())
-        .filter(|(assoc, entry)| {
-            state.is_default(assoc) || entry.others.name_for(Attribute::DefaultAccount).is_some()
-        })
-        .map(|(assoc, _)| &assoc.user)
-        .collect();
-    let firsts = members.filter(|(assoc, _)| settled.insert(&assoc.user));
-    let requests = firsts.map(|(assoc, entry)| {
-        let first = Op::Set(Value::Name(assoc.account.clone()));
-        let command = Command::assigning(vec![Assignment::new(
-            Attribute::DefaultAccount.into(),
-            first,
-        )]);
-        Request::new(Action::Set(entry.id.clone(), command), Some(&entry.place))
+/// The QOS that other clusters name, and those that such a QOS preempts where the file has no say.
+fn used_elsewhere(dump: &Dump, state: &Snapshot, listed: &HashSet<RecordId>) -> BTreeSet<RecordId> {
+    let elsewhere = (state.records()).filter(|(id, _)| {
+        id.assoc()
+            .is_some_and(|assoc| assoc.cluster != dump.subtree.cluster)
     });
-    requests.collect()
+    let mut used: BTreeSet<RecordId> = elsewhere
+        .flat_map(|(_, record)| record.named_qos())
+        .collect();
+    let unlisted = |qos: &RecordId| state.get(qos).filter(|_| !listed.contains(qos));
+    let preempted = Vec::from_iter(used.iter().flat_map(|qos| victims(qos.name(), unlisted)));
+    used.extend(preempted.into_iter().map(RecordId::Qos));
+    used
+}
+
+/// Of what stays although the file omits it.
+pub fn note(values: &[Values], records: &BTreeSet<RecordId>) -> Option<Finding> {
+    let keys = Vec::from_iter(
+        values
+            .iter()
+            .flat_map(|it| it.resets.iter().map(|reset| (&reset.key, &it.id))),
+    );
+    let told = [
+        (
+            keys.len(),
+            "value",
+            "--exact clears the values",
+            some_of(
+                keys.iter()
+                    .map(|(key, id)| format!("{key} of {}", id.brief())),
+                3,
+            ),
+        ),
+        (
+            records.len(),
+            "record",
+            "--prune deletes the records",
+            some_of(once_each(records.iter().map(RecordId::brief)), 3),
+        ),
+    ];
+    let (parts, ways): (Vec<String>, Vec<&str>) = (told.into_iter())
+        .filter(|(count, ..)| *count > 0)
+        .map(|(count, noun, way, examples)| (format!("{} ({examples})", counted(count, noun)), way))
+        .unzip();
+    (!parts.is_empty()).then(|| {
+        let why = format!("beyond the file, the site has {}", parts.join(" and "));
+        Finding::new(Code::BeyondFile, why).help(format!("with apply, {}", ways.join(", and ")))
+    })
+}
+
+fn once_each(names: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let mut seen = HashSet::new();
+    names.filter(move |name| seen.insert(name.clone()))
 }

@@ -29,7 +29,7 @@ pub fn add_action(scope: &mut Scope, action: &Action) {
             scope.add_site();
             scope.lineages |= selector.entity == Entity::Account;
         }
-        Action::Set(..) | Action::Remove(_) => scope.add_site(),
+        Action::Set(..) | Action::Amend(..) | Action::Remove(_) => scope.add_site(),
         Action::Grant(Command { selector, .. }) | Action::Revoke(Command { selector, .. }) => {
             scope.kinds.extend([Kind::User, Kind::Account]);
             scope.all_users |= selector.names.is_empty();
@@ -74,7 +74,7 @@ pub fn tables_written(action: &Action) -> &'static [Kind] {
     const BOTH: &[Kind] = &[Kind::Qos, Kind::Association];
     let entity = match action {
         Action::Add(command) | Action::Modify(command) => command.selector.entity,
-        Action::Set(id, _) => Entity::of(id),
+        Action::Set(id, _) | Action::Amend(id, _) => Entity::of(id),
         Action::Delete(command) if command.selector.entity != Entity::Qos => Entity::User,
         Action::Grant(_) | Action::Revoke(_) => Entity::User,
         Action::Delete(_) | Action::Remove(_) | Action::PassOn(_) => return BOTH,

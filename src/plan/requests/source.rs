@@ -65,6 +65,11 @@ impl Source {
         }
     }
 
+    /// Whether it describes a state, and not the steps that lead there.
+    pub fn is_unordered(&self) -> bool {
+        !matches!(self, Self::Input(Input::Script(_)))
+    }
+
     /// The journal entry that it turns around.
     pub fn undoes(&self) -> Option<u64> {
         match self {
@@ -97,7 +102,7 @@ impl Source {
     /// The cluster of a dump.
     pub fn cluster(&self) -> Option<&Name> {
         match self {
-            Self::Input(Input::Dump(dump)) => Some(&dump.cluster),
+            Self::Input(Input::Dump(dump)) => Some(&dump.subtree.cluster),
             _ => None,
         }
     }

@@ -5,15 +5,17 @@
 
 use std::collections::HashMap;
 
+use super::repeated::{self, Claim};
 use super::request::Request;
+use super::row_edits::{self, RowEdits};
+use super::stale_rows;
 use crate::finding::{Code, Finding, Fix};
 use crate::input::table::{Row, Table};
-use crate::input::{Action, Column, Command, KnownTres, LimitReader};
+use crate::input::{Action, Column, Command, KnownTres, Op};
 use crate::model::{
-    Attribute, Key, Kind, Limits, RecordId, Scope, ShownColumns, Snapshot, Value, shown,
+    Attribute, Entity, Key, Kind, RecordId, Scope, Settings, Snapshot, Value, setting_words,
 };
-use crate::plan::select::select;
-use crate::text::quoted;
+use crate::plan::select::{select, whole_records};
 
 pub fn scope(table: &Table) -> Scope {
     let mut scope = Scope {
@@ -21,24 +23,23 @@ pub fn scope(table: &Table) -> Scope {
         kinds: [Kind::Cluster].into(),
         ..Scope::default()
     };
+    let attributes = Vec::from_iter(table.columns().iter().filter_map(|it| it.attribute()));
     for row in &table.rows {
         scope.add_selector(&row.selector);
+        let entity = row.selector.entity;
+        if entity == Entity::User && attributes.iter().any(|it| it.is_on(Kind::User)) {
+            scope.add_whole_users(&row.selector);
+        }
     }
+    if attributes.iter().any(|it| it.is_on(Kind::Account)) && table.kind() != Kind::Qos {
+        scope.kinds.insert(Kind::Account);
+    }
+    scope.lineages = attributes.contains(&Attribute::Parent);
+    scope.attributes.extend(attributes);
     for column in table.columns() {
         if let Column::Limit(keyword) = column {
             scope.add_key(&Key::of_tres(keyword.attribute, "mem"));
         }
-    }
-    let columns: Vec<&str> = table
-        .columns()
-        .iter()
-        .filter_map(|column| column.compared())
-        .collect();
-    if !columns.is_empty() {
-        scope.shown = Some(ShownColumns {
-            kind: table.kind(),
-            columns,
-        });
     }
     scope
 }
@@ -46,53 +47,107 @@ pub fn scope(table: &Table) -> Scope {
 pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'a>> {
     let mut requests = vec![Request::reporting(table.faults.clone(), None)];
     let mut seen: HashMap<RecordId, &Row> = HashMap::new();
+    let mut edits = Vec::new();
     for row in &table.rows {
         let (ids, mut findings) = snapshot
-            .map(|snapshot| select(snapshot, &row.selector))
+            .map(|snapshot| records(table, row, snapshot))
             .unwrap_or_default();
-        let (Some(snapshot), false) = (snapshot, ids.is_empty()) else {
-            findings.extend(syntax_faults(table, row, KnownTres::of(snapshot)));
-            requests.push(Request::reporting(findings, Some(&row.place)));
-            continue;
-        };
+        if ids.is_empty() {
+            findings.extend(row_edits::on_no_record(table, row, KnownTres::of(snapshot)).1);
+        }
         for id in ids {
-            if let Some(earlier) = seen.insert(id.clone(), row) {
-                findings.extend(conflict(table, &id, earlier, row));
-                continue;
-            }
-            let mut reader = LimitReader::new(KnownTres::of(Some(snapshot)));
-            for cell in table.cells(row) {
-                cell.read_edits(
-                    &mut reader,
-                    &in_force(snapshot, &id, cell.keyword.attribute),
-                );
-            }
-            findings.extend(reader.findings);
-            findings.extend(unapplied_edits(table, row, snapshot, &id));
-            if !reader.assignments.is_empty() {
-                let action = Action::Set(id, Command::assigning(reader.assignments));
-                requests.push(Request::new(action, Some(&row.place)));
+            match seen.insert(id.clone(), row) {
+                Some(earlier) => findings.extend(conflict(table, &id, earlier, row)),
+                None => edits.extend(snapshot.map(|it| RowEdits::read(table, row, id, it))),
             }
         }
         if !findings.is_empty() {
             requests.push(Request::reporting(findings, Some(&row.place)));
         }
     }
+    let Some(snapshot) = snapshot else {
+        return requests;
+    };
+    stale_rows::spare(table, snapshot, &mut edits);
+    let mut claims = Vec::new();
+    for RowEdits {
+        id,
+        row,
+        own,
+        of_owner,
+        findings,
+    } in edits
+    {
+        let place = &row.place;
+        claims.extend(of_owner.into_iter().map(|assignment| Claim {
+            hit: id.clone(),
+            assignment,
+            place,
+        }));
+        if !own.is_empty() {
+            requests.push(Request::new(
+                Action::Set(id, Command::assigning(own)),
+                Some(place),
+            ));
+        }
+        if !findings.is_empty() {
+            requests.push(Request::reporting(findings, Some(place)));
+        }
+    }
+    requests.extend(repeated::requests(claims, snapshot, true));
     requests
 }
 
-fn syntax_faults(table: &Table, row: &Row, known: KnownTres) -> Vec<Finding> {
-    let mut reader = LimitReader::new(known);
-    for cell in table.cells(row) {
-        cell.read_edits(&mut reader, &Limits::new());
+/// Those that the row is about.
+fn records(table: &Table, row: &Row, snapshot: &Snapshot) -> (Vec<RecordId>, Vec<Finding>) {
+    let (ids, mut faults) = select(snapshot, &row.selector);
+    if !ids.is_empty() {
+        return (ids, faults);
     }
-    reader.findings
+    if table.kind() == Kind::Qos {
+        faults = faults
+            .into_iter()
+            .map(|it| with_add_line(it, table, row, snapshot))
+            .collect();
+    }
+    // A user or an account may have no association.
+    let holder = row.selector.entity.kind();
+    let is_of_owner = table.cells(row).next().is_none()
+        && table
+            .settings(row)
+            .all(|(_, it)| it.attribute.is_on(holder));
+    match whole_records(snapshot, &row.selector) {
+        owners if is_of_owner && !owners.is_empty() => (owners, Vec::new()),
+        _ => (ids, faults),
+    }
 }
 
-fn in_force(snapshot: &Snapshot, id: &RecordId, attribute: Attribute) -> Limits {
-    let keys = snapshot.keys_in_force(id, attribute).into_iter();
-    keys.filter_map(|key| Some((key.clone(), snapshot.in_force(id, key)?.amount())))
-        .collect()
+/// A table creates nothing, since a name that is not here is as likely misspelt.
+fn with_add_line(fault: Finding, table: &Table, row: &Row, snapshot: &Snapshot) -> Finding {
+    let (assignments, findings) =
+        row_edits::on_no_record(table, row, KnownTres::of(Some(snapshot)));
+    let settings: Settings = (assignments.into_iter())
+        .filter_map(|it| match it.op {
+            Op::Set(value) => Some((it.key, Some(value))),
+            Op::Edit(edit) => Some((it.key, Some(Value::set(edit.start?)?))),
+            _ => None,
+        })
+        .collect();
+    let mut words = vec!["add".to_owned(), "qos".to_owned()];
+    words.extend(row.selector.names.iter().map(ToString::to_string));
+    words.extend(setting_words(&settings, Key::display));
+    let is_whole = !findings.iter().any(Finding::is_error);
+    let help = format!(
+        "{} If it is new here, add it first",
+        fault
+            .help
+            .as_deref()
+            .filter(|it| it.ends_with('?'))
+            .unwrap_or("check the spelling.")
+    );
+    fault
+        .help(help)
+        .fix(is_whole.then_some(Fix::Corrected(words)))
 }
 
 fn conflict(table: &Table, id: &RecordId, earlier: &Row, row: &Row) -> Option<Finding> {
@@ -106,59 +161,6 @@ fn conflict(table: &Table, id: &RecordId, earlier: &Row, row: &Row) -> Option<Fi
     );
     let help = "keep one row for each record; Cluster, Account, User and Partition columns tell records apart";
     Some(Finding::new(Code::ConflictingValues, why).help(help))
-}
-
-fn unapplied_edits(table: &Table, row: &Row, snapshot: &Snapshot, id: &RecordId) -> Vec<Finding> {
-    let compared = table
-        .columns()
-        .iter()
-        .enumerate()
-        .filter_map(|(at, column)| Some((*column, column.compared()?, row.cell(at))));
-    let mut findings = Vec::new();
-    for ((column, name, cell), now) in compared.zip(snapshot.shown.get(id).into_iter().flatten()) {
-        if cell.is_empty() || is_same_cell(cell, now) {
-            continue;
-        }
-        let why = format!(
-            "{name} of {id} is {} here and {} in Slurm, and a table applies only limits",
-            quoted(cell),
-            quoted(now)
-        );
-        let fix = match column {
-            Column::Other(attribute) => Some(Fix::set(
-                id,
-                &attribute.into(),
-                Some(Value::Text(cell.into())),
-            )),
-            _ => None,
-        };
-        findings.push(
-            Finding::new(Code::UnappliedEdit, why)
-                .help("set it with a command of its own, or empty the cell")
-                .fix(fix),
-        );
-    }
-    findings
-}
-
-/// A spreadsheet rewrites 1.000000 as 1 or 1,0, and 00:00:00 as 0:00:00.
-fn is_same_cell(cell: &str, now: &str) -> bool {
-    sorted_words(cell) == sorted_words(now)
-        || number(cell).is_some_and(|cell| Some(cell) == number(now))
-        || shown::read_seconds(cell).is_some_and(|cell| Some(cell) == shown::read_seconds(now))
-}
-
-fn number(text: &str) -> Option<f64> {
-    text.replace(',', ".").parse().ok()
-}
-
-fn sorted_words(text: &str) -> Vec<String> {
-    let mut words: Vec<String> = text
-        .split(',')
-        .map(|word| word.trim().to_lowercase())
-        .collect();
-    words.sort();
-    words
 }
 
 #[cfg(test)]
@@ -192,13 +194,47 @@ mod tests {
     }
 
     #[test]
-    fn an_edit_of_another_column_is_a_danger() {
-        let mut site = TestSite::seeded();
-        site.0.shown.insert(
-            crate::testing::id("qos/normal"),
-            vec!["1.000000".to_owned()],
+    fn each_column_that_names_a_key_is_applied() {
+        let site = TestSite::seeded().after(
+            "Account,User,Cluster,Share,QOS,Def QOS,AdminLevel,Description\nchem,,alpha,5,\"normal, workgroup\",,,Wet lab\nchem,ada,alpha,1,normal,workgroup,Operator,\n",
         );
-        assert!(site.findings("Name;UsageFactor\nnormal;1,0\n").is_empty());
-        assert!(site.findings("Name;UsageFactor\nnormal;2\n")[0].starts_with("unapplied-edit"));
+        assert_eq!(
+            site.own("alpha/chem"),
+            "Parent=science Fairshare=5 QOS=normal,workgroup"
+        );
+        assert!(
+            site.own("alpha/chem/ada")
+                .ends_with("mem=200G DefaultQOS=workgroup")
+        );
+        assert!(site.own("user/ada").starts_with("AdminLevel=Operator"));
+        assert!(site.own("account/chem").starts_with("Description=wet lab"));
+    }
+
+    #[test]
+    fn a_spreadsheets_spelling_of_the_same_value_is_no_edit() {
+        let site = TestSite::seeded();
+        let table = |cells: &str| {
+            format!("Name;UsageFactor;GraceTime;PreemptMode;Priority\nnormal;{cells}\n")
+        };
+        assert!(site.calls(&table("1,0;0:00:00;cluster;0")).is_empty());
+        assert_eq!(
+            site.calls(&table("0,5;0:10:00;cluster;0")),
+            ["modify qos where name=normal set GraceTime=600 UsageFactor=0.5"]
+        );
+    }
+
+    #[test]
+    fn an_edit_of_an_id_is_a_danger() {
+        assert!(
+            TestSite::seeded().findings("Name,ID\nnormal,77\n")[0].starts_with("unapplied-edit")
+        );
+    }
+
+    #[test]
+    fn a_qos_that_is_not_here_comes_with_the_line_that_adds_it() {
+        assert_eq!(
+            TestSite::seeded().fixes("Name|Priority|GraceTime|Flags|PreemptMode|MaxTRESPU\nlong|5|00:00:00|DenyOnLimit|cluster|gres/gpu=2\n"),
+            ["add qos long MaxTRESPU=gres/gpu=2 Priority=5 Flags=DenyOnLimit"]
+        );
     }
 }

@@ -7,8 +7,7 @@ use super::request::Request;
 use crate::finding::{Code, Finding, Fix};
 use crate::input::{Action, Assignment, Command, Op, Spellings};
 use crate::model::{
-    AssocId, Attribute, Entity, Key, Kind, MAX_DEPTH, Name, Record, RecordId, Scope, Selector,
-    Snapshot, Value,
+    AssocId, Attribute, Entity, Key, Kind, Name, Record, RecordId, Scope, Selector, Snapshot, Value,
 };
 use crate::plan::change::{Change, Status, Update};
 use crate::plan::manner::Manner;
@@ -282,8 +281,7 @@ impl<'a> Undo<'a> {
     fn requests<'r>(mut self) -> Vec<Request<'r>> {
         self.findings.extend(self.told_gone());
         self.sort_values();
-        let early = vec![self.before_old_defaults()];
-        let clearings = [self.defaults_in_the_way(), early, self.clearings].concat();
+        let clearings = [vec![self.before_old_defaults()], self.clearings].concat();
         let first_value = clearings.len();
         let values = self
             .values
@@ -311,15 +309,7 @@ impl<'a> Undo<'a> {
         let now = self.now;
         self.values.sort_by_cached_key(|(id, _)| match id {
             RecordId::Qos(_) => (0, 0),
-            _ if id.is_account_assoc() => {
-                let lineage = iter::successors(Some(id.clone()), |id| {
-                    parents
-                        .get(id)
-                        .cloned()
-                        .or_else(|| now.get(id)?.parent_of(id))
-                });
-                (1, lineage.take(MAX_DEPTH).count())
-            }
+            _ if id.is_account_assoc() => (1, now.lineage_with(id, &parents).count()),
             RecordId::Assoc(_) => (2, 0),
             _ => (3, 0),
         });
@@ -331,22 +321,6 @@ impl<'a> Undo<'a> {
             .filter(move |(_, all)| all.iter().any(|it| it.key.attribute == attribute))
             .map(|(id, _)| id)
             .filter(|id| self.now.contains(id))
-    }
-
-    /// Slurm takes no QOS out of an account's list while it is the default of a member.
-    fn defaults_in_the_way(&self) -> Vec<Action> {
-        if !self
-            .holders_of(Attribute::QOS)
-            .any(RecordId::is_account_assoc)
-        {
-            return Vec::new();
-        }
-        let with_list: HashSet<&RecordId> = self.holders_of(Attribute::QOS).collect();
-        let clear = Assignment::new(Attribute::DefaultQOS.into(), Op::Clear);
-        (self.holders_of(Attribute::DefaultQOS).chain(&self.removals))
-            .filter(|id| self.now.contains(id) && id.assoc().is_some() && !with_list.contains(id))
-            .map(|id| Action::Set(id.clone(), Command::assigning(vec![clear.clone()])))
-            .collect()
     }
 
     /// Once the old default account is back, some releases delete no association in it.

@@ -5,7 +5,7 @@ use super::assign::{assign, holder, missing_account};
 use super::defaults::new_record;
 use super::draft::{Draft, Unset};
 use crate::finding::{Code, Finding, Fix};
-use crate::input::{Assignment, Command, Op};
+use crate::input::{Assignment, Command, MAX_RECORDS, Op};
 use crate::model::{
     AssocId, Attribute, Entity, Key, Name, RecordId, Release, Selector, Settings, Snapshot, Value,
 };
@@ -13,9 +13,6 @@ use crate::plan::call::{Call, Operation};
 use crate::plan::manner::Manner;
 use crate::plan::select::unknown_names;
 use crate::text::shell_line;
-
-/// Associations that one `add`, and a whole batch, may create.
-pub const MAX_CREATED: usize = 500_000;
 
 pub fn add(draft: &mut Draft, command: &Command) {
     draft.is_adding = true;
@@ -159,9 +156,9 @@ fn named_records(draft: &mut Draft, command: &Command, parent: Option<&Name>) ->
         .len()
         .saturating_mul(names.len())
         .saturating_mul(partitions.len())
-        > MAX_CREATED
+        > MAX_RECORDS
     {
-        let why = format!("one add creates at most {MAX_CREATED} associations");
+        let why = format!("one add creates at most {MAX_RECORDS} associations");
         draft.report(Finding::new(Code::BadName, why).help("split it"));
         return Vec::new();
     }

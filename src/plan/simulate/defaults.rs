@@ -7,6 +7,13 @@ pub fn new_record(id: &RecordId, parent: Option<&Name>, state: &Snapshot) -> Rec
     let mut record = Record::default();
     match id {
         RecordId::Qos(name) => record.set(&Attribute::Description.into(), text(name)),
+        RecordId::Account(name) if *name == Name::root() => {
+            record.set(
+                &Attribute::Description.into(),
+                Some(Value::Text("default root account".into())),
+            );
+            record.set(&Attribute::Organization.into(), text(name));
+        }
         RecordId::Account(name) => {
             let organization = parent
                 .filter(|parent| **parent != Name::root())

@@ -21,6 +21,8 @@ pub struct Step {
     /// The records whose usage it resets.
     pub resets: Vec<RecordId>,
     pub miss: Option<Miss>,
+    /// How many records it gives values, whether that changes them or not.
+    pub hits: usize,
     /// It also names what is not there.
     pub skips_names: bool,
     /// Some release would do otherwise with its words.
@@ -67,9 +69,13 @@ impl<'a> Draft<'a> {
     }
 
     pub fn get(&self, id: &RecordId) -> Option<&Record> {
+        self.shared(id).map(Arc::as_ref)
+    }
+
+    pub fn shared(&self, id: &RecordId) -> Option<&Arc<Record>> {
         match self.edited.get(id) {
-            Some(record) => record.as_deref(),
-            None => self.state.get(id),
+            Some(record) => record.as_ref(),
+            None => self.state.shared(id),
         }
     }
 

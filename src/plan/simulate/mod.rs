@@ -13,10 +13,10 @@ mod releases;
 mod remove;
 mod unconditional;
 
-pub use add::MAX_CREATED;
 pub use assign::holder;
 pub use defaults::new_record;
 pub use draft::{Miss, Step, Unset};
+pub use references::victims;
 pub use unconditional::unconditional;
 
 use crate::input::Action;
@@ -37,15 +37,22 @@ pub fn simulate(action: &Action, manner: Manner, state: &Snapshot) -> Step {
         Action::Grant(command) => coordinator::grant(&mut draft, command),
         Action::Revoke(command) => coordinator::revoke(&mut draft, command),
         Action::Set(id, command) => modify::set(&mut draft, id, command),
+        Action::Amend(id, command) if state.contains(id) => modify::set(&mut draft, id, command),
+        Action::Amend(..) => {}
         Action::Remove(ids) => remove::remove(&mut draft, ids),
         Action::PassOn(words) => {
             let call = Call::new(Operation::Other).passing_on(words);
             draft.step.call_before = Some(call.told_as(shell_line(words)));
         }
     }
-    // A dump may define a QOS below the line that names it.
-    if let Action::Add(command) | Action::Modify(command) = action {
-        references::check_qos_names(&mut draft, command);
+    // An undo brings back a QOS after the lists that name it.
+    if let Action::Add(command)
+    | Action::Modify(command)
+    | Action::Set(_, command)
+    | Action::Amend(_, command) = action
+        && manner != Manner::Undo
+    {
+        references::check_names(&mut draft, command);
         references::check_preemption(&mut draft, command);
         draft
             .step

@@ -28,6 +28,10 @@ pub fn modify(draft: &mut Draft, command: &Command) {
     if let Some(fault) = default_on_every_cluster(draft, command, &hits) {
         return draft.report(fault);
     }
+    draft
+        .step
+        .findings
+        .extend(hits.iter().filter_map(unaddressable));
     assign_all(draft, &hits, command);
     if let Some(name) = &command.new_name {
         rename(draft, &hits, name);
@@ -106,6 +110,15 @@ pub fn set(draft: &mut Draft, id: &RecordId, command: &Command) {
         create(draft, id, parent);
     }
     assign_all(draft, slice::from_ref(id), command);
+    let mut holders = id
+        .assoc()
+        .map(AssocId::owner)
+        .into_iter()
+        .chain([id.clone()]);
+    if holders.any(|it| Change::between(&it, draft.state.shared(&it), draft.shared(&it)).is_some())
+    {
+        draft.step.findings.extend(unaddressable(id));
+    }
     if is_new && draft.manner == Manner::Undo {
         drop_default_outside_list(draft, id);
     }
@@ -156,16 +169,13 @@ fn drop_default_outside_list(draft: &mut Draft, id: &RecordId) {
 }
 
 fn assign_all(draft: &mut Draft, hits: &[RecordId], command: &Command) {
-    draft
-        .step
-        .findings
-        .extend(hits.iter().filter_map(unaddressable));
+    draft.step.hits += hits.len();
     for assignment in &command.assignments {
         assign(draft, hits, assignment);
     }
 }
 
-fn unaddressable(id: &RecordId) -> Option<Finding> {
+pub fn unaddressable(id: &RecordId) -> Option<Finding> {
     let of_assoc = id
         .assoc()
         .into_iter()

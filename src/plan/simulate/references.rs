@@ -1,28 +1,26 @@
-//! A value that names a QOS must name one that exists, and preemption must not go round in a circle.
+//! A value that names a record must name one that exists, and preemption must not go round in a circle.
 
 use super::draft::Draft;
 use crate::finding::{Code, Finding};
 use crate::input::{Command, Op};
-use crate::model::{Attribute, Entity, Kind, Name, Names, RecordId};
+use crate::model::{Attribute, Entity, Kind, Name, Names, Record, RecordId};
 use crate::plan::manner::Manner;
 use crate::plan::select::unknown;
 
-pub fn check_qos_names(draft: &mut Draft, command: &Command) {
+pub fn check_names(draft: &mut Draft, command: &Command) {
     for assignment in &command.assignments {
-        if assignment.key.shape().refers_to() != Some(Kind::Qos) {
-            continue;
-        }
-        let (given, removed): (Vec<&Name>, Vec<&Name>) = match &assignment.op {
-            Op::Set(value) => (Vec::from_iter(value.name()), Vec::new()),
-            Op::Edit(edit) => (
-                edit.start.iter().flatten().chain(&edit.added).collect(),
-                edit.removed.iter().collect(),
-            ),
-            Op::Clear | Op::Raise(_) | Op::Lower(_) => continue,
+        let entity = match (assignment.key.shape().refers_to(), assignment.key.attribute) {
+            (Some(Kind::Qos), _) => Entity::Qos,
+            (_, Attribute::Coordinator) => Entity::Account,
+            _ => continue,
         };
-        let [given, removed] = [given, removed].map(|mut names| {
-            names.retain(|name| !draft.contains(&RecordId::Qos((*name).clone())));
-            unknown(draft.state, Entity::Qos, names)
+        let removed = match &assignment.op {
+            Op::Edit(edit) => Vec::from_iter(&edit.removed),
+            _ => Vec::new(),
+        };
+        let [given, removed] = [Vec::from_iter(assignment.op.given()), removed].map(|mut names| {
+            names.retain(|name| !draft.contains(&entity.record(name)));
+            unknown(draft.state, entity, names)
         });
         draft.step.findings.extend(given);
         // A batch must run twice, and its first run may have deleted that QOS.
@@ -49,17 +47,17 @@ pub fn check_preemption(draft: &mut Draft, command: &Command) {
         let id = RecordId::Qos((*name).clone());
         draft.get(&id) != draft.state.get(&id)
     });
-    if let Some(name) = edited.find(|name| preempts_itself(draft, name)) {
+    if let Some(name) = edited.find(|name| victims(name, |qos| draft.get(qos)).contains(*name)) {
         let why = format!("QOS {name} would preempt itself, directly or through others");
         draft.report(Finding::new(Code::BadValue, why).help("take one link out of the loop first"));
     }
 }
 
-fn preempts_itself(draft: &Draft, start: &Name) -> bool {
+/// The QOS that this one can preempt, directly or through others.
+pub fn victims<'a>(start: &Name, record: impl Fn(&RecordId) -> Option<&'a Record>) -> Names {
     let (mut reached, mut open) = (Names::new(), vec![start.clone()]);
     while let Some(name) = open.pop() {
-        let victims = draft
-            .get(&RecordId::Qos(name))
+        let victims = record(&RecordId::Qos(name))
             .into_iter()
             .flat_map(|qos| qos.members(Attribute::Preempt));
         open.extend(
@@ -68,7 +66,7 @@ fn preempts_itself(draft: &Draft, start: &Name) -> bool {
                 .cloned(),
         );
     }
-    reached.contains(start)
+    reached
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Keys and values that the site's release does not have. sacctmgr may drop them, and exit 0.
 
 use crate::finding::{Code, Finding};
-use crate::input::{Assignment, Command, Op};
+use crate::input::{Assignment, Command};
 use crate::model::{Attribute, Entity, Name, Release, Snapshot};
 
 /// The words of a set that came later than their key.
@@ -41,12 +41,10 @@ fn of_assignment(Assignment { key, op, .. }: &Assignment, state: &Snapshot) -> O
     if state.is_before(row.since) {
         return Some(needs(Code::UnknownKey, row.name, row.since));
     }
-    let Op::Edit(edit) = op else { return None };
-    let given = edit.start.iter().flatten().chain(&edit.added);
     let (_, word, since) = LATER_WORDS.into_iter().find(|(attribute, word, since)| {
         *attribute == key.attribute
             && state.is_before(*since)
-            && given.clone().any(|it| *it == Name::new(word))
+            && op.given().any(|it| *it == Name::new(word))
     })?;
     Some(needs(Code::BadValue, word, since))
 }

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::delete::take_out;
 use super::draft::Draft;
+use super::modify::unaddressable;
 use crate::finding::{Code, Finding};
-use crate::model::{AssocId, Kind, Name, RecordId, Snapshot};
+use crate::model::{AssocId, Name, RecordId, Snapshot};
 use crate::plan::delete_faults::KEEP_MARKED_SIBLINGS;
 use crate::plan::manner::Manner;
 
@@ -20,14 +21,7 @@ pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
     if going.is_empty() {
         return;
     }
-    let mut needers = needers(state, &going);
-    if draft.manner != Manner::Undo {
-        // A coordinator's right goes with its account.
-        needers
-            .iter_mut()
-            .filter(|(id, _)| id.kind() == Kind::Account)
-            .for_each(|(_, all)| all.retain(|id| id.kind() != Kind::User));
-    }
+    let needers = needers(state, &going, draft.manner == Manner::Undo);
     // Each comes after all that could need it.
     let mut order = Vec::from_iter(going.iter().cloned());
     order.sort_by_cached_key(|id| {
@@ -57,6 +51,10 @@ pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
         }
         draft.report(needed(draft.manner, &id, &needer));
     }
+    draft
+        .step
+        .findings
+        .extend(going.iter().filter_map(unaddressable));
     take_out(draft, &going, false);
 }
 
@@ -66,13 +64,24 @@ fn needed(manner: Manner, id: &RecordId, needer: &RecordId) -> Finding {
         return Finding::new(Code::UndoConflict, why).help("delete it yourself, if that is meant");
     }
     let why = format!("{id} is not in the file, and {needer} needs it");
-    Finding::new(Code::InUse, why).help("give it a line in the file")
+    let help = match id {
+        RecordId::Qos(_) => {
+            "give it a line in the file, or take away that DefaultQOS, as --exact does"
+        }
+        _ if id.is_user_assoc() => {
+            "give it a line in the file, or first make another account the user's default"
+        }
+        _ => "give it a line in the file",
+    };
+    Finding::new(Code::InUse, why).help(help)
 }
 
-/// For each of the records, those that are under it, belong to it or name it.
+/// For each of the records, those that are under it, belong to it or name it. A place in a list
+/// goes with the record, unless `lists_count`.
 fn needers<'a>(
     state: &'a Snapshot,
     going: &BTreeSet<RecordId>,
+    lists_count: bool,
 ) -> HashMap<RecordId, Vec<&'a RecordId>> {
     let mut needers: HashMap<RecordId, Vec<&RecordId>> = HashMap::new();
     for (id, record) in state.records() {
@@ -81,8 +90,13 @@ fn needers<'a>(
             .into_iter()
             .flat_map(|assoc| [assoc.owner(), RecordId::Cluster(assoc.cluster.clone())]);
         let named = (record.own.iter()).flat_map(|(key, value)| {
-            key.named_in(value)
-                .filter(move |other| key.shape().is_set() || other.kind() == Kind::Qos)
+            key.named_in(value).filter(move |other| {
+                if key.shape().is_set() {
+                    lists_count
+                } else {
+                    other.is_qos()
+                }
+            })
         });
         for needed in of_assoc.chain(record.parent_of(id)).chain(named) {
             if going.contains(&needed) {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::finding;
-use crate::model::{Key, RecordId};
+use crate::model::{Key, RecordId, Subtree};
 use crate::plan::Existence;
 use crate::render::fix;
 
@@ -53,6 +53,26 @@ pub fn audit(
         Audit { records },
         findings,
     )
+}
+
+#[derive(Serialize)]
+pub struct Export<'a> {
+    cluster: &'a str,
+    account: &'a str,
+    text: &'a str,
+}
+
+pub fn export<'a>(
+    subtree: &'a Subtree,
+    text: &'a str,
+    findings: &'a [finding::Finding],
+) -> Document<'a, Export<'a>> {
+    let body = Export {
+        cluster: &subtree.cluster,
+        account: &subtree.top,
+        text,
+    };
+    Document::new("listed", body, findings)
 }
 
 #[derive(Default, Serialize)]

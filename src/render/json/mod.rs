@@ -6,6 +6,6 @@ mod history;
 mod limits;
 
 pub use change::change;
-pub use document::audit;
+pub use document::{audit, export};
 pub use history::history;
 pub use limits::limits;

@@ -205,6 +205,9 @@ fn shared_table(groups: &[Group], look: Look) -> String {
             grid.add(&[&label, "", "", "", ""], YELLOW);
         }
     }
+    if !grid.can_fold_into(look) {
+        grid = grid.with_headings();
+    }
     grid.draw(look) + &notes + &look.left_out(all.len(), MAX_ROWS)
 }
 

@@ -40,12 +40,36 @@ impl Grid {
         self.total_width(str::width) <= look.width.into()
     }
 
+    pub fn can_fold_into(&self, look: Look) -> bool {
+        self.total_width(longest_word) <= look.width.into()
+    }
+
+    /// A narrower one: each cell of the first column becomes a row in the second.
+    pub fn with_headings(self) -> Self {
+        let mut rows = Vec::new();
+        for (at, Row { mut cells, style }) in self.rows.into_iter().enumerate() {
+            let heading = cells.remove(0);
+            if at > 0 && !heading.is_empty() {
+                let mut cells = vec![String::new(); cells.len()];
+                cells[0] = heading + ":";
+                rows.push(Row {
+                    cells,
+                    style: Style::new().bold(),
+                });
+            }
+            if cells.iter().any(|cell| !cell.is_empty()) {
+                rows.push(Row { cells, style });
+            }
+        }
+        Self { rows }
+    }
+
     pub fn draw(&self, look: Look) -> String {
         let columns = self.filled_columns();
         if columns.is_empty() {
             return String::new();
         }
-        if self.total_width(longest_word) > look.width.into() {
+        if !self.can_fold_into(look) {
             return self.paragraphs(look);
         }
         let mut table = Table::new();

@@ -1,0 +1,55 @@
+//! What becomes of the values and records that a dump omits.
+
+use std::collections::BTreeSet;
+
+use crate::model::Kind;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Strictness {
+    /// Listed records of these kinds lose the values that the file omits.
+    pub exact: BTreeSet<Kind>,
+    /// But for the Cluster line.
+    pub spares_root: bool,
+    pub pruning: Option<Pruning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Pruning {
+    /// `--prune`: the associations in the file's scope, and what only they needed.
+    InScope,
+    /// `load clean`: all omitted records of these kinds.
+    Clean(BTreeSet<Kind>),
+}
+
+impl Strictness {
+    pub fn of_flags(exact: bool, prune: bool) -> Self {
+        let kinds = [Kind::Qos, Kind::Account, Kind::User, Kind::Association];
+        Self {
+            exact: kinds.into_iter().filter(|_| exact).collect(),
+            spares_root: false,
+            pruning: prune.then_some(Pruning::InScope),
+        }
+    }
+
+    pub fn clean(kinds: BTreeSet<Kind>) -> Self {
+        Self {
+            exact: kinds.clone(),
+            spares_root: false,
+            pruning: Some(Pruning::Clean(kinds)),
+        }
+    }
+
+    /// As Slurm 26.11 defines it.
+    pub fn declarative() -> Self {
+        Self {
+            exact: [Kind::Qos, Kind::Association].into(),
+            spares_root: true,
+            pruning: None,
+        }
+    }
+
+    /// Whether all that the file omits stays.
+    pub fn merges(&self) -> bool {
+        *self == Self::default()
+    }
+}

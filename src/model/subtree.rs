@@ -1,0 +1,26 @@
+//! The part of a site that one file stands for.
+
+use super::id::{AssocId, RecordId};
+use super::name::Name;
+
+/// An account of one cluster, and all under it. With `root`, the whole cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Subtree {
+    pub cluster: Name,
+    pub top: Name,
+}
+
+impl Subtree {
+    pub fn is_whole_cluster(&self) -> bool {
+        self.top == Name::root()
+    }
+
+    pub fn top_id(&self) -> RecordId {
+        self.account(&self.top)
+    }
+
+    /// That account's association on the cluster.
+    pub fn account(&self, name: &Name) -> RecordId {
+        AssocId::of_account(&self.cluster, name).into()
+    }
+}

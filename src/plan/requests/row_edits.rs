@@ -1,0 +1,153 @@
+//! Where one row of a table differs from what `show` gives for one record.
+
+use crate::finding::{Code, Finding};
+use crate::input::cells::Setting;
+use crate::input::table::{Row, Table};
+use crate::input::{Assignment, Column, KnownTres, LimitReader};
+use crate::model::{Attribute, Key, Limits, Name, RecordId, Shape, Snapshot, Value};
+use crate::plan::simulate::holder;
+use crate::text::{only, quoted};
+
+pub struct RowEdits<'a> {
+    pub id: RecordId,
+    pub row: &'a Row,
+    pub own: Vec<Assignment>,
+    /// For its user, account or cluster, whether that changes them or not.
+    pub of_owner: Vec<Assignment>,
+    pub findings: Vec<Finding>,
+}
+
+impl<'a> RowEdits<'a> {
+    pub fn read(table: &Table, row: &'a Row, id: RecordId, state: &Snapshot) -> Self {
+        let mut reader = LimitReader::new(KnownTres::of(Some(state)));
+        for cell in table.cells(row) {
+            cell.read_edits(&mut reader, &in_force(state, &id, cell.keyword.attribute));
+        }
+        let mut edits = Self {
+            id,
+            row,
+            own: reader.assignments,
+            of_owner: Vec::new(),
+            findings: reader.findings,
+        };
+        for (column, setting) in table.settings(row) {
+            if let Err(finding) = edits.take(column, setting, state) {
+                edits.findings.push(*finding);
+            }
+        }
+        for (at, column) in table.columns().iter().enumerate() {
+            edits.compare_id(*column, row.cell(at), state);
+        }
+        edits
+    }
+
+    fn take(
+        &mut self,
+        column: Column,
+        setting: Setting,
+        state: &Snapshot,
+    ) -> Result<(), Box<Finding>> {
+        let (id, attribute) = (&self.id, setting.attribute);
+        let key = Key::from(attribute);
+        if attribute == Attribute::Parent && id.is_user_assoc() {
+            // Releases differ in which of the two they print.
+            let mut above = state.lineage(id).skip(1).take(2);
+            return match above.any(|(it, _)| *it.name() == Name::new(setting.text)) {
+                true => Ok(()),
+                false => Err(unapplied(id, "parent", setting.text).into()),
+            };
+        }
+        if attribute == Attribute::DefaultAccount && !is_wanted_cluster(column, id, state) {
+            return Ok(());
+        }
+        let why = match holder(id, &key) {
+            _ if state.is_before(attribute.row().since) => {
+                format!("Slurm has it from {}", attribute.row().since)
+            }
+            None => format!("it is no key of {}", id.brief()),
+            Some((holder, _)) if holder != *id => {
+                self.of_owner.push(Assignment::new(key, setting.read()?));
+                return Ok(());
+            }
+            Some(_) => {
+                let shown = match key.shape() {
+                    Shape::QosList => Value::set(state.allowed_qos(id)),
+                    _ => state.in_force(id, &key).map(|it| it.value.clone()),
+                };
+                let op = setting.read_edit(shown.as_ref())?;
+                self.own.extend(op.map(|op| Assignment::new(key, op)));
+                return Ok(());
+            }
+        };
+        let why = format!("the {} cell is not applied: {why}", attribute.name());
+        Err(Finding::new(Code::IgnoredColumn, why).into())
+    }
+
+    fn compare_id(&mut self, column: Column, cell: &str, state: &Snapshot) {
+        let (what, steps) = match column {
+            Column::Id => ("id", 0),
+            Column::ParentId => ("parent's id", 1),
+            _ => return,
+        };
+        let Some((_, record)) = state
+            .lineage(&self.id)
+            .nth(steps)
+            .filter(|(_, it)| !it.hidden)
+        else {
+            return;
+        };
+        if !cell.is_empty() && cell.parse::<f64>().ok() != record.number.map(f64::from) {
+            self.findings.push(unapplied(&self.id, what, cell));
+        }
+    }
+}
+
+/// Whether a row's default account is meant for this record's cluster.
+fn is_wanted_cluster(column: Column, id: &RecordId, state: &Snapshot) -> bool {
+    let local = || {
+        state
+            .local_cluster
+            .clone()
+            .or_else(|| only(state.clusters()))
+    };
+    id.assoc().is_some_and(|assoc| {
+        column != Column::LocalDefaultAccount || local().is_some_and(|it| it == assoc.cluster)
+    })
+}
+
+fn unapplied(id: &RecordId, what: &str, cell: &str) -> Finding {
+    let why = format!(
+        "the {what} of {id} is not {} in Slurm, and a table cannot change it",
+        quoted(cell)
+    );
+    Finding::new(Code::UnappliedEdit, why)
+        .help("check that the row is about that record, or empty the cell")
+}
+
+/// What the row would give a record that has no values, and its faults.
+pub fn on_no_record(table: &Table, row: &Row, known: KnownTres) -> (Vec<Assignment>, Vec<Finding>) {
+    let mut reader = LimitReader::new(known);
+    for cell in table.cells(row) {
+        cell.read_edits(&mut reader, &Limits::new());
+    }
+    let LimitReader {
+        mut assignments,
+        mut findings,
+        ..
+    } = reader;
+    for (_, setting) in table.settings(row) {
+        match setting.read_edit(None) {
+            Ok(op) => {
+                assignments.extend(op.map(|op| Assignment::new(setting.attribute.into(), op)))
+            }
+            Err(fault) => findings.push(*fault),
+        }
+    }
+    (assignments, findings)
+}
+
+fn in_force(state: &Snapshot, id: &RecordId, attribute: Attribute) -> Limits {
+    let keys = state.keys_in_force(id, attribute).into_iter();
+    keys.filter_map(|key| Some((key.clone(), state.in_force(id, key)?.amount())))
+        .collect()
+}
