@@ -71,9 +71,9 @@ fn against<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
         None => (BTreeSet::new(), records),
     };
     let (cleared, left): (Vec<_>, Vec<_>) =
-        (omitted::values(dump, &tree).into_iter()).partition(|it| dump.is_exact(&it.id));
+        (omitted::values(dump, &tree, &going).into_iter()).partition(|it| dump.is_exact(&it.id));
 
-    let mut requests = pruning::detour(dump, state, &going);
+    let [mut requests, way_back] = pruning::detour(dump, state, &going);
     requests.extend(cleared.into_iter().map(|it| {
         Request::new(
             Action::Set(it.id, Command::assigning(it.resets)),
@@ -115,6 +115,7 @@ fn against<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
         }
         requests.push(line(dump, entry, command, state));
     }
+    requests.extend(way_back);
     requests.extend(preempts.iter().map(Claim::request));
     requests.extend(repeated::requests(
         of_owners,

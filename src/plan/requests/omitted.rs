@@ -19,7 +19,8 @@ pub struct Values<'a> {
     pub resets: Vec<Assignment>,
 }
 
-pub fn values<'a>(dump: &'a Dump, tree: &Tree) -> Vec<Values<'a>> {
+/// But for lists that only name records which are `going`.
+pub fn values<'a>(dump: &'a Dump, tree: &Tree, going: &BTreeSet<RecordId>) -> Vec<Values<'a>> {
     let mut listed: BTreeMap<RecordId, Vec<&Entry>> = BTreeMap::new();
     for entry in dump.entries.iter().filter(|entry| dump.lists(entry)) {
         let owner = entry.id.assoc().map(AssocId::owner);
@@ -28,7 +29,13 @@ pub fn values<'a>(dump: &'a Dump, tree: &Tree) -> Vec<Values<'a>> {
         }
     }
     let all = listed.into_iter().filter_map(|(id, entries)| {
-        let resets = resets(&id, &entries, tree)?;
+        let record = tree.state.get(&id).filter(|record| !record.hidden)?;
+        let mut resets = resets(&id, record, &entries, tree);
+        resets.retain(|Assignment { key, op, .. }| {
+            *op != Op::Clear
+                || !key.shape().is_set()
+                || key.without(record.own.get(key), going).is_some()
+        });
         let place = &entries[0].place;
         (!resets.is_empty()).then_some(Values { id, place, resets })
     });
@@ -36,8 +43,7 @@ pub fn values<'a>(dump: &'a Dump, tree: &Tree) -> Vec<Values<'a>> {
 }
 
 /// `entries` are the lines that can give the record a value.
-fn resets(id: &RecordId, entries: &[&Entry], tree: &Tree) -> Option<Vec<Assignment>> {
-    let record = tree.state.get(id).filter(|record| !record.hidden)?;
+fn resets(id: &RecordId, record: &Record, entries: &[&Entry], tree: &Tree) -> Vec<Assignment> {
     let bare = match id {
         RecordId::Qos(_) => Record::default(),
         _ => new_record(id, entries[0].parent(), tree.state),
@@ -54,7 +60,7 @@ fn resets(id: &RecordId, entries: &[&Entry], tree: &Tree) -> Option<Vec<Assignme
         };
         Some(Assignment::new(key.clone(), op))
     });
-    Some(resets.collect())
+    resets.collect()
 }
 
 fn gives(entry: &Entry, id: &RecordId, key: &Key) -> bool {

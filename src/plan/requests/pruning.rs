@@ -1,6 +1,6 @@
 //! The requests that delete what a dump omits, and what has to give way for that.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::request::Request;
 use crate::finding::{Code, Finding};
@@ -103,25 +103,21 @@ fn default_to(assoc: &AssocId) -> Action {
 
 /// Some releases delete a user's default association only as the last. Where the file keeps the
 /// account with other partitions, that one goes first, while another account is the default.
-pub fn detour<'a>(dump: &Dump, state: &Snapshot, going: &BTreeSet<RecordId>) -> Vec<Request<'a>> {
-    if !state.is_among(KEEP_MARKED_SIBLINGS) {
-        return Vec::new();
-    }
-    let kept: BTreeSet<AssocId> = (dump.entries.iter())
-        .filter_map(|entry| {
-            Some(
-                entry
-                    .id
-                    .assoc()
-                    .filter(|it| it.is_user() && state.is_default(it))?
-                    .with_partition(&Name::default()),
-            )
-        })
+/// Gives the requests for before the file's lines, and for after them.
+pub fn detour<'a>(
+    dump: &Dump,
+    state: &Snapshot,
+    going: &BTreeSet<RecordId>,
+) -> [Vec<Request<'a>>; 2] {
+    let kept: BTreeMap<&Name, &AssocId> = (dump.entries.iter())
+        .filter_map(|entry| entry.id.assoc())
+        .filter(|it| state.is_among(KEEP_MARKED_SIBLINGS) && it.is_user() && state.is_default(it))
+        .map(|assoc| (&assoc.user, assoc))
         .collect();
     let (mut away, mut early, mut back) = (Vec::new(), Vec::new(), Vec::new());
-    for default in &kept {
+    for (user, default) in kept {
         let on_cluster = state
-            .of_user(&default.user)
+            .of_user(user)
             .filter(|it| it.cluster == default.cluster);
         let (siblings, others): (Vec<&AssocId>, Vec<&AssocId>) =
             on_cluster.partition(|it| it.is_sibling_of(default));
@@ -131,20 +127,21 @@ pub fn detour<'a>(dump: &Dump, state: &Snapshot, going: &BTreeSet<RecordId>) -> 
         if leaving.iter().any(|it| state.has_default_mark(it))
             && (staying.is_empty() || !others.is_empty())
         {
-            away.extend(others.first().map(|other| default_to(other)));
+            away.extend(
+                others
+                    .first()
+                    .map(|other| Request::new(default_to(other), None)),
+            );
             early.extend(leaving.into_iter().cloned().map(RecordId::from));
-            back.extend(staying.first().map(|sibling| default_to(sibling)));
+            back.push(Request::new(default_to(default), None));
         }
     }
-    if early.is_empty() {
-        return Vec::new();
+    if !early.is_empty() {
+        away.push(Request::new(Action::Remove(early), None));
+        away.push(Request {
+            starts_stage: true,
+            ..Request::default()
+        });
     }
-    away.push(Action::Remove(early));
-    let mut requests = Vec::from_iter(away.into_iter().map(|action| Request::new(action, None)));
-    requests.push(Request {
-        starts_stage: true,
-        ..Request::default()
-    });
-    requests.extend(back.into_iter().map(|action| Request::new(action, None)));
-    requests
+    [away, back]
 }
