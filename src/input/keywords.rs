@@ -318,11 +318,7 @@ const WHERE_QOS: &[Keyword<Meaning>] = &[
     k("WithDeleted", 5, Switch),
     k("Names", 1, Names),
     k("QOSLevel", 1, Names),
-    k(
-        "Clusters",
-        1,
-        Unusable("a QOS belongs to no cluster, and sacctmgr compares this with its Description"),
-    ),
+    k("Clusters", 1, Clusters),
     k("Descriptions", 1, by(Description)),
     k("Format", 1, IGNORED),
     k("Ids", 1, BY_ID),

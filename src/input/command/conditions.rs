@@ -26,6 +26,8 @@ pub struct Conditions {
     empty_partition: Option<Finding>,
     /// a filter on a user's or an account's own record,
     owner_filter: Option<Finding>,
+    /// a cluster beside a QOS,
+    qos_cluster: Option<Finding>,
     /// and what turns an account's command to its users.
     turn_to_users: Option<Finding>,
 }
@@ -41,6 +43,7 @@ impl Conditions {
             members: Vec::new(),
             empty_partition: None,
             owner_filter: None,
+            qos_cluster: None,
             turn_to_users: None,
         }
     }
@@ -87,6 +90,13 @@ impl Conditions {
                 let help = format!("name the {} instead", entity.noun());
                 self.owner_filter =
                     Some(word.marked(Finding::new(Code::IgnoredCondition, why).help(help)));
+            }
+            Meaning::Clusters if entity == Entity::Qos => {
+                let why =
+                    "a QOS belongs to no cluster, and sacctmgr compares this with its Description";
+                self.qos_cluster = Some(word.marked(
+                    Finding::new(Code::IgnoredCondition, why).help("name the QOS instead"),
+                ));
             }
             Meaning::Members | Meaning::Partitions if entity == Entity::Account => {
                 let why =
@@ -195,6 +205,10 @@ impl Conditions {
 
     /// Judges the conditions that depend on what the command sets.
     fn judge_doubts(&mut self, command: &mut Command, sets_limit: bool) {
+        // Only its usage is kept by cluster.
+        let resets_usage = command.raw_usage.is_some() && !self.selector.names.is_empty();
+        self.faults
+            .extend(self.qos_cluster.take().filter(|_| !resets_usage));
         if sets_limit {
             let doubts = self.take_doubts();
             return self.faults.extend(doubts);

@@ -262,7 +262,13 @@ mod tests {
             Vec::from_iter(plan.resets),
             [crate::testing::id("alpha/physics")]
         );
+        assert_eq!(
+            site.calls("modify qos normal cluster=alpha set RawUsage=0"),
+            ["modify qos where name=normal cluster=alpha set RawUsage=0"]
+        );
         for line in [
+            "qos normal cluster=alpha set Priority=1",
+            "qos normal cluster=gamma set RawUsage=0",
             "user cy set RawUsage=0",
             "account chem set RawUsage=0 Fairshare=2",
             "account chem set RawUsage=5",
