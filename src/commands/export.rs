@@ -1,9 +1,9 @@
 //! `export`.
 
-use crate::cli::{Invocation, usage};
+use crate::cli::{Invocation, config, usage};
 use crate::finding::{Code, Finding, condense};
 use crate::input::command;
-use crate::model::{Entity, Name, Scope, Selector, Snapshot, Subtree};
+use crate::model::{Attribute, Entity, Name, RecordId, Scope, Selector, Snapshot, Subtree};
 use crate::outcome::Stop;
 use crate::plan::select;
 use crate::render;
@@ -85,10 +85,12 @@ fn local_cluster(slurm: &Slurm) -> Option<Name> {
 
 /// An export that lacks records would have `--prune` delete them.
 fn require_whole(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
-    let top = Selector::of(&subtree.top_id());
-    let (hits, faults) = select(state, &top);
-    if state.private && hits.is_empty() {
-        let why = format!("PrivateData may hide {} from you", subtree.top_id());
+    let (hits, faults) = select(state, &Selector::of(&subtree.top_id()));
+    if !sees_all(state) && (hits.is_empty() || !coordinates(state, subtree)) {
+        let why = format!(
+            "PrivateData may hide {}, or what is under it, from you",
+            subtree.top_id()
+        );
         return Err(Finding::new(Code::NoMatch, why)
             .help("check the names; an export takes an operator, or a coordinator of that account")
             .into());
@@ -98,4 +100,18 @@ fn require_whole(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
     } else {
         Err(Stop::refused(faults))
     }
+}
+
+/// Under PrivateData, only an operator is shown the user root in the account root.
+fn sees_all(state: &Snapshot) -> bool {
+    !state.private || state.of_user(&Name::root()).any(|it| it.account == it.user)
+}
+
+/// Seeing the top account is not enough: 22.05 shows everybody the accounts above their own.
+fn coordinates(state: &Snapshot, subtree: &Subtree) -> bool {
+    let caller = config::user_name().and_then(|name| state.get(&RecordId::User(Name::new(&name))));
+    caller.is_some_and(|caller| {
+        let accounts = caller.members(Attribute::Coordinator);
+        (state.lineage(&subtree.top_id())).any(|(id, _)| accounts.contains(id.name()))
+    })
 }

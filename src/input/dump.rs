@@ -129,7 +129,7 @@ impl Dump {
         let mut seen = HashSet::new();
         for (number, line) in dump_syntax::lines(text) {
             let place = Place::new(file, number);
-            if dump.entries.len() + dump.faults.len() > MAX_RECORDS {
+            if dump.entries.len() + dump.faults.len() >= MAX_RECORDS {
                 dump.entries.clear();
                 dump.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
                 break;

@@ -1,5 +1,8 @@
 //! The lines of a `sacctmgr dump` file: `Kind - 'name':Key=value:Key=value`.
 
+use super::command;
+use super::script::after_program;
+use super::table_header::MAX_LINES_ABOVE;
 use super::word::unquoted;
 use crate::text::{is_blank, is_hazard, trimmed};
 
@@ -33,20 +36,39 @@ fn kind(line: &str) -> Option<(LineKind, &str)> {
     Some((kind, rest.trim()))
 }
 
+/// By most of its first lines: a title may stand above a dump, or look like a line of one.
 pub fn is_dump(text: &str) -> bool {
-    let first = text
-        .lines()
-        .map(trimmed)
-        .find(|line| !line.is_empty() && !line.starts_with('#'));
-    first.is_some_and(|line| {
-        line.split_once('-')
-            .is_some_and(|(_, rest)| rest.starts_with(is_blank))
-            && kind(line).is_some()
-    })
+    let (records, others): (Vec<_>, Vec<_>) =
+        logical(text).take(MAX_LINES_ABOVE).partition(|(_, line)| {
+            line.split_once('-')
+                .is_some_and(|(_, rest)| rest.starts_with(is_blank))
+                && kind(line).is_some()
+        });
+    !records.is_empty() && records.len() >= others.len()
 }
 
-/// Each logical line with its number, or why it cannot be read.
+/// Each line with its number, or why it cannot be read.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, Result<DumpLine, &'static str>)> {
+    logical(text)
+        .skip_while(|(_, line)| is_title(line))
+        .map(|(number, line)| (number, read(&line)))
+}
+
+/// Nothing that might be a mistyped record or a command, since it is skipped.
+fn is_title(line: &str) -> bool {
+    let words: Vec<String> = line.split_whitespace().take(8).map(str::to_owned).collect();
+    let names_record = matches!(&words[..], [word, _] if kind(&format!("{word}-")).is_some())
+        || matches!(&words[..], [_, dash, _] if dash == "-");
+    kind(line).is_none()
+        && !names_record
+        && !line.contains('=')
+        && !line.ends_with(['\'', '"'])
+        && after_program(&words).is_none()
+        && command::object(&words).is_none()
+}
+
+/// Continued lines joined, and without comments.
+fn logical(text: &str) -> impl Iterator<Item = (usize, String)> {
     let mut physical = text.lines().enumerate();
     std::iter::from_fn(move || {
         while let Some((index, first)) = physical.next() {
@@ -56,7 +78,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, Result<DumpLine, &'stat
                 line += physical.next().map_or("", |(_, next)| trimmed(next));
             }
             if !line.is_empty() && !line.starts_with('#') {
-                return Some((index + 1, read(&line)));
+                return Some((index + 1, line));
             }
         }
         None
@@ -169,6 +191,25 @@ fn escape_in(text: &str) -> Option<(char, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_title_is_skipped_and_a_mistyped_record_is_not() {
+        for (first, is_skipped) in [
+            ("Accounts of alpha - 26.12.2026", true),
+            ("Bob's cluster", true),
+            ("QSO - fast", false),
+            ("QOS fast", false),
+            ("QOS fast:Priority=1", false),
+            ("OQS: 'fast'", false),
+            ("sacctmgr -i add qos fast", false),
+            ("delete user ada", false),
+        ] {
+            let text = format!("{first}\n\nCluster - 'a'\n");
+            assert!(is_dump(&text));
+            assert_eq!(lines(&text).all(|it| it.1.is_ok()), is_skipped, "{first}");
+        }
+        assert!(!is_dump("Account - limits\nUser,MaxJobs\nada,1\n"));
+    }
 
     #[test]
     fn only_a_separator_cuts() {

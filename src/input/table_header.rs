@@ -11,7 +11,7 @@ use crate::model::{Attribute, Entity, Kind};
 use crate::text::{is_blank, quoted, trimmed};
 
 /// A title, a date and a few notes may stand above the header.
-const MAX_LINES_ABOVE: usize = 30;
+pub const MAX_LINES_ABOVE: usize = 30;
 const DELIMITERS: [u8; 4] = *b"|\t;,";
 
 /// Other titles of a column, mostly those that `show` prints, by the name that we know it by.

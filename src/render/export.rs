@@ -294,7 +294,7 @@ impl<'a> Writer<'a> {
                 format!("the coordinator rights of {outsiders}, who have no association in it")
             }),
             (self.members.iter())
-                .any(|it| self.state.is_hidden(&it.owner()))
+                .any(|it| self.state.get(&it.owner()).is_none_or(|it| it.hidden))
                 .then(|| "the values of users and accounts that PrivateData hides".to_owned()),
             self.state.tracks_wckeys.then(|| "wckeys".to_owned()),
         ];

@@ -130,9 +130,16 @@ impl Slurm {
             return Ok(output.stdout);
         }
         let verb = shell_line(words.iter().filter(|word| !word.starts_with('-')).take(2));
-        Err(anyhow!(output.complaint()).context(Trouble {
+        let complaint = output.complaint();
+        let help = match complaint.contains("Access/permission denied") {
+            true => "PrivateData shows this only to operators and coordinators; ask one of them",
+            false => {
+                "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait"
+            }
+        };
+        Err(anyhow!(complaint).context(Trouble {
             what: format!("cannot read from slurmdbd (sacctmgr {verb})"),
-            help: "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait",
+            help,
         }))
     }
 

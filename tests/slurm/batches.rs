@@ -12,7 +12,7 @@ sacctmgr -i add user dee account=lab cluster=alpha   # later lines rely on this
 modify user dee set QOS+=workgroup
 sacctmgr -i modify user dee \
     set 'MaxTRES=cpu=8,gres/gpu:a100=1'
-modify user dee set MaxTRES=cpu+=4
+yes | sacctmgr modify user dee set MaxTRES=cpu+=4
 "#;
 
 on_releases!(a_script_is_applied_in_order_and_can_run_twice);

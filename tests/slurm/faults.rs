@@ -197,6 +197,17 @@ fn a_batch_that_creates_too_much_is_refused_within_bounded_memory() {
 }
 
 #[test]
+fn so_is_one_that_modifies_too_much() {
+    let site = Site::any();
+    let lines = "add user x[1-20000] account=chem cluster=alpha\n".to_owned()
+        + &"modify user account=chem cluster=alpha set MaxJobs=1\n".repeat(100_000);
+    site.piped("-y apply -", lines)
+        .exits(2)
+        .says("stdin:101: one batch modifies at most 2000000 records");
+    site.holds(&[]);
+}
+
+#[test]
 fn a_closed_stdout_does_not_stop_a_write() {
     let site = Site::any();
     site.write("batch", TWO);

@@ -67,6 +67,21 @@ fn a_real_batch_is_within_the_limits_and_more_is_refused() {
     piped("check modify user u[1-4000000000] set MaxJobs=1", "")
         .exits(2)
         .says("at most 200000 names");
+    piped(
+        "check -",
+        "modify user u[1-199999] set MaxJobs=1\n".repeat(9_000),
+    )
+    .exits(2)
+    .says("stdin:11: one batch has at most 2000000 names");
+    for (head, start, end) in [
+        ("User,MaxJobs", "u", ",1"),
+        ("Cluster - 'c'", "User - u", ""),
+    ] {
+        let records = String::from_iter((0..600_000).map(|n| format!("{start}{n}{end}\n")));
+        piped("check -", format!("{head}\n{records}"))
+            .exits(2)
+            .says("one batch names at most 500000 records");
+    }
     for line in ["check -", "-y apply -", "-y", "-y load /dev/zero"] {
         Run::from(
             offline(line)

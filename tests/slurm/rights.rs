@@ -63,6 +63,21 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     )
     .exits(0)
     .says("7 (from science)");
+    for line in ["export", "export account=science", "export account=chem"] {
+        as_guest(&site, line).exits(2).says("PrivateData");
+    }
+    site.ours("export").exits(0).says("User - 'ada'");
+    let export = as_guest(&site, "export account=physics").exits(0).stdout;
+    assert!(
+        export.contains("User - 'cy'") && export.contains("Parent - 'science'"),
+        "{export}"
+    );
+    site.write("physics.cfg", export);
+    as_guest(
+        &site,
+        "apply physics.cfg --exact --prune --dry-run --exit-code",
+    )
+    .exits(0);
     // PrivateData hides that ada exists, with another default account.
     for line in [
         "add user ada account=physics cluster=alpha",
@@ -85,4 +100,11 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
             .any(|limit| limit["tres"] == "cpu" && limit["value"] == 128),
         "{own}"
     );
+    as_guest(&site, "export account=physics")
+        .exits(1)
+        .says("PrivateData");
+    site.reconfigure("slurmdbd", "s/^PrivateData=.*/PrivateData=users,usage/");
+    as_guest(&site, "export account=physics")
+        .exits(2)
+        .says("PrivateData");
 }

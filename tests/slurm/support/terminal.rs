@@ -1,14 +1,22 @@
 //! A program on a real pty.
 
 use std::process::Command;
+use std::sync::{Arc, Once};
 
 use rexpect::process::WaitStatus;
 use rexpect::session::{PtySession, spawn_command};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag::register_conditional_default;
 
 pub struct Terminal(PtySession);
 
 impl Terminal {
     pub fn run(command: Command) -> Self {
+        // A run in the background ignores Ctrl-C, and so would the program. It inherits no handler.
+        static HANDLER: Once = Once::new();
+        HANDLER.call_once(|| {
+            register_conditional_default(SIGINT, Arc::new(true.into())).unwrap();
+        });
         let mut session = spawn_command(command, Some(120_000)).unwrap();
         session.process_mut().set_kill_timeout(Some(500));
         Self(session)
