@@ -3,6 +3,7 @@
 
 use super::call::{Call, Operation};
 use super::change::Change;
+use super::default_qos::is_misjudged;
 use super::delete_faults::{FORGET_SUB_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
 use super::planned::Plan;
 use super::requests::Request;
@@ -53,7 +54,7 @@ pub fn in_place_of(call: Call, plan: &Plan) -> Option<Call> {
         });
     let is_unverifiable = plan.calls.iter().any(|call| call.is_unverifiable);
     let unchecked = plan.calls.iter().find_map(|call| call.unchecked.clone());
-    (!prepares_delete).then_some(Call {
+    (!prepares_delete && !is_misjudged(plan)).then_some(Call {
         is_unverifiable,
         unchecked,
         ..call

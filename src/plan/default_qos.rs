@@ -2,7 +2,11 @@
 
 use super::planned::Plan;
 use crate::finding::{Code, Finding, Place};
-use crate::model::{Attribute, Name, RecordId, Snapshot};
+use crate::model::{AssocId, Attribute, Name, RecordId, Release, Snapshot};
+
+/// Before it, sacctmgr tries an account's new default on each of its users, also on one who has
+/// an own, and refuses a list for a fault that a user had before.
+pub const FIRST_TO_SPARE_MEMBERS: Release = Release(23, 11);
 
 /// Of the associations that the plan's QOS lists and defaults leave so. `spares_new_accounts`: only
 /// warn of a new account or cluster, which Slurm adds so, and which holds nobody's jobs yet.
@@ -40,6 +44,26 @@ pub fn left_outside(plan: &Plan, spares_new_accounts: bool) -> Option<Finding> {
         finding = finding.into_warning(Code::BadValue);
     }
     Some(finding)
+}
+
+/// Whether this release would refuse the plan's edit of an account for one of its users.
+pub fn is_misjudged(plan: &Plan) -> bool {
+    let state = &plan.after;
+    let is_obstacle = |member: &AssocId| {
+        let account = AssocId::of_account(&member.cluster, &member.account).into();
+        let member = member.clone().into();
+        let lacks_default = || {
+            let default = state
+                .get(&account)
+                .and_then(|it| it.name(Attribute::DefaultQOS));
+            default.is_some_and(|it| !state.allowed_qos(&member).contains(it))
+        };
+        plan.targets.contains_key(&account)
+            && is_edited(plan, &account)
+            && (lacks_default() || outside(state, &member).is_some())
+    };
+    state.is_before(FIRST_TO_SPARE_MEMBERS)
+        && state.assocs().filter(|it| it.is_user()).any(is_obstacle)
 }
 
 fn is_edited(plan: &Plan, id: &RecordId) -> bool {

@@ -29,7 +29,7 @@ pub use call::{Call, Operation};
 #[cfg(test)]
 pub use change::Status;
 pub use change::{Change, Update};
-pub use default_qos::outside as default_outside_list;
+pub use default_qos::{FIRST_TO_SPARE_MEMBERS, outside as default_outside_list};
 pub use effects::{Descendants, Effect, MemberChange};
 pub use planned::{Existence, Plan, RecordDiff, unchecked_in};
 pub use planner::{Planned, check, plan};

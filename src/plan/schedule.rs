@@ -508,7 +508,7 @@ mod tests {
         assert_eq!(
             site.on_release(22, 5).calls("delete qos workgroup"),
             [
-                "modify account where name=chem cluster=alpha set QOS=normal",
+                "modify account where name=chem cluster=alpha user= set QOS=normal",
                 "delete qos name=workgroup"
             ]
         );

@@ -21,7 +21,7 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
             .collect(),
         Operation::Modify { selector, settings } => parts(selector)
             .iter()
-            .map(|part| modify(part, settings, spellings))
+            .map(|part| modify(part, settings, plan))
             .collect(),
         Operation::ModifyQos {
             name,
@@ -32,7 +32,7 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
             let steps = quirks::qos_steps(plan.before.release, was, settings);
             steps
                 .iter()
-                .map(|settings| modify(&selector, settings, spellings))
+                .map(|settings| modify(&selector, settings, plan))
                 .collect()
         }
         Operation::Delete(selector) => parts(selector).into_iter().map(delete).collect(),
@@ -43,7 +43,7 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
         Operation::Revoke(selector) => coordinator("delete", selector),
         Operation::Rename { from, to } => {
             let user = Selector::named(Entity::User, vec![from.clone()]);
-            let mut words = modify(&user, &Settings::new(), spellings);
+            let mut words = modify(&user, &Settings::new(), plan);
             words.push(format!(
                 "NewName={}",
                 spelled(slice::from_ref(to), spellings)
@@ -96,12 +96,17 @@ fn coordinator(verb: &str, selector: &Selector) -> Vec<Vec<String>> {
         .collect()
 }
 
-fn modify(selector: &Selector, settings: &Settings, spellings: &Spellings) -> Vec<String> {
+fn modify(selector: &Selector, settings: &Settings, plan: &Plan) -> Vec<String> {
     let mut words = start("modify", selector);
     words.push("where".to_owned());
     words.extend(selector.words());
+    words.extend(quirks::without_members(
+        &plan.before,
+        selector.entity,
+        settings,
+    ));
     words.push("set".to_owned());
-    words.extend(values(settings, spellings));
+    words.extend(values(settings, &plan.spellings));
     words
 }
 

@@ -1,7 +1,17 @@
 //! Ways around faults of some releases.
 
 use crate::model::Attribute::{MaxTRESRunMinsPA, MaxTRESRunMinsPU};
-use crate::model::{Attribute, Key, MAX_TRES, Record, Release, Settings, Value};
+use crate::model::{Attribute, Entity, Key, MAX_TRES, Record, Release, Settings, Snapshot, Value};
+use crate::plan::FIRST_TO_SPARE_MEMBERS;
+
+/// A condition for `modify account` that keeps sacctmgr's check of the default QOS off its users.
+pub fn without_members(site: &Snapshot, entity: Entity, settings: &Settings) -> Option<String> {
+    let is_checked = |key: &Key| matches!(key.attribute, Attribute::QOS | Attribute::DefaultQOS);
+    (entity == Entity::Account
+        && site.is_before(FIRST_TO_SPARE_MEMBERS)
+        && settings.keys().any(is_checked))
+    .then(|| "user=".to_owned())
+}
 
 /// The settings to send, one call after another, to give them to a QOS that holds `was`.
 ///

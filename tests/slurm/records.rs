@@ -131,6 +131,23 @@ fn a_default_outside_its_list_is_refused(release: &str) {
         .exits(0);
 }
 
+on_releases!(a_user_with_an_own_default_does_not_stand_in_the_way_of_the_accounts);
+fn a_user_with_an_own_default_does_not_stand_in_the_way_of_the_accounts(release: &str) {
+    let site = site!(shared, release);
+    site.raw("modify user ada set QOS=workgroup DefaultQOS=workgroup");
+    let start = site.own_values();
+    let line = "modify account chem set DefaultQOS=normal";
+    for (arguments, input) in [(&*format!("-i {line}"), ""), ("-y apply -", line)] {
+        site.piped(arguments, input).exits(0);
+        assert_eq!(
+            delta(&start, &site.own_values()),
+            State::from([("alpha/chem DefaultQOS".into(), "normal".into())])
+        );
+        site.ours("-y undo").exits(0);
+        assert_eq!(site.own_values(), start);
+    }
+}
+
 #[test]
 fn a_dry_run_refuses_a_misspelt_verb_or_qos() {
     let site = Site::any();
