@@ -43,6 +43,9 @@ fn values(diffs: &[RecordDiff], look: Look) -> String {
         rows.retain(|(id, ..)| !id.is_user_assoc());
         rows.truncate(MAX_VALUES);
     }
+    if rows.is_empty() && total > 0 {
+        return look.line("  ", &format!("with {total} own values; -v lists them"));
+    }
     let mut grid = Grid::new(&["Record", "Goes with it", "Value"]);
     for of_record in rows.chunk_by(|a, b| a.0 == b.0) {
         let mut label = records::path(of_record[0].0);
