@@ -81,6 +81,9 @@ codes! {
     WallMinutes, "wall-minutes", Warning, "24:00 is 24 minutes";
     WrappedNegative, "wrapped-negative", Warning, "A stored negative number that wrapped around";
     UntypedGpuEscape, "untyped-gpu-escape", Warning, "Requests without a type get past a typed limit";
+    SharedGpuEscape, "shared-gpu-escape", Warning, "Shards or mps reach the cards past a GPU limit";
+    AboveCapacity, "above-capacity", Warning, "A limit is above what the cluster has";
+    UnknownPartition, "unknown-partition", Warning, "The local cluster has no such partition";
     UntrackedTres, "untracked-tres", Warning, "The cluster does not track the TRES";
     UntypedUsage, "untyped-usage", Warning, "This release does not charge untyped jobs to a type";
     LimitsNotEnforced, "limits-not-enforced", Warning, "Slurm does not enforce the limit";
@@ -157,7 +160,8 @@ pub struct Edit {
 pub enum Fix {
     /// The admin's own line, corrected.
     Corrected(Vec<String>),
-
+    /// Commands to run one after another.
+    Several(Vec<Vec<String>>),
     /// Give one record these own values.
     Set(RecordId, Settings),
 }
@@ -186,6 +190,8 @@ pub struct Finding {
     pub fix: Option<Box<Fix>>,
     pub place: Option<Place>,
     pub record: Option<RecordId>,
+    /// The limit, or the TRES, that it is about.
+    pub topic: Option<Box<str>>,
     pub mark: Option<Box<Mark>>,
     pub edits: Vec<Edit>,
     /// How many findings of this kind it stands for.
@@ -202,6 +208,7 @@ impl Finding {
             fix: None,
             place: None,
             record: None,
+            topic: None,
             mark: None,
             edits: Vec::new(),
             count: 1,
@@ -223,6 +230,13 @@ impl Finding {
     pub fn about(mut self, id: &RecordId) -> Self {
         self.record = Some(id.clone());
         self
+    }
+
+    pub fn on(self, topic: impl ToString) -> Self {
+        Self {
+            topic: Some(topic.to_string().into()),
+            ..self
+        }
     }
 
     pub fn at(self, place: Option<&Place>) -> Self {
@@ -327,7 +341,7 @@ fn stands_for(kept: &Finding, next: &Finding) -> bool {
     match kept.code {
         Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => false,
         Code::Skipped if kept.severity == Severity::Warning && kept.place.is_none() => false,
-        Code::BreaksController => false,
+        Code::BreaksController | Code::KillsRunningJobs => false,
         Code::BeyondFile => kept.severity == Severity::Warning,
         Code::Respelled => kept.place.is_some() || kept.message == next.message,
         _ => true,

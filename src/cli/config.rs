@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::flags;
 use crate::finding::Code;
+use crate::rules::accepted::Acceptance;
 use crate::text::PROGRAM;
 
 const SITE_CONFIG: &str = "/etc/safe-sacctmgr.toml";
@@ -22,6 +23,8 @@ struct File {
     journal: Option<PathBuf>,
     #[serde(default)]
     allow: Vec<String>,
+    #[serde(default)]
+    accept: Vec<Acceptance>,
     timeout: Option<f64>,
     controller_timeout: Option<f64>,
 }
@@ -30,6 +33,7 @@ pub struct Config {
     pub sacctmgr: Option<PathBuf>,
     journal: Option<PathBuf>,
     pub allow: Vec<Code>,
+    pub accept: Vec<Acceptance>,
     pub timeout: Duration,
     pub controller_timeout: Duration,
 }
@@ -65,7 +69,11 @@ impl Config {
                 path.display()
             );
         }
+        for (nth, entry) in (1..).zip(&file.accept) {
+            check_acceptance(entry).with_context(|| format!("accept entry {nth}"))?;
+        }
         Ok(Self {
+            accept: file.accept,
             sacctmgr: file.sacctmgr,
             journal: file.journal,
             allow: file
@@ -84,6 +92,16 @@ impl Config {
             .or_else(|| own_folder("XDG_STATE_HOME", ".local/state"))
             .context("the journal has no folder: set HOME or XDG_STATE_HOME")
     }
+}
+
+fn check_acceptance(entry: &Acceptance) -> Result<()> {
+    flags::allowable(&entry.code).map_err(anyhow::Error::msg)?;
+    ensure!(!entry.reason.trim().is_empty(), "its reason is empty");
+    ensure!(
+        entry.names_a_record(),
+        "it needs a user, account, qos or cluster"
+    );
+    Ok(())
 }
 
 pub fn cache_folder() -> Option<PathBuf> {
@@ -144,8 +162,20 @@ mod tests {
             ("allow = ['no-match']", "is an error"),
             ("sacctmgr = 'bin/sacctmgr'", "absolute"),
             ("timeout = 0", "seconds"),
+            (
+                "[[accept]]\ncode = 'zero-limit'\nuser = 'a'",
+                "missing field `reason`",
+            ),
+            (
+                "[[accept]]\ncode = 'zero-limt'\nreason = 'x'",
+                "entry 1: there is no code",
+            ),
+            (
+                "[[accept]]\ncode = 'zero-limit'\nreason = 'x'",
+                "needs a user",
+            ),
         ] {
-            let error = Config::parse(text).err().unwrap().to_string();
+            let error = format!("{:#}", Config::parse(text).err().unwrap());
             assert!(error.contains(cause), "{error}");
         }
     }

@@ -72,6 +72,33 @@ pub struct Flags {
     pub color: Color,
 }
 
+impl Flags {
+    /// Those that say what a command does, for one that we suggest in its place. Not `--yes`, so
+    /// that a pasted guess is seen first.
+    pub fn to_carry(&self) -> Vec<String> {
+        let switches = [(self.dry_run, "--dry-run"), (self.exit_code, "--exit-code")];
+        let mut words: Vec<String> = (switches.into_iter().filter(|(is_on, _)| *is_on))
+            .map(|(_, flag)| flag.to_owned())
+            .collect();
+        let allowed = Vec::from_iter(self.allow.iter().map(|code| code.name())).join(",");
+        for (flag, value) in [
+            ("--allow", Some(allowed).filter(|codes| !codes.is_empty())),
+            ("--reason", self.reason.clone()),
+            (
+                "--timeout",
+                self.timeout.map(|it| it.as_secs_f64().to_string()),
+            ),
+        ] {
+            match value {
+                Some(value) if value.starts_with('-') => words.push(format!("{flag}={value}")),
+                Some(value) => words.extend([flag.to_owned(), value]),
+                None => {}
+            }
+        }
+        words
+    }
+}
+
 pub fn allowable(name: &str) -> Result<Code, String> {
     match Code::named(name) {
         Some(code) if code.severity() == Severity::Error => {

@@ -6,7 +6,7 @@ use crate::text::PROGRAM;
 pub const SUMMARY: &str = "check, show and verify changes to Slurm accounts and limits";
 
 /// Our verbs: name, arguments, what it does.
-pub const COMMANDS: [(&str, &str, &str); 8] = [
+pub const COMMANDS: [(&str, &str, &str); 9] = [
     (
         "apply",
         "FILE",
@@ -30,8 +30,13 @@ pub const COMMANDS: [(&str, &str, &str); 8] = [
     ),
     (
         "limits",
-        "[CONDITIONS]",
-        "Show what binds a user, account or QOS, and why",
+        "[CONDITIONS | job=ID]",
+        "Show the limits of a user, account or QOS, or why a job waits",
+    ),
+    (
+        "gpus",
+        "[cluster=C] [account=A]",
+        "Show GPU caps, use and demand, by account and QOS",
     ),
     ("audit", "", "Run the checks over the whole site"),
     (
@@ -94,7 +99,7 @@ pub const STATUSES: [(&str, &str); 7] = [
 pub const FILES: [(&str, &str); 3] = [
     (
         "/etc/safe-sacctmgr.toml",
-        "Optional: sacctmgr, journal, allow, timeout, controller_timeout",
+        "Optional: sacctmgr, journal, allow, accept, timeout, controller_timeout",
     ),
     ("~/.local/state/safe-sacctmgr", "The journal"),
     ("~/.cache/safe-sacctmgr", "Names for completion"),
@@ -103,7 +108,7 @@ pub const FILES: [(&str, &str); 3] = [
 pub const ENVIRONMENT: [(&str, &str); 7] = [
     (
         "PATH",
-        "Where sacctmgr, scontrol, sinfo and squeue are found",
+        "Where sacctmgr, scontrol, sinfo, squeue and sacct are found",
     ),
     ("SLURM_CONF", "Passed on to them"),
     ("XDG_STATE_HOME", "Moves the journal"),
@@ -120,7 +125,7 @@ pub const ENVIRONMENT: [(&str, &str); 7] = [
 ];
 
 /// A test runs these, in order, in the sandbox.
-pub const EXAMPLES: [&str; 10] = [
+pub const EXAMPLES: [&str; 11] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
     "-y --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
@@ -129,6 +134,7 @@ pub const EXAMPLES: [&str; 10] = [
     "undo",
     "history",
     "limits user=cy account=physics",
+    "gpus account=science",
     "export account=physics",
     "check modify qos normal set MaxWall=2-00:00:00",
 ];

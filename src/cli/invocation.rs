@@ -13,6 +13,7 @@ use super::routing::CommandLine;
 use crate::finding::{Code, Finding};
 use crate::input::options::Options;
 use crate::journal::{Author, Journal};
+use crate::rules::accepted::Acceptance;
 use crate::slurm::Slurm;
 
 pub struct Invocation<'a> {
@@ -80,6 +81,10 @@ impl<'a> Invocation<'a> {
 
     pub fn allowed(&self) -> Vec<Code> {
         [&self.flags.allow[..], &self.config.allow].concat()
+    }
+
+    pub fn accepted(&self) -> &[Acceptance] {
+        &self.config.accept
     }
 
     /// A flag that nobody knows may have been meant to stop the command.

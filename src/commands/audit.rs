@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use crate::cli::Invocation;
 use crate::finding::Severity;
-use crate::in_force::job_records;
-use crate::model::{Controller, Job, Live, Load, Record, Snapshot};
+use crate::model::{Controller, Job, Live, Load, Snapshot};
 use crate::outcome::{ATTENTION, Stop};
+use crate::rules::accepted::take_accepted;
 use crate::slurm::{LoadQuery, Slurm, join};
 use crate::{render, rules};
 
@@ -30,6 +30,7 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
         live.add_load(queue.and_then(|queue| with_usage(&slurm, &state, controller, queue.jobs)));
     }
     let mut findings = rules::about_site(&state, &live);
+    let accepted = take_accepted(invocation.accepted(), &mut findings);
     let allowed = invocation.allowed();
     findings.retain(|finding| !allowed.contains(&finding.code));
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
@@ -39,12 +40,11 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
         .any(|finding| finding.severity >= Severity::Warning);
     let records = state.limit_holders().count();
     let console = invocation.console;
-    console.print(&render::audit(&findings, records, console.out));
-    console.print_json(|| render::json::audit(&findings, records, needs_attention));
+    console.print(&render::audit(&findings, &accepted, records, console.out));
+    console.print_json(|| render::json::audit(&findings, &accepted, records, needs_attention));
     Ok(if needs_attention { ATTENTION } else { 0 })
 }
 
-/// Only records with jobs are asked about: the usage of a whole large site takes slurmctld many seconds.
 fn with_usage(
     slurm: &Slurm,
     state: &Snapshot,
@@ -52,19 +52,7 @@ fn with_usage(
     jobs: Vec<Job>,
 ) -> Result<Load> {
     let mut query = LoadQuery::default();
-    for id in jobs
-        .iter()
-        .flat_map(|job| job_records(state, controller, job))
-    {
-        if state.get(id).is_some_and(has_summed_limit) {
-            query.add_usage(id);
-        }
-    }
+    let summed = rules::summed_over_jobs(state, controller, &jobs);
+    summed.into_iter().for_each(|id| query.add_usage(id));
     Ok(Load::new(slurm.load(&query)?.usage, jobs))
-}
-
-fn has_summed_limit(record: &Record) -> bool {
-    record
-        .limits()
-        .any(|(key, _)| key.attribute.row().sum.is_some())
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 
 use crate::cli::{Invocation, help, needs_dump, usage};
-use crate::finding::{Code, Finding, Fix, condense};
+use crate::finding::{Code, Finding, condense};
 use crate::input::command::{self, CommandKind};
 use crate::input::keywords::VERBS;
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
@@ -13,6 +13,7 @@ use crate::journal::Entry;
 use crate::outcome::{Outcome, Report, Stop};
 use crate::pipeline;
 use crate::plan::{self, Source};
+use crate::render::fix;
 use crate::text::{nearest, quoted};
 
 pub fn command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
@@ -183,14 +184,10 @@ pub fn run(invocation: &Invocation, source: &Source) -> u8 {
 }
 
 fn finish(invocation: &Invocation, mut report: Report) -> u8 {
-    // A corrected line keeps `--dry-run`. It drops `--yes`, so that a pasted guess is seen first.
-    for finding in &mut report.conclusion.findings {
-        if let (Some(Fix::Corrected(words)), true) =
-            (finding.fix.as_deref_mut(), invocation.flags.dry_run)
-        {
-            words.insert(0, "--dry-run".to_owned());
-        }
-    }
+    fix::add_flags(
+        &mut report.conclusion.findings,
+        &invocation.flags.to_carry(),
+    );
     let outcome = report.conclusion.outcome;
     invocation
         .console

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{audit, change, export, hand_over, history, limits};
+use super::{audit, change, export, gpus, hand_over, history, limits};
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
 use crate::cli::{CommandLine, Console, Invocation, Route, help, usage};
@@ -73,6 +73,7 @@ fn dispatch(
         Route::History(arguments) => history::list(invocation, arguments),
         Route::Undo(arguments) => history::undo(invocation, arguments),
         Route::Limits(conditions) => limits::run(invocation, conditions),
+        Route::Gpus(conditions) => gpus::run(invocation, conditions),
         Route::Export(conditions) => export::run(invocation, conditions),
         Route::Audit => audit::run(invocation),
         Route::Completions(arguments) => match complete::SCRIPTS

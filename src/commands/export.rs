@@ -1,9 +1,9 @@
 //! `export`.
 
+use super::subtree::{Bare, conditions};
 use crate::cli::{Invocation, config, usage};
 use crate::finding::{Code, Finding, condense};
-use crate::input::command;
-use crate::model::{Attribute, Entity, Name, RecordId, Scope, Selector, Snapshot, Subtree};
+use crate::model::{Attribute, Name, RecordId, Scope, Selector, Snapshot, Subtree};
 use crate::outcome::Stop;
 use crate::plan::select;
 use crate::render;
@@ -12,7 +12,8 @@ use crate::text::only;
 
 pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
-    let (cluster, top) = conditions(words)?;
+    // `dump` takes the cluster as a bare word.
+    let (cluster, top) = conditions("export", Bare::Cluster, words)?;
     let slurm = invocation.slurm()?.with_report_timeout();
     let mut scope = Scope {
         all_tres: true,
@@ -41,42 +42,6 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     console.report(&findings);
     console.print_json(|| render::json::export(&subtree, &export.text, &findings));
     Ok(0)
-}
-
-/// The cluster, if one is named, and the top account.
-fn conditions(words: &[String]) -> Result<(Option<Name>, Name), Stop> {
-    // `dump` takes the cluster as a bare word.
-    let words =
-        words.iter().map(
-            |word| match word.contains('=') || word.eq_ignore_ascii_case("where") {
-                true => word.clone(),
-                false => format!("cluster={word}"),
-            },
-        );
-    let selector = command::parse_conditions(&Vec::from_iter(words)).map_err(Stop::refused)?;
-    let Selector {
-        entity,
-        names,
-        clusters,
-        mut accounts,
-        partitions,
-        filters,
-        ..
-    } = selector;
-    if entity == Entity::Qos
-        || !names.is_empty()
-        || !partitions.is_empty()
-        || !filters.is_empty()
-        || clusters.len() > 1
-        || accounts.len() > 1
-    {
-        return Err(usage(
-            "export takes at most one cluster and one account",
-            "export [cluster=NAME] [account=NAME]",
-        )
-        .into());
-    }
-    Ok((only(clusters), accounts.pop().unwrap_or_else(Name::root)))
 }
 
 fn local_cluster(slurm: &Slurm) -> Option<Name> {

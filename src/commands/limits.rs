@@ -1,9 +1,10 @@
 //! `limits`.
 
+use super::job;
 use crate::cli::{Invocation, config};
 use crate::in_force::{Question, View};
 use crate::input::command;
-use crate::model::{Attribute, Entity, Key, Live, RecordId, Scope, Snapshot};
+use crate::model::{Entity, Live, RecordId, Scope, Snapshot};
 use crate::outcome::Stop;
 use crate::render;
 use crate::rules::{limits_not_enforced, not_checked};
@@ -11,6 +12,9 @@ use crate::slurm::{LoadQuery, join};
 
 pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
+    if let Some(id) = job::named_in(words)? {
+        return job::run(invocation, &id);
+    }
     let selector = command::parse_conditions(words).map_err(Stop::refused)?;
     let question = Question::new(selector, config::user_name())?;
 
@@ -30,10 +34,16 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
         .iter()
         .map(|id| question.view(&state, &live, id))
         .collect();
-    let mut findings: Vec<_> = limits_not_enforced::of_every_limit(&live)
-        .into_iter()
-        .collect();
+    let bounds = || views.iter().flat_map(|view| &view.bounds);
+    let mut findings = Vec::from_iter(limits_not_enforced::of_limits(&live, bounds()));
     findings.extend(not_checked::of_limits(&live, &ids));
+    if bounds().any(|bound| bound.is_usage_hidden) {
+        findings.push(not_checked::of_private_data("some usage"));
+    }
+    if ids.iter().any(|id| state.hides_ancestors(id)) {
+        findings.push(not_checked::of_private_data("limits of the accounts above"));
+    }
+    findings.extend(not_checked::of_plugin(&live));
     findings.retain(|finding| !invocation.allowed().contains(&finding.code));
     let console = invocation.console;
     console.print(&render::limits(&views, console.out));
@@ -43,14 +53,9 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
 }
 
 fn scope(question: &Question) -> Scope {
-    let mut scope = Scope::default();
-    scope.add_context(true);
+    let mut scope = Scope::of_limits();
     if question.selector.entity == Entity::User {
         scope.add_selector(&question.selector);
-    }
-    scope.add_key(&Attribute::LimitFactor.into());
-    for attribute in [Attribute::GrpTRES, Attribute::MaxTRES] {
-        scope.add_key(&Key::of_tres(attribute, "mem"));
     }
     scope
 }

@@ -4,8 +4,11 @@ mod audit;
 mod change;
 mod dispatch;
 mod export;
+mod gpus;
 mod hand_over;
 mod history;
+mod job;
 mod limits;
+mod subtree;
 
 pub use dispatch::run;

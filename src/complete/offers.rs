@@ -99,14 +99,24 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
         ["check", ..] => of_sacctmgr(&words[1..], word, names),
         ["history" | "undo"] => matching(word, names.of_journal()),
         ["completions"] => matching(word, SCRIPTS.map(|(shell, _)| (shell, ""))),
-        ["export", ..] if !word.contains('=') => matching(
+        ["export" | "gpus", ..] if !word.contains('=') => matching(
             word,
             [
                 ("cluster=", "Default: the local one"),
                 ("account=", "Only this subtree"),
             ],
         ),
-        ["limits" | "export", ..] => of_association(word, names),
+        ["limits"] if word.to_ascii_lowercase().starts_with("job=") => {
+            listed(NameList::PendingJobs, &word["job=".len()..], names)
+        }
+        ["limits"] if !word.contains('=') => {
+            let mut offers = of_association(word, names);
+            offers
+                .list
+                .extend(matching(word, [("job=", "Why it waits")]).list);
+            offers
+        }
+        ["limits" | "export" | "gpus", ..] => of_association(word, names),
         _ => of_sacctmgr(&words, word, names),
     }
 }
@@ -373,6 +383,7 @@ mod tests {
                 NameList::Of(Kind::Cluster) => "alpha",
                 NameList::Of(Kind::Qos) => "normal",
                 NameList::Partitions => "short",
+                NameList::PendingJobs => "12",
                 NameList::Of(Kind::Association) => "",
             };
             names.split(' ').map(String::from).collect()

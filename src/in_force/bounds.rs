@@ -1,9 +1,16 @@
 //! The limits that hold for a job, each with those that it overrides.
 
+use super::jobs::job_assoc;
 use super::precedence::{outranks_partition, replaced_in_qos_by};
+use super::relative::{self, is_relative, percent_of};
+use crate::model::Attribute::{self, *};
 use crate::model::{
-    Attribute, Held, Key, Load, Name, Partition, RecordId, Shape, Snapshot, Sum, UsageKey,
+    Controller, Held, Job, Key, Live, Name, Partition, RecordId, Release, Shape, Snapshot, Sum,
+    UsageKey,
 };
+
+/// Before it, Slurm stores a QOS's MaxTRESRunMinsPU and PA, and ignores them.
+pub const FIRST_WITH_RUN_MINS: Release = Release(24, 5);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -13,27 +20,60 @@ pub enum Origin {
     PartitionQos(String),
 }
 
+/// How a stored value becomes the one that counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    LimitFactor(f64),
+    PercentOf(u64),
+}
+
+impl Scale {
+    pub fn apply(self, stored: u64) -> u64 {
+        match self {
+            Self::LimitFactor(factor) => (stored as f64 * factor) as u64,
+            Self::PercentOf(whole) => percent_of(stored, whole),
+        }
+    }
+}
+
+/// What a value does to jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Force {
+    Holds,
+    /// An ancestor's MaxTRESMins under a nearer one: the job starts, and is ended there.
+    OnlyKills,
+    /// AccountingStorageEnforce lacks `limits`.
+    SwitchedOff,
+    Untracked,
+    NotInRelease,
+    /// It is a percentage, and slurmctld did not say of what.
+    Unknown,
+}
+
 /// A value that holds jobs back.
 #[derive(Clone, Debug)]
 pub struct Bound<'a> {
     pub holder: &'a RecordId,
     pub key: &'a Key,
+    /// With `scale` in it.
     pub amount: u64,
+    pub stored: u64,
+    pub scale: Option<Scale>,
     pub origin: Origin,
-    /// The LimitFactor that is in `amount`.
-    pub factor: Option<f64>,
-    /// Only where Slurm keeps a sum.
+    pub force: Force,
+    /// Only where Slurm keeps a sum, and shows it.
     pub used: Option<u64>,
+    /// PrivateData hides the sum.
+    pub is_usage_hidden: bool,
+    /// Of GrpTRESMins: what the running jobs may still use.
+    pub reserved: u64,
     pub overrides: Vec<Bound<'a>>,
 }
 
 impl Bound<'_> {
     pub fn described(&self) -> String {
-        format!(
-            "{} on {}",
-            self.key.word_for(self.amount),
-            self.holder.brief()
-        )
+        let (word, holder) = (self.key.word_for(self.amount), self.holder.brief());
+        format!("{word} on {holder}")
     }
 
     fn replaces(&self, later: &Bound) -> bool {
@@ -48,55 +88,54 @@ impl Bound<'_> {
 /// A job of one record, in one QOS.
 pub struct JobSetting<'a> {
     pub state: &'a Snapshot,
-    /// `None` if slurmctld did not give it.
-    pub load: Option<&'a Load>,
+    pub live: &'a Live,
     pub id: &'a RecordId,
     pub qos: Name,
 }
 
 impl<'a> JobSetting<'a> {
+    /// With the nearest of its associations that was read, or else with its QOS alone.
+    pub fn of_job(state: &'a Snapshot, live: &'a Live, job: &Job, qos: &Name) -> Option<Self> {
+        let assoc = job_assoc(state, live.controller.as_ref()?, job);
+        Some(Self {
+            state,
+            live,
+            id: assoc.or_else(|| Some(state.qos(qos)?.0))?,
+            qos: qos.clone(),
+        })
+    }
+
+    pub fn controller(&self) -> Option<&'a Controller> {
+        self.live.controller_for(self.id)
+    }
+
     pub fn bounds(&self, partition: Option<&Partition>) -> Vec<Bound<'a>> {
         let holders = self.holders(partition);
-        let limit_factor = holders.iter().find_map(|((_, record), _)| {
-            record
-                .amount(&Attribute::LimitFactor.into())
-                .filter(|factor| *factor > 0)
-        });
+        let factors = holders.iter().map(|((_, it), _)| it.factor(LimitFactor));
+        let limit_factor = factors.flatten().next().filter(|factor| *factor > 0.0);
         let mut bounds: Vec<Bound> = Vec::new();
-        for ((holder, record), origin) in holders {
+        let mut below: Option<Held> = None;
+        for (held, origin) in holders {
             // Slurm stores MaxTRESRunMins on an association, and never enforces it.
-            for (key, amount) in record
-                .limits()
-                .filter(|(key, _)| key.attribute != Attribute::MaxTRESRunMins)
-            {
-                let mut bound = Bound {
-                    holder,
-                    key,
-                    amount,
-                    origin: origin.clone(),
-                    factor: None,
-                    used: self.used(holder, key),
-                    overrides: Vec::new(),
-                };
-                if let Some(millionths) = limit_factor
-                    && !holder.is_qos()
-                    && key.shape() == Shape::TresList
-                {
-                    let factor = millionths as f64 / Shape::ONE as f64;
-                    bound.amount = (amount as f64 * factor) as u64;
-                    bound.factor = Some(factor);
-                }
+            let limits = held.1.limits();
+            for (key, stored) in limits.filter(|(key, _)| key.attribute != MaxTRESRunMins) {
+                let mut bound = self.bound(held, key, stored, &origin, limit_factor);
                 match bounds.iter_mut().find(|earlier| earlier.replaces(&bound)) {
+                    Some(winner) if self.still_kills(&bound, winner, below) => {
+                        bound.force = Force::OnlyKills;
+                        bounds.push(bound);
+                    }
                     Some(winner) => winner.overrides.push(bound),
                     None => bounds.push(bound),
                 }
             }
+            below = Some(held);
         }
         bounds
     }
 
-    /// In the order in which they win.
-    fn holders(&self, partition: Option<&Partition>) -> Vec<(Held<'a>, Origin)> {
+    /// The QOS, in the order in which they win, and then the associations.
+    pub(super) fn holders(&self, partition: Option<&Partition>) -> Vec<(Held<'a>, Origin)> {
         let mut holders = Vec::new();
         if let Some(partition) = partition
             && let Some(name) = partition.qos.as_ref().filter(|name| **name != self.qos)
@@ -118,21 +157,95 @@ impl<'a> JobSetting<'a> {
             holders.insert(place, (qos, origin));
         }
         for assoc in self.state.lineage(self.id).filter(|(id, _)| !id.is_qos()) {
-            holders.push((
-                assoc,
-                if assoc.0 == self.id {
-                    Origin::Own
-                } else {
-                    Origin::Ancestor
-                },
-            ));
+            let origin = if assoc.0 == self.id {
+                Origin::Own
+            } else {
+                Origin::Ancestor
+            };
+            holders.push((assoc, origin));
         }
         holders
     }
 
-    fn used(&self, holder: &RecordId, key: &Key) -> Option<u64> {
+    fn bound(
+        &self,
+        held: Held<'a>,
+        key: &'a Key,
+        stored: u64,
+        origin: &Origin,
+        limit_factor: Option<f64>,
+    ) -> Bound<'a> {
+        let holder = held.0;
+        let mut force = self.force(key);
+        let mut scale = None;
+        if is_relative(held, key) {
+            scale = (self.controller())
+                .and_then(|controller| relative::whole(self.state, controller, held, key))
+                .map(Scale::PercentOf);
+            if scale.is_none() {
+                force = Force::Unknown;
+            }
+        } else if !holder.is_qos() && matches!(key.attribute, GrpTRES | MaxTRES) {
+            scale = limit_factor.map(Scale::LimitFactor);
+        }
+        let owner = self.owner_of_sum(holder, key);
+        let is_usage_hidden = owner.as_ref().is_some_and(|it| self.live.hides_usage(it));
+        let used = |key: &Key| {
+            let is_known = self.live.has_load_for(self.id) && !is_usage_hidden;
+            is_known.then_some(self.live.load.used(owner.as_ref()?, key).unwrap_or(0))
+        };
+        Bound {
+            holder,
+            key,
+            amount: scale.map_or(stored, |scale| scale.apply(stored)),
+            stored,
+            scale,
+            origin: origin.clone(),
+            force,
+            used: used(key),
+            is_usage_hidden,
+            reserved: match key.attribute {
+                GrpTRESMins => used(&key.under(GrpTRESRunMins)).unwrap_or(0),
+                _ => 0,
+            },
+            overrides: Vec::new(),
+        }
+    }
+
+    fn force(&self, key: &Key) -> Force {
+        let Some(controller) = self.controller() else {
+            return Force::Holds;
+        };
+        let tracked = self.state.tracked.get(&controller.cluster);
+        let is_untracked = (key.tres().zip(tracked))
+            .is_some_and(|(tres, tracked)| !tres.is_built_in() && !tracked.contains_key(tres));
+        match key.attribute {
+            _ if !controller.enforces("limits") => Force::SwitchedOff,
+            _ if is_untracked => Force::Untracked,
+            MaxTRESRunMinsPU | MaxTRESRunMinsPA if controller.is_before(FIRST_WITH_RUN_MINS) => {
+                Force::NotInRelease
+            }
+            _ => Force::Holds,
+        }
+    }
+
+    /// A running job is checked against the MaxTRESMins in force on each association below root,
+    /// except for nodes. `below` is the record under the bound's.
+    fn still_kills(&self, bound: &Bound, winner: &Bound, below: Option<Held>) -> bool {
+        let reaches_below_root = !bound.holder.assoc().is_some_and(|it| it.is_root())
+            || below.is_some_and(|(_, record)| !record.own.contains_key(bound.key));
+        bound.key.attribute == Attribute::MaxTRESMins
+            && bound.key.item() != "node"
+            && bound.force == Force::Holds
+            && bound.amount < winner.amount
+            && !winner.holder.is_qos()
+            && reaches_below_root
+            && self.controller().is_some_and(Controller::kills_at_limits)
+    }
+
+    fn owner_of_sum(&self, holder: &RecordId, key: &Key) -> Option<UsageKey> {
         let qos = holder.name().clone();
-        let owner = match (key.attribute.row().sum, self.id.assoc()) {
+        Some(match (key.attribute.row().sum, self.id.assoc()) {
             (Some(Sum::Subtree), _) => UsageKey::Record(holder.clone()),
             (Some(Sum::PerUser), Some(assoc)) if assoc.is_user() => {
                 UsageKey::QosUser(qos, assoc.user.clone())
@@ -144,7 +257,6 @@ impl<'a> JobSetting<'a> {
                 UsageKey::Record(self.id.clone())
             }
             _ => return None,
-        };
-        Some(self.load?.used(&owner, key).unwrap_or(0))
+        })
     }
 }

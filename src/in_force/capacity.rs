@@ -1,10 +1,13 @@
 //! The most that one job can get in a partition, when nothing else runs.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::bounds::Bound;
-use crate::model::{Attribute, Node, Partition, Release, Shape, Tres};
+use super::placement::{Demand, Hardware};
+use super::policy::Policy;
+use crate::model::{Attribute, Memory, Request, Shape, Tres, shown};
+
+/// Slurm takes a year for no time limit.
+const LONGEST: u64 = 365 * 1440;
 
 pub struct JobCapacity {
     pub partition: String,
@@ -15,8 +18,12 @@ pub struct JobCapacity {
 
 pub struct Gpus {
     pub tres: Tres,
-    /// For a job that asks for the type, one CPU on each node, and little memory.
+    /// For a job that asks for the type, and for as little else as it may.
     pub most: Ceiling,
+    /// The longest time limit with which that job starts, if there is one.
+    pub longest: Option<Ceiling>,
+    /// That job, in the options of sbatch. Empty if none can start.
+    pub options: Vec<String>,
     /// For a job that asks only for the GPUs.
     pub by_default: Ceiling,
 }
@@ -26,268 +33,262 @@ pub struct Ceiling {
     pub set_by: String,
 }
 
-/// More GPUs on one node are a slip in its configuration, and would only cost time.
-const MAX_PER_NODE: u64 = 1024;
-
 impl JobCapacity {
-    pub fn of(partition: &Partition, bounds: &[Bound], release: Option<Release>) -> Self {
-        let types: BTreeSet<&Tres> = partition
-            .nodes
-            .iter()
+    pub fn of(policy: Policy) -> Self {
+        let policy = &policy.when_idle();
+        let partition = policy.partition;
+        let hardware = &Hardware::of(partition, policy.controller);
+        let types: BTreeSet<&Tres> = (partition.nodes.iter())
             .flat_map(|node| node.gpus.keys())
             .collect();
-        let gpus = types.into_iter().map(|tres| {
-            let job = Job {
-                partition,
-                bounds,
-                tres,
-                takes_defaults: false,
-                release,
-            };
-            Gpus {
-                tres: tres.clone(),
-                most: job.largest(),
-                by_default: Job {
-                    takes_defaults: true,
-                    ..job
-                }
-                .largest(),
-            }
+        let searches = types.into_iter().map(|tres| Search {
+            policy,
+            hardware,
+            tres,
         });
         Self {
             partition: partition.name.clone(),
-            gpus: gpus.collect(),
-            memory: memory(partition, bounds),
+            gpus: searches.map(|search| search.gpus()).collect(),
+            memory: memory(policy),
         }
     }
 }
 
-fn binds_whole_job(bound: &Bound) -> bool {
-    bound.key.shape() == Shape::TresList
-        && !matches!(
-            bound.key.attribute,
-            Attribute::MinTRES | Attribute::MaxTRESPerNode
-        )
-}
-
-fn binds_each_node(bound: &Bound) -> bool {
-    bound.key.attribute == Attribute::MaxTRESPerNode
-}
-
-fn stops_every_job(bound: &Bound) -> bool {
-    bound.amount == 0
-        && bound.key.tres().is_none()
-        && !bound.key.attribute.name().contains("Accrue")
-}
-
-fn lowest<'a>(bounds: &'a [Bound<'a>], tres: &str) -> Option<&'a Bound<'a>> {
-    let of_tres = bounds
-        .iter()
-        .filter(|bound| binds_whole_job(bound) && bound.key.item() == tres);
-    of_tres.min_by_key(|bound| bound.amount)
-}
-
-fn memory(partition: &Partition, bounds: &[Bound]) -> Option<Ceiling> {
-    let (each, cpus) = (partition.max_mem_per_cpu?, lowest(bounds, "cpu")?);
+fn memory(policy: &Policy) -> Option<Ceiling> {
+    let lowest = |tres: &str| {
+        let of_whole_job = policy.in_force().filter(|bound| {
+            bound.key.shape() == Shape::TresList
+                && bound.key.item() == tres
+                && ![Attribute::MinTRES, Attribute::MaxTRESPerNode].contains(&bound.key.attribute)
+        });
+        of_whole_job.min_by_key(|bound| bound.amount)
+    };
+    let partition = policy.partition;
+    let (each, cpus) = (partition.max_mem_per_cpu?, lowest("cpu")?);
     let count = cpus.amount.checked_mul(each)?;
-    let on_nodes = partition
-        .nodes
-        .iter()
+    let on_nodes = (partition.nodes.iter())
         .map(|node| node.mem.min(node.cpus.saturating_mul(each)))
         .fold(0, u64::saturating_add);
-    let binds_first =
-        count < on_nodes && lowest(bounds, "mem").is_none_or(|mem| count < mem.amount);
+    let binds_first = count < on_nodes
+        && lowest("mem").is_none_or(|mem| count < mem.amount)
+        && partition.closed_as.is_none();
     binds_first.then(|| Ceiling {
         count,
         set_by: format!("{}, at MaxMemPerCPU={each}", cpus.described()),
     })
 }
 
-/// A job for GPUs of one type.
-struct Job<'a> {
-    partition: &'a Partition,
-    bounds: &'a [Bound<'a>],
-    tres: &'a Tres,
-    /// It leaves its CPUs and memory to the partition.
-    takes_defaults: bool,
-    release: Option<Release>,
-}
-
-/// What a job takes, and the settings that made its CPUs and memory so.
-#[derive(Clone, Default)]
-struct Share {
-    gpus: u64,
-    nodes: u64,
-    cpus: u64,
-    mem: u64,
-    cpus_by: Option<String>,
-    mem_by: Option<String>,
-}
-
-impl Share {
-    /// Why it does not fit on the node.
-    fn exceeds(&self, node: &Node) -> Option<String> {
-        let (lack, setting) = if self.cpus > node.cpus {
-            ("few CPUs", &self.cpus_by)
-        } else if self.mem > node.mem {
-            ("little memory", &self.mem_by)
+/// The largest of `low..=high` that passes, where all below one that passes do.
+pub(super) fn largest(mut low: u64, mut high: u64, passes: impl Fn(u64) -> bool) -> Option<u64> {
+    if low > high || !passes(low) {
+        return None;
+    }
+    while low < high {
+        let middle = high - (high - low) / 2;
+        if passes(middle) {
+            low = middle;
         } else {
-            return None;
+            high = middle - 1;
+        }
+    }
+    Some(low)
+}
+
+/// For the largest job with GPUs of one type.
+struct Search<'a> {
+    policy: &'a Policy<'a>,
+    hardware: &'a Hardware<'a>,
+    tres: &'a Tres,
+}
+
+impl Search<'_> {
+    fn gpus(&self) -> Gpus {
+        let (count, nodes) = self.most().unwrap_or((0, self.policy.min_nodes()));
+        let job = self.lean_job(count, nodes);
+        Gpus {
+            tres: self.tres.clone(),
+            most: Ceiling {
+                count,
+                set_by: self.why_not_more(count, nodes),
+            },
+            longest: (count > 0).then(|| self.longest(&job)).flatten(),
+            options: if count > 0 { options(&job) } else { Vec::new() },
+            by_default: self.by_default(),
+        }
+    }
+
+    /// With the fewest nodes that have as many. More nodes can get past a limit for each node.
+    fn most(&self) -> Option<(u64, u64)> {
+        let (all_nodes, all_gpus) = self.hardware.with_gpus(self.tres);
+        let last = all_nodes.min(self.policy.max_nodes().unwrap_or(u64::MAX));
+        let mut best: Option<(u64, u64)> = None;
+        for nodes in self.policy.min_nodes()..=last {
+            let least = nodes.max(best.map_or(0, |(gpus, _)| gpus + 1));
+            let gpus = largest(least, all_gpus, |gpus| {
+                self.is_under_ceilings(&self.lean_job(gpus, nodes))
+            });
+            if let Some(gpus) = gpus
+                && self.obstacle(&self.lean_job(gpus, nodes)).is_none()
+            {
+                best = Some((gpus, nodes));
+            }
+        }
+        best
+    }
+
+    /// Floors aside, since those stop the small jobs and not the large.
+    fn is_under_ceilings(&self, request: &Request) -> bool {
+        let Ok(demand) = self.hardware.place(request) else {
+            return false;
         };
-        Some(format!(
-            "a node has too {lack}, at {}",
-            setting.as_deref().unwrap_or("the least")
-        ))
+        let rejection = self.policy.rejection(&self.hardware.submitted(request));
+        demand.amount("node") == request.nodes
+            && self.policy.holds(&demand).all(|hold| hold.is_floor())
+            && rejection.is_none_or(|bound| bound.key.attribute == Attribute::MinTRES)
+    }
+
+    fn why_not_more(&self, gpus: u64, nodes: u64) -> String {
+        let more = (gpus + 1).max(nodes).max(self.floor(self.tres.as_str()));
+        let more = more.max(self.floor(Tres::GPU));
+        let nodes = nodes.max(self.floor("node"));
+        let placed = self.hardware.place(&self.lean_job(more.max(nodes), nodes));
+        let nodes = placed.map_or(nodes, |demand| demand.amount("node"));
+        // Past the hardware, a limit that is just as high is what the admin will look for.
+        let job = self.lean_job(more.max(nodes), nodes);
+        let at_limit = match self.hardware.place(&job) {
+            Err(_) => self.policy.holds(&self.hardware.submitted(&job)).next(),
+            Ok(_) => None,
+        };
+        match at_limit.filter(|hold| hold.bound.key.is_gpu() && !hold.is_floor()) {
+            Some(hold) => hold.bound.described(),
+            None => self.obstacle(&job).unwrap_or_default(),
+        }
+    }
+
+    fn floor(&self, tres: &str) -> u64 {
+        let mut floors = self.policy.in_force();
+        let floor =
+            floors.find(|it| it.key.attribute == Attribute::MinTRES && it.key.item() == tres);
+        floor.map_or(0, |bound| bound.amount)
+    }
+
+    /// One minute long, with the CPUs and memory that MinTRES demands, and no more.
+    fn lean_job(&self, gpus: u64, nodes: u64) -> Request {
+        let mut job = Request {
+            gpus: Some((self.tres.clone(), gpus)),
+            nodes,
+            cpus_per_node: self.floor("cpu").div_ceil(nodes).max(1),
+            memory: Some(Memory::PerNode(self.floor("mem").div_ceil(nodes).max(1))),
+            minutes: Some(1),
+            ..Request::default()
+        };
+        let floor = self.floor("billing");
+        let too_few = largest(
+            job.cpus_per_node,
+            floor.min(u16::MAX.into()),
+            |cpus_per_node| {
+                let more = Request {
+                    cpus_per_node,
+                    ..job.clone()
+                };
+                self.hardware.submitted(&more).amount("billing") < floor
+            },
+        );
+        job.cpus_per_node = too_few.map_or(job.cpus_per_node, |cpus| cpus + 1);
+        job
+    }
+
+    fn longest(&self, job: &Request) -> Option<Ceiling> {
+        let obstacle = |minutes: u64| {
+            self.obstacle(&Request {
+                minutes: Some(minutes),
+                ..job.clone()
+            })
+        };
+        let count = largest(1, LONGEST, |minutes| obstacle(minutes).is_none())?;
+        let set_by = obstacle(count + 1).filter(|_| count < LONGEST)?;
+        Some(Ceiling { count, set_by })
+    }
+
+    /// Slurm picks the nodes, so a job may start where a smaller one does not.
+    fn by_default(&self) -> Ceiling {
+        let obstacle = |gpus: u64| {
+            self.obstacle(&Request {
+                gpus: Some((self.tres.clone(), gpus)),
+                nodes: self.policy.partition.min_nodes,
+                takes_default_cpus: true,
+                minutes: self.policy.partition.default_time,
+                ..Request::default()
+            })
+        };
+        let (_, all) = self.hardware.with_gpus(self.tres);
+        let count = (1..=all).rfind(|gpus| obstacle(*gpus).is_none());
+        let count = count.unwrap_or(0);
+        Ceiling {
+            count,
+            set_by: obstacle(count + 1).unwrap_or_default(),
+        }
+    }
+
+    /// What keeps the job from starting, in words.
+    fn obstacle(&self, request: &Request) -> Option<String> {
+        let Self {
+            policy, hardware, ..
+        } = self;
+        let mut submitted = hardware.submitted(request);
+        if request.minutes.is_none() {
+            let by_limits = policy.minutes_from_limits(&submitted);
+            submitted.is_timed_by_limits = by_limits.is_some();
+            submitted.minutes = by_limits.or(policy.partition.max_time);
+        }
+        let demand = match hardware.place(request) {
+            Ok(placed) if placed.amount("node") > request.gpus.as_ref()?.1 => {
+                return policy.barrier(&Demand::default());
+            }
+            Ok(placed) => Demand {
+                tres: placed.tres,
+                ..submitted.clone()
+            },
+            Err(misfit) => return Some(misfit),
+        };
+        if let Some(barrier) = policy.barrier(&demand) {
+            return Some(barrier);
+        }
+        let Some(hold) = policy.holds(&demand).next() else {
+            return policy.rejection(&submitted).map(|bound| bound.described());
+        };
+        let key = hold.bound.key;
+        let cause = match key.shape() {
+            _ if hold.taken > 0 && !hold.is_lasting() => Some(format!(
+                "of which {} is used",
+                key.display_number(hold.taken)
+            )),
+            Shape::TresMinutes | Shape::Minutes if request.takes_default_cpus => Some(
+                demand
+                    .minutes
+                    .map_or("without --time".to_owned(), |minutes| {
+                        format!("at the default --time of {}", shown::minutes(minutes))
+                    }),
+            ),
+            _ if hold.is_floor() => None,
+            _ => hardware.cause(request, key.item()),
+        };
+        let cause = cause.map(|cause| format!(", {cause}")).unwrap_or_default();
+        Some(hold.bound.described() + &cause)
     }
 }
 
-impl Job<'_> {
-    /// Adds one GPU after another, on as few nodes as can be, until something stops it.
-    fn largest(&self) -> Ceiling {
-        if let Some(bound) = self.bounds.iter().find(|bound| stops_every_job(bound)) {
-            return Ceiling {
-                count: 0,
-                set_by: bound.described(),
-            };
-        }
-        let mut nodes: Vec<(&Node, Ceiling)> = self
-            .partition
-            .nodes
-            .iter()
-            .filter_map(|node| Some((node, self.on_node(node)?)))
-            .collect();
-        nodes.sort_by_key(|(_, most)| Reverse(most.count));
-        let mut full = Share::default();
-        for (node, most) in nodes.iter().filter(|(_, most)| most.count > 0) {
-            if let Some(most) = self.partition.max_nodes.filter(|most| full.nodes >= *most) {
-                return Ceiling {
-                    count: full.gpus,
-                    set_by: format!("MaxNodes={most} of the partition"),
-                };
-            }
-            let mut job = full.clone();
-            for gpus in 1..=most.count {
-                let mut share = self.share(node, gpus);
-                // 24.11 and 26.05 give each node of a job the CPUs of its fullest one. 22.05 does not.
-                if full.nodes > 0 && self.release.is_some_and(|release| release > Release(22, 5)) {
-                    share.cpus = self.share(node, most.count).cpus;
-                }
-                job = Share {
-                    gpus: full.gpus + gpus,
-                    nodes: full.nodes + 1,
-                    cpus: full.cpus.saturating_add(share.cpus),
-                    mem: full.mem.saturating_add(share.mem),
-                    ..share
-                };
-                if let Some(set_by) = self.stopped_by(&job, binds_whole_job) {
-                    return Ceiling {
-                        count: job.gpus - 1,
-                        set_by,
-                    };
-                }
-            }
-            full = job;
-        }
-        let on_a_node = nodes
-            .into_iter()
-            .map(|(_, most)| most.set_by)
-            .find(|set_by| !set_by.is_empty());
-        let one_more = Share {
-            gpus: full.gpus + 1,
-            ..Share::default()
-        };
-        let set_by = on_a_node.or_else(|| self.stopped_by(&one_more, binds_whole_job));
-        Ceiling {
-            count: full.gpus,
-            set_by: set_by.unwrap_or_else(|| "the nodes have no more".to_owned()),
-        }
+fn options(job: &Request) -> Vec<String> {
+    let mut options = Vec::new();
+    if let Some((tres, count)) = &job.gpus {
+        let kind = tres.gpu_type().map(|kind| format!("{kind}:"));
+        options.push(format!("--gpus={}{count}", kind.unwrap_or_default()));
     }
-
-    /// The most on one node. `set_by` is empty where that is all that it has.
-    fn on_node(&self, node: &Node) -> Option<Ceiling> {
-        let there = (*node.gpus.get(self.tres)?).min(MAX_PER_NODE);
-        for gpus in 1..=there {
-            let share = self.share(node, gpus);
-            if let Some(set_by) = self
-                .stopped_by(&share, binds_each_node)
-                .or_else(|| share.exceeds(node))
-            {
-                return Some(Ceiling {
-                    count: gpus - 1,
-                    set_by,
-                });
-            }
-        }
-        Some(Ceiling {
-            count: there,
-            set_by: String::new(),
-        })
+    options.push(format!("--nodes={}", job.nodes));
+    options.push(format!("--cpus-per-task={}", job.cpus_per_node));
+    if let Some(Memory::PerNode(each)) = job.memory {
+        options.push(format!("--mem={each}M"));
     }
-
-    /// What the job takes on one node.
-    fn share(&self, node: &Node, gpus: u64) -> Share {
-        let mut share = Share {
-            gpus,
-            nodes: 1,
-            cpus: 1,
-            mem: 1,
-            ..Share::default()
-        };
-        if !self.takes_defaults {
-            return share;
-        }
-        let partition = self.partition;
-        if let Some(each) = partition.cpus_per_gpu {
-            (share.cpus, share.cpus_by) = (
-                gpus.saturating_mul(each),
-                Some(format!("DefCpuPerGPU={each}")),
-            );
-        }
-        let whole = partition.def_mem_per_node.unwrap_or(node.mem);
-        let whole_by = partition
-            .def_mem_per_node
-            .map_or("a whole node's memory".to_owned(), |each| {
-                format!("DefMemPerNode={each}")
-            });
-        // Slurm raises the CPUs for the memory of the node even where DefMemPerGPU then replaces it.
-        if let (None, Some(each)) = (partition.def_mem_per_cpu, partition.max_mem_per_cpu)
-            && whole.div_ceil(each) > share.cpus
-        {
-            (share.cpus, share.cpus_by) = (
-                whole.div_ceil(each),
-                Some(format!("MaxMemPerCPU={each} for {whole_by}")),
-            );
-        }
-        let (mem, by) = match (partition.mem_per_gpu, partition.def_mem_per_cpu) {
-            (Some(each), _) => (gpus.saturating_mul(each), format!("DefMemPerGPU={each}")),
-            (_, Some(each)) => (
-                share.cpus.saturating_mul(each),
-                format!("DefMemPerCPU={each}"),
-            ),
-            _ => (whole, whole_by),
-        };
-        Share {
-            mem,
-            mem_by: Some(by),
-            ..share
-        }
-    }
-
-    fn stopped_by(&self, share: &Share, applies: impl Fn(&Bound) -> bool) -> Option<String> {
-        self.bounds
-            .iter()
-            .filter(|bound| applies(bound))
-            .find_map(|bound| {
-                let (taken, by) = match bound.key.item() {
-                    "cpu" => (share.cpus, share.cpus_by.as_ref()),
-                    "mem" => (share.mem, share.mem_by.as_ref()),
-                    "node" => (share.nodes, None),
-                    key if key == Tres::GPU || key == self.tres.as_str() => (share.gpus, None),
-                    _ => return None,
-                };
-                (taken > bound.amount).then(|| {
-                    bound.described() + &by.map(|by| format!(", at {by}")).unwrap_or_default()
-                })
-            })
-    }
+    options.push("--time=1".to_owned());
+    options
 }

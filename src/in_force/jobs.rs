@@ -1,6 +1,33 @@
 //! Which records a job runs under, and where a record's jobs can run.
 
-use crate::model::{AssocId, Controller, Job, Name, Names, Partition, RecordId, Snapshot};
+use crate::model::{AssocId, Controller, Job, Name, Names, Partition, RecordId, Release, Snapshot};
+
+/// Before it, AllowAccounts and DenyAccounts do not cover sub-accounts.
+const FIRST_TO_ADMIT_SUBTREES: Release = Release(23, 2);
+
+/// That of its first partition, or else the plain one. The account's, if neither was read.
+pub fn job_assoc<'a>(
+    state: &'a Snapshot,
+    controller: &Controller,
+    job: &Job,
+) -> Option<&'a RecordId> {
+    let account = AssocId::of_account(&controller.cluster, &job.account);
+    let plain = account.with_user(&job.user);
+    (job.partitions.first().into_iter())
+        .map(|partition| plain.with_partition(partition))
+        .chain([plain.clone(), account])
+        .find_map(|assoc| Some(state.entry(&assoc.into())?.0))
+}
+
+/// The QOS that a record's jobs may name. Without `qos` in AccountingStorageEnforce, that is any.
+pub fn usable_qos(state: &Snapshot, controller: Option<&Controller>, id: &RecordId) -> Names {
+    match controller {
+        Some(controller) if !id.is_qos() && !controller.enforces("qos") => {
+            state.all_qos().map(|(id, _)| id.name().clone()).collect()
+        }
+        _ => state.allowed_qos(id),
+    }
+}
 
 /// A job's association and its ancestors, then its QOS and its partitions' QOS.
 pub fn job_records<'a>(
@@ -8,20 +35,14 @@ pub fn job_records<'a>(
     controller: &Controller,
     job: &Job,
 ) -> Vec<&'a RecordId> {
-    let account = AssocId::of_account(&controller.cluster, &job.account);
-    let plain = account.with_user(&job.user);
-    let nearest = (job.partitions.iter())
-        .map(|partition| plain.with_partition(partition))
-        .chain([plain.clone(), account])
-        .map(RecordId::from)
-        .find(|id| state.contains(id));
+    let nearest = job_assoc(state, controller, job);
     let partitions = controller
         .partitions
         .iter()
         .filter(|partition| job.partitions.iter().any(|name| partition.is_named(name)));
     let qos: Names = partitions
         .filter_map(|partition| partition.qos.clone())
-        .chain([job.qos.clone()])
+        .chain(Name::list(&job.qos))
         .collect();
     let assocs = nearest.iter().flat_map(|id| state.lineage(id));
     assocs
@@ -39,7 +60,9 @@ pub fn reachable_partitions<'a>(
         .partitions
         .iter()
         .filter(|partition| match id.assoc() {
-            Some(assoc) => serves(state, assoc, partition) && admits(partition, state, id),
+            Some(assoc) => {
+                serves(state, assoc, partition) && admits(state, controller, partition, id)
+            }
             None => partition.admits_qos(id.name()) || partition.qos.as_ref() == Some(id.name()),
         });
     partitions.collect()
@@ -55,20 +78,31 @@ fn serves(state: &Snapshot, assoc: &AssocId, partition: &Partition) -> bool {
         .any(|other| other.is_sibling_of(assoc) && partition.is_named(&other.partition))
 }
 
-fn admits(partition: &Partition, state: &Snapshot, id: &RecordId) -> bool {
+fn admits(state: &Snapshot, controller: &Controller, partition: &Partition, id: &RecordId) -> bool {
     let restricts_qos = !partition.allow_qos.is_empty() || !partition.deny_qos.is_empty();
-    (partition.allow_accounts.is_empty() || is_under(state, id, &partition.allow_accounts))
-        && (partition.deny_accounts.is_empty() || !is_under(state, id, &partition.deny_accounts))
+    admits_account(state, controller, partition, id)
         && (!restricts_qos
-            || state
-                .allowed_qos(id)
-                .iter()
+            || (usable_qos(state, Some(controller), id).iter())
                 .any(|qos| partition.admits_qos(qos)))
 }
 
-fn is_under(state: &Snapshot, id: &RecordId, accounts: &[Name]) -> bool {
-    state
-        .lineage(id)
-        .filter_map(|(id, _)| id.assoc())
-        .any(|above| accounts.contains(&above.account))
+pub fn admits_account(
+    state: &Snapshot,
+    controller: &Controller,
+    partition: &Partition,
+    id: &RecordId,
+) -> bool {
+    let is_listed = |accounts: &[Name]| match id.assoc() {
+        Some(own) if controller.is_before(FIRST_TO_ADMIT_SUBTREES) => {
+            accounts.contains(&own.account)
+        }
+        _ => (state.lineage(id).filter_map(|(id, _)| id.assoc()))
+            .any(|above| accounts.contains(&above.account)),
+    };
+    // Slurm does not look at DenyAccounts beside AllowAccounts.
+    match (&partition.allow_accounts[..], &partition.deny_accounts[..]) {
+        ([], []) => true,
+        ([], denied) => !is_listed(denied),
+        (allowed, _) => is_listed(allowed),
+    }
 }

@@ -4,7 +4,8 @@ use std::mem;
 
 use super::bounds::{Bound, JobSetting, Origin};
 use super::capacity::JobCapacity;
-use super::jobs::{job_records, reachable_partitions};
+use super::jobs::{job_records, reachable_partitions, usable_qos};
+use super::policy::Policy;
 use crate::finding::{Code, Finding};
 use crate::model::{
     Attribute, Controller, Entity, Filter, Job, Key, Live, Name, Partition, RecordId, Selector,
@@ -113,18 +114,16 @@ impl Question {
             _ => self.qos.clone().unwrap_or_else(|| state.job_qos(id)),
         };
         let controller = live.controller_for(id);
-        let load = (controller.is_some() && live.failure.is_none()).then_some(&live.load);
         let setting = JobSetting {
             state,
-            load,
+            live,
             id,
             qos,
         };
         let partitions = controller
             .map(|it| self.partitions(&setting, it))
             .unwrap_or_default();
-        let release = controller.and_then(|controller| controller.release);
-        let allowed = state.allowed_qos(id);
+        let allowed = usable_qos(state, controller, id);
         View {
             id,
             qos: state.qos(&setting.qos).map(|(id, _)| id.name().clone()),
@@ -136,7 +135,7 @@ impl Question {
             bounds: one_table(&setting, &partitions),
             capacities: partitions
                 .iter()
-                .map(|it| JobCapacity::of(it, &setting.bounds(Some(it)), release))
+                .filter_map(|it| Policy::new(&setting, it).map(JobCapacity::of))
                 .collect(),
             pending: controller
                 .map(|it| pending_jobs(state, it, &live.load.jobs, id))
@@ -188,7 +187,7 @@ fn one_table<'a>(setting: &JobSetting<'a>, partitions: &[&Partition]) -> Vec<Bou
     bounds
 }
 
-fn gpus_first(key: &Key) -> impl Ord + use<'_> {
+pub(super) fn gpus_first(key: &Key) -> impl Ord + use<'_> {
     (
         key.gpu_type().is_none(),
         !key.is_gpu(),

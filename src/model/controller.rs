@@ -1,12 +1,23 @@
 //! What only slurmctld knows. It describes one cluster.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::id::RecordId;
-use super::key::{Key, Limits};
+use super::load::{Load, UsageKey};
 use super::name::Name;
+use super::partition::{Node, Partition};
 use super::release::Release;
-use super::tres::Tres;
+
+/// Those of Slurm's own that never look at a job's GPUs.
+const PLAIN_SUBMIT_PLUGINS: [&str; 7] = [
+    "all_partitions",
+    "defaults",
+    "logging",
+    "partition",
+    "pbs",
+    "require_timelimit",
+    "throttle",
+];
 
 /// All that slurmctld told. Advice needs none of it, and says what it lacked.
 #[derive(Debug, Default)]
@@ -34,6 +45,18 @@ impl Live {
         }
     }
 
+    /// Whether slurmctld gave the usage and the jobs of the record's cluster.
+    pub fn has_load_for(&self, id: &RecordId) -> bool {
+        self.controller_for(id).is_some() && self.failure.is_none()
+    }
+
+    /// Under PrivateData, an association without a row may be busy. A QOS always has one.
+    pub fn hides_usage(&self, owner: &UsageKey) -> bool {
+        matches!(owner, UsageKey::Record(id) if !id.is_qos() && self.has_load_for(id))
+            && self.controller.iter().any(|it| it.keeps_private("usage"))
+            && !self.load.usage.contains_key(owner)
+    }
+
     /// The controller, if the record's limits apply on its cluster.
     pub fn controller_for(&self, id: &RecordId) -> Option<&Controller> {
         let controller = self.controller.as_ref()?;
@@ -50,7 +73,12 @@ pub struct Controller {
     pub release: Option<Release>,
     /// AccountingStorageEnforce.
     pub enforce: Vec<Name>,
-    pub has_submit_plugin: bool,
+    pub submit_plugins: Vec<Name>,
+    /// With `priority/basic`, no usage is added up.
+    pub has_basic_priority: bool,
+    pub priority_flags: Vec<Name>,
+    pub private_data: Vec<Name>,
+    pub gres_types: Vec<Name>,
     pub partitions: Vec<Partition>,
 }
 
@@ -60,125 +88,41 @@ impl Controller {
             .iter()
             .any(|set| [word, "all"].contains(&set.as_str()))
     }
-}
 
-#[derive(Clone, Debug, Default)]
-pub struct Partition {
-    /// In its own letter case, which `scontrol` and `sbatch` need.
-    pub name: String,
-    pub qos: Option<Name>,
-    /// Empty: all.
-    pub allow_accounts: Vec<Name>,
-    pub deny_accounts: Vec<Name>,
-    /// Empty: all.
-    pub allow_qos: Vec<Name>,
-    pub deny_qos: Vec<Name>,
-    pub cpus_per_gpu: Option<u64>,
-    pub mem_per_gpu: Option<u64>,
-    pub def_mem_per_cpu: Option<u64>,
-    pub def_mem_per_node: Option<u64>,
-    pub max_mem_per_cpu: Option<u64>,
-    pub max_nodes: Option<u64>,
-    /// Filled only for `limits` and `audit`.
-    pub nodes: Vec<Node>,
-}
-
-impl Partition {
-    pub fn admits_qos(&self, qos: &Name) -> bool {
-        (self.allow_qos.is_empty() || self.allow_qos.contains(qos)) && !self.deny_qos.contains(qos)
+    /// Whether a job is ended when it reaches a minutes limit.
+    pub fn kills_at_limits(&self) -> bool {
+        self.enforces("limits") && !self.enforces("safe")
     }
 
-    pub fn is_named(&self, name: &Name) -> bool {
-        self.name.eq_ignore_ascii_case(name)
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Node {
-    pub cpus: u64,
-    pub mem: u64,
-    /// Under `gres/gpu:TYPE`, or `gres/gpu` for GPUs without a type.
-    pub gpus: BTreeMap<Tres, u64>,
-}
-
-/// Whose usage: a record's, or that of one user or account inside a QOS.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum UsageKey {
-    Record(RecordId),
-    QosUser(Name, Name),
-    QosAccount(Name, Name),
-}
-
-impl UsageKey {
-    /// The user or account inside a QOS.
-    pub fn member(&self) -> Option<&Name> {
-        match self {
-            Self::Record(_) => None,
-            Self::QosUser(_, member) | Self::QosAccount(_, member) => Some(member),
-        }
+    /// Whether PrivateData keeps others' `jobs` or `usage` from ordinary users.
+    pub fn keeps_private(&self, what: &str) -> bool {
+        self.private_data.iter().any(|set| set.as_str() == what)
     }
 
-    /// Whether it is of a user or an account inside this QOS.
-    pub fn is_member_of(&self, id: &RecordId) -> bool {
-        matches!(self, Self::QosUser(qos, _) | Self::QosAccount(qos, _) if id.is_qos() && qos == id.name())
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Usage {
-    pub used: Limits,
-    /// RawUsage, which fair share goes by.
-    pub raw: u64,
-    /// The controller's copy of the limits, which is exact to the megabyte.
-    pub limits: Limits,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Job {
-    pub id: String,
-    pub running: bool,
-    pub user: Name,
-    pub uid: Name,
-    pub account: Name,
-    pub partitions: Vec<Name>,
-    pub qos: Name,
-    pub elapsed: u64,
-    /// In minutes, like `elapsed`.
-    pub time_limit: Option<u64>,
-    /// Allocated or, while pending, requested.
-    pub tres: BTreeMap<Tres, u64>,
-    pub reason: String,
-}
-
-/// What is running and queued now.
-#[derive(Clone, Debug, Default)]
-pub struct Load {
-    pub usage: HashMap<UsageKey, Usage>,
-    pub jobs: Vec<Job>,
-}
-
-impl Load {
-    pub fn used(&self, owner: &UsageKey, key: &Key) -> Option<u64> {
-        self.usage.get(owner)?.used.get(key).copied()
+    pub fn has_priority_flag(&self, flag: &str) -> bool {
+        self.priority_flags.contains(&Name::new(flag))
     }
 
-    pub fn raw_usage(&self, id: &RecordId) -> u64 {
-        let usage = self.usage.get(&UsageKey::Record(id.clone()));
-        usage.map_or(0, |usage| usage.raw)
+    /// One that may change or reject a request for GPUs. We cannot see what it does.
+    pub fn opaque_plugin(&self) -> Option<&Name> {
+        self.submit_plugins.iter().find(|plugin| {
+            !PLAIN_SUBMIT_PLUGINS.contains(&plugin.trim_start_matches("job_submit/"))
+        })
     }
 
-    /// Slurm 22.05 gives the users of a QOS by uid alone. Their jobs have the names.
-    pub fn new(usage: HashMap<UsageKey, Usage>, jobs: Vec<Job>) -> Self {
-        let names: HashMap<&Name, &Name> = jobs.iter().map(|job| (&job.uid, &job.user)).collect();
-        let mut named = HashMap::new();
-        for (mut key, usage) in usage {
-            if let UsageKey::QosUser(_, user) = &mut key
-                && let Some(name) = names.get(user)
-            {
-                *user = (*name).clone();
-            }
-            named.insert(key, usage);
-        }
-        Self { usage: named, jobs }
+    /// An unknown release counts as the newest.
+    pub fn is_before(&self, release: Release) -> bool {
+        self.release.is_some_and(|own| own < release)
+    }
+
+    pub fn partition(&self, name: &Name) -> Option<&Partition> {
+        self.partitions.iter().find(|it| it.is_named(name))
+    }
+
+    /// Each once, though it may be in several partitions.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let all = self.partitions.iter().flat_map(|it| &it.nodes);
+        let by_name: BTreeMap<&str, &Node> = all.map(|node| (&*node.name, node)).collect();
+        by_name.into_values()
     }
 }

@@ -82,6 +82,15 @@ impl Snapshot {
         .take(MAX_DEPTH)
     }
 
+    /// Whether PrivateData keeps an account above the association from us.
+    pub fn hides_ancestors(&self, id: &RecordId) -> bool {
+        let top = self.lineage(id).last();
+        self.lineage(id).any(|(_, record)| record.hidden)
+            || top
+                .and_then(|(top, _)| top.assoc())
+                .is_some_and(|top| !top.is_root())
+    }
+
     /// The same, if these accounts had these parents. The records need not exist.
     pub fn lineage_with(
         &self,

@@ -6,6 +6,7 @@ use super::attribute::Attribute;
 use super::id::{AssocId, RecordId};
 use super::key::Key;
 use super::name::Name;
+use super::shape::Shape;
 use super::value::{Names, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,6 +59,11 @@ impl Record {
 
     pub fn has_qos_flag(&self, flag: &str) -> bool {
         self.members(Attribute::QosFlags).contains(&Name::new(flag))
+    }
+
+    /// Of a QOS: a decimal such as UsageFactor.
+    pub fn factor(&self, attribute: Attribute) -> Option<f64> {
+        Some(self.amount(&attribute.into())? as f64 / Shape::ONE as f64)
     }
 
     /// Those in its lists, and its default.

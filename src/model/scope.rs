@@ -44,10 +44,22 @@ pub struct Scope {
 impl Scope {
     /// What the rules and `limits` look at: every QOS, and the ancestors of each association.
     pub fn add_context(&mut self, with_assocs: bool) {
-        use Attribute::{DefaultQOS, Parent, QOS, QosFlags};
+        use Attribute::{DefaultQOS, LimitFactor, Parent, QOS, QosFlags, UsageFactor};
         self.kinds.insert(Kind::Qos);
         self.account_assocs |= with_assocs;
-        self.attributes.extend([Parent, QOS, DefaultQOS, QosFlags]);
+        self.attributes
+            .extend([Parent, QOS, DefaultQOS, QosFlags, UsageFactor, LimitFactor]);
+    }
+
+    /// All that decides on a job, but for the associations of users.
+    pub fn of_limits() -> Self {
+        let mut scope = Self::default();
+        scope.add_context(true);
+        scope.kinds.insert(Kind::Cluster);
+        for attribute in [Attribute::GrpTRES, Attribute::MaxTRES] {
+            scope.add_key(&Key::of_tres(attribute, "mem"));
+        }
+        scope
     }
 
     /// Every record, whole.

@@ -180,6 +180,12 @@ impl Selector {
             .collect()
     }
 
+    /// The whole `modify` that gives its records these settings.
+    pub fn modify_words(&self, settings: Vec<String>) -> Vec<String> {
+        let start = ["modify", self.entity.word()].map(str::to_owned).into();
+        [start, self.words(), vec!["set".to_owned()], settings].concat()
+    }
+
     /// `delete qos name=a`, for a message.
     pub fn command(&self, verb: &str) -> String {
         format!("{verb} {} {}", self.entity.word(), shell_line(self.words()))

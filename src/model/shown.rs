@@ -2,6 +2,7 @@
 
 use super::name::Name;
 use super::shape::Shape;
+use super::tres::{Amounts, Tres};
 use super::value::Value;
 
 const UNITS: [char; 5] = ['M', 'G', 'T', 'P', '?'];
@@ -128,6 +129,14 @@ pub fn read_number(text: &str) -> Option<Reading> {
         value: alike.next().unwrap_or(nearest),
         rounded: alike.next().is_some(),
     })
+}
+
+/// `cpu=4,mem=62.50G`.
+pub fn read_amounts(list: &str) -> Amounts {
+    let items = list.split(',').filter_map(|item| item.split_once('='));
+    items
+        .filter_map(|(tres, amount)| Some((Tres::new(tres), read_number(amount)?.value)))
+        .collect()
 }
 
 /// `[D-]H:M:S` or `M:S`.

@@ -10,7 +10,7 @@ use super::name::Name;
 use super::record::Record;
 use super::release::Release;
 use super::scope::Scope;
-use super::tres::{SiteTres, Tres};
+use super::tres::{Amounts, SiteTres};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -34,8 +34,8 @@ pub struct Snapshot {
     pub private: bool,
     /// The TRES that sacctmgr accepts, retired ones too. Whole only under `Scope::all_tres`.
     pub tres: Vec<SiteTres>,
-    /// What each registered cluster tracks today.
-    pub tracked: BTreeMap<Name, Vec<Tres>>,
+    /// What each registered cluster tracks today, with how much it has of each.
+    pub tracked: BTreeMap<Name, Amounts>,
     /// The lineages that slurmdbd holds, where they do not fit the tree. Under `Scope::lineages`.
     pub stale_lineages: HashMap<RecordId, String>,
     /// The text of `Scope::dump`.

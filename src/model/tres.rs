@@ -1,5 +1,7 @@
 //! Trackable resources.
 
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::name::Name;
@@ -10,6 +12,8 @@ pub const MAX_TRES: u64 = i64::MAX as u64;
 /// A trackable resource by its lower-case name: `cpu`, `gres/gpu:a100`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tres(Name);
+
+pub type Amounts = BTreeMap<Tres, u64>;
 
 /// One that the site has.
 #[derive(Clone, Debug)]
@@ -28,6 +32,8 @@ pub enum Unit {
 
 impl Tres {
     pub const GPU: &str = "gres/gpu";
+    /// Parts of a card. Each is a TRES of its own, which no GPU limit counts.
+    pub const SHARED_GPU: [&str; 2] = ["gres/shard", "gres/mps"];
     /// In the order of their ids, which are 1 to 8 on every site.
     pub const BUILT_IN: [&str; 8] = [
         "cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages",
@@ -54,6 +60,12 @@ impl Tres {
         self.as_str() == Self::GPU || self.gpu_type().is_some()
     }
 
+    /// Whether `other` counts as this: it is the same, or a type of it.
+    pub fn covers(&self, other: &Tres) -> bool {
+        (other.as_str().strip_prefix(self.as_str()))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+    }
+
     pub fn unit(&self) -> Unit {
         match self.as_str() {
             "mem" | "gres/gpumem" => Unit::Megabytes,
@@ -62,6 +74,12 @@ impl Tres {
             name if name.starts_with("fs/") || name.starts_with("ic/") => Unit::Bytes,
             _ => Unit::Count,
         }
+    }
+}
+
+impl Borrow<str> for Tres {
+    fn borrow(&self) -> &str {
+        &self.0
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::finding::Finding;
-use crate::model::{Live, Scope, Snapshot};
+use crate::model::{Live, Load, Scope, Snapshot};
 use crate::plan::{Plan, Source};
 use crate::rules::{self, Occasion, controller_differs};
 use crate::slurm::{LoadQuery, Slurm, join};
@@ -33,17 +33,44 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
 }
 
 pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> Vec<Finding> {
-    let mut query = LoadQuery::default();
-    let needs = rules::live_needs(plan, &live);
-    needs.jobs.into_iter().for_each(|id| query.add_jobs(id));
-    needs.usage.into_iter().for_each(|id| query.add_usage(id));
-    live.add_load(slurm.load(&query));
+    let patient = slurm.with_safety_timeout();
+    let guards_against_danger = rules::guards_against_danger(plan);
+    let slurm = if guards_against_danger {
+        &patient
+    } else {
+        slurm
+    };
+    if guards_against_danger && live.failure.is_some() {
+        live = Live::new(slurm.controller(false));
+    }
+    let load = read_load(slurm, plan, &mut live);
+    live.add_load(load);
     let occasion = if source.undoes().is_some() {
         Occasion::Undo
     } else {
         Occasion::Change
     };
     rules::about_plan(plan, &live, occasion)
+}
+
+fn read_load(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Load> {
+    let needs = rules::live_needs(plan, live);
+    let Some(controller) = &mut live.controller else {
+        return Ok(Load::default());
+    };
+    if needs.nodes {
+        slurm.add_nodes(controller)?;
+    }
+    let mut query = LoadQuery::default();
+    needs.usage.into_iter().for_each(|id| query.add_usage(id));
+    if !needs.whole_queue {
+        needs.jobs.into_iter().for_each(|id| query.add_jobs(id));
+        return slurm.load(&query);
+    }
+    let jobs = slurm.load(&LoadQuery::of_all_jobs())?.jobs;
+    let summed = rules::summed_over_jobs(&plan.after, controller, &jobs);
+    summed.into_iter().for_each(|id| query.add_usage(id));
+    Ok(Load::new(slurm.load(&query)?.usage, jobs))
 }
 
 /// Whether slurmctld has taken in what was stored.

@@ -12,6 +12,7 @@ use crate::journal::{Ending, Intent, WriteLock};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
 use crate::plan::{self, Planned, Source};
 use crate::render;
+use crate::rules::tiny_memory;
 use crate::slurm::Slurm;
 
 pub fn run(invocation: &Invocation, source: &Source) -> Report {
@@ -63,8 +64,10 @@ impl Run<'_> {
 
         let Planned { plan, findings } = plan::plan(source, snapshot);
         let mut findings = self.refuse_errors(findings)?;
+        tiny_memory::drop_for_percentages(&plan, &mut findings);
         findings.extend(advice::findings(&slurm, source, &plan, live));
-        let findings = condense(self.refuse_errors(findings)?, &invocation.allowed());
+        let mut findings = condense(self.refuse_errors(findings)?, &invocation.allowed());
+        render::fix::add_flags(&mut findings, &invocation.flags.to_carry());
         let proposal = &*shown.insert(Proposal { plan, findings });
         self.show(proposal);
 

@@ -31,6 +31,12 @@ pub struct Descendants {
 }
 
 impl<'a> Effect<'a> {
+    /// A Grp limit binds its holder's whole subtree as one.
+    pub fn judged_on(&self, id: &'a RecordId) -> &'a RecordId {
+        let group = self.after.filter(|limit| limit.key.attribute.is_group());
+        group.map_or(id, |limit| limit.source)
+    }
+
     fn coming(limit: InForce<'a>) -> Self {
         Self {
             key: limit.key.clone(),
@@ -85,6 +91,25 @@ impl Plan {
         effects.extend(limits_of(left).filter(is_group).map(Effect::going));
         effects.extend(limits_of(joined).filter(is_group).map(Effect::coming));
         effects
+    }
+
+    /// The same, and the values that stay and now mean something else: `Relative` came or went.
+    pub fn judged_effects(&self, diff: &RecordDiff) -> Vec<Effect<'_>> {
+        let mut effects = self.effects(diff);
+        if diff.existence == Existence::Kept && self.toggles_flag(diff.id, "Relative") {
+            let own = self.after.get(diff.id).into_iter().flat_map(Record::limits);
+            let kept = own.filter(|(key, _)| {
+                key.tres().is_some() && diff.updates.iter().all(|update| update.key != **key)
+            });
+            effects.extend(kept.map(|(key, _)| self.effect(diff.id, key)));
+        }
+        effects
+    }
+
+    pub fn toggles_flag(&self, qos: &RecordId, flag: &str) -> bool {
+        let [before, after] = [&self.before, &self.after]
+            .map(|state| state.get(qos).is_some_and(|it| it.has_qos_flag(flag)));
+        before != after
     }
 
     /// The keys beside limits whose own value changes or, after a move, the one in force.

@@ -122,6 +122,12 @@ impl Plan {
             .filter_map(Change::id)
     }
 
+    /// Whether it is an account that gets another parent.
+    pub fn is_moved(&self, id: &RecordId) -> bool {
+        let [before, after] = [&self.before, &self.after].map(|it| it.get(id)?.parent_of(id));
+        before.is_some() && after.is_some() && before != after
+    }
+
     /// Each user's old name and new one.
     pub fn renamed(&self) -> impl Iterator<Item = (&Name, &Name)> {
         self.renames.iter().filter_map(|change| match change {

@@ -3,8 +3,9 @@
 use super::requests::Request;
 use super::simulate::{simulate, unconditional};
 use crate::finding::{Finding, Fix};
-use crate::input::KnownTres;
-use crate::input::command::{Parsed, Repaired, repaired};
+use crate::input::command::{Parsed, Repaired, parse, repaired};
+use crate::input::keywords::{self, Clause, Meaning};
+use crate::input::{Action, KnownTres};
 use crate::model::Snapshot;
 
 /// A line can have thousands of faults, and each fix is a copy of the line.
@@ -17,27 +18,15 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
     else {
         return;
     };
-    let Parsed {
-        action: Some(action),
-        mut findings,
-    } = parsed
-    else {
+    let Some(lines) = with_own_commands(request.words, words, &parsed) else {
         return;
     };
-    match state {
-        Some(state) => {
-            let step = simulate(&action, request.manner, state);
-            findings.extend(step.unset.map(|unset| unset.fault));
-            // Where it would only get sacctmgr's "Nothing modified", it mends nothing.
-            if step.miss.is_some() {
-                return;
-            }
-            findings.extend(step.findings)
-        }
-        None => findings.extend(unconditional(&action)),
-    }
+    let known = KnownTres::of(state);
     // A word that starts with '-' would be taken for a flag.
-    if findings.iter().any(Finding::stops) || words.iter().any(|word| word.starts_with('-')) {
+    let is_sound = |words: &Vec<String>| {
+        passes(parse(words, known), request, state) && !words.iter().any(|it| it.starts_with('-'))
+    };
+    if !lines.iter().all(is_sound) {
         return;
     }
     for error in request
@@ -46,8 +35,61 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
         .filter(|finding| finding.is_error())
         .take(MAX_FIXES)
     {
-        error.fix = Some(Fix::Corrected(words.clone()).into());
+        error.fix = Some(Fix::Several(lines.clone()).into());
     }
+}
+
+/// The repaired line, and a command for each word that had to leave it. A reset comes first, since
+/// a lower limit may kill jobs without it, and a rename last.
+fn with_own_commands(
+    typed: &[String],
+    words: Vec<String>,
+    parsed: &Parsed,
+) -> Option<Vec<Vec<String>>> {
+    let Action::Modify(command) = parsed.action.as_ref()? else {
+        return Some(vec![words]);
+    };
+    let commands_for = |meaning: Meaning| {
+        let left_out = typed.iter().filter(|word| {
+            let key = word.split_once('=').map(|(key, _)| key);
+            let keyword =
+                key.and_then(|key| keywords::key(command.selector.entity, Clause::Set, key));
+            keyword.is_some_and(|it| it.meaning == meaning)
+        });
+        Vec::from_iter(left_out.map(|word| command.selector.modify_words(vec![word.clone()])))
+    };
+    let mut lines = Vec::new();
+    if command.raw_usage.is_none() {
+        lines.extend(commands_for(Meaning::RawUsage));
+    }
+    lines.push(words);
+    if command.new_name.is_none() {
+        lines.extend(commands_for(Meaning::NewName));
+    }
+    Some(lines)
+}
+
+fn passes(parsed: Parsed, request: &Request, state: Option<&Snapshot>) -> bool {
+    let Parsed {
+        action: Some(action),
+        mut findings,
+    } = parsed
+    else {
+        return false;
+    };
+    match state {
+        Some(state) => {
+            let step = simulate(&action, request.manner, state);
+            findings.extend(step.unset.map(|unset| unset.fault));
+            // Where it would only get sacctmgr's "Nothing modified", it mends nothing.
+            if step.miss.is_some() {
+                return false;
+            }
+            findings.extend(step.findings)
+        }
+        None => findings.extend(unconditional(&action)),
+    }
+    !findings.iter().any(Finding::stops)
 }
 
 #[cfg(test)]
@@ -94,5 +136,24 @@ mod tests {
             fixes("add user dee account=chem\nmodify user dee set MaxWall=24h\n"),
             ["modify user dee set MaxWall=24:00:00"]
         );
+    }
+
+    #[test]
+    fn a_word_that_needs_its_own_command_gets_one() {
+        assert_eq!(
+            fixes("modify account chem set RawUsage=0 GrpTRESMins=cpu=600"),
+            [
+                "modify account name=chem set RawUsage=0 && modify account chem set GrpTRESMins=cpu=600"
+            ]
+        );
+        assert_eq!(
+            fixes("modify account chem set RawUsage=0 Fairshare=2"),
+            ["modify account name=chem set RawUsage=0 && modify account chem set Fairshare=2"]
+        );
+        assert_eq!(
+            fixes("modify user ada set NewName=di MaxJobs=1"),
+            ["modify user ada set MaxJobs=1 && modify user name=ada set NewName=di"]
+        );
+        assert!(fixes("modify user ada set RawUsage=0 MaxJobs=1").is_empty());
     }
 }

@@ -1,19 +1,28 @@
 //! A fix as a command to paste.
 
-use crate::finding::Fix;
+use crate::finding::{Finding, Fix};
 use crate::model::{Key, Selector, setting_words};
 use crate::text::our_command;
 
 pub fn command(fix: &Fix) -> String {
+    Vec::from_iter(lines(fix).into_iter().map(our_command)).join(" && ")
+}
+
+/// Puts the flags before each command that the findings suggest.
+pub fn add_flags(findings: &mut [Finding], flags: &[String]) {
+    for fix in findings.iter_mut().filter_map(|it| it.fix.as_deref_mut()) {
+        let lines = lines(fix).into_iter();
+        *fix = Fix::Several(lines.map(|words| [flags, &words].concat()).collect());
+    }
+}
+
+fn lines(fix: &Fix) -> Vec<Vec<String>> {
     match fix {
-        Fix::Corrected(words) => our_command(words),
+        Fix::Corrected(words) => vec![words.clone()],
+        Fix::Several(lines) => lines.clone(),
         Fix::Set(id, settings) => {
-            let selector = Selector::of(id);
-            let mut words = vec!["modify".to_owned(), selector.entity.word().to_owned()];
-            words.extend(selector.words());
-            words.push("set".to_owned());
-            words.extend(setting_words(settings, Key::display));
-            our_command(words)
+            let settings = setting_words(settings, Key::display);
+            vec![Selector::of(id).modify_words(settings)]
         }
     }
 }

@@ -6,4 +6,4 @@ pub mod json;
 mod text;
 
 pub use export::export;
-pub use text::{Look, audit, diff, entry, findings, history, limits, outcome};
+pub use text::{Look, audit, diff, entry, findings, gpus, history, job, limits, outcome};

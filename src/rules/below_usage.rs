@@ -2,7 +2,8 @@
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding};
-use crate::model::{Attribute, Job, Key, Name, Shape, UsageKey};
+use crate::in_force::{Demand, Policy};
+use crate::model::{Attribute, Job, Name, Shape, UsageKey};
 use crate::text::counted;
 
 /// A sum that counts against the limit.
@@ -18,13 +19,17 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         return None;
     }
     let jobs = site.jobs(subject);
-    under_usage(site, subject, &jobs).or_else(|| under_request(subject, &jobs))
+    under_usage(site, subject, &jobs).or_else(|| under_request(site, subject, &jobs))
 }
 
 fn under_usage(site: &Site, subject: &Subject, jobs: &[&Job]) -> Option<Finding> {
     let used = highest_usage(site, subject, jobs).filter(|used| used.amount > subject.amount)?;
+    let outcome = match subject.key.attribute.name().contains("Submit") {
+        true => "are rejected",
+        false => "wait",
+    };
     let why = format!(
-        "{} is under the {} in use{}: new jobs wait until usage falls",
+        "{} is under the {} in use{}: new jobs {outcome} until usage falls",
         subject.described(),
         subject.key.display_number(used.amount),
         used.by
@@ -47,12 +52,14 @@ fn highest_usage<'a>(site: &Site<'a>, subject: &Subject, jobs: &[&'a Job]) -> Op
         let counted = jobs
             .iter()
             .filter(|job| job.running || key.attribute == Attribute::MaxSubmitJobs);
-        let mut owners: Vec<_> = counted.map(|job| (&job.user, &job.account)).collect();
+        let mut owners: Vec<_> = counted
+            .map(|it| (&it.user, &it.account, it.tasks))
+            .collect();
         owners.sort();
         return owners
-            .chunk_by(PartialEq::eq)
+            .chunk_by(|one, other| (one.0, one.1) == (other.0, other.1))
             .map(|jobs| InUse {
-                amount: jobs.len() as u64,
+                amount: jobs.iter().map(|(.., tasks)| tasks).sum(),
                 by: Some(jobs[0].0),
             })
             .max();
@@ -68,13 +75,12 @@ fn highest_usage<'a>(site: &Site<'a>, subject: &Subject, jobs: &[&'a Job]) -> Op
         .max()
 }
 
-fn under_request(subject: &Subject, jobs: &[&Job]) -> Option<Finding> {
+fn under_request(site: &Site, subject: &Subject, jobs: &[&Job]) -> Option<Finding> {
     let stuck: Vec<(&Job, u64)> = (jobs.iter().filter(|job| !job.running))
-        .filter_map(|job| Some((*job, request(job, subject.key)?)))
-        .filter(|(_, asked)| *asked > subject.amount)
+        .filter_map(|job| Some((*job, lasting_excess(site, subject, job)?)))
         .collect();
     let (job, asked) = stuck.first()?;
-    let others = match stuck.len() {
+    let others = match stuck.iter().map(|(job, _)| job.tasks as usize).sum() {
         1 => String::new(),
         count => format!(" (one of {})", counted(count, "such job")),
     };
@@ -88,15 +94,29 @@ fn under_request(subject: &Subject, jobs: &[&Job]) -> Option<Finding> {
     Some(Finding::new(Code::BelowUsage, why).help("its owner must ask for less, or cancel it"))
 }
 
-/// What the job alone would count against the limit.
-fn request(job: &Job, key: &Key) -> Option<u64> {
-    match (key.attribute, key.shape()) {
-        (Attribute::MaxTRESPerNode | Attribute::GrpWall | Attribute::GrpTRESMins, _) => None,
-        (_, Shape::Minutes) => job.time_limit,
-        (_, Shape::TresList) => job.tres.get(key.tres()?).copied(),
-        (_, Shape::TresMinutes) => Some(job.tres.get(key.tres()?)?.saturating_mul(job.time_limit?)),
-        _ => None,
+/// What the job counts against the limit, if that holds it for good wherever it may start.
+fn lasting_excess(site: &Site, subject: &Subject, job: &Job) -> Option<u64> {
+    let key = subject.key;
+    // Its nodes are not known yet, and Slurm gives a job without a time limit one that fits.
+    let is_timed = matches!(key.shape(), Shape::Minutes | Shape::TresMinutes);
+    if key.attribute == Attribute::MaxTRESPerNode
+        || key.shape() == Shape::Count
+        || is_timed && job.time_limit.is_none()
+    {
+        return None;
     }
+    let demand = Demand {
+        tres: job.tres.clone(),
+        minutes: job.time_limit,
+        is_timed_by_limits: false,
+    };
+    let excess = |policy: &Policy| {
+        let mut lasting = policy.holds(&demand).filter(|hold| hold.is_lasting());
+        let own = lasting.find(|it| (it.bound.holder, it.bound.key) == (subject.limit.source, key));
+        own.map(|hold| hold.asked)
+    };
+    let all: Option<Vec<u64>> = site.policies(job).iter().map(excess).collect();
+    all?.into_iter().min()
 }
 
 #[cfg(test)]
@@ -174,5 +194,70 @@ mod tests {
                 "modify user ada set MaxTRES=gres/gpu=-1",
                 &["on account chem", "pending job 7"],
             );
+    }
+
+    fn pending(tres: &str) -> Job {
+        Job {
+            running: false,
+            ..job(7, "ada", "chem", tres)
+        }
+    }
+
+    #[test]
+    fn a_job_whose_qos_has_the_limit_too_is_not_held() {
+        const LINE: &str = "modify account chem set MaxWall=10";
+        let rule = rule().with_job(pending("cpu=1"));
+        rule.says(LINE, &["it can never start"]);
+        rule.with("qos/normal", "MaxWall=2-00:00:00")
+            .is_silent(LINE);
+    }
+
+    #[test]
+    fn a_job_may_still_start_in_its_other_partition() {
+        let partitions = Name::list("gpu,short");
+        rule()
+            .with("qos/workgroup", "MaxTRES=cpu=9")
+            .with_controller(|it| it.partitions[1].qos = Some(Name::new("workgroup")))
+            .with_job(Job {
+                partitions,
+                ..pending("cpu=4")
+            })
+            .is_silent("modify user ada set MaxTRES=cpu=3");
+    }
+
+    #[test]
+    fn the_limit_factor_counts() {
+        let rule = rule()
+            .with("qos/normal", "LimitFactor=2")
+            .with_job(pending("cpu=4"));
+        rule.is_silent("modify user ada set MaxTRES=cpu=2");
+        rule.says("modify user ada set MaxTRES=cpu=1", &["pending job 7"]);
+    }
+
+    #[test]
+    fn each_task_of_an_array_is_a_submitted_job() {
+        rule()
+            .with_job(Job {
+                tasks: 50,
+                ..pending("")
+            })
+            .says(
+                "modify user ada set MaxSubmitJobs=10",
+                &["the 50 in use by ada", "are rejected"],
+            );
+    }
+
+    #[test]
+    fn a_percentage_is_of_the_cluster() {
+        let ada = UsageKey::QosUser(Name::new("normal"), Name::new("ada"));
+        let rule =
+            rule()
+                .with("qos/normal", "Flags=Relative")
+                .with_usage_of(ada, "MaxTRESPU gres/gpu", 5);
+        rule.says(
+            "modify qos normal set MaxTRESPU=gres/gpu=25",
+            &["percentage, so 4"],
+        );
+        rule.is_silent("modify qos normal set MaxTRESPU=gres/gpu=32");
     }
 }

@@ -1,7 +1,7 @@
 //! `-1` deletes the own value. It does not mean unlimited.
 
 use super::site::{Occasion, Site};
-use crate::finding::{Code, Finding, Fix};
+use crate::finding::{Code, Finding};
 use crate::plan::RecordDiff;
 
 pub fn check(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
@@ -23,12 +23,11 @@ pub fn check(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
             key.display(inherited.value),
             inherited.source.brief()
         );
-        let help = "set a higher value here, or clear it for the whole account";
+        let help = "to allow more, set a higher value here";
         findings.push(
             Finding::new(Code::InheritedLimit, why)
                 .help(help)
-                .about(diff.id)
-                .fix(Fix::clear(inherited.source, key)),
+                .about(diff.id),
         );
     }
     findings
@@ -47,7 +46,7 @@ mod tests {
     fn a_clear_cannot_lift_what_is_inherited() {
         rule().says(
             "modify user cy account=physics set MaxTRES=cpu=-1",
-            &["cannot lift 128", "modify account name=physics"],
+            &["cannot lift 128", "from account physics"],
         );
     }
 

@@ -4,24 +4,28 @@ use std::collections::BTreeSet;
 
 use super::site::{Occasion, Site, Subject};
 use super::{
-    below_usage, breaks_controller, collateral_delete, in_use, inherited_limit, kills_running_jobs,
-    limits_not_enforced, not_checked, not_reversible, partition_defaults, partition_sibling,
-    qos_overrides, rounded_value, stale_lineage, strands_jobs, tighter_limit_applies, tiny_memory,
+    above_capacity, below_usage, breaks_controller, collateral_delete, fixes, in_use,
+    inherited_limit, kills_running_jobs, limits_not_enforced, needs, not_checked, not_reversible,
+    partition_defaults, partition_sibling, qos_overrides, rounded_value, shared_gpu_escape,
+    stale_lineage, strands_jobs, tighter_limit_applies, tiny_memory, unknown_partition,
     untracked_tres, untyped_gpu_escape, untyped_usage, wrapped_negative, zero_limit,
 };
 use crate::finding::Finding;
+use crate::in_force::caps::Caps;
 use crate::model::{Held, InForce, Live, RecordId, Snapshot};
-use crate::plan::{Effect, Existence, Plan, RecordDiff};
+use crate::plan::{Plan, RecordDiff};
 
 enum Rule {
     /// Each limit that a plan brings into force, however it does. In an audit: each own one.
-    Limit(fn(&Site, &Subject) -> Option<Finding>),
+    Limit(for<'a> fn(&Site<'a>, &Subject<'a>) -> Option<Finding>),
     /// Each limit of a QOS that a plan gives to an association.
-    Grant(fn(&Site, &Subject) -> Option<Finding>),
+    Grant(for<'a> fn(&Site<'a>, &Subject<'a>) -> Option<Finding>),
     /// Once for a plan.
     Plan(fn(&Site, &Plan) -> Option<Finding>),
     /// Each record that a plan hits.
     Record(fn(&Site, &RecordDiff) -> Vec<Finding>),
+    /// Once for a plan, and once in an audit.
+    Whole(fn(&Site) -> Vec<Finding>),
     /// Once in an audit.
     Site(fn(&Site) -> Vec<Finding>),
 }
@@ -37,9 +41,13 @@ const RULES: &[Rule] = &[
     Rule::Limit(limits_not_enforced::check),
     Rule::Site(limits_not_enforced::on_cluster),
     Rule::Limit(qos_overrides::check),
+    Rule::Limit(qos_overrides::on_qos),
     Rule::Limit(tighter_limit_applies::check),
     Rule::Limit(below_usage::check),
-    Rule::Limit(kills_running_jobs::check),
+    Rule::Whole(kills_running_jobs::check),
+    Rule::Limit(above_capacity::check),
+    Rule::Limit(shared_gpu_escape::check),
+    Rule::Whole(unknown_partition::check),
     Rule::Limit(partition_sibling::check),
     Rule::Limit(partition_defaults::check),
     Rule::Record(rounded_value::check),
@@ -59,18 +67,22 @@ const RULES: &[Rule] = &[
 pub fn about_plan(plan: &Plan, live: &Live, occasion: Occasion) -> Vec<Finding> {
     let site = Site::new(&plan.after, live, Some(plan), occasion);
     let mut findings = Vec::new();
+    let earlier = Caps {
+        state: &plan.before,
+        live,
+    };
     let mut judged = Vec::new();
     let mut of_grants = BTreeSet::new();
     for diff in plan.diffs() {
         let mut of_record = Vec::new();
-        for effect in plan.effects(&diff) {
+        for effect in plan.judged_effects(&diff) {
             let Some(limit) = effect.after else { continue };
-            let lineage: Vec<Held> = plan.after.lineage(judged_on(diff.id, limit)).collect();
-            judge(
-                &site,
-                &Subject::new(&lineage, limit, effect.before),
-                &mut of_record,
-            );
+            let lineage: Vec<Held> = plan.after.lineage(effect.judged_on(diff.id)).collect();
+            let before = effect.before.and_then(|it| earlier.of(it));
+            if let Some(cap) = site.caps().of(limit) {
+                let subject = Subject::new(&lineage, cap, before.map(|it| it.amount));
+                judge(&site, &subject, &mut of_record);
+            }
             judged.push(diff.id);
         }
         // The same QOS may go to thousands.
@@ -91,23 +103,31 @@ pub fn about_plan(plan: &Plan, live: &Live, occasion: Occasion) -> Vec<Finding> 
         findings.extend(of_record.into_iter().map(|finding| finding.at(diff.place)));
     }
     for rule in RULES {
-        if let Rule::Plan(check) = rule {
-            findings.extend(check(&site, plan));
+        match rule {
+            Rule::Plan(check) => findings.extend(check(&site, plan)),
+            Rule::Whole(check) => findings.extend(check(&site)),
+            _ => {}
         }
     }
-    judged.extend(losers(plan).chain(&plan.resets));
+    judged.extend(needs::losers(plan).chain(&plan.resets));
+    judged.extend(unknown_partition::subjects(plan));
+    findings.extend(not_checked::of_dangers(&site, plan));
     findings.extend(not_checked::of_advice(live, judged));
+    fixes::keep_harmless(&site, &mut findings);
     findings
 }
 
 /// The QOS comes before the association, as it does for a job.
 fn judge_grant(site: &Site, id: &RecordId, limit: InForce) -> Vec<Finding> {
+    let Some(cap) = site.caps().of(limit) else {
+        return Vec::new();
+    };
     let lineage: Vec<Held> = site
         .state
         .lineage(limit.source)
         .chain(site.state.lineage(id))
         .collect();
-    let subject = Subject::new(&lineage, limit, None);
+    let subject = Subject::new(&lineage, cap, None);
     let findings = RULES.iter().filter_map(|rule| match rule {
         Rule::Grant(check) => check(site, &subject),
         _ => None,
@@ -117,21 +137,11 @@ fn judge_grant(site: &Site, id: &RecordId, limit: InForce) -> Vec<Finding> {
         .collect()
 }
 
-/// The QOS and associations that are deleted, or lose a QOS.
-fn losers(plan: &Plan) -> impl Iterator<Item = &RecordId> {
-    let lose_qos = plan
-        .changed()
-        .filter(|diff| diff.existence == Existence::Kept && !plan.qos_change(diff).lost.is_empty());
-    not_reversible::topmost_deleted(plan)
-        .into_iter()
-        .chain(lose_qos.map(|diff| diff.id))
-}
-
 pub fn about_site(state: &Snapshot, live: &Live) -> Vec<Finding> {
     let site = Site::new(state, live, None, Occasion::Audit);
     let mut findings = Vec::new();
     for rule in RULES {
-        if let Rule::Site(check) = rule {
+        if let Rule::Site(check) | Rule::Whole(check) = rule {
             findings.extend(check(&site));
         }
     }
@@ -141,70 +151,25 @@ pub fn about_site(state: &Snapshot, live: &Live) -> Vec<Finding> {
     {
         let lineage: Vec<Held> = state.lineage(source).collect();
         for (key, value) in record.own.iter().filter(|(key, _)| key.is_limit()) {
-            judge(
-                &site,
-                &Subject::new(&lineage, InForce { source, key, value }, None),
-                &mut findings,
-            );
+            if let Some(cap) = site.caps().of(InForce { source, key, value }) {
+                judge(&site, &Subject::new(&lineage, cap, None), &mut findings);
+            }
         }
     }
     findings.extend(not_checked::of_advice(
         live,
         state.limit_holders().map(|(id, _)| id),
     ));
+    findings.extend(not_checked::of_hidden(&site));
+    fixes::keep_harmless(&site, &mut findings);
     findings
 }
 
-fn judge(site: &Site, subject: &Subject, findings: &mut Vec<Finding>) {
+fn judge<'a>(site: &Site<'a>, subject: &Subject<'a>, findings: &mut Vec<Finding>) {
     for rule in RULES {
         if let Rule::Limit(check) = rule {
-            findings.extend(check(site, subject).map(|finding| finding.about(subject.id)));
+            let finding = check(site, subject);
+            findings.extend(finding.map(|it| it.about(subject.id).on(subject.key)));
         }
     }
-}
-
-/// A Grp limit binds its holder's whole subtree as one.
-fn judged_on<'a>(id: &'a RecordId, limit: InForce<'a>) -> &'a RecordId {
-    if limit.key.attribute.is_group() {
-        limit.source
-    } else {
-        id
-    }
-}
-
-/// The records whose jobs, and those whose usage, the rules need of the controller's cluster.
-#[derive(Default)]
-pub struct LiveNeeds<'a> {
-    pub jobs: Vec<&'a RecordId>,
-    pub usage: Vec<&'a RecordId>,
-}
-
-pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
-    let mut needs = LiveNeeds::default();
-    for diff in plan
-        .diffs()
-        .filter(|diff| diff.existence == Existence::Kept)
-    {
-        for Effect { before, after, .. } in plan.effects(&diff) {
-            if let Some(after) =
-                after.filter(|after| before.is_none_or(|before| after.amount() < before.amount()))
-            {
-                let id = judged_on(diff.id, after);
-                needs.jobs.push(id);
-                needs
-                    .usage
-                    .extend(after.key.attribute.row().sum.is_some().then_some(id));
-            }
-        }
-    }
-    needs.jobs.extend(losers(plan));
-    needs.usage.extend(
-        not_reversible::topmost_deleted(plan)
-            .into_iter()
-            .chain(&plan.resets),
-    );
-    for ids in [&mut needs.jobs, &mut needs.usage] {
-        ids.retain(|id| live.controller_for(id).is_some());
-    }
-    needs
 }

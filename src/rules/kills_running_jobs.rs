@@ -1,68 +1,132 @@
 //! Without `safe` enforcement, Slurm ends running jobs when they reach a minutes limit.
 
-use super::site::{Site, Subject};
+use std::collections::HashSet;
+
+use super::site::Site;
 use crate::finding::{Code, Finding};
-use crate::model::Attribute::{GrpTRESMins, GrpWall, MaxTRESMins};
-use crate::model::{Job, Key, UsageKey};
+use crate::in_force::{Force, Kill, can_kill, kills};
+use crate::model::Attribute::UsageFactor;
+use crate::model::{Key, Load, RecordId, Snapshot, UsageKey};
+use crate::plan::{Existence, Plan, RecordDiff};
 use crate::text::{counted, some_of};
 
-/// How much longer a job without a time limit is taken to run.
-const OPEN_ENDED_MINUTES: u64 = 60;
+/// Past it, the ids would bury the message.
+const MAX_LISTED: usize = 200;
 
-pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let Subject {
-        id, key, amount, ..
-    } = *subject;
-    if !matches!(key.attribute, GrpTRESMins | MaxTRESMins | GrpWall) || !subject.is_lowered() {
-        return None;
-    }
-    let controller = site.controller_for(id)?;
-    if !controller.enforces("limits") || controller.enforces("safe") {
-        return None;
-    }
-    let mut jobs = site.jobs(subject);
-    jobs.retain(|job| job.running);
-    let reach = if key.attribute == MaxTRESMins {
-        jobs.retain(|job| charge(job, key, run_time(job)) > amount);
-        jobs.iter()
-            .map(|job| charge(job, key, run_time(job)))
-            .max()?
-    } else {
-        let used = site
-            .live
-            .load
-            .used(&UsageKey::Record(id.clone()), key)
-            .unwrap_or(0);
-        let to_come = jobs
-            .iter()
-            .map(|job| charge(job, key, run_time(job).saturating_sub(job.elapsed)));
-        to_come.fold(used, u64::saturating_add)
+/// In an audit, every limit that running jobs will reach. For a plan, those that it brings nearer.
+pub fn check(site: &Site) -> Vec<Finding> {
+    let load = &site.live.load;
+    let Some(plan) = site.plan else {
+        let all = kills(site.state, site.live, |id, key| used(load, id, key));
+        return all.values().map(finding).collect();
     };
-    // A limit of 0 on a TRES that nobody has used is not reached.
-    if reach <= amount || jobs.is_empty() {
-        return None;
+    if causes(plan).next().is_none() {
+        return Vec::new();
     }
+    let before = kills(&plan.before, site.live, |id, key| used(load, id, key));
+    let after = kills(&plan.after, site.live, |id, key| {
+        used_after(plan, load, id, key)
+    });
+    let worse =
+        (after.iter()).filter(|(at, kill)| before.get(at).is_none_or(|it| is_worse(kill, it)));
+    let findings = worse.map(|((holder, _), kill)| {
+        let target = plan.targets.get(holder);
+        finding(kill).at(target.and_then(|target| target.place.as_ref()))
+    });
+    findings.collect()
+}
+
+/// The records whose change could end a running job, whatever runs now.
+pub fn causes(plan: &Plan) -> impl Iterator<Item = &RecordId> {
+    let diffs = plan.changed().filter(|diff| match diff.existence {
+        Existence::Created => false,
+        _ if diff.id.is_qos() => qos_may_kill(plan, diff),
+        Existence::Deleted => false,
+        Existence::Kept => lowers_minutes(plan, diff) || diff.is_move() && ends_jobs(plan, diff.id),
+    });
+    diffs.map(|diff| diff.id)
+}
+
+fn lowers_minutes(plan: &Plan, diff: &RecordDiff) -> bool {
+    plan.effects(diff).into_iter().any(|effect| {
+        effect.after.is_some_and(|after| {
+            can_kill(after.source, after.key)
+                && effect
+                    .before
+                    .is_none_or(|before| after.amount() < before.amount())
+        })
+    })
+}
+
+fn ends_jobs(plan: &Plan, id: &RecordId) -> bool {
+    (plan.after.lineage(id)).any(|(id, record)| record.limits().any(|(key, _)| can_kill(id, key)))
+}
+
+/// It may also stop shielding its jobs from another record's limit, or charge them more.
+fn qos_may_kill(plan: &Plan, diff: &RecordDiff) -> bool {
+    let factor = |state: &Snapshot| state.get(diff.id)?.factor(UsageFactor);
+    let clears = (diff.updates.iter()).any(|it| it.after.is_none() && can_kill(diff.id, &it.key));
+    let exposes = clears
+        || factor(&plan.after).unwrap_or(1.0) > factor(&plan.before).unwrap_or(1.0)
+        || ["OverPartQOS", "Relative"]
+            .iter()
+            .any(|flag| plan.toggles_flag(diff.id, flag));
+    lowers_minutes(plan, diff)
+        || exposes
+            && (plan.after.limit_holders())
+                .any(|(id, record)| record.limits().any(|(key, _)| can_kill(id, key)))
+}
+
+fn used(load: &Load, id: &RecordId, key: &Key) -> u64 {
+    load.used(&UsageKey::Record(id.clone()), key).unwrap_or(0)
+}
+
+/// An account takes its usage along to its new ancestors.
+fn used_after(plan: &Plan, load: &Load, id: &RecordId, key: &Key) -> u64 {
+    if plan
+        .after
+        .lineage(id)
+        .any(|(above, _)| plan.resets.contains(above))
+    {
+        return 0;
+    }
+    let moved = plan.changed().filter(RecordDiff::is_move);
+    moved.fold(used(load, id, key), |sum, diff| {
+        let is_under = |state: &Snapshot| state.lineage(diff.id).any(|(above, _)| above == id);
+        match (is_under(&plan.before), is_under(&plan.after)) {
+            (false, true) => sum.saturating_add(used(load, diff.id, key)),
+            (true, false) => sum.saturating_sub(used(load, diff.id, key)),
+            _ => sum,
+        }
+    })
+}
+
+fn is_worse(kill: &Kill, earlier: &Kill) -> bool {
+    let doomed: HashSet<&String> = earlier.jobs.iter().map(|job| &job.id).collect();
+    kill.bound.amount < earlier.bound.amount
+        || kill.reach > earlier.reach
+        || kill.jobs.iter().any(|job| !doomed.contains(&job.id))
+}
+
+fn finding(Kill { bound, reach, jobs }: &Kill) -> Finding {
+    let reach = match bound.key.tres() {
+        Some(tres) => format!("{} {tres}-minutes", bound.key.display_number(*reach)),
+        None => bound.key.display_number(*reach),
+    };
+    let although = match bound.force {
+        Force::OnlyKills => ", whatever higher value is set below it",
+        _ => "",
+    };
     let why = format!(
-        "{} is under the {} that usage will reach: Slurm kills {} ({}) when the limit is hit",
-        subject.described(),
-        key.display_number(reach),
+        "{} is under the {reach} that usage will reach: Slurm kills {} ({}) at the limit{although}",
+        bound.described(),
         counted(jobs.len(), "running job"),
-        some_of(jobs.iter().map(|job| &job.id), 5)
+        some_of(jobs.iter().map(|job| &job.id), MAX_LISTED)
     );
     let help = "wait for them, set a higher value, or add 'safe' to AccountingStorageEnforce";
-    Some(Finding::new(Code::KillsRunningJobs, why).help(help))
-}
-
-fn run_time(job: &Job) -> u64 {
-    job.time_limit.unwrap_or(job.elapsed + OPEN_ENDED_MINUTES)
-}
-
-/// What so many minutes of the job count against the limit.
-fn charge(job: &Job, key: &Key, minutes: u64) -> u64 {
-    let each_minute = key
-        .tres()
-        .map_or(1, |tres| job.tres.get(tres).copied().unwrap_or(0));
-    each_minute.saturating_mul(minutes)
+    (Finding::new(Code::KillsRunningJobs, why).help(help))
+        .about(bound.holder)
+        .on(bound.key)
 }
 
 #[cfg(test)]
@@ -82,7 +146,7 @@ mod tests {
             .with_job(job(2, "ada", "chem", "cpu=1"));
         rule.says(
             "modify user ada set MaxTRESMins=cpu=119",
-            &["danger", "the 120 that", "1 running job (1)"],
+            &["danger", "the 120 cpu-minutes that", "1 running job (1)"],
         );
         rule.is_silent("modify user ada set MaxTRESMins=cpu=120");
     }
@@ -97,7 +161,7 @@ mod tests {
             });
         rule.says(
             "modify account chem set GrpTRESMins=cpu=1099",
-            &["the 1100 that"],
+            &["the 1100 cpu-minutes"],
         );
         rule.is_silent("modify account chem set GrpTRESMins=cpu=1100");
     }
@@ -127,5 +191,95 @@ mod tests {
                 ..job(1, "ada", "chem", "")
             })
             .is_silent(LINE);
+    }
+
+    fn running() -> Advised {
+        rule().with_job(job(1, "ada", "chem", "cpu=2"))
+    }
+
+    #[test]
+    fn an_ancestors_limit_per_job_kills_past_a_higher_own_one() {
+        let rule = running().with("alpha/chem/ada", "MaxTRESMins=cpu=1000");
+        rule.says(
+            "modify account science set MaxTRESMins=cpu=10",
+            &["on account science", "whatever higher value"],
+        );
+        rule.says(
+            "modify cluster alpha set MaxTRESMins=cpu=10",
+            &["on account root"],
+        );
+        rule.with("alpha/science", "MaxTRESMins=cpu=1000")
+            .is_silent("modify cluster alpha set MaxTRESMins=cpu=10");
+    }
+
+    #[test]
+    fn a_move_under_a_limit_per_job_kills_past_an_own_one() {
+        running()
+            .with("alpha/chem", "MaxTRESMins=cpu=1000")
+            .with("alpha/physics", "MaxTRESMins=cpu=10")
+            .says(
+                "modify account chem set Parent=physics",
+                &["on account physics"],
+            );
+    }
+
+    #[test]
+    fn a_moved_account_brings_its_usage_to_those_that_are_there() {
+        rule()
+            .with("alpha/physics", "GrpTRESMins=cpu=1000")
+            .with_usage("alpha/chem", "GrpTRESMins cpu", 900)
+            .with_job(job(2, "cy", "physics", "cpu=2"))
+            .says(
+                "modify account chem set Parent=physics",
+                &["the 1020 cpu", "(2)"],
+            );
+    }
+
+    #[test]
+    fn usage_counts_times_the_factor_of_the_jobs_qos() {
+        const LINE: &str = "modify account chem set GrpTRESMins=cpu=200";
+        running().is_silent(LINE);
+        running()
+            .with("qos/normal", "UsageFactor=100")
+            .says(LINE, &["the 12000 cpu"]);
+        running()
+            .after(LINE)
+            .says("modify qos normal set UsageFactor=2", &["on account chem"]);
+    }
+
+    #[test]
+    fn a_qos_shields_its_jobs_until_its_value_is_cleared() {
+        const LINE: &str = "modify account chem set GrpWall=5";
+        let rule = running().with("qos/normal", "GrpWall=10:00:00");
+        rule.is_silent(LINE);
+        rule.after(LINE)
+            .says("modify qos normal set GrpWall=-1", &["on account chem"]);
+    }
+
+    #[test]
+    fn roots_grp_limits_and_basic_priority_kill_nothing() {
+        running().is_silent("modify account root cluster=alpha set GrpWall=1 GrpTRESMins=cpu=1");
+        let basic = running().with_controller(|it| it.has_basic_priority = true);
+        basic.is_silent("modify account chem set GrpWall=1 GrpTRESMins=cpu=1");
+        basic.says("modify account chem set MaxTRESMins=cpu=1", &["danger"]);
+    }
+
+    #[test]
+    fn every_job_that_uses_the_tres_is_listed() {
+        let rule = (2..=9).fold(running(), |rule, id| {
+            rule.with_job(job(id, "cy", "chem", "cpu=1,gres/gpu=1"))
+        });
+        rule.says(
+            "modify account chem set GrpTRESMins=gres/gpu=5",
+            &["8 running jobs (2, 3, 4, 5, 6, 7, 8, 9)"],
+        );
+    }
+
+    #[test]
+    fn what_would_be_killed_anyway_is_for_the_audit() {
+        let rule = running().with("alpha/science", "GrpWall=00:05:00");
+        rule.is_silent("modify account science cluster=alpha set GrpWall=6");
+        rule.is_silent("modify account chem set GrpWall=600");
+        assert_eq!(rule.in_audit().len(), 1);
     }
 }

@@ -2,18 +2,27 @@
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding, Fix};
-use crate::model::{Attribute, Controller, Live, MAX_TRES, Release};
+use crate::in_force::{Bound, FIRST_WITH_RUN_MINS};
+use crate::model::{Attribute, Controller, Key, Live, MAX_TRES, RecordId};
 
 pub(super) fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let is_old = site
         .release_for(subject.id)
-        .is_some_and(|release| release < Release(24, 5));
+        .is_some_and(|release| release < FIRST_WITH_RUN_MINS);
     let slurm = match subject.key.attribute {
         Attribute::MaxTRESRunMins => "Slurm",
         Attribute::MaxTRESRunMinsPU | Attribute::MaxTRESRunMinsPA if is_old => "Slurm before 24.05",
-        // An audit says this once, of the cluster.
-        _ if site.is_audit() => return None,
-        _ => return switched_off(site.controller_for(subject.id)?, &subject.described()),
+        _ => {
+            let controller = site.controller_for(subject.id)?;
+            let uncounted = never_counted(controller, subject.key, subject.amount, || {
+                subject.described()
+            });
+            // An audit says the other once, of the cluster.
+            return match site.is_audit() {
+                true => uncounted,
+                false => switched_off(controller, &subject.described()).or(uncounted),
+            };
+        }
     };
     let why = format!(
         "{slurm} stores {} and never enforces it",
@@ -30,11 +39,38 @@ pub(super) fn check(site: &Site, subject: &Subject) -> Option<Finding> {
 }
 
 pub(super) fn on_cluster(site: &Site) -> Vec<Finding> {
-    of_every_limit(site.live).into_iter().collect()
+    of_limits(site.live, []).into_iter().collect()
 }
 
-pub fn of_every_limit(live: &Live) -> Option<Finding> {
-    switched_off(live.controller.as_ref()?, "every limit")
+/// For an answer that lists these.
+pub fn of_limits<'a>(
+    live: &Live,
+    bounds: impl IntoIterator<Item = &'a Bound<'a>>,
+) -> Option<Finding> {
+    let controller = live.controller.as_ref()?;
+    let off = switched_off(controller, "every limit");
+    (off.map(|it| it.about(&RecordId::Cluster(controller.cluster.clone())))).or_else(|| {
+        (bounds.into_iter())
+            .find_map(|it| never_counted(controller, it.key, it.amount, || it.described()))
+    })
+}
+
+fn never_counted(
+    controller: &Controller,
+    key: &Key,
+    amount: u64,
+    described: impl Fn() -> String,
+) -> Option<Finding> {
+    let counts_past = matches!(key.attribute, Attribute::GrpTRESMins | Attribute::GrpWall);
+    if !controller.has_basic_priority || !counts_past || amount == 0 {
+        return None;
+    }
+    let why = format!(
+        "with PriorityType=priority/basic no usage is added up, so {} is never used up",
+        described()
+    );
+    let help = "set PriorityType=priority/multifactor in slurm.conf, and restart slurmctld";
+    Some(Finding::new(Code::LimitsNotEnforced, why).help(help))
 }
 
 fn switched_off(controller: &Controller, what: &str) -> Option<Finding> {
@@ -81,5 +117,18 @@ mod tests {
             rule().with_controller(|controller| controller.enforce = Name::list("associations"));
         rule.says("modify user ada set MaxJobs=1", &["lacks 'limits'"]);
         assert_eq!(rule.in_audit().len(), 1);
+    }
+
+    #[test]
+    fn basic_priority_adds_up_no_usage() {
+        let rule = rule().with_controller(|controller| controller.has_basic_priority = true);
+        rule.says("modify account chem set GrpWall=60", &["priority/basic"]);
+        rule.is_silent("modify account chem set MaxTRESMins=cpu=60");
+        assert_eq!(
+            rule.with("alpha/chem", "GrpTRESMins=cpu=9")
+                .in_audit()
+                .len(),
+            1
+        );
     }
 }

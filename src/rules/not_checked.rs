@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::kills_running_jobs;
 use super::site::Site;
 use crate::finding::{Code, Finding};
-use crate::model::{Kind, Live, Name, RecordId};
+use crate::in_force::can_kill;
+use crate::model::{Kind, Live, Name, RecordId, UsageKey};
 use crate::plan::Plan;
 use crate::text::some_of;
 
@@ -28,6 +30,97 @@ pub(super) fn of_advice<'a>(
             format!("not checked on cluster {listed}: {ALL_CHECKS} (this slurmctld is {local}'s)")
         }
     };
+    Some(Finding::new(Code::NotChecked, why))
+}
+
+/// A danger that could not be looked for is a warning, so that `-Q` does not hide it.
+pub(super) fn of_dangers(site: &Site, plan: &Plan) -> Vec<Finding> {
+    let mut unchecked = Vec::new();
+    if let Some(why) = kills_running_jobs::causes(plan).find_map(|id| blind_spot(site, id)) {
+        unchecked.push((
+            format!("whether this kills running jobs ({why})"),
+            "without 'safe' in AccountingStorageEnforce, Slurm ends a job at a minutes limit",
+        ));
+    }
+    if let (None, Some(failure)) = (&site.live.controller, &site.live.failure)
+        && let Some(qos) = plan.deleted().find(|id| id.is_qos())
+    {
+        unchecked.push((
+            format!("whether a partition names {qos} (slurmctld: {failure})"),
+            "look in slurm.conf: slurmctld does not start while a partition names a deleted QOS",
+        ));
+    }
+    let findings = unchecked.into_iter().map(|(what, help)| {
+        let finding = Finding::new(Code::NotChecked, format!("not checked: {what}"));
+        finding.help(help).into_warning(Code::NotChecked)
+    });
+    findings.collect()
+}
+
+/// Why the record's running jobs, or the usage that they add to, are not known.
+fn blind_spot(site: &Site, id: &RecordId) -> Option<String> {
+    let live = site.live;
+    let cluster = id.assoc().map(|assoc| &assoc.cluster);
+    let Some(controller) = &live.controller else {
+        return Some(format!("slurmctld: {}", live.failure.as_ref()?));
+    };
+    // A cluster that never registered has no jobs.
+    let mut others = site
+        .state
+        .tracked
+        .keys()
+        .filter(|it| **it != controller.cluster);
+    if let Some(other) = others.find(|other| cluster.is_none_or(|own| own == *other)) {
+        return Some(format!(
+            "on cluster {other}: this slurmctld is {}'s",
+            controller.cluster
+        ));
+    }
+    if !site.controller_for(id)?.kills_at_limits() {
+        return None;
+    }
+    if let Some(failure) = &live.failure {
+        return Some(format!("slurmctld: {failure}"));
+    }
+    if !site.queue.is_whole(id) {
+        return Some(format!("PrivateData hides jobs of {}", id.brief()));
+    }
+    let has_jobs = site.queue.under(id).iter().any(|job| job.running);
+    let (hidden, _) = site.state.lineage(id).find(|(above, record)| {
+        let is_changed = *above == id || site.plan.is_some_and(|it| it.is_moved(id));
+        let mut keys = record.limits().map(|(key, _)| key);
+        (has_jobs && is_changed && live.hides_usage(&UsageKey::Record((*above).clone())))
+            && keys.any(|key| key.attribute.is_group() && can_kill(above, key))
+    })?;
+    Some(format!("PrivateData hides the usage of {}", hidden.brief()))
+}
+
+/// In an audit.
+pub(super) fn of_hidden(site: &Site) -> Option<Finding> {
+    let live = site.live;
+    let hides_jobs =
+        (site.state.all_qos()).any(|(id, _)| live.has_load_for(id) && !site.queue.is_whole(id));
+    let mut with_jobs = (site.state.limit_holders()).filter(|(id, record)| {
+        !site.queue.under(id).is_empty() && record.limits().any(|(key, _)| key.attribute.is_group())
+    });
+    let why = "not checked: the jobs and the usage that PrivateData hides from you";
+    (hides_jobs || with_jobs.any(|(id, _)| live.hides_usage(&UsageKey::Record(id.clone()))))
+        .then(|| Finding::new(Code::NotChecked, why))
+}
+
+/// For an answer about jobs or usage, of which PrivateData hides some.
+pub fn of_private_data(what: &str) -> Finding {
+    Finding::new(
+        Code::NotChecked,
+        format!("PrivateData hides {what} from you"),
+    )
+    .help("an operator, or a coordinator of the account, sees more")
+}
+
+/// For an answer about what a job can get.
+pub fn of_plugin(live: &Live) -> Option<Finding> {
+    let plugin = live.controller.as_ref()?.opaque_plugin()?;
+    let why = format!("not checked: the submit plugin {plugin}, which may change or reject a job");
     Some(Finding::new(Code::NotChecked, why))
 }
 
@@ -111,5 +204,46 @@ mod tests {
             &["not checked: enforcement", "(slurmctld: down)"],
         );
         rule.is_silent("modify user ada set MaxTRES=cpu=-1");
+    }
+
+    const KILLING: &str = "modify account chem set GrpWall=1";
+
+    fn warnings(rule: &Advised, line: &str) -> Vec<String> {
+        let told = rule.on(line).into_iter();
+        told.filter(|it| it.starts_with("warning")).collect()
+    }
+
+    #[test]
+    fn a_danger_that_was_not_looked_for_is_a_warning() {
+        let mut rule = rule();
+        assert!(warnings(&rule, KILLING).is_empty());
+        rule.live = super::Live::new(Err(anyhow::anyhow!("down")));
+        assert!(warnings(&rule, KILLING)[0].contains("kills running jobs (slurmctld: down)"));
+        assert!(warnings(&rule, "delete qos workgroup")[0].contains("a partition names"));
+        assert!(warnings(&rule, "modify account chem set MaxJobs=1").is_empty());
+    }
+
+    #[test]
+    fn only_a_cluster_that_has_registered_can_have_jobs() {
+        const LINE: &str = "modify account physics set GrpWall=1";
+        let mut rule = rule();
+        assert!(warnings(&rule, LINE).is_empty());
+        (rule.site.0.tracked).insert(super::Name::new("beta"), Default::default());
+        assert!(warnings(&rule, LINE)[0].contains("on cluster beta"));
+    }
+
+    #[test]
+    fn hidden_usage_is_not_taken_for_none() {
+        let private = |what: &str| {
+            (rule().with_job(crate::testing::job(1, "ada", "chem", "")))
+                .with_controller(|it| it.private_data = super::Name::list(what))
+        };
+        assert!(
+            warnings(&private("usage"), KILLING)[0].contains("hides the usage of account chem")
+        );
+        assert!(warnings(&private("usage").with_raw_usage("alpha/chem", 0), KILLING).is_empty());
+        let jobs = |count| private("jobs").with_usage("alpha/chem", "GrpSubmitJobs", count);
+        assert!(warnings(&jobs(2), KILLING)[0].contains("hides jobs of account chem"));
+        assert!(warnings(&jobs(1), KILLING).is_empty());
     }
 }

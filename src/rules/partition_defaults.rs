@@ -3,8 +3,9 @@
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding, Fix};
 use crate::in_force::reachable_partitions;
+use crate::in_force::relative::is_relative;
 use crate::model::Attribute::{GrpTRES, MaxTRES, MaxTRESPA, MaxTRESPU};
-use crate::model::{Key, Partition, Tres, binding};
+use crate::model::{Allocation, Key, Partition, Tres, binding};
 use crate::text::counted;
 
 /// No fix offers more than this: the parser would refuse it.
@@ -15,13 +16,19 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         subject.key.attribute,
         GrpTRES | MaxTRES | MaxTRESPU | MaxTRESPA
     ) && (concerns(site, subject, "cpu") || concerns(site, subject, "mem"));
-    if !is_relevant {
+    // The other limits of a Relative QOS are percentages too.
+    if !is_relevant || is_relative(subject.lineage[0], subject.key) {
         return None;
     }
     let partitions = reachable_partitions(site.state, site.controller_for(subject.id)?, subject.id);
     (partitions
         .iter()
-        .find_map(|partition| too_little_per_gpu(site, subject, partition)))
+        .find_map(|it| less_than_a_node(subject, it)))
+    .or_else(|| {
+        partitions
+            .iter()
+            .find_map(|it| too_little_per_gpu(site, subject, it))
+    })
     .or_else(|| {
         partitions
             .iter()
@@ -57,6 +64,25 @@ fn gpus_allowed(subject: &Subject) -> Option<u64> {
 
 fn raise(subject: &Subject, key: &Key, amount: u64) -> Option<Fix> {
     (amount < MAX_RAISE).then(|| Fix::set_limit(subject.id, key, amount))
+}
+
+/// A job that gets whole nodes is charged all that they have.
+fn less_than_a_node(subject: &Subject, partition: &Partition) -> Option<Finding> {
+    let tres = subject.key.tres()?;
+    let on_nodes = partition.nodes.iter().map(|node| match tres.as_str() {
+        "cpu" => node.cpus,
+        _ => node.gpus_of(tres),
+    });
+    let most = on_nodes.max()?;
+    if partition.allocation != Allocation::Node || !(1..most).contains(&subject.amount) {
+        return None;
+    }
+    let why = format!(
+        "partition {} gives whole nodes, so under {} no job starts on one with {tres}={most}",
+        partition.name,
+        subject.described()
+    );
+    Some(Finding::new(Code::PartitionDefaults, why))
 }
 
 fn too_little_per_gpu(site: &Site, subject: &Subject, partition: &Partition) -> Option<Finding> {
@@ -174,5 +200,16 @@ mod tests {
                 controller.partitions[0].deny_accounts = Name::list("science");
             })
             .is_silent("modify user ada set MaxTRES=cpu=41");
+    }
+
+    #[test]
+    fn whole_nodes_count_whole() {
+        let rule =
+            rule().with_controller(|it| it.partitions[1].allocation = super::Allocation::Node);
+        rule.says(
+            "modify user ada set MaxTRES=gres/gpu=2",
+            &["short gives whole nodes"],
+        );
+        rule.is_silent("modify user ada set MaxTRES=gres/gpu=4");
     }
 }

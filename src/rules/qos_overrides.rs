@@ -3,37 +3,106 @@
 use std::collections::BTreeSet;
 
 use super::site::{Site, Subject};
-use crate::finding::{Code, Finding, Fix};
-use crate::in_force::{precedence, reachable_partitions};
-use crate::model::{Held, InForce, Key, Partition, binding};
+use crate::finding::{Code, Finding};
+use crate::in_force::caps::{Cap, replacement};
+use crate::in_force::{precedence, reachable_partitions, usable_qos};
+use crate::model::{Held, InForce, Key, Name, Names, Partition, RecordId, binding};
 use crate::plan::RecordDiff;
+use crate::text::some_of;
 
-pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let rivals = rivals(site, subject);
-    if rivals.is_empty() {
+/// A QOS's value that some of the record's jobs get in the place of its own.
+struct Rival<'a> {
+    cap: Cap<'a>,
+    jobs: String,
+    /// It lets jobs past the limit, or is what they get without asking.
+    matters: bool,
+    has_jobs: bool,
+}
+
+pub fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
+    let others = other_values(site, subject.limit, subject.amount);
+    if others.is_empty() {
         return None;
     }
-    let allowed = site.state.allowed_qos(subject.id);
+    let mut rivals = rivals(site, subject, others);
+    rivals.sort_by_key(|rival| (!rival.matters, !rival.has_jobs));
+    let (first, rest) = rivals.split_first()?;
+    let mut why = replaces(first.cap, &subject.described(), &first.jobs);
+    if !rest.is_empty() {
+        let names = rest.iter().map(|it| it.cap.limit.source.name().as_str());
+        why += &format!("; so does QOS {}", some_of(names, 10));
+    }
+    let finding = Finding::new(Code::QosOverrides, why);
+    Some(match first.matters {
+        true => finding.help("the QOS's value counts for all who use it; limits qos=NAME shows it"),
+        false => finding.into_note(),
+    })
+}
+
+fn rivals<'a>(site: &Site<'a>, subject: &Subject, others: Vec<Cap<'a>>) -> Vec<Rival<'a>> {
+    let id = subject.id;
     let partitions = partitions_that_outrank(site, subject);
-    let (rival, jobs) = rivals.into_iter().find_map(|rival| {
-        let qos = rival.source.name();
-        match partitions
-            .iter()
-            .find(|partition| partition.qos.as_ref() == Some(qos))
-        {
-            Some(partition) => Some((rival, format!("in partition {}", partition.name))),
-            None => allowed
-                .contains(qos)
-                .then(|| (rival, "that use it".to_owned())),
-        }
-    })?;
-    let why = replaces(rival, subject.limit, &jobs);
-    let help = "to let this limit apply, clear the other, for all who use that QOS";
-    Some(
-        Finding::new(Code::QosOverrides, why)
-            .help(help)
-            .fix(Fix::clear(rival.source, rival.key)),
-    )
+    let mut usable = usable_qos(site.state, site.controller_for(id), id);
+    // A user under an account may have a QOS that the account has not.
+    let jobs = site.queue.under(id).iter().filter(|_| !id.is_qos());
+    let with_jobs: Names = jobs.flat_map(|job| Name::list(&job.qos)).collect();
+    usable.extend(with_jobs.iter().cloned());
+    let default = site.state.job_qos(id);
+    let rivals = others.into_iter().filter_map(|cap| {
+        let qos = cap.limit.source.name();
+        let own: Vec<_> = (partitions.iter().filter(|it| it.qos.as_ref() == Some(qos))).collect();
+        let (jobs, is_default) = match own.first() {
+            Some(first) => (
+                format!("in partition {}", first.name),
+                own.len() == partitions.len() || own.iter().any(|it| it.is_default),
+            ),
+            None if usable.contains(qos) => ("that use it".to_owned(), false),
+            None => return None,
+        };
+        let is_looser = (cap.amount > subject.amount) == subject.is_ceiling();
+        Some(Rival {
+            cap,
+            jobs,
+            matters: is_looser || is_default || !id.is_qos() && *qos == default,
+            has_jobs: with_jobs.contains(qos),
+        })
+    });
+    rivals.collect()
+}
+
+/// The same, seen from the QOS: its Grp limit lifts that of every account above its jobs.
+pub fn on_qos<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
+    let Subject { id, key, .. } = *subject;
+    // An audit says it of the account.
+    if !id.is_qos() || !key.attribute.is_group() || !subject.is_raised() || site.is_audit() {
+        return None;
+    }
+    let accounts = site.state.records().filter(|(id, _)| id.is_account_assoc());
+    let users = accounts.filter(|(account, _)| may_use(site, account, id));
+    let lifted = users
+        .flat_map(|(account, _)| binding(site.state.lineage(account), key.attribute, key.item()))
+        .filter(|limit| limit.amount() < subject.amount)
+        .min_by_key(InForce::amount)?;
+    let why = format!(
+        "{} replaces {} for jobs in that QOS, so they can go past it",
+        subject.described(),
+        lifted.described()
+    );
+    let help = "MaxTRESPA and MaxTRESPU limit a QOS's jobs, and replace no account's limit";
+    let finding = Finding::new(Code::QosOverrides, why);
+    Some(match key.tres() {
+        Some(_) => finding.help(help),
+        None => finding,
+    })
+}
+
+fn may_use(site: &Site, account: &RecordId, qos: &RecordId) -> bool {
+    let controller = site.controller_for(account);
+    usable_qos(site.state, controller, account).contains(qos.name())
+        || controller.is_some_and(|controller| {
+            (reachable_partitions(site.state, controller, account).iter())
+                .any(|partition| partition.qos.as_ref() == Some(qos.name()))
+        })
 }
 
 /// The same, where it is the QOS that is new to the record. To lift an account's limit is often
@@ -59,15 +128,14 @@ pub fn on_grant(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
         .filter(|key| diff.updates.iter().all(|update| update.key != **key))
     {
         for limit in binding(lineage.iter().copied(), key.attribute, key.item()) {
-            let rivals = rivals(site, &Subject::new(&lineage, limit, None));
-            for rival in rivals
-                .into_iter()
-                .filter(|rival| gained.contains(rival.source.name()))
-            {
-                let finding =
-                    Finding::new(Code::QosOverrides, replaces(rival, limit, "that use it"))
-                        .about(diff.id);
-                findings.push(if limit.source == diff.id {
+            let mut others = other_values(site, limit, limit.amount());
+            others.retain(|cap| gained.contains(cap.limit.source.name()));
+            for cap in others {
+                let why = replaces(cap, &limit.described(), "that use it");
+                let finding = Finding::new(Code::QosOverrides, why).about(diff.id);
+                let matters = cap.amount > limit.amount()
+                    || site.state.job_qos(diff.id) == *cap.limit.source.name();
+                findings.push(if limit.source == diff.id && matters {
                     finding
                 } else {
                     finding.into_note()
@@ -78,25 +146,20 @@ pub fn on_grant(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
     findings
 }
 
-fn replaces(rival: InForce, limit: InForce, jobs: &str) -> String {
+fn replaces(rival: Cap, limit: &str, jobs: &str) -> String {
     format!(
-        "{} sets {}, which replaces {} for jobs {jobs}",
-        rival.source.brief(),
-        rival.key.word_for(rival.amount()),
-        limit.described()
+        "{} sets {}, which replaces {limit} for jobs {jobs}",
+        rival.limit.source.brief(),
+        rival.limit.key.word_for(rival.amount),
     )
 }
 
-/// Other values for the same limit, in any other QOS.
-fn rivals<'a>(site: &Site<'a>, subject: &Subject) -> Vec<InForce<'a>> {
-    let keys = precedence::replaced_in_qos_by(subject.id, subject.key);
-    let mut rivals = Vec::new();
-    for (source, record) in site.state.all_qos().filter(|(qos, _)| *qos != subject.id) {
-        let own = keys.iter().find_map(|key| record.entry(key));
-        rivals.extend(own.map(|(key, value)| InForce { source, key, value }));
-    }
-    rivals.retain(|rival| rival.amount() != subject.amount);
-    rivals
+/// For the same limit, in any other QOS.
+fn other_values<'a>(site: &Site<'a>, limit: InForce, amount: u64) -> Vec<Cap<'a>> {
+    (site.state.all_qos().filter(|(qos, _)| *qos != limit.source))
+        .filter_map(|qos| site.caps().of(replacement(Some(qos), limit)?))
+        .filter(|cap| cap.amount != amount)
+        .collect()
 }
 
 /// Those whose QOS comes before the subject.
@@ -118,8 +181,8 @@ fn partitions_that_outrank<'a>(site: &Site<'a>, subject: &Subject) -> Vec<&'a Pa
 #[cfg(test)]
 mod tests {
     use crate::finding::Code;
-    use crate::model::Name;
-    use crate::testing::Advised;
+    use crate::model::{Job, Name};
+    use crate::testing::{Advised, job};
 
     fn rule() -> Advised {
         Advised::by(Code::QosOverrides)
@@ -176,5 +239,64 @@ mod tests {
         });
         rule.says(LINE, &["in partition short"]);
         rule.with("qos/normal", "Flags=OverPartQOS").is_silent(LINE);
+    }
+
+    fn with_debug() -> Advised {
+        rule().after("add qos debug MaxJobsPU=2\nmodify account chem set QOS+=debug\n")
+    }
+
+    #[test]
+    fn a_tighter_qos_that_is_not_the_default_is_a_note() {
+        with_debug().says("modify user ada set MaxJobs=9", &["note", "QOS debug"]);
+        with_debug().says("modify user ada set MaxJobs=1", &["warning"]);
+        with_debug()
+            .with("alpha/chem/ada", "DefaultQOS=debug")
+            .says("modify user ada set MaxJobs=9", &["warning"]);
+        (with_debug().with("alpha/physics/cy", "MaxJobs=9"))
+            .says("modify user cy account=physics set QOS+=debug", &["note"]);
+    }
+
+    #[test]
+    fn no_fix_takes_a_limit_from_the_qos() {
+        assert!(!with_debug().on("modify user ada set MaxJobs=1")[0].contains("->"));
+    }
+
+    #[test]
+    fn each_qos_is_named_and_first_that_of_a_job() {
+        let job = Job {
+            qos: Name::new("workgroup"),
+            ..job(1, "ada", "chem", "")
+        };
+        (with_debug().with("qos/debug", "MaxWall=00:30:00"))
+            .with("qos/workgroup", "MaxWall=2-00:00:00")
+            .with_job(job)
+            .says(
+                "modify account chem set MaxWall=10",
+                &["QOS workgroup sets MaxWall=2-00:00:00", "so does QOS debug"],
+            );
+    }
+
+    #[test]
+    fn without_qos_enforcement_any_qos_counts() {
+        rule()
+            .with_controller(|controller| controller.enforce = Name::list("limits"))
+            .says("modify user ada set GrpTRES=cpu=100", &["QOS workgroup"]);
+    }
+
+    #[test]
+    fn a_qos_is_told_which_account_limit_it_lifts() {
+        const LINE: &str = "modify qos workgroup set GrpTRES=gres/gpu=13";
+        rule().is_silent(LINE);
+        let granted = rule().with("alpha/chem", "QOS=+workgroup");
+        granted.says(LINE, &["replaces GrpTRES=gres/gpu=12 on account science"]);
+        granted.is_silent("modify qos workgroup set GrpTRES=gres/gpu=12");
+    }
+
+    #[test]
+    fn a_total_of_one_qos_and_a_per_user_limit_of_the_other_both_bind() {
+        rule()
+            .on_release(25, 11)
+            .with_controller(|it| it.partitions[0].qos = Some(Name::new("gpu_normal")))
+            .is_silent("modify qos workgroup set GrpTRES=gres/gpu=8");
     }
 }

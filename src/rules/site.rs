@@ -1,11 +1,9 @@
 //! What a rule looks at.
 
-use std::collections::HashMap;
-
-use crate::in_force::{job_records, precedence};
+use crate::in_force::caps::{Cap, Caps};
+use crate::in_force::{Force, JobSetting, Policy, Queue};
 use crate::model::{
-    Attribute, Controller, Held, InForce, Job, Key, Live, Record, RecordId, Release, Snapshot,
-    binding,
+    Attribute, Controller, Held, InForce, Job, Key, Live, Name, Record, RecordId, Release, Snapshot,
 };
 use crate::plan::Plan;
 
@@ -22,15 +20,7 @@ pub struct Site<'a> {
     pub live: &'a Live,
     pub plan: Option<&'a Plan>,
     pub occasion: Occasion,
-    /// Under each record, the jobs that run under it.
-    jobs: HashMap<&'a RecordId, Vec<PlacedJob<'a>>>,
-}
-
-#[derive(Clone, Copy)]
-struct PlacedJob<'a> {
-    job: &'a Job,
-    /// The nearest one that was read.
-    assoc: Option<&'a RecordId>,
+    pub queue: Queue<'a>,
 }
 
 /// One limit in force on one record.
@@ -41,6 +31,7 @@ pub struct Subject<'a> {
     /// The record itself, then its ancestors.
     pub lineage: &'a [Held<'a>],
     pub key: &'a Key,
+    /// A percentage is worked out.
     pub amount: u64,
     /// With the record that holds it: this one, or an ancestor.
     pub limit: InForce<'a>,
@@ -55,22 +46,12 @@ impl<'a> Site<'a> {
         plan: Option<&'a Plan>,
         occasion: Occasion,
     ) -> Self {
-        let mut jobs: HashMap<_, Vec<_>> = HashMap::new();
-        if let Some(controller) = &live.controller {
-            for job in &live.load.jobs {
-                let records = job_records(state, controller, job);
-                let assoc = records.first().copied().filter(|id| !id.is_qos());
-                for id in records {
-                    jobs.entry(id).or_default().push(PlacedJob { job, assoc });
-                }
-            }
-        }
         Self {
             state,
             live,
             plan,
             occasion,
-            jobs,
+            queue: Queue::new(state, live),
         }
     }
 
@@ -89,43 +70,66 @@ impl<'a> Site<'a> {
             .or(self.state.release)
     }
 
-    /// The jobs that the limit binds: a Max value not those that have a nearer one.
+    pub fn caps(&self) -> Caps<'a> {
+        Caps {
+            state: self.state,
+            live: self.live,
+        }
+    }
+
+    /// The lowest value for a TRES on the subject's lineage, in its attribute or one that bounds it.
+    pub fn lowest_cap(&self, subject: &Subject<'a>, tres: &str) -> Option<Cap<'a>> {
+        (self.caps()).lowest(subject.lineage, subject.key.attribute, tres)
+    }
+
+    /// One for each partition and QOS in which the job may start.
+    pub fn policies(&self, job: &Job) -> Vec<Policy<'a>> {
+        let controllers = self.live.controller.iter();
+        let partitions =
+            controllers.flat_map(|it| job.partitions.iter().filter_map(|name| it.partition(name)));
+        let mut policies = Vec::new();
+        for partition in partitions {
+            for qos in Name::list(&job.qos) {
+                let setting = JobSetting::of_job(self.state, self.live, job, &qos);
+                policies.extend(setting.and_then(|it| Policy::new(&it, partition)));
+            }
+        }
+        policies
+    }
+
+    /// The jobs that the limit binds: not those that have a nearer one, or one of a QOS.
     pub fn jobs(&self, subject: &Subject) -> Vec<&'a Job> {
-        let binds_all = subject.id.is_qos() || subject.key.attribute.is_group();
-        let jobs = self
-            .jobs
-            .get(subject.id)
-            .into_iter()
-            .flatten()
-            .filter(|placed| {
-                binds_all
-                    || placed
-                        .assoc
-                        .and_then(|id| self.state.in_force(id, subject.key))
-                        == Some(subject.limit)
-            });
-        jobs.map(|placed| placed.job).collect()
+        let mut jobs = self.queue.under(subject.id).to_vec();
+        jobs.retain(|job| {
+            let policies = self.policies(job);
+            policies.iter().flat_map(|it| &it.bounds).any(|bound| {
+                bound.force == Force::Holds
+                    && (bound.holder, bound.key) == (subject.limit.source, subject.key)
+            })
+        });
+        jobs
     }
 }
 
 impl<'a> Subject<'a> {
     /// `lineage` is not empty.
-    pub fn new(lineage: &'a [Held<'a>], limit: InForce<'a>, before: Option<InForce>) -> Self {
+    pub fn new(lineage: &'a [Held<'a>], cap: Cap<'a>, before: Option<u64>) -> Self {
         let (id, record) = lineage[0];
         Self {
             id,
             record,
             lineage,
-            key: limit.key,
-            amount: limit.amount(),
-            limit,
-            before: before.map(|before| before.amount()),
+            key: cap.limit.key,
+            amount: cap.amount,
+            limit: cap.limit,
+            before,
         }
     }
 
     /// `MaxTRES=cpu=4 on user ada`.
     pub fn described(&self) -> String {
-        self.limit.described()
+        let Self { limit, amount, .. } = *self;
+        Cap { limit, amount }.described()
     }
 
     /// MinTRES is a floor, and most advice is about ceilings.
@@ -137,18 +141,15 @@ impl<'a> Subject<'a> {
         self.is_ceiling() && self.before.is_none_or(|before| self.amount < before)
     }
 
+    /// It is new, or higher than it was.
+    pub fn is_raised(&self) -> bool {
+        self.before.is_none_or(|before| self.amount > before)
+    }
+
     /// The record's own values of the subject's attribute.
     pub fn own_of_attribute(&self) -> impl Iterator<Item = (&'a Key, u64)> {
         self.record
             .limits()
             .filter(|(key, _)| key.attribute == self.key.attribute)
-    }
-
-    /// The lowest value for a TRES on this lineage, in the subject's attribute or one that bounds it.
-    pub fn lowest_cap(&self, lineage: &[Held<'a>], tres: &str) -> Option<InForce<'a>> {
-        let attribute = self.key.attribute;
-        ([attribute].iter().chain(precedence::bounded_by(attribute)))
-            .flat_map(|attribute| binding(lineage.iter().copied(), *attribute, tres))
-            .min_by_key(InForce::amount)
     }
 }

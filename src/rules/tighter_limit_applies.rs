@@ -1,43 +1,113 @@
-//! A generic GPU limit, or a Grp limit, may be lower than the one that is set.
+//! Another limit may keep jobs from reaching the one that is set.
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding, Fix};
-use crate::model::{InForce, MAX_TRES, Tres};
+use crate::in_force::caps::{Cap, replacement};
+use crate::in_force::{Force, JobSetting};
+use crate::model::Attribute::{MaxTRES, MaxTRESMins, MaxTRESPerNode, MinTRES};
+use crate::model::{InForce, MAX_TRES, Shape, Tres};
 
-pub fn check(_: &Site, subject: &Subject) -> Option<Finding> {
+pub fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
+    if subject.amount > MAX_TRES {
+        return None;
+    }
+    under_floor(site, subject)
+        .or_else(|| lower_cap(site, subject))
+        .or_else(|| killed_above(site, subject))
+}
+
+fn lower_cap<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     let Subject {
-        id,
-        key,
-        amount,
-        lineage,
-        ..
+        id, key, amount, ..
     } = *subject;
-    if !subject.is_ceiling() || amount > MAX_TRES {
+    if !subject.is_ceiling() {
         return None;
     }
     let mut caps = Vec::new();
     if key.gpu_type().is_some() {
-        caps.extend(subject.lowest_cap(lineage, Tres::GPU));
+        caps.extend(site.lowest_cap(subject, Tres::GPU));
     }
-    caps.extend(subject.lowest_cap(lineage, key.item()));
-    // A QOS that caps one job above its per-user total is a matter of taste.
-    caps.retain(|cap| {
-        cap.amount() < amount && (!id.is_qos() || cap.key.attribute == key.attribute)
+    caps.extend(site.lowest_cap(subject, key.item()));
+    // A QOS that caps one job above its per-user total is a matter of taste, and one that
+    // replaces this very limit is for `qos-overrides` to tell.
+    let qos = site.state.qos(&site.state.job_qos(id));
+    caps.retain(|cap| match id.is_qos() {
+        _ if cap.amount >= amount => false,
+        true => cap.limit.key.attribute == key.attribute,
+        false => replacement(qos, subject.limit) != Some(cap.limit),
     });
-    let cap = caps.into_iter().min_by_key(InForce::amount)?;
-    // An inherited Max value is best raised here, not for the whole account.
-    let holder = if cap.key.attribute.is_group() {
-        cap.source
-    } else {
-        id
-    };
+    let cap = caps.into_iter().min_by_key(|cap| cap.amount)?;
     let why = format!(
         "{} cannot be reached: {} binds first",
         subject.described(),
         cap.described()
     );
-    let finding = Finding::new(Code::TighterLimitApplies, why).help("to make room, raise that too");
-    Some(finding.fix(Fix::set_limit(holder, cap.key, amount)))
+    let finding = Finding::new(Code::TighterLimitApplies, why);
+    let InForce { source, key, .. } = cap.limit;
+    // An inherited Max value is best raised here, not for the whole account.
+    if source == id || !source.is_qos() && !key.attribute.is_group() {
+        let fix = Fix::set_limit(id, key, amount);
+        return Some(finding.help("to make room, raise that too").fix(fix));
+    }
+    Some(finding.help(format!(
+        "that limit is shared by all jobs of {}",
+        source.brief()
+    )))
+}
+
+/// MinTRES above a ceiling leaves no job that fits.
+fn under_floor<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
+    let Subject { id, key, .. } = *subject;
+    if key.shape() != Shape::TresList || key.attribute == MaxTRESPerNode {
+        return None;
+    }
+    let (floor, ceiling) = if subject.is_ceiling() {
+        let qos = match id.is_qos() {
+            true => subject.lineage[0],
+            false => site.state.qos(&site.state.job_qos(id))?,
+        };
+        // An audit says it once, of the floor.
+        let is_replaced = !id.is_qos() && replacement(Some(qos), subject.limit).is_some();
+        if is_replaced || id.is_qos() && site.is_audit() {
+            return None;
+        }
+        let floor = site.state.in_force(qos.0, &key.under(MinTRES))?;
+        (site.caps().of(floor)?, site.caps().of(subject.limit)?)
+    } else {
+        let ceiling: Cap = site.caps().lowest(subject.lineage, MaxTRES, key.item())?;
+        (site.caps().of(subject.limit)?, ceiling)
+    };
+    (floor.amount > ceiling.amount).then(|| {
+        let why = format!(
+            "{} is above {}: no job gets past both",
+            floor.described(),
+            ceiling.described()
+        );
+        Finding::new(Code::TighterLimitApplies, why).help("keep MinTRES at or under every limit")
+    })
+}
+
+/// Before a start, only the nearest MaxTRESMins counts. On a running job, each does.
+fn killed_above(site: &Site, subject: &Subject) -> Option<Finding> {
+    if subject.key.attribute != MaxTRESMins || subject.id.is_qos() {
+        return None;
+    }
+    let setting = JobSetting {
+        state: site.state,
+        live: site.live,
+        id: subject.id,
+        qos: site.state.job_qos(subject.id),
+    };
+    let killer = (setting.bounds(None).into_iter())
+        .filter(|bound| bound.force == Force::OnlyKills && bound.key == subject.key)
+        .min_by_key(|bound| bound.amount)?;
+    let why = format!(
+        "{} lets a longer job start, and Slurm then kills it at {}",
+        subject.described(),
+        killer.described()
+    );
+    let help = "a QOS with its own MaxTRESMins replaces both";
+    Some(Finding::new(Code::TighterLimitApplies, why).help(help))
 }
 
 #[cfg(test)]
@@ -78,5 +148,41 @@ mod tests {
     #[test]
     fn a_qos_may_allow_one_job_more_than_one_user() {
         rule().is_silent("modify qos gpu_normal set MaxTRES=gres/gpu=8");
+    }
+
+    #[test]
+    fn no_fix_raises_an_ancestors_limit() {
+        let told = rule().on("modify user ada set GrpTRES=gres/gpu=14");
+        assert!(
+            told[0].ends_with("on account science binds first"),
+            "{told:?}"
+        );
+    }
+
+    #[test]
+    fn the_default_qos_lifts_an_ancestors_grp_limit() {
+        rule()
+            .with("qos/normal", "GrpTRES=gres/gpu=16")
+            .is_silent("modify user ada set MaxTRES=gres/gpu=14");
+    }
+
+    #[test]
+    fn a_floor_above_a_ceiling_is_told_from_either_side() {
+        let parts = ["MinTRES=cpu=32 on QOS normal is above MaxTRES=cpu=16"];
+        (rule().with("qos/normal", "MaxTRES=cpu=16"))
+            .says("modify qos normal set MinTRES=cpu=32", &parts);
+        let rule = rule().with("qos/normal", "MinTRES=cpu=32");
+        rule.says("modify qos normal set MaxTRES=cpu=16", &parts);
+        rule.says("modify user ada set MaxTRES=cpu=16", &parts);
+        rule.is_silent("modify user ada set MaxTRES=cpu=32");
+    }
+
+    #[test]
+    fn minutes_above_the_accounts_end_in_a_kill() {
+        const LINE: &str = "modify user ada set MaxTRESMins=cpu=100";
+        let rule = rule().with("alpha/chem", "MaxTRESMins=cpu=10");
+        rule.says(LINE, &["kills it at MaxTRESMins=cpu=10 on account chem"]);
+        rule.with_controller(|it| it.enforce.push(crate::model::Name::new("safe")))
+            .is_silent(LINE);
     }
 }

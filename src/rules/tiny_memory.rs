@@ -1,23 +1,30 @@
 //! Memory of a few megabytes. The parser warns of a new one, so this is for the audit.
 
 use super::site::{Site, Subject};
-use crate::finding::{Code, Finding, Fix};
+use crate::finding::{Code, Finding};
+use crate::in_force::relative::is_relative;
+use crate::plan::Plan;
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let Subject {
-        id, key, amount, ..
-    } = *subject;
+    let Subject { key, amount, .. } = *subject;
     if !site.is_audit() || !subject.is_ceiling() || !key.is_tiny_memory(amount) {
         return None;
     }
     let help =
         "sacctmgr stores 1.5T as 1M, and 200 as 200M; set the size that was meant, or clear it";
     let why = format!("{} is only {amount} MB", subject.described());
-    Some(
-        Finding::new(Code::TinyMemory, why)
-            .help(help)
-            .fix(Fix::clear(id, key)),
-    )
+    Some(Finding::new(Code::TinyMemory, why).help(help))
+}
+
+/// The parser cannot know that `mem=50` is a percentage.
+pub fn drop_for_percentages(plan: &Plan, findings: &mut Vec<Finding>) {
+    let relative = plan.after.all_qos().filter_map(|qos| {
+        let target = plan.targets.get(qos.0)?;
+        let mut keys = target.named.keys();
+        (keys.any(|key| key.item() == "mem" && is_relative(qos, key))).then_some(&target.place)
+    });
+    let places: Vec<_> = relative.collect();
+    findings.retain(|it| it.code != Code::TinyMemory || !places.contains(&&it.place));
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding, Fix};
-use crate::model::Tres;
+use crate::model::{RecordId, Tres};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let tres = subject.key.tres().filter(|tres| !tres.is_built_in())?;
@@ -18,7 +18,7 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         })
         .peekable();
     let (first, _) = *clusters.peek()?;
-    let Some((cluster, tracked)) = clusters.find(|(_, tracked)| tracked.contains(tres)) else {
+    let Some((cluster, tracked)) = clusters.find(|(_, tracked)| tracked.contains_key(tres)) else {
         let why = format!(
             "cluster {first} does not track {tres}, so {} is not enforced",
             subject.described()
@@ -26,7 +26,7 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         let fix = site.is_audit().then(|| Fix::clear(subject.id, subject.key));
         return Some(untracked(why, tres.as_str()).fix(fix));
     };
-    if tres.gpu_type().is_none() || tracked.iter().any(|tres| tres.as_str() == Tres::GPU) {
+    if tres.gpu_type().is_none() || tracked.contains_key(Tres::GPU) {
         return None;
     }
     let why = format!(
@@ -51,12 +51,13 @@ pub fn on_nodes(site: &Site) -> Vec<Finding> {
         .flat_map(|partition| &partition.nodes);
     let gpus: BTreeSet<&Tres> = nodes.flat_map(|node| node.gpus.keys()).collect();
     let mut findings = Vec::new();
-    for tres in gpus.into_iter().filter(|tres| !tracked.contains(tres)) {
+    for tres in gpus.into_iter().filter(|tres| !tracked.contains_key(*tres)) {
         let why = format!(
             "nodes of cluster {cluster} have {tres}, which is not tracked: it can be neither \
              limited nor accounted"
         );
-        findings.push(untracked(why, tres.as_str()));
+        let finding = untracked(why, tres.as_str()).on(tres);
+        findings.push(finding.about(&RecordId::Cluster(cluster.clone())));
     }
     findings
 }
@@ -97,7 +98,7 @@ mod tests {
             .tracked
             .get_mut("alpha")
             .unwrap()
-            .retain(|tres| tres.as_str() != "gres/gpu");
+            .retain(|tres, _| tres.as_str() != "gres/gpu");
         rule.says(
             "modify user ada set MaxTRES=gres/gpu:a100=1",
             &["but not gres/gpu"],

@@ -2,16 +2,15 @@
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding, Fix};
-use crate::model::{InForce, Key, MAX_TRES, Tres};
+use crate::model::{Key, MAX_TRES, Tres};
 
 const HELP: &str = "only a submit plugin can demand a type: see job_submit.lua in the docs. \
                     A generic limit caps all types together";
 
-pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
+pub fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     let gpu_type = subject.key.gpu_type()?;
     let controller = site.controller_for(subject.id)?;
-    // We cannot see whether a plugin demands a type, and take it that it does.
-    if !subject.is_ceiling() || controller.has_submit_plugin {
+    if !subject.is_ceiling() {
         return None;
     }
     let escape = format!(
@@ -19,12 +18,18 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         subject.amount.saturating_add(1),
         subject.described()
     );
-    let caps = [
-        subject.lowest_cap(subject.lineage, Tres::GPU),
-        cap_of_every_qos(site, subject),
-    ];
-    match caps.into_iter().flatten().min_by_key(InForce::amount) {
-        Some(cap) if cap.amount() <= subject.amount => None,
+    match site
+        .caps()
+        .on_untyped(subject.lineage, subject.key.attribute)
+    {
+        Some(cap) if cap.amount <= subject.amount => None,
+        _ if controller.opaque_plugin().is_some() => {
+            let why = format!(
+                "not checked: whether the submit plugin {} demands a GPU type. If not, {escape}",
+                controller.opaque_plugin()?
+            );
+            Some(Finding::new(Code::NotChecked, why))
+        }
         Some(cap) => {
             let why = format!("{escape}; only {} stops it", cap.described());
             Some(
@@ -42,15 +47,6 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
             )
         }
     }
-}
-
-/// A job picks its QOS, so those count only if each has a generic limit, and then the highest.
-fn cap_of_every_qos<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<InForce<'a>> {
-    let mut caps = Vec::new();
-    for name in site.state.allowed_qos(subject.id) {
-        caps.push(subject.lowest_cap(&[site.state.qos(&name)?], Tres::GPU)?);
-    }
-    caps.into_iter().max_by_key(InForce::amount)
 }
 
 /// As many as all of the record's typed limits allow together.
@@ -119,10 +115,24 @@ mod tests {
     }
 
     #[test]
-    fn a_submit_plugin_silences_it() {
-        rule()
-            .with_controller(|controller| controller.has_submit_plugin = true)
-            .is_silent("modify qos normal set GrpTRES=gres/gpu:a100=2");
+    fn a_submit_plugin_may_demand_a_type() {
+        const LINE: &str = "modify qos normal set GrpTRES=gres/gpu:a100=2";
+        let with = |rule: Advised, plugins: &str| {
+            rule.with_controller(|it| it.submit_plugins = crate::model::Name::list(plugins))
+        };
+        with(rule(), "lua").is_silent(LINE);
+        with(Advised::by(Code::NotChecked), "lua").says(LINE, &["submit plugin lua"]);
+        with(rule(), "require_timelimit").says(LINE, &["warning"]);
+    }
+
+    #[test]
+    fn a_qos_that_lifts_the_generic_limit_opens_the_way() {
+        const LINE: &str = "modify user ada set GrpTRES=gres/gpu:a100=2";
+        let capped = rule().with("alpha/chem/ada", "GrpTRES=gres/gpu=2");
+        capped.is_silent(LINE);
+        (capped.with("qos/workgroup", "GrpTRES=gres/gpu=9"))
+            .with("alpha/chem", "QOS=+workgroup")
+            .says(LINE, &["only GrpTRES=gres/gpu=9 on QOS workgroup"]);
     }
 
     #[test]

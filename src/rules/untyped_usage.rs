@@ -9,7 +9,7 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let release = site.release_for(subject.id)?;
     let has_plugin = site
         .controller_for(subject.id)
-        .is_some_and(|controller| controller.has_submit_plugin);
+        .is_some_and(|controller| controller.opaque_plugin().is_some());
     if release >= Release(21, 8) || has_plugin || !subject.is_ceiling() {
         return None;
     }

@@ -1,7 +1,7 @@
 //! 0 is a limit, not the lack of one.
 
 use super::site::{Site, Subject};
-use crate::finding::{Code, Finding, Fix};
+use crate::finding::{Code, Finding};
 use crate::model::{Key, Tres};
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
@@ -13,9 +13,8 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     if !site.is_audit() {
         return Some(finding.help("if you meant no limit, write -1"));
     }
-    let help =
-        "sacctmgr stores 0 for gres/gpu=TYPE:N and for 'unlimited'; if it is not meant, clear it";
-    Some(finding.help(help).fix(Fix::clear(subject.id, subject.key)))
+    let help = "sacctmgr stores 0 for gres/gpu=TYPE:N and for 'unlimited'; -1 clears a limit";
+    Some(finding.help(help))
 }
 
 fn consequence(key: &Key) -> String {
@@ -99,12 +98,16 @@ mod tests {
     }
 
     #[test]
-    fn only_an_audit_offers_to_clear_it() {
-        let told = rule().with("qos/normal", "MaxJobsPU=0").in_audit();
-        assert!(
-            told[0].ends_with("modify qos name=normal set MaxJobsPU=-1"),
-            "{told:?}"
+    fn an_audit_does_not_offer_to_unblock_anybody() {
+        let told = rule().with("alpha/chem/ada", "MaxJobs=0").in_audit();
+        assert!(told.len() == 1 && !told[0].contains("->"), "{told:?}");
+    }
+
+    #[test]
+    fn the_flag_relative_can_round_a_limit_down_to_nothing() {
+        rule().says(
+            "modify qos gpu_normal set Flags=Relative",
+            &["gres/gpu=4 (a percentage, so 0)", "blocks every GPU job"],
         );
-        assert!(!rule().on("modify qos normal set MaxJobsPU=0")[0].contains("->"));
     }
 }

@@ -61,6 +61,14 @@ impl Slurm {
         }
     }
 
+    /// For a check that guards against a danger. It outlasts Slurm's own 9 s for a dead controller.
+    pub fn with_safety_timeout(&self) -> Self {
+        Self {
+            controller_timeout: self.controller_timeout * 10,
+            ..self.clone()
+        }
+    }
+
     /// For writes that may hit this many records.
     pub fn with_time_for(self, records: usize) -> Self {
         let times = u32::try_from(1 + records / RECORDS_PER_TIMEOUT).unwrap_or(u32::MAX);
@@ -143,9 +151,14 @@ impl Slurm {
         }))
     }
 
-    /// The output of scontrol, sinfo or squeue.
+    /// The output of scontrol, sinfo, squeue or sacct.
     pub(super) fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
-        let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?).args(words);
+        let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?)
+            .args(words)
+            // Or a federation's other clusters would be mixed in.
+            .arg("--local")
+            // Or the tasks of an array would be cut short.
+            .env("SLURM_BITSTR_LEN", "0");
         let output = process::run(program, self.prepare(command), "", self.controller_timeout)?;
         if output.ended != Ended::Status(0) {
             bail!("{program}: {}", output.complaint());
@@ -169,7 +182,7 @@ impl Slurm {
 
 /// Whether this variable would filter or reshape the output that we parse.
 fn reshapes_output(variable: &str) -> bool {
-    ["SQUEUE_", "SINFO_", "SCONTROL_"]
+    ["SQUEUE_", "SINFO_", "SCONTROL_", "SACCT_"]
         .iter()
         .any(|prefix| variable.starts_with(prefix))
         || ["POSIXLY_CORRECT", "SLURM_CLUSTERS"].contains(&variable)

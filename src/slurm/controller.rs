@@ -1,62 +1,22 @@
-//! Reads what slurmctld knows: configuration, partitions, nodes, usage and jobs.
+//! Reads how slurmctld is set up: configuration, partitions and nodes.
+
+use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::assoc_mgr;
 use super::client::Slurm;
-use super::conditions;
 use super::join::{Task, join_all};
 use super::show_config::ShownConfig;
-use crate::model::{
-    Controller, Job, Load, Name, Names, Node, Partition, RecordId, Release, Tres, shown,
-};
+use crate::model::{Allocation, Amounts, Controller, Name, Node, Partition, Release, Tres, shown};
 
-const JOB_COLUMNS: &str = "JobID:0|,State:0|,UserName:0|,UserID:0|,Account:0|,Partition:0|,QOS:0|,\
-    TimeUsed:0|,TimeLimit:0|,tres-alloc:0|,Reason:0";
-/// With more names than this, asking for everything is as fast.
-const MAX_NAMES: usize = 500;
-
-/// Whose usage and jobs to ask for.
-#[derive(Default)]
-pub struct LoadQuery {
-    accounts: Names,
-    users: Names,
-    qos: bool,
-    job_accounts: Names,
-    all_jobs: bool,
-}
-
-impl LoadQuery {
-    pub fn of_all_jobs() -> Self {
-        Self {
-            all_jobs: true,
-            ..Self::default()
-        }
-    }
-
-    pub fn add_usage(&mut self, id: &RecordId) {
-        match id.assoc() {
-            None => self.qos = true,
-            Some(assoc) => {
-                self.accounts.insert(assoc.account.clone());
-                self.users
-                    .extend(assoc.is_user().then(|| assoc.user.clone()));
-            }
-        }
-    }
-
-    pub fn add_jobs(&mut self, id: &RecordId) {
-        match id.assoc() {
-            Some(assoc) if assoc.is_user() => {
-                self.job_accounts.insert(assoc.account.clone());
-            }
-            _ => self.all_jobs = true,
-        }
-    }
-}
+const NODES: [&str; 5] = ["-a", "-h", "-N", "-o", "%R|%N|%c|%X|%Z|%m|%G"];
 
 impl Slurm {
-    fn question<'a>(&'a self, program: &'a str, words: Vec<&'a str>) -> Task<'a, String> {
+    pub(super) fn question<'a>(
+        &'a self,
+        program: &'a str,
+        words: Vec<&'a str>,
+    ) -> Task<'a, String> {
         Box::new(move || self.ask_controller(program, &words))
     }
 
@@ -66,7 +26,7 @@ impl Slurm {
             self.question("scontrol", vec!["-a", "-o", "show", "partition"]),
         ];
         if with_nodes {
-            questions.push(self.question("sinfo", vec!["-a", "-h", "-N", "-o", "%R|%c|%m|%G|%N"]));
+            questions.push(self.question("sinfo", NODES.into()));
         }
         let mut answers = join_all(questions)?.into_iter();
         let [config, partitions, nodes] = [(); 3].map(|()| answers.next().unwrap_or_default());
@@ -74,66 +34,53 @@ impl Slurm {
             .context("scontrol show config names no cluster")
     }
 
-    pub fn load(&self, query: &LoadQuery) -> Result<Load> {
-        let accounts = narrowing("accounts", &query.accounts);
-        let users = narrowing("users", &query.users);
-        let job_accounts = narrowing("--account", &query.job_accounts);
-        let wants_jobs = query.all_jobs || !query.job_accounts.is_empty();
-        let mut questions = Vec::new();
-        if wants_jobs {
-            let mut words = vec!["-a", "-h", "-t", "PD,R,S", "-O", JOB_COLUMNS];
-            if !query.all_jobs {
-                words.extend(job_accounts.as_deref());
-            }
-            questions.push(self.question("squeue", words));
-        }
-        if !query.accounts.is_empty() {
-            let mut words = vec!["-o", "show", "assoc_mgr", "flags=assoc"];
-            words.extend([&accounts, &users].into_iter().filter_map(Option::as_deref));
-            questions.push(self.question("scontrol", words));
-        }
-        if query.qos {
-            questions.push(self.question("scontrol", vec!["-o", "show", "assoc_mgr", "flags=qos"]));
-        }
-        let mut answers = join_all(questions)?;
-        let queue = if wants_jobs {
-            answers.remove(0)
-        } else {
-            String::new()
-        };
-        Ok(Load::new(
-            assoc_mgr::read(&answers.concat()),
-            queue.lines().filter_map(read_job).collect(),
-        ))
+    /// For a controller that was read without them.
+    pub fn add_nodes(&self, controller: &mut Controller) -> Result<()> {
+        read_nodes(controller, &self.ask_controller("sinfo", &NODES)?);
+        Ok(())
     }
-}
 
-fn narrowing(key: &str, names: &Names) -> Option<String> {
-    if names.len() > MAX_NAMES {
-        None
-    } else {
-        conditions::list(key, names)
+    /// The GPUs that jobs have now, as the nodes tell it: of types that are not tracked too.
+    pub fn allocated_gpus(&self) -> Result<Amounts> {
+        let words = ["-a", "-h", "-N", "-O", "NodeList:0|,GresUsed:0"];
+        let text = self.ask_controller("sinfo", &words)?;
+        let nodes: HashMap<&str, &str> = text.lines().filter_map(|it| it.split_once('|')).collect();
+        let mut allocated = Amounts::new();
+        for (tres, count) in nodes.into_values().flat_map(read_gres) {
+            let all = tres.is_gpu().then(|| Tres::new(Tres::GPU));
+            for tres in all.into_iter().chain(tres.gpu_type().map(|_| tres.clone())) {
+                let sum = allocated.entry(tres).or_default();
+                *sum = sum.saturating_add(count);
+            }
+        }
+        Ok(allocated)
     }
 }
 
 /// The value of `key` among `Key=value` items.
-fn item<'a>(text: &'a str, separator: char, key: &str) -> Option<&'a str> {
+pub(super) fn item<'a>(text: &'a str, separator: char, key: &str) -> Option<&'a str> {
     text.split(separator)
         .find_map(|item| item.strip_prefix(key)?.strip_prefix('='))
 }
 
 pub(super) fn read_controller(config: &str, partitions: &str, nodes: &str) -> Option<Controller> {
     let config = ShownConfig(config);
-    Some(Controller {
+    let mut controller = Controller {
         cluster: Name::new(config.get("ClusterName")?),
         release: config.get("SLURM_VERSION").and_then(Release::parse),
         enforce: config.names("AccountingStorageEnforce"),
-        has_submit_plugin: config.get("JobSubmitPlugins").is_some(),
+        submit_plugins: config.names("JobSubmitPlugins"),
+        has_basic_priority: config.get("PriorityType") == Some("priority/basic"),
+        priority_flags: config.names("PriorityFlags"),
+        private_data: config.names("PrivateData"),
+        gres_types: config.names("GresTypes"),
         partitions: partitions
             .lines()
-            .filter_map(|line| PartitionLine { line, config }.read(nodes))
+            .filter_map(|line| PartitionLine { line, config }.read())
             .collect(),
-    })
+    };
+    read_nodes(&mut controller, nodes);
+    Some(controller)
 }
 
 /// One line of `scontrol -o show partition`, and the cluster's settings behind it.
@@ -143,10 +90,12 @@ struct PartitionLine<'a> {
 }
 
 impl PartitionLine<'_> {
-    fn read(&self, nodes: &str) -> Option<Partition> {
-        let name = self.get("PartitionName")?;
+    fn read(&self) -> Option<Partition> {
+        let weights = self.get("TRESBillingWeights").unwrap_or_default();
         Some(Partition {
-            name: name.to_owned(),
+            name: item(self.line, ' ', "PartitionName")?.to_owned(),
+            is_default: self.get("Default") == Some("YES"),
+            closed_as: (self.get("State").filter(|state| *state != "UP")).map(str::to_owned),
             qos: self.get("QoS").map(Name::new),
             allow_accounts: self.names("AllowAccounts"),
             deny_accounts: self.names("DenyAccounts"),
@@ -157,17 +106,26 @@ impl PartitionLine<'_> {
             def_mem_per_cpu: self.memory("DefMemPerCPU", "DefMemPerNode"),
             def_mem_per_node: self.memory("DefMemPerNode", "DefMemPerCPU"),
             max_mem_per_cpu: self.memory("MaxMemPerCPU", "MaxMemPerNode"),
-            max_nodes: self.get("MaxNodes").and_then(|nodes| nodes.parse().ok()),
-            nodes: nodes
-                .lines()
-                .filter_map(|line| read_node(line.strip_prefix(name)?.strip_prefix('|')?))
-                .collect(),
+            max_mem_per_node: self.memory("MaxMemPerNode", "MaxMemPerCPU"),
+            max_cpus_per_node: self.number("MaxCPUsPerNode"),
+            min_nodes: self.number("MinNodes").unwrap_or(0),
+            max_nodes: self.number("MaxNodes"),
+            default_time: self.get("DefaultTime").and_then(shown::read_minutes),
+            max_time: self.get("MaxTime").and_then(shown::read_minutes),
+            allocation: self.allocation(),
+            billing_weights: weights.split(',').filter_map(read_weight).collect(),
+            tres: shown::read_amounts(self.get("TRES").unwrap_or_default()),
+            nodes: Vec::new(),
         })
     }
 
     fn get(&self, key: &str) -> Option<&str> {
         item(self.line, ' ', key)
-            .filter(|value| !matches!(*value, "ALL" | "N/A" | "(null)" | "UNLIMITED"))
+            .filter(|value| !matches!(*value, "ALL" | "N/A" | "(null)" | "NONE" | "UNLIMITED"))
+    }
+
+    fn number(&self, key: &str) -> Option<u64> {
+        self.get(key)?.parse().ok()
     }
 
     fn names(&self, key: &str) -> Vec<Name> {
@@ -189,66 +147,117 @@ impl PartitionLine<'_> {
         };
         value?.parse().ok().filter(|megabytes| *megabytes > 0)
     }
+
+    fn allocation(&self) -> Allocation {
+        // 26.05 shows OverSubscribe=EXCLUSIVE as Exclusive=NODE.
+        if self.get("OverSubscribe") == Some("EXCLUSIVE")
+            || matches!(self.get("Exclusive"), Some("NODE" | "TOPO"))
+            || self.get("ExclusiveTopo") == Some("YES")
+            || self.config.get("SelectType") == Some("select/linear")
+        {
+            return Allocation::Node;
+        }
+        let key = "SelectTypeParameters";
+        let parameters = self.get(key).or(self.config.get(key)).unwrap_or_default();
+        let unit = parameters.split(',').find_map(|word| match word {
+            "CR_CORE" | "CR_CORE_MEMORY" => Some(Allocation::Core),
+            "CR_SOCKET" | "CR_SOCKET_MEMORY" => Some(Allocation::Socket),
+            _ => None,
+        });
+        unit.unwrap_or_default()
+    }
 }
 
-/// `64|512000|gpu:a100:4(S:0,1),mps:400|a1`
+/// `Mem=0.25G` is a quarter for each gigabyte.
+fn read_weight(item: &str) -> Option<(Tres, f64)> {
+    let (tres, weight) = item.split_once('=')?;
+    let number = weight.trim_end_matches(char::is_alphabetic);
+    let unit = weight[number.len()..].to_ascii_uppercase();
+    let power = ["K", "M", "G", "T", "P"].iter().position(|it| *it == unit);
+    let megabytes = power.map_or(1.0, |power| 1024f64.powi(power as i32 - 1));
+    Some((Tres::new(tres), number.parse::<f64>().ok()? / megabytes))
+}
+
+fn read_nodes(controller: &mut Controller, text: &str) {
+    for (name, line) in text.lines().filter_map(|line| line.split_once('|')) {
+        let mut partitions = controller.partitions.iter_mut();
+        if let Some(partition) = partitions.find(|partition| partition.name == name) {
+            partition.nodes.extend(read_node(line));
+        }
+    }
+}
+
+/// `a1|64|2|1|512000|gpu:a100:4(S:0,1),mps:400`
 fn read_node(line: &str) -> Option<Node> {
     let mut cells = line.split('|');
     let mut node = Node {
+        name: cells.next()?.to_owned(),
         cpus: cells.next()?.parse().ok()?,
+        sockets: cells.next()?.parse().ok()?,
+        threads_per_core: cells.next()?.parse().ok()?,
         mem: cells.next()?.parse().ok()?,
         ..Node::default()
     };
-    for gres in cells
-        .next()?
-        .split(',')
-        .filter_map(|gres| gres.split('(').next())
-    {
-        if let Some((name, count)) = gres
-            .rsplit_once(':')
-            .filter(|(name, _)| name.split(':').next() == Some("gpu"))
-        {
-            let total = node
-                .gpus
-                .entry(Tres::new(&format!("gres/{name}")))
-                .or_default();
-            *total = total.saturating_add(count.parse().unwrap_or(0));
+    for (tres, count) in read_gres(cells.next()?) {
+        let shared = Tres::SHARED_GPU.map(Tres::new).into_iter();
+        node.shared.extend(shared.filter(|it| it.covers(&tres)));
+        if tres.is_gpu() {
+            let total = node.gpus.entry(tres).or_default();
+            *total = total.saturating_add(count);
         }
     }
     Some(node)
 }
 
-pub(super) fn read_job(line: &str) -> Option<Job> {
-    let [
-        id,
-        state,
-        user,
-        uid,
-        account,
-        partitions,
-        qos,
-        elapsed,
-        time_limit,
-        tres,
-        reason,
-    ] = <[&str; 11]>::try_from(Vec::from_iter(line.splitn(11, '|'))).ok()?;
-    Some(Job {
-        id: id.to_owned(),
-        running: state != "PENDING",
-        user: Name::new(user),
-        uid: Name::new(uid),
-        account: Name::new(account),
-        partitions: Name::list(partitions),
-        qos: Name::new(qos),
-        elapsed: shown::read_minutes(elapsed).unwrap_or(0),
-        // Slurm gives a year to a job that has no time limit.
-        time_limit: shown::read_minutes(time_limit).filter(|minutes| *minutes < 365 * 1440),
-        tres: tres.split(',').filter_map(read_amount).collect(),
-        reason: reason.trim().to_owned(),
+fn read_gres(list: &str) -> impl Iterator<Item = (Tres, u64)> {
+    list.split(',').filter_map(|gres| {
+        let gres = gres.replace(":(null)", "").replace(":no_consume", "");
+        let (name, count) = gres.split('(').next()?.rsplit_once(':')?;
+        Some((
+            Tres::new(&format!("gres/{name}")),
+            count.parse().unwrap_or(0),
+        ))
     })
 }
 
-fn read_amount(item: &str) -> Option<(Tres, u64)> {
-    let (tres, amount) = item.split_once('=')?;
-    Some((Tres::new(tres), shown::read_number(amount)?.value))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn partition(line: &str) -> Partition {
+        let config = "ClusterName = a\nSelectTypeParameters = CR_CORE_MEMORY,CR_LLN";
+        let nodes = "p|a1|64|2|2|512|gpu:a100:4(S:0,1),shard:a100:8(S:0)\nq|b1|1|1|1|1|(null)";
+        let line = format!("PartitionName=p {line}");
+        let mut controller = read_controller(config, &line, nodes).unwrap();
+        controller.partitions.remove(0)
+    }
+
+    #[test]
+    fn whole_nodes_have_two_spellings() {
+        for (line, allocation) in [
+            ("OverSubscribe=EXCLUSIVE", Allocation::Node),
+            ("Exclusive=NODE OverSubscribe=NO", Allocation::Node),
+            ("Exclusive=USER SelectTypeParameters=NONE", Allocation::Core),
+            ("SelectTypeParameters=CR_SOCKET", Allocation::Socket),
+        ] {
+            assert_eq!(partition(line).allocation, allocation, "{line}");
+        }
+    }
+
+    #[test]
+    fn weights_are_for_each_megabyte() {
+        assert_eq!(
+            partition("TRESBillingWeights=CPU=1.5,Mem=0.5G,GRES/gpu=2").billing_weights,
+            [("cpu", 1.5), ("mem", 0.5 / 1024.0), ("gres/gpu", 2.0)]
+                .map(|(tres, weight)| (Tres::new(tres), weight))
+        );
+    }
+
+    #[test]
+    fn a_node_has_gpus_and_shards() {
+        let nodes = partition("").nodes;
+        assert_eq!(nodes.len(), 1);
+        assert_eq!(nodes[0].gpus_of(&Tres::new(Tres::GPU)), 4);
+        assert_eq!(nodes[0].shared, [Tres::new("gres/shard")]);
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value as Json;
 
 use super::client::Slurm;
-use super::controller::LoadQuery;
+use super::load::LoadQuery;
 use crate::model::{Attribute, Key, Name, RecordId, Release, Snapshot, UsageKey, Value};
 
 /// Association ids in one call.

@@ -1,5 +1,5 @@
 use super::rows::{Interned, Layout};
-use super::{assoc_mgr, controller};
+use super::{assoc_mgr, controller, job, load};
 use crate::model::{Attribute, Kind};
 use crate::testing::fuzz::run;
 
@@ -40,15 +40,17 @@ fn output_without_ids() {
 #[test]
 fn controller_output() {
     const TEXTS: &[&str] = &[
-        "ClusterName = a\nPartitionName=gpu QoS=q JobDefaults=DefCpuPerGPU=12 MaxMemPerCPU=8\ngpu|64|512|gpu:a100:4(S:0,1),mps:4|a1\n",
-        "12|RUNNING|ada|5|chem|gpu,short|normal|1:02|1-00:00:00|cpu=4,mem=62.50G|None",
+        "ClusterName = a\nPartitionName=gpu QoS=q JobDefaults=DefCpuPerGPU=12 MaxMemPerCPU=8 TRESBillingWeights=Mem=0.25G\ngpu|a1|64|2|1|512|gpu:a100:4(S:0,1),mps:4\n",
+        "JobId=4 NumNodes=1-2 NumCPUs=4 MinCPUsNode=2 MinMemoryCPU=1G CpusPerTres=gres/gpu:12",
+        "12|12_[1-9:2,14%3]|RUNNING|ada|5|chem|gpu,short|normal|1:02|1-00:00:00|cpu=4,mem=62.50G|None",
         "ClusterName=a Account=c UserName=ada(5) GrpTRES=cpu=N(4),mem=8(0) GrpWall=N(0.5)\nQOS=q(1) User Limits 5={MaxJobsPU=N(1) MaxTRESPU=cpu=4(2)}",
     ];
     run(TEXTS, |bytes| {
         let text = String::from_utf8_lossy(bytes);
         drop((
             controller::read_controller(&text, &text, &text),
-            controller::read_job(&text),
+            load::read_job(&text),
+            job::read_request(&text, &Default::default()),
             assoc_mgr::read(&text),
         ));
     });

@@ -9,8 +9,10 @@ mod coordinators;
 mod exact;
 #[cfg(test)]
 mod fuzz;
+mod job;
 mod join;
 mod lineages;
+mod load;
 mod locate;
 mod process;
 mod queries;
@@ -23,8 +25,9 @@ mod show_config;
 #[cfg(test)]
 pub use arguments::arguments;
 pub use client::Slurm;
-pub use controller::LoadQuery;
+pub use job::JobId;
 pub use join::join;
+pub use load::LoadQuery;
 pub use locate::relayed_arguments;
 pub use send::{Sent, Style};
 pub use show::NameList;

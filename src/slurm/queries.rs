@@ -11,8 +11,8 @@ use super::lineages;
 use super::show::{Cells, Records};
 use super::show_config::ShownConfig;
 use crate::model::{
-    AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Scope, SiteTres, Snapshot, Tres,
-    Unit, Value,
+    Amounts, AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Scope, SiteTres,
+    Snapshot, Tres, Unit, Value, shown,
 };
 
 /// sacctmgr takes 5 kB for each association that it lists, so a whole site is read in parts.
@@ -217,7 +217,7 @@ impl Slurm {
             id: Some(id),
             tres: Tres::new(name),
         });
-        let tracked: BTreeSet<&Tres> = snapshot.tracked.values().flatten().collect();
+        let tracked: BTreeSet<&Tres> = snapshot.tracked.values().flat_map(Amounts::keys).collect();
         let counts = tracked
             .into_iter()
             .filter(|tres| !tres.is_built_in() && tres.unit() == Unit::Count);
@@ -280,13 +280,8 @@ fn add_clusters(snapshot: &mut Snapshot, clusters: Cells) {
     for (id, cells) in clusters {
         // Empty for a cluster that never registered.
         if let Some(list) = cells.first().filter(|list| !list.is_empty()) {
-            let tracked = list
-                .split(',')
-                .filter_map(|item| item.split('=').next())
-                .map(Tres::new);
-            snapshot
-                .tracked
-                .insert(id.name().clone(), tracked.collect());
+            let tracked = shown::read_amounts(list);
+            snapshot.tracked.insert(id.name().clone(), tracked);
         }
         if !snapshot.contains(&id) {
             snapshot.insert(id, Record::default());

@@ -12,6 +12,7 @@ pub enum NameList {
     Of(Kind),
     Tres,
     Partitions,
+    PendingJobs,
 }
 
 pub struct Records {
@@ -111,6 +112,9 @@ impl Slurm {
                     &[],
                     &format!("format={}", layout.name_column()),
                 )?
+            }
+            NameList::PendingJobs => {
+                self.ask_controller("squeue", &["-a", "-h", "-t", "PD", "-o", "%F"])?
             }
             NameList::Partitions => self.ask_controller("sinfo", &["-a", "-h", "-o", "%R"])?,
         };

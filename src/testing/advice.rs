@@ -18,9 +18,11 @@ impl Advised {
     /// The controller is alpha's, and enforces limits. Its partitions have no defaults.
     pub fn by(code: Code) -> Self {
         let node = Node {
+            name: "a1".to_owned(),
             cpus: 64,
             mem: 512_000,
             gpus: [(Tres::new("gres/gpu:a100"), 4)].into(),
+            ..Node::default()
         };
         let partitions = ["gpu", "short"].map(|name| Partition {
             name: name.to_owned(),
@@ -140,18 +142,16 @@ impl Advised {
 
 /// A running one in partition gpu and QOS normal, with an hour's time limit.
 pub fn job(id: u32, user: &str, account: &str, tres: &str) -> Job {
-    let amounts = tres.split(',').filter_map(|item| item.split_once('='));
     Job {
         id: id.to_string(),
+        tasks: 1,
         running: true,
         user: Name::new(user),
         account: Name::new(account),
         partitions: Name::list("gpu"),
         qos: Name::new("normal"),
         time_limit: Some(60),
-        tres: amounts
-            .map(|(tres, amount)| (Tres::new(tres), shown::read_number(amount).unwrap().value))
-            .collect(),
+        tres: shown::read_amounts(tres),
         ..Job::default()
     }
 }

@@ -18,6 +18,8 @@ const TRACKED: [&str; 4] = [
     "gres/gpu:v100",
     "gres/gpu:p100",
 ];
+const CAPACITY: &str =
+    "cpu=280,mem=1625G,node=6,gres/gpu=16,gres/gpu:a100=8,gres/gpu:v100=4,gres/gpu:p100=2";
 /// Once tracked, and so still accepted.
 const RETIRED: &str = "gres/gpu:k80";
 
@@ -110,7 +112,11 @@ impl TestSite {
             .collect();
         let known = tracked.iter().cloned().chain([Tres::new(RETIRED)]);
         snapshot.tres = known.map(|tres| SiteTres { id: None, tres }).collect();
-        snapshot.tracked.insert(Name::new("alpha"), tracked);
+        let mut has = shown::read_amounts(CAPACITY);
+        for tres in tracked {
+            has.entry(tres).or_default();
+        }
+        snapshot.tracked.insert(Name::new("alpha"), has);
         let mut site = SEED.iter().fold(Self(snapshot), |site, (path, values)| {
             site.with(path, values)
         });
@@ -214,6 +220,7 @@ impl TestSite {
             .filter_map(|finding| finding.fix);
         let lines = fixes.map(|fix| match *fix {
             Fix::Corrected(words) => words.join(" "),
+            Fix::Several(lines) => Vec::from_iter(lines.iter().map(|it| it.join(" "))).join(" && "),
             other => panic!("{other:?}"),
         });
         lines.collect()

@@ -1,105 +1,11 @@
 //! Real jobs on fake GPUs: Slurm does what the findings and `limits` say.
 
-use std::ops::Deref;
-
 use serde_json::Value;
 
 use crate::findings::{fires, found, silent};
-use crate::support::{Run, Site, eventually, run, words};
-
-/// A site with nodes, on which the user who runs the tests is in the account lab.
-struct Cluster {
-    site: Site,
-    me: String,
-}
-
-impl Deref for Cluster {
-    type Target = Site;
-
-    fn deref(&self) -> &Site {
-        &self.site
-    }
-}
-
-const SMALL: &str = "--cpus-per-gpu=1 --mem=100M";
+use crate::support::{Cluster, SMALL, eventually};
 
 impl Cluster {
-    fn new(site: Site) -> Self {
-        let me = site.shell("id -un").stdout.trim().to_owned();
-        site.control("nodes");
-        site.raw("add qos wide");
-        site.raw("add account lab cluster=alpha QOS=normal,wide DefaultQOS=normal");
-        site.raw(&format!("add user {me} account=lab cluster=alpha"));
-        Self { site, me }
-    }
-
-    fn mine(&self, settings: &str) -> String {
-        format!("modify user {} account=lab set {settings}", self.me)
-    }
-
-    fn set(&self, line: &str) -> Run {
-        self.ours(&format!("-y {line}")).exits(0)
-    }
-
-    fn try_submit(&self, options: &str) -> Run {
-        run(
-            self.program("sbatch")
-                .args([
-                    "--parsable",
-                    "-A",
-                    "lab",
-                    "-o",
-                    "/dev/null",
-                    "--wrap",
-                    "sleep 600",
-                ])
-                .args(words(options)),
-            b"",
-        )
-    }
-
-    fn submit(&self, options: &str) -> String {
-        self.try_submit(options).exits(0).stdout.trim().to_owned()
-    }
-
-    /// `RUNNING`, or the limit that holds the job.
-    fn fate(&self, job: &str) -> String {
-        eventually(&format!("job {job} to run or to meet a limit"), 60, || {
-            let line = self.shell(&format!("squeue -h -j {job} -o '%T %r'")).stdout;
-            line.split_whitespace()
-                .find(|word| {
-                    ["RUNNING", "Assoc", "QOS", "Max"]
-                        .iter()
-                        .any(|start| word.starts_with(start))
-                })
-                .map(String::from)
-        })
-    }
-
-    fn clear(&self) {
-        self.shell(&format!("scancel -u {}", self.me));
-        eventually("an empty queue", 60, || {
-            self.shell("squeue -h").stdout.is_empty().then_some(())
-        });
-    }
-
-    /// The fate of a job that is alone.
-    fn alone(&self, options: &str) -> String {
-        let fate = self.fate(&self.submit(options));
-        self.clear();
-        fate
-    }
-
-    fn view(&self, conditions: &str) -> Value {
-        self.ours(&format!(
-            "limits user={} account=lab {conditions} --output json",
-            self.me
-        ))
-        .exits(0)
-        .json()["views"][0]
-            .clone()
-    }
-
     /// What `limits` says fits does start, and one GPU more pends for `reason`.
     #[track_caller]
     fn fits(&self, conditions: &str, mode: &str, count: u64, reason: &str) {

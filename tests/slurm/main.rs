@@ -17,6 +17,7 @@ mod findings;
 mod generated_sites;
 mod jobs;
 mod journal;
+mod judged_by_jobs;
 mod lineages;
 mod link;
 mod load;

@@ -52,9 +52,7 @@ impl<'a> Settings<'a> {
             && let Some((index, text)) = self.raw_usage.take()
         {
             let word = Word { index, text: &text };
-            // Without its repair, which would drop the reset.
-            let finding = Finding::new(Code::StrayWord, SKIPS_OTHER_KEYS);
-            self.report(word, finding.help("give it in a command of its own"));
+            self.report(word, needs_own_command(word, SKIPS_OTHER_KEYS));
         }
         self.command
             .assignments

@@ -8,7 +8,10 @@ use super::{dump, lines, table};
 use crate::finding::Finding;
 use crate::input::Input;
 use crate::input::command::{self, CommandKind};
-use crate::model::{Kind, Name, Scope, Snapshot};
+use crate::model::Attribute::{
+    self, GrpTRESMins, GrpWall, MaxTRESMins, Parent, QosFlags, UsageFactor,
+};
+use crate::model::{Key, Kind, Name, Scope, Snapshot};
 
 pub enum Source {
     Input(Input),
@@ -43,13 +46,23 @@ impl Source {
             Self::Input(Input::Dump(dump)) => dump::scope(dump),
             Self::Undo(reversal) => reversal.scope(),
         };
-        scope.add_context(self.tables_written().contains(&Kind::Association));
-        // A cluster's record tells which TRES it tracks.
-        if scope
-            .exact
-            .iter()
-            .any(|key| key.tres().is_some_and(|tres| !tres.is_built_in()))
-        {
+        let tables = self.tables_written();
+        let sets = |attributes: &[Attribute]| {
+            let limits = scope.exact.iter().map(|key| &key.attribute);
+            limits
+                .chain(&scope.attributes)
+                .any(|it| attributes.contains(it))
+        };
+        // With these, a QOS can bring any association's jobs to a minutes limit.
+        let may_kill = sets(&[UsageFactor, GrpTRESMins, MaxTRESMins, GrpWall]);
+        let may_rescale_or_move = sets(&[QosFlags, Parent]);
+        scope.all_assocs |= may_kill && tables.contains(&Kind::Qos);
+        // A QOS's Grp limit lifts those of accounts.
+        let sets_group = scope.exact.iter().any(|key| key.attribute.is_group());
+        scope.add_context(sets_group || tables.contains(&Kind::Association));
+        // A cluster's record tells which TRES it tracks, how much it has, and that it may have jobs.
+        let is_counted = |key: &Key| key.tres().is_some_and(|it| it.as_str() != "mem");
+        if may_kill || may_rescale_or_move || scope.exact.iter().any(is_counted) {
             scope.kinds.insert(Kind::Cluster);
         }
         scope

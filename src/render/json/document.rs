@@ -35,22 +35,36 @@ impl<'a, T> Document<'a, T> {
 }
 
 #[derive(Serialize)]
-pub struct Audit {
+pub struct Audit<'a> {
     records: usize,
+    accepted: Vec<Accepted<'a>>,
 }
 
-pub fn audit(
-    findings: &[finding::Finding],
+#[derive(Serialize)]
+struct Accepted<'a> {
+    #[serde(flatten)]
+    finding: Finding<'a>,
+    reason: &'a str,
+}
+
+pub fn audit<'a>(
+    findings: &'a [finding::Finding],
+    accepted: &'a [(finding::Finding, &'a str)],
     records: usize,
     needs_attention: bool,
-) -> Document<'_, Audit> {
+) -> Document<'a, Audit<'a>> {
+    let accepted = accepted.iter().map(|(finding, reason)| Accepted {
+        finding: finding.into(),
+        reason,
+    });
+    let accepted = accepted.collect();
     Document::new(
         if needs_attention {
             "attention"
         } else {
             "clean"
         },
-        Audit { records },
+        Audit { records, accepted },
         findings,
     )
 }
@@ -205,6 +219,7 @@ struct Finding<'a> {
     file: Option<&'a str>,
     line: Option<usize>,
     record: Option<Record>,
+    limit: Option<&'a str>,
     count: usize,
 }
 
@@ -224,6 +239,7 @@ impl<'a> From<&'a finding::Finding> for Finding<'a> {
             file: it.place.as_ref().map(|place| &*place.file),
             line: it.place.as_ref().map(|place| place.line),
             record: it.record.as_ref().map(Record::from),
+            limit: it.topic.as_deref(),
             count: it.count,
         }
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::document::{Address, Document, Record};
 use crate::finding::Finding;
-use crate::in_force::{self, Origin};
+use crate::in_force::{self, Force, Origin, Scale};
 use crate::model;
 
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ struct View<'a> {
 }
 
 #[derive(Serialize)]
-struct Bound<'a> {
+pub(super) struct Bound<'a> {
     /// Of the record that holds the value.
     #[serde(flatten)]
     address: Address,
@@ -33,6 +33,9 @@ struct Bound<'a> {
     partition: Option<&'a str>,
     used: Option<u64>,
     limit_factor: Option<f64>,
+    percent: Option<u64>,
+    /// `holds`, `kills`, `none` or `unknown`.
+    effect: &'static str,
     overrides: Vec<Bound<'a>>,
 }
 
@@ -47,6 +50,8 @@ struct Partition<'a> {
 struct Gpus<'a> {
     tres: &'a str,
     most: Ceiling<'a>,
+    longest: Option<Ceiling<'a>>,
+    options: &'a [String],
     by_default: Ceiling<'a>,
 }
 
@@ -59,6 +64,7 @@ struct Ceiling<'a> {
 #[derive(Serialize)]
 struct Job<'a> {
     id: &'a str,
+    tasks: u64,
     user: &'a str,
     qos: &'a str,
     reason: &'a str,
@@ -85,7 +91,7 @@ fn view<'a>(view: &'a in_force::View) -> View<'a> {
     }
 }
 
-fn bound<'a>(it: &'a in_force::Bound) -> Bound<'a> {
+pub(super) fn bound<'a>(it: &'a in_force::Bound) -> Bound<'a> {
     let (origin, partition) = match &it.origin {
         Origin::Own => ("own", None),
         Origin::Ancestor => ("ancestor", None),
@@ -99,7 +105,18 @@ fn bound<'a>(it: &'a in_force::Bound) -> Bound<'a> {
         origin,
         partition,
         used: it.used,
-        limit_factor: it.factor,
+        limit_factor: match it.scale {
+            Some(Scale::LimitFactor(factor)) => Some(factor),
+            _ => None,
+        },
+        percent: (matches!(it.scale, Some(Scale::PercentOf(_))) || it.force == Force::Unknown)
+            .then_some(it.stored),
+        effect: match it.force {
+            Force::Holds => "holds",
+            Force::OnlyKills => "kills",
+            Force::SwitchedOff | Force::Untracked | Force::NotInRelease => "none",
+            Force::Unknown => "unknown",
+        },
         overrides,
     }
 }
@@ -115,6 +132,8 @@ fn partition(capacity: &in_force::JobCapacity) -> Partition<'_> {
     let gpus = capacity.gpus.iter().map(|it| Gpus {
         tres: it.tres.as_str(),
         most: ceiling(&it.most),
+        longest: it.longest.as_ref().map(ceiling),
+        options: &it.options,
         by_default: ceiling(&it.by_default),
     });
     Partition {
@@ -124,17 +143,17 @@ fn partition(capacity: &in_force::JobCapacity) -> Partition<'_> {
     }
 }
 
+pub(super) fn amounts(amounts: &model::Amounts) -> BTreeMap<&str, u64> {
+    (amounts.iter().map(|(tres, count)| (tres.as_str(), *count))).collect()
+}
+
 fn job(job: &model::Job) -> Job<'_> {
-    let tres = job
-        .tres
-        .iter()
-        .map(|(tres, count)| (tres.as_str(), *count))
-        .collect();
     Job {
-        id: &job.id,
+        id: &job.number,
+        tasks: job.tasks,
         user: &job.user,
         qos: &job.qos,
         reason: &job.reason,
-        tres,
+        tres: amounts(&job.tres),
     }
 }

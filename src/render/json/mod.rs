@@ -2,10 +2,14 @@
 
 mod change;
 mod document;
+mod gpus;
 mod history;
+mod job;
 mod limits;
 
 pub use change::change;
 pub use document::{audit, export};
+pub use gpus::gpus;
 pub use history::history;
+pub use job::job;
 pub use limits::limits;

@@ -5,8 +5,9 @@ use anstyle::Style;
 
 use super::look::{CYAN, Look, RED, YELLOW};
 use super::records;
-use crate::finding::{Finding, Mark, Severity};
+use crate::finding::{Code, Finding, Mark, Severity};
 use crate::render::fix;
+use crate::rules::accepted::Acceptance;
 use crate::text::{counted, plain};
 
 const MAX_SHOWN: usize = 1000;
@@ -88,7 +89,12 @@ fn marked(mark: &Mark, style: Style, look: Look) -> String {
 }
 
 /// `findings` are sorted, worst first.
-pub fn audit(findings: &[Finding], records: usize, look: Look) -> String {
+pub fn audit(
+    findings: &[Finding],
+    accepted: &[(Finding, &str)],
+    records: usize,
+    look: Look,
+) -> String {
     let mut text = String::new();
     for kind in findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
         text += &look.line(
@@ -97,12 +103,7 @@ pub fn audit(findings: &[Finding], records: usize, look: Look) -> String {
         );
         let mut helps: Vec<&String> = Vec::new();
         for finding in kind.iter().take(look.at_most(MAX_OF_A_KIND)) {
-            let record = finding
-                .record
-                .as_ref()
-                .filter(|id| !id.is_qos())
-                .map(|id| records::path(id) + ": ");
-            text += &look.line("  ", &(record.unwrap_or_default() + &finding.message));
+            text += &look.line("  ", &with_record(finding));
             text.extend(
                 finding
                     .fix
@@ -115,10 +116,46 @@ pub fn audit(findings: &[Finding], records: usize, look: Look) -> String {
         text.extend(helps.into_iter().map(|help| look.line("  help: ", help)));
         text.push('\n');
     }
-    text + &look.line(
+    if look.complete {
+        for (finding, reason) in accepted {
+            let title = format!("accepted[{}]: ", finding.code.name());
+            text += &look.line(&title, &format!("{} ({reason})", with_record(finding)));
+        }
+    }
+    let mut summary = format!("{} in {}.", tally(findings), counted(records, "record"));
+    if !accepted.is_empty() {
+        summary += &format!(
+            " The site config accepts {}.",
+            counted(accepted.len(), "other")
+        );
+    }
+    text + &how_to_accept(findings, look).unwrap_or_default() + &look.line("", &summary)
+}
+
+fn with_record(finding: &Finding) -> String {
+    let assoc = finding.record.as_ref().filter(|id| id.assoc().is_some());
+    assoc.map(|id| records::path(id) + ": ").unwrap_or_default() + &finding.message
+}
+
+/// By the example of one of them, a block if there is one: those are the most often meant.
+fn how_to_accept(findings: &[Finding], look: Look) -> Option<String> {
+    let warnings = findings
+        .iter()
+        .filter(|it| it.severity == Severity::Warning);
+    let keys = Acceptance::keys_for(warnings.min_by_key(|it| it.code != Code::ZeroLimit)?)?;
+    let mut text = look.line(
         "",
-        &format!("{} in {}.", tally(findings), counted(records, "record")),
-    )
+        "To accept a finding that is meant, add it to the site config:",
+    );
+    text += "  [[accept]]\n";
+    for (key, value) in keys.into_iter().chain([("reason", "WHY".to_owned())]) {
+        // A JSON string is one in TOML too.
+        text += &format!(
+            "  {key} = {}\n",
+            plain(&serde_json::Value::from(value).to_string())
+        );
+    }
+    Some(text + "\n")
 }
 
 fn tally(findings: &[Finding]) -> String {

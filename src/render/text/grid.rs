@@ -101,6 +101,13 @@ impl Grid {
             .collect()
     }
 
+    /// One level further in.
+    pub fn draw_indented(&self, look: Look) -> String {
+        let width = look.width - GAP;
+        let text = self.draw(Look { width, ..look });
+        text.lines().flat_map(|line| ["  ", line, "\n"]).collect()
+    }
+
     /// The columns that hold more than a title.
     fn filled_columns(&self) -> Vec<usize> {
         (0..self.rows[0].cells.len())

@@ -6,12 +6,12 @@ use anstyle::Style;
 
 use super::grid::Grid;
 use super::look::{FAINT, Look, RED};
-use crate::in_force::{Bound, JobCapacity, Origin, View};
-use crate::model::shown::whole_units;
-use crate::model::{Job, Name};
+use super::usage_bar::usage_bar;
+use crate::in_force::{Bound, FIRST_WITH_RUN_MINS, Force, JobCapacity, Origin, Scale, View};
+use crate::model::shown::{minutes, whole_units};
+use crate::model::{Amounts, Job, Name};
 use crate::text::some_of;
 
-const BAR: u128 = 8;
 const MAX_JOBS: usize = 10;
 
 pub fn limits(views: &[View], look: Look) -> String {
@@ -55,7 +55,7 @@ fn view(view: &View, look: Look) -> String {
     text
 }
 
-fn origin(bound: &Bound) -> String {
+pub(super) fn origin(bound: &Bound) -> String {
     let holder = bound.holder.name();
     match &bound.origin {
         Origin::Own => "own".to_owned(),
@@ -66,16 +66,51 @@ fn origin(bound: &Bound) -> String {
 }
 
 fn usage(bound: &Bound) -> String {
-    let Some(used) = bound.used else {
-        return String::new();
+    match bound.used {
+        Some(used) => {
+            format!(
+                "{} {}",
+                usage_bar(used, bound.amount),
+                bound.key.display_number(used)
+            )
+        }
+        None if bound.is_usage_hidden => "hidden".to_owned(),
+        None => String::new(),
+    }
+}
+
+/// Each goes on from the limit as its subject.
+pub(super) fn notes_on(bound: &Bound) -> Vec<String> {
+    let scale = bound.scale.map(|scale| match scale {
+        Scale::LimitFactor(factor) => format!("includes the QOS's LimitFactor={factor}"),
+        Scale::PercentOf(whole) => format!(
+            "is {}% of {}, since the QOS is Relative",
+            bound.stored.min(100),
+            bound.key.display_number(whole)
+        ),
+    });
+    let force = match bound.force {
+        // The first is said once, for all.
+        Force::SwitchedOff | Force::Holds => None,
+        Force::OnlyKills => Some("does not keep a job from starting, but ends it there".to_owned()),
+        Force::Untracked => Some("is not enforced: the cluster does not track it".to_owned()),
+        Force::NotInRelease => Some(format!(
+            "is not enforced before Slurm {FIRST_WITH_RUN_MINS}"
+        )),
+        Force::Unknown => Some("is a percentage, since the QOS is Relative".to_owned()),
     };
-    // Only a limit that is reached gets a full bar.
-    let most = if used < bound.amount { BAR - 1 } else { BAR };
-    let filled = (u128::from(used) * BAR)
-        .div_ceil(bound.amount.max(1).into())
-        .min(most);
-    let bar = "#".repeat(filled as usize) + &".".repeat((BAR - filled) as usize);
-    format!("[{bar}] {}", bound.key.display_number(used))
+    scale.into_iter().chain(force).collect()
+}
+
+/// Without billing, where that only repeats the CPUs.
+pub(super) fn amounts(amounts: &Amounts) -> String {
+    let telling = (amounts.iter())
+        .filter(|(tres, count)| tres.as_str() != "billing" || amounts.get("cpu") != Some(count));
+    let words = telling.map(|(tres, count)| match tres.as_str() {
+        "mem" => format!("mem={}", whole_units(*count)),
+        key => format!("{key}={count}"),
+    });
+    Vec::from_iter(words).join(" ")
 }
 
 fn bounds(bounds: &[Bound], look: Look) -> String {
@@ -103,11 +138,8 @@ fn bounds(bounds: &[Bound], look: Look) -> String {
             let others = some_of(bound.overrides.iter().map(Bound::described), 5);
             notes += &look.fold("  ", &format!("{subject} overrides {others}."));
         }
-        if let Some(factor) = bound.factor {
-            notes += &look.fold(
-                "  ",
-                &format!("{subject} includes the QOS's LimitFactor={factor}."),
-            );
+        for note in notes_on(bound) {
+            notes += &look.fold("  ", &format!("{subject} {note}."));
         }
     }
     grid.draw(look) + &notes
@@ -129,6 +161,15 @@ fn capacities(capacities: &[JobCapacity], look: Look) -> String {
                 ],
                 Style::new(),
             );
+            if let Some(longest) = &gpus.longest {
+                let cells = [
+                    "",
+                    "- for at most",
+                    &minutes(longest.count),
+                    &longest.set_by,
+                ];
+                grid.add(&cells, FAINT);
+            }
             if by_default.count < most.count {
                 grid.add(
                     &[
@@ -154,21 +195,13 @@ fn capacities(capacities: &[JobCapacity], look: Look) -> String {
 fn pending(jobs: &[&Job], look: Look) -> String {
     let mut grid = Grid::new(&["Job", "User", "QOS", "Reason", "Asks for"]);
     for job in jobs.iter().take(look.at_most(MAX_JOBS)) {
-        let asked = job
-            .tres
-            .iter()
-            .filter(|(tres, _)| tres.as_str() != "billing")
-            .map(|(tres, count)| match tres.as_str() {
-                "mem" => format!("mem={}", whole_units(*count)),
-                key => format!("{key}={count}"),
-            });
         grid.add(
             &[
                 &job.id,
                 &*job.user,
                 &*job.qos,
                 &job.reason,
-                &asked.collect::<Vec<_>>().join(" "),
+                &amounts(&job.tres),
             ],
             Style::new(),
         );

@@ -3,18 +3,23 @@
 mod deletions;
 mod diff;
 mod findings;
+mod gpus;
 mod grid;
 mod history;
+mod job;
 mod limits;
 mod look;
 mod outcome;
 mod picture;
 mod records;
 mod settings;
+mod usage_bar;
 
 pub use diff::diff;
 pub use findings::{audit, findings};
+pub use gpus::gpus;
 pub use history::{entry, history};
+pub use job::job;
 pub use limits::limits;
 pub use look::Look;
 pub use outcome::outcome;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::settings::Setting;
+use crate::in_force::relative::is_relative;
 use crate::model::{Attribute, InForce, Key, RecordId, Snapshot, Tres, binding};
 use crate::plan::{Descendants, Effect, Existence, Plan, RecordDiff, Update};
 use crate::text::counted;
@@ -114,6 +115,13 @@ impl Picture {
                     "becomes an own value, and no longer follows {}",
                     now.source.name()
                 ));
+            }
+            if plan
+                .after
+                .entry(diff.id)
+                .is_some_and(|qos| is_relative(qos, &key))
+            {
+                of_key.push("a percentage, since the QOS is Relative".to_owned());
             }
             of_key.extend(descendants.and_then(|all| reach(&key, *all.get(&key)?)));
             for note in of_key {

@@ -1,11 +1,15 @@
+mod cluster;
 mod database;
 mod own_values;
+mod random;
 mod run;
 mod site;
 mod terminal;
 
+pub use cluster::{Cluster, SMALL};
 pub use database::{State, delta};
 pub use own_values::{own_values, set_own};
+pub use random::{Random, number_in};
 pub use run::{OURS, Run, offline, run, words};
 pub use site::{Site, script};
 pub use terminal::Terminal;

@@ -1,0 +1,114 @@
+//! `gpus`.
+
+use anyhow::Result;
+
+use super::subtree::{Bare, conditions};
+use crate::cli::{Invocation, usage};
+use crate::finding::{Code, Finding};
+use crate::in_force::GpuSite;
+use crate::model::{Job, Kind, Live, Load, Name, RecordId, Scope, Selector, Snapshot, Subtree};
+use crate::outcome::Stop;
+use crate::plan::select;
+use crate::render;
+use crate::rules::{limits_not_enforced, not_checked};
+use crate::slurm::{LoadQuery, Slurm, join};
+use crate::text::{only, quoted};
+
+pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
+    invocation.require_known_flags()?;
+    let (cluster, top) = conditions("gpus", Bare::Account, words)?;
+    let slurm = invocation.slurm()?.with_report_timeout();
+    let ((state, queue), (controller, allocated)) = join(
+        || records_and_jobs(&slurm, &top),
+        || join(|| slurm.controller(true), || slurm.allocated_gpus()),
+    );
+    let state = state?;
+    let mut live = Live::new(controller);
+    if live.controller.is_some() {
+        live.add_load(queue.and_then(|jobs| with_usage(&slurm, &state, &live, jobs)));
+    }
+    let subtree = Subtree {
+        cluster: cluster.map_or_else(|| local_cluster(&state, &live), Ok)?,
+        top,
+    };
+    require_known(&state, &subtree)?;
+
+    let top = subtree.top_id();
+    let allocated = allocated
+        .ok()
+        .filter(|_| live.controller_for(&top).is_some());
+    let site = GpuSite::of(&state, &live, &subtree, allocated.as_ref());
+    let mut findings = Vec::from_iter(limits_not_enforced::of_limits(&live, []));
+    findings.extend(not_checked::of_limits(&live, &[&top]));
+    if live.has_load_for(&top) && site.has_unknown_use() {
+        findings.push(not_checked::of_private_data("other users' jobs"));
+    }
+    if !state.assocs().any(|assoc| assoc.is_root()) {
+        findings.push(not_checked::of_private_data("other accounts"));
+    }
+    findings.retain(|finding| !invocation.allowed().contains(&finding.code));
+    let console = invocation.console;
+    console.print(&render::gpus(&site, console.out));
+    console.report(&findings);
+    console.print_json(|| render::json::gpus(&site, &findings));
+    Ok(0)
+}
+
+/// Under one account, its users with GPU jobs are shown too. A whole site has too many.
+fn records_and_jobs(slurm: &Slurm, top: &Name) -> (Result<Snapshot>, Result<Vec<Job>>) {
+    let mut scope = Scope::default();
+    scope.add_context(true);
+    scope.kinds.insert(Kind::Cluster);
+    let jobs = || Ok(slurm.load(&LoadQuery::of_all_jobs())?.jobs);
+    if *top == Name::root() {
+        return join(|| slurm.snapshot(&scope), jobs);
+    }
+    let jobs = jobs();
+    let with_gpus = jobs
+        .iter()
+        .flatten()
+        .filter(|job: &&Job| job.tres.keys().any(|it| it.is_gpu()));
+    for job in with_gpus {
+        scope.add_users([&job.user], std::slice::from_ref(&job.account));
+    }
+    (slurm.snapshot(&scope), jobs)
+}
+
+/// slurmctld's sums are needed only where the jobs may not all be there.
+fn with_usage(slurm: &Slurm, state: &Snapshot, live: &Live, jobs: Vec<Job>) -> Result<Load> {
+    let mut query = LoadQuery::default();
+    if live.controller.iter().any(|it| it.keeps_private("jobs")) {
+        let local = state
+            .limit_holders()
+            .filter(|(id, _)| live.controller_for(id).is_some());
+        local.for_each(|(id, _)| query.add_usage(id));
+    }
+    Ok(Load::new(slurm.load(&query)?.usage, jobs))
+}
+
+fn local_cluster(state: &Snapshot, live: &Live) -> Result<Name, Box<Finding>> {
+    let of_controller = live.controller.as_ref().map(|it| &it.cluster);
+    let cluster = of_controller.or(only(state.tracked.keys())).cloned();
+    cluster.ok_or_else(|| {
+        let why = "slurmctld does not answer, so the local cluster is not known";
+        usage(why, "gpus cluster=NAME")
+    })
+}
+
+fn require_known(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
+    if !subtree.is_whole_cluster() {
+        let (_, faults) = select(state, &Selector::of(&subtree.top_id()));
+        return if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Stop::refused(faults))
+        };
+    }
+    if !state.contains(&RecordId::Cluster(subtree.cluster.clone())) {
+        let why = format!("there is no cluster {}", quoted(&subtree.cluster));
+        return Err(Finding::new(Code::NoMatch, why)
+            .help("sacctmgr show cluster lists them")
+            .into());
+    }
+    Ok(())
+}

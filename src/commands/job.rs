@@ -1,0 +1,141 @@
+//! `limits job=N`.
+
+use anyhow::{Context, Result};
+
+use crate::cli::{Invocation, usage};
+use crate::finding::{Code, Finding, Trouble};
+use crate::in_force::{JobAnswer, JobSetting, Outlook, Queue, Waiting};
+use crate::input::word::unquoted;
+use crate::model::{Controller, Job, Live, Request, Scope, Snapshot};
+use crate::outcome::Stop;
+use crate::render;
+use crate::rules::{limits_not_enforced, not_checked};
+use crate::slurm::{JobId, LoadQuery, Slurm, join};
+use crate::text::quoted;
+
+const KEYS: [&str; 3] = ["job", "jobs", "jobid"];
+
+/// The job that the conditions name, if they name one.
+pub fn named_in(words: &[String]) -> Result<Option<JobId>, Box<Finding>> {
+    let conditions: Vec<&String> =
+        (words.iter().filter(|it| !it.eq_ignore_ascii_case("where"))).collect();
+    let value = conditions.iter().find_map(|word| {
+        let (key, value) = word.split_once('=')?;
+        KEYS.iter()
+            .any(|it| it.eq_ignore_ascii_case(key))
+            .then(|| unquoted(value))
+    });
+    let Some(value) = value else {
+        return Ok(None);
+    };
+    if conditions.len() > 1 {
+        return Err(usage(
+            "limits takes a job with no other condition",
+            "limits job=ID",
+        ));
+    }
+    let why = format!(
+        "{} is not the id of one job, such as 12 or 12_3",
+        quoted(value)
+    );
+    JobId::parse(value)
+        .map(Some)
+        .ok_or_else(|| usage(why, "limits job=ID"))
+}
+
+pub fn run(invocation: &Invocation, id: &JobId) -> Result<u8, Stop> {
+    let slurm = invocation.slurm()?.with_report_timeout();
+    let (lines, controller) = join(|| slurm.job(id), || slurm.controller(true));
+    let (lines, controller) = (lines.and_then(|lines| Ok((lines, controller?)))).context(Trouble {
+        what: format!("cannot ask slurmctld about job {id}"),
+        help: "check that it is up; controller_timeout in the site config sets how long to wait",
+    })?;
+    let Some(mut answer) = JobAnswer::of(id.to_string(), &lines) else {
+        let answer = JobAnswer::ended(id.to_string(), last_state(&slurm, id, &controller)?);
+        return Ok(print(invocation, &answer, Vec::new()));
+    };
+    let Some(job) = answer.job.filter(|job| !job.running) else {
+        return Ok(print(invocation, &answer, Vec::new()));
+    };
+    let (state, request, live) = read(&slurm, controller, job)?;
+    answer.waiting = Waiting::of(&state, &live, job, &request);
+    let findings = doubts(&state, &live, job, answer.waiting.as_ref());
+    Ok(print(invocation, &answer, findings))
+}
+
+fn last_state(slurm: &Slurm, id: &JobId, controller: &Controller) -> Result<String, Box<Finding>> {
+    let mut why = format!("cluster {} has no job {id}", controller.cluster);
+    match slurm.recorded_state(id) {
+        Ok(Some(state)) => return Ok(state),
+        Ok(None) => {}
+        Err(error) => {
+            why += &format!(" in its queue, and whether it had one is not known ({error:#})")
+        }
+    }
+    if controller.keeps_private("jobs") {
+        why += ", or PrivateData hides it from you";
+    }
+    Err(Finding::new(Code::NoMatch, why)
+        .help("squeue and sacct list the jobs")
+        .into())
+}
+
+fn read(slurm: &Slurm, controller: Controller, job: &Job) -> Result<(Snapshot, Request, Live)> {
+    let mut scope = Scope::of_limits();
+    scope.add_users([&job.user], std::slice::from_ref(&job.account));
+    let (state, request) = join(|| slurm.snapshot(&scope), || slurm.request(job));
+    let (state, request) = (state?, request?);
+    let mut live = Live::new(Ok(controller));
+    let mut query = LoadQuery::of_all_jobs();
+    let assoc = JobSetting::of_job(&state, &live, job, &job.qos).map(|it| it.id);
+    let lineage = assoc.into_iter().flat_map(|id| state.lineage(id));
+    lineage
+        .chain(state.all_qos())
+        .for_each(|(id, _)| query.add_usage(id));
+    live.add_load(slurm.load(&query));
+    Ok((state, request, live))
+}
+
+/// What the answer may lack.
+fn doubts(state: &Snapshot, live: &Live, job: &Job, waiting: Option<&Waiting>) -> Vec<Finding> {
+    let Some(waiting) = waiting else {
+        let why = format!(
+            "not checked: its limits, since user {} has no association in account {} that you may see",
+            job.user,
+            quoted(&job.account)
+        );
+        return vec![Finding::new(Code::NotChecked, why)];
+    };
+    let mut findings = Vec::from_iter(limits_not_enforced::of_limits(live, []));
+    findings.extend(not_checked::of_limits(live, &[waiting.assoc]));
+    let holds = waiting.chances.iter().flat_map(|chance| &chance.holds);
+    let queue = Queue::new(state, live);
+    let mut summed = holds
+        .map(|it| &it.hold.bound)
+        .filter(|it| it.used.is_some());
+    if summed.any(|bound| !queue.is_whole(bound.holder)) {
+        findings.push(not_checked::of_private_data("other users' jobs"));
+    }
+    if waiting.hides_usage {
+        findings.push(not_checked::of_private_data(
+            "the usage of the accounts above",
+        ));
+    } else if state.hides_ancestors(waiting.assoc) {
+        findings.push(not_checked::of_private_data("limits of the accounts above"));
+    } else if waiting.outlook == Outlook::Unknown && live.failure.is_none() {
+        let why = "the job is not over that limit as slurmdbd holds it, and as the job is queued";
+        let help = "Slurm may not have looked again since a change, or counts nodes that it \
+                    picked; ask again in a minute";
+        findings.push(Finding::new(Code::NotChecked, why).help(help));
+    }
+    findings
+}
+
+fn print(invocation: &Invocation, answer: &JobAnswer, mut findings: Vec<Finding>) -> u8 {
+    findings.retain(|finding| !invocation.allowed().contains(&finding.code));
+    let console = invocation.console;
+    console.print(&render::job(answer, console.out));
+    console.report(&findings);
+    console.print_json(|| render::json::job(answer, &findings));
+    0
+}

@@ -1,0 +1,112 @@
+//! What is running and queued now, and what has been used.
+
+use std::collections::HashMap;
+
+use super::id::RecordId;
+use super::key::{Key, Limits};
+use super::name::Name;
+use super::tres::Amounts;
+
+/// Whose usage: a record's, or that of one user or account inside a QOS.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum UsageKey {
+    Record(RecordId),
+    QosUser(Name, Name),
+    QosAccount(Name, Name),
+}
+
+impl UsageKey {
+    /// The user or account inside a QOS.
+    pub fn member(&self) -> Option<&Name> {
+        match self {
+            Self::Record(_) => None,
+            Self::QosUser(_, member) | Self::QosAccount(_, member) => Some(member),
+        }
+    }
+
+    /// Whether it is of a user or an account inside this QOS.
+    pub fn is_member_of(&self, id: &RecordId) -> bool {
+        matches!(self, Self::QosUser(qos, _) | Self::QosAccount(qos, _) if id.is_qos() && qos == id.name())
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub used: Limits,
+    /// RawUsage, which fair share goes by.
+    pub raw: u64,
+    /// The controller's copy of the limits, which is exact to the megabyte.
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    /// Each task of an array that has left the queue has its own.
+    pub number: String,
+    /// As squeue prints it: `12`, `12_3` or `12_[4-9]`.
+    pub id: String,
+    /// How many jobs it stands for: the pending tasks of an array are one line.
+    pub tasks: u64,
+    pub state: String,
+    /// Suspended jobs too.
+    pub running: bool,
+    pub user: Name,
+    pub uid: Name,
+    pub account: Name,
+    pub partitions: Vec<Name>,
+    /// While it is pending, it may be a list.
+    pub qos: Name,
+    pub elapsed: u64,
+    /// In minutes, like `elapsed`.
+    pub time_limit: Option<u64>,
+    /// Allocated or, while pending, requested.
+    pub tres: Amounts,
+    pub reason: String,
+}
+
+impl Job {
+    pub fn amount(&self, tres: &str) -> u64 {
+        self.tres.get(tres).copied().unwrap_or(0)
+    }
+
+    pub fn minutes_left(&self) -> Option<u64> {
+        Some(self.time_limit?.saturating_sub(self.elapsed))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Load {
+    pub usage: HashMap<UsageKey, Usage>,
+    pub jobs: Vec<Job>,
+}
+
+impl Load {
+    pub fn used(&self, owner: &UsageKey, key: &Key) -> Option<u64> {
+        self.usage.get(owner)?.used.get(key).copied()
+    }
+
+    /// Whether slurmctld showed the record's usage.
+    pub fn has_usage(&self, id: &RecordId) -> bool {
+        self.usage.contains_key(&UsageKey::Record(id.clone()))
+    }
+
+    pub fn raw_usage(&self, id: &RecordId) -> u64 {
+        let usage = self.usage.get(&UsageKey::Record(id.clone()));
+        usage.map_or(0, |usage| usage.raw)
+    }
+
+    /// Slurm 22.05 gives the users of a QOS by uid alone. Their jobs have the names.
+    pub fn new(usage: HashMap<UsageKey, Usage>, jobs: Vec<Job>) -> Self {
+        let names: HashMap<&Name, &Name> = jobs.iter().map(|job| (&job.uid, &job.user)).collect();
+        let mut named = HashMap::new();
+        for (mut key, usage) in usage {
+            if let UsageKey::QosUser(_, user) = &mut key
+                && let Some(name) = names.get(user)
+            {
+                *user = (*name).clone();
+            }
+            named.insert(key, usage);
+        }
+        Self { usage: named, jobs }
+    }
+}

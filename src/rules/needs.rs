@@ -1,0 +1,102 @@
+//! What the rules need of slurmctld for a plan, so that no more is asked.
+
+use std::collections::BTreeSet;
+
+use super::{kills_running_jobs, not_reversible};
+use crate::in_force::job_records;
+use crate::model::{Allocation, Controller, Job, Live, RecordId, Snapshot, Tres};
+use crate::plan::{Existence, Plan};
+
+/// Of the controller's cluster.
+#[derive(Default)]
+pub struct LiveNeeds<'a> {
+    pub jobs: Vec<&'a RecordId>,
+    pub usage: Vec<&'a RecordId>,
+    pub nodes: bool,
+    /// Every job, and every sum that they add to: any of those may bring a kill nearer.
+    pub whole_queue: bool,
+}
+
+/// Whether a rule that needs slurmctld could find a danger.
+pub fn guards_against_danger(plan: &Plan) -> bool {
+    kills_running_jobs::causes(plan).next().is_some() || plan.deleted().any(RecordId::is_qos)
+}
+
+pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
+    let mut needs = LiveNeeds::default();
+    let Some(controller) = &live.controller else {
+        return needs;
+    };
+    let gives_whole_nodes =
+        (controller.partitions.iter()).any(|it| it.allocation == Allocation::Node);
+    let shares_gpus = may_share_gpus(&plan.after, controller);
+    for diff in plan.diffs() {
+        for effect in plan.judged_effects(&diff) {
+            let Some(after) = effect.after else { continue };
+            let key = after.key;
+            needs.nodes |= shares_gpus && key.is_gpu()
+                || gives_whole_nodes && (key.is_gpu() || key.item() == "cpu");
+            let may_be_lower = effect.before.is_none_or(|it| after.amount() < it.amount())
+                || diff.id.is_qos() && plan.toggles_flag(diff.id, "Relative");
+            if diff.existence == Existence::Kept && may_be_lower {
+                let id = effect.judged_on(diff.id);
+                needs.jobs.push(id);
+                needs.usage.extend(key.attribute.row().sum.map(|_| id));
+            }
+        }
+    }
+    needs.jobs.extend(losers(plan));
+    needs.usage.extend(not_reversible::topmost_deleted(plan));
+    needs.usage.extend(&plan.resets);
+    if controller.kills_at_limits() {
+        for id in kills_running_jobs::causes(plan).filter(|id| live.controller_for(id).is_some()) {
+            needs.whole_queue = true;
+            needs.usage.push(id);
+        }
+    }
+    for ids in [&mut needs.jobs, &mut needs.usage] {
+        ids.retain(|id| live.controller_for(id).is_some());
+    }
+    needs
+}
+
+/// Where they are tracked, the cluster's record tells that it has none.
+fn may_share_gpus(state: &Snapshot, controller: &Controller) -> bool {
+    let tracked = state.tracked.get(&controller.cluster);
+    Tres::SHARED_GPU.iter().any(|tres| {
+        (controller.gres_types.iter()).any(|kind| tres.strip_prefix("gres/") == Some(kind))
+            && tracked.and_then(|tracked| tracked.get(*tres)) != Some(&0)
+    })
+}
+
+/// The QOS and associations that are deleted, or lose a QOS.
+pub(super) fn losers(plan: &Plan) -> impl Iterator<Item = &RecordId> {
+    let lose_qos = plan
+        .changed()
+        .filter(|diff| diff.existence == Existence::Kept && !plan.qos_change(diff).lost.is_empty());
+    not_reversible::topmost_deleted(plan)
+        .into_iter()
+        .chain(lose_qos.map(|diff| diff.id))
+}
+
+/// The records above these jobs that have a limit on a sum. Only they are worth asking about: the
+/// usage of a whole large site takes slurmctld many seconds.
+pub fn summed_over_jobs<'a>(
+    state: &'a Snapshot,
+    controller: &Controller,
+    jobs: &[Job],
+) -> BTreeSet<&'a RecordId> {
+    let above = jobs
+        .iter()
+        .flat_map(|job| job_records(state, controller, job));
+    let mut ids: BTreeSet<&RecordId> = above.collect();
+    ids.retain(|id| {
+        let mut limits = state.get(id).into_iter().flat_map(|record| record.limits());
+        limits.any(|(key, _)| key.attribute.row().sum.is_some())
+    });
+    // Their counts tell whether any job is hidden.
+    if controller.keeps_private("jobs") {
+        ids.extend(state.all_qos().map(|(id, _)| id));
+    }
+    ids
+}

@@ -1,0 +1,168 @@
+//! Reads usage and the queue from slurmctld.
+
+use anyhow::Result;
+
+use super::assoc_mgr;
+use super::client::Slurm;
+use super::conditions;
+use super::join::join_all;
+use crate::model::{Job, Load, Name, Names, RecordId, shown};
+
+pub(super) const JOB_COLUMNS: &str = "JobID:0|,JobArrayID:0|,State:0|,UserName:0|,UserID:0|,\
+    Account:0|,Partition:0|,QOS:0|,TimeUsed:0|,TimeLimit:0|,tres-alloc:0|,Reason:0";
+/// With more names than this, asking for everything is as fast.
+const MAX_NAMES: usize = 500;
+
+/// Whose usage and jobs to ask for.
+#[derive(Default)]
+pub struct LoadQuery {
+    accounts: Names,
+    users: Names,
+    qos: bool,
+    job_accounts: Names,
+    all_jobs: bool,
+}
+
+impl LoadQuery {
+    pub fn of_all_jobs() -> Self {
+        Self {
+            all_jobs: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn add_usage(&mut self, id: &RecordId) {
+        match id.assoc() {
+            None => self.qos = true,
+            Some(assoc) => {
+                self.accounts.insert(assoc.account.clone());
+                self.users
+                    .extend(assoc.is_user().then(|| assoc.user.clone()));
+            }
+        }
+    }
+
+    pub fn add_jobs(&mut self, id: &RecordId) {
+        match id.assoc() {
+            Some(assoc) if assoc.is_user() => {
+                self.job_accounts.insert(assoc.account.clone());
+            }
+            _ => self.all_jobs = true,
+        }
+    }
+}
+
+impl Slurm {
+    pub fn load(&self, query: &LoadQuery) -> Result<Load> {
+        let accounts = narrowing("accounts", &query.accounts);
+        // Any user's name keeps the rows of accounts, and leaves out those of their thousands of users.
+        let users = match query.users.is_empty() {
+            true => Some("users=root".to_owned()),
+            false => narrowing("users", &query.users),
+        };
+        let job_accounts = narrowing("--account", &query.job_accounts);
+        let wants_jobs = query.all_jobs || !query.job_accounts.is_empty();
+        let mut questions = Vec::new();
+        if wants_jobs {
+            let mut words = vec!["-a", "-h", "-t", "PD,R,S", "-O", JOB_COLUMNS];
+            if !query.all_jobs {
+                words.extend(job_accounts.as_deref());
+            }
+            questions.push(self.question("squeue", words));
+        }
+        if !query.accounts.is_empty() {
+            let mut words = vec!["-o", "show", "assoc_mgr", "flags=assoc"];
+            words.extend([&accounts, &users].into_iter().filter_map(Option::as_deref));
+            questions.push(self.question("scontrol", words));
+        }
+        if query.qos {
+            questions.push(self.question("scontrol", vec!["-o", "show", "assoc_mgr", "flags=qos"]));
+        }
+        let mut answers = join_all(questions)?;
+        let queue = if wants_jobs {
+            answers.remove(0)
+        } else {
+            String::new()
+        };
+        Ok(Load::new(
+            assoc_mgr::read(&answers.concat()),
+            queue.lines().filter_map(read_job).collect(),
+        ))
+    }
+}
+
+fn narrowing(key: &str, names: &Names) -> Option<String> {
+    if names.len() > MAX_NAMES {
+        None
+    } else {
+        conditions::list(key, names)
+    }
+}
+
+pub(super) fn read_job(line: &str) -> Option<Job> {
+    let [
+        number,
+        id,
+        state,
+        user,
+        uid,
+        account,
+        partitions,
+        qos,
+        elapsed,
+        time_limit,
+        tres,
+        reason,
+    ] = <[&str; 12]>::try_from(Vec::from_iter(line.splitn(12, '|'))).ok()?;
+    Some(Job {
+        number: number.to_owned(),
+        id: id.to_owned(),
+        tasks: count_tasks(id),
+        state: state.to_owned(),
+        running: state != "PENDING",
+        user: Name::new(user),
+        uid: Name::new(uid),
+        account: Name::new(account),
+        partitions: Name::list(partitions),
+        qos: Name::new(qos),
+        elapsed: shown::read_minutes(elapsed).unwrap_or(0),
+        // Slurm gives a year to a job that has no time limit.
+        time_limit: shown::read_minutes(time_limit).filter(|minutes| *minutes < 365 * 1440),
+        tres: shown::read_amounts(tres),
+        reason: reason.trim().to_owned(),
+    })
+}
+
+/// `12_[1-9:2,14%3]` is six.
+fn count_tasks(id: &str) -> u64 {
+    let Some(ranges) = id.split(['[', '%', ']']).nth(1) else {
+        return 1;
+    };
+    let counts = ranges.split(',').filter_map(count_range);
+    counts.fold(0, u64::saturating_add).max(1)
+}
+
+fn count_range(range: &str) -> Option<u64> {
+    let (span, step) = range.split_once(':').unwrap_or((range, "1"));
+    let (first, last) = span.split_once('-').unwrap_or((span, span));
+    let length = last.parse::<u64>().ok()?.checked_sub(first.parse().ok()?)?;
+    length.checked_div(step.parse().ok()?)?.checked_add(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::count_tasks;
+
+    #[test]
+    fn each_pending_task_of_an_array_counts() {
+        for (id, tasks) in [
+            ("12", 1),
+            ("12_3", 1),
+            ("12_[1-5%2]", 5),
+            ("12_[1-9:2]", 5),
+            ("12_[0,3-4,14%3]", 4),
+        ] {
+            assert_eq!(count_tasks(id), tasks, "{id}");
+        }
+    }
+}
