@@ -26,6 +26,8 @@ pub struct Live {
     pub load: Load,
     /// Why there is no controller, or else why there is no load.
     pub failure: Option<String>,
+    /// And no operator. Asked only where a rule needs it.
+    pub caller_is_coordinator: bool,
 }
 
 impl Live {
@@ -33,8 +35,8 @@ impl Live {
         let failure = controller.as_ref().err().map(|error| format!("{error:#}"));
         Self {
             controller: controller.ok(),
-            load: Load::default(),
             failure,
+            ..Self::default()
         }
     }
 

@@ -10,7 +10,7 @@ use super::name::Name;
 use super::record::Record;
 use super::release::Release;
 use super::scope::Scope;
-use super::tres::{Amounts, SiteTres};
+use super::tres::{Amounts, SiteTres, Tres};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub site: String,
     /// That slurmdbd's release.
     pub release: Option<Release>,
+    /// That of sacctmgr, which may be older.
+    pub client_release: Option<Release>,
     /// The QOS list that it gives a new cluster, if not `normal`.
     pub default_qos: Vec<Name>,
     /// That of the slurmctld that answers here.
@@ -46,6 +48,12 @@ impl Snapshot {
     /// An unknown release counts as the newest.
     pub fn is_before(&self, release: Release) -> bool {
         self.release.is_some_and(|own| own < release)
+    }
+
+    /// Whether sacctmgr would cut the name at its hyphen, as 25.11.0 to 25.11.5 do, and set
+    /// `gres/gpu:v100` for `gres/gpu:v100-32g`.
+    pub fn cuts_name_of(&self, tres: &Tres) -> bool {
+        self.client_release == Some(Release(25, 11)) && tres.as_str().contains('-')
     }
 
     pub fn get(&self, id: &RecordId) -> Option<&Record> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::cli::config;
 use crate::finding::Finding;
 use crate::model::{Live, Load, Scope, Snapshot};
 use crate::plan::{Plan, Source};
@@ -43,8 +44,18 @@ pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> 
     if guards_against_danger && live.failure.is_some() {
         live = Live::new(slurm.controller(false));
     }
-    let load = read_load(slurm, plan, &mut live);
+    let caller = config::user_name().filter(|name| name != "root");
+    let caller = caller.filter(|_| rules::lowered_for_good(plan).is_some());
+    let (load, is_coordinator) = join(
+        || read_load(slurm, plan, &mut live),
+        || {
+            caller
+                .as_deref()
+                .is_some_and(|name| slurm.is_only_coordinator(name))
+        },
+    );
     live.add_load(load);
+    live.caller_is_coordinator = is_coordinator;
     let occasion = if source.undoes().is_some() {
         Occasion::Undo
     } else {

@@ -24,6 +24,7 @@ pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Cal
     let needs_repair = command.needs_repair
         || step.needs_repair
         || command.has_newer_spelling && state.is_before(Release(24, 5))
+        || (command.assignments.iter().filter_map(|it| it.key.tres())).any(|it| state.cuts_name_of(it))
         // 22.05 cannot select by it.
         || command.selector.filters.contains_key(&Filter::Value(Attribute::QOS))
         || match action {

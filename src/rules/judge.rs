@@ -61,7 +61,9 @@ const RULES: &[Rule] = &[
     Rule::Plan(stale_lineage::check),
     Rule::Plan(strands_jobs::check),
     Rule::Plan(not_reversible::check),
+    Rule::Plan(not_reversible::for_coordinator),
     Rule::Plan(not_checked::of_wckeys),
+    Rule::Plan(not_checked::of_newer_values),
 ];
 
 pub fn about_plan(plan: &Plan, live: &Live, occasion: Occasion) -> Vec<Finding> {

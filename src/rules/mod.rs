@@ -34,4 +34,5 @@ mod zero_limit;
 
 pub use judge::{about_plan, about_site};
 pub use needs::{guards_against_danger, live_needs, summed_over_jobs};
+pub use not_reversible::lowered_for_good;
 pub use site::Occasion;

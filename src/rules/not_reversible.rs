@@ -1,11 +1,14 @@
-//! Usage cannot be put back, so fair share and the minutes limits start again from 0.
+//! What undo cannot put back: usage, and for a coordinator, a limit that was higher.
 
 use std::collections::HashSet;
 
 use super::site::Site;
 use crate::finding::{Code, Finding};
-use crate::model::RecordId;
-use crate::plan::Plan;
+use crate::model::{InForce, RecordId, Release};
+use crate::plan::{Existence, Plan};
+
+/// From it on, slurmdbd refuses a coordinator any value above the one in force.
+const FIRST_TO_BIND_COORDINATORS: Release = Release(24, 5);
 
 pub fn check(site: &Site, plan: &Plan) -> Option<Finding> {
     let mut findings = Vec::new();
@@ -37,6 +40,33 @@ pub fn check(site: &Site, plan: &Plan) -> Option<Finding> {
         .into_iter()
         .next()
         .map(|first| Finding { count, ..first })
+}
+
+pub fn for_coordinator(site: &Site, plan: &Plan) -> Option<Finding> {
+    let (id, was) = lowered_for_good(plan).filter(|_| site.live.caller_is_coordinator)?;
+    let why = format!(
+        "Slurm lets a coordinator lower a limit and never raise it, so you cannot go back to {} on {}",
+        was.key.word_for(was.amount()),
+        id.brief()
+    );
+    let help = "only an operator can undo this";
+    Some(Finding::new(Code::NotReversible, why).help(help).about(id))
+}
+
+/// The first limit that a coordinator could not raise again, as it was.
+pub fn lowered_for_good(plan: &Plan) -> Option<(&RecordId, InForce<'_>)> {
+    if plan.before.is_before(FIRST_TO_BIND_COORDINATORS) {
+        return None;
+    }
+    let mut kept = plan
+        .changed()
+        .filter(|it| it.existence == Existence::Kept && !it.id.is_qos());
+    kept.find_map(|diff| {
+        let effects = diff.updates.iter().map(|it| plan.effect(diff.id, &it.key));
+        let mut pairs = effects.filter_map(|effect| effect.before.zip(effect.after));
+        let (before, _) = pairs.find(|(before, after)| after.amount() < before.amount())?;
+        Some((diff.id, before))
+    })
 }
 
 fn finding(id: &RecordId, why: String) -> Finding {
@@ -95,5 +125,16 @@ mod tests {
             "modify account chem set RawUsage=0",
             &["is reset, with that of all under it"],
         );
+    }
+
+    #[test]
+    fn a_coordinator_cannot_raise_a_limit_again() {
+        const LINE: &str = "modify user ada set MaxTRES=cpu=8";
+        let mut rule = rule();
+        rule.is_silent(LINE);
+        rule.live.caller_is_coordinator = true;
+        rule.says(LINE, &["cannot go back to MaxTRES=cpu=40"]);
+        rule.is_silent("modify user ada set MaxJobs=8");
+        rule.on_release(23, 11).is_silent(LINE);
     }
 }

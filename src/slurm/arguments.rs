@@ -17,7 +17,13 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
     let mut runs: Vec<Vec<String>> = match &call.operation {
         Operation::Add { selector, settings } => parts(selector)
             .iter()
-            .flat_map(|part| add(part, settings, spellings))
+            .flat_map(|part| {
+                add(
+                    part,
+                    &quirks::with_safe_names(&plan.before, settings),
+                    spellings,
+                )
+            })
             .collect(),
         Operation::Modify { selector, settings } => parts(selector)
             .iter()
@@ -106,7 +112,8 @@ fn modify(selector: &Selector, settings: &Settings, plan: &Plan) -> Vec<String> 
         settings,
     ));
     words.push("set".to_owned());
-    words.extend(values(settings, &plan.spellings));
+    let settings = quirks::with_safe_names(&plan.before, settings);
+    words.extend(values(&settings, &plan.spellings));
     words
 }
 

@@ -48,6 +48,17 @@ impl Slurm {
         Ok(())
     }
 
+    /// Whether the user has rights over some accounts, and none over the site.
+    pub fn is_only_coordinator(&self, user: &str) -> bool {
+        let conditions = [format!("name={user}"), "WithCoord".to_owned()];
+        let attributes = [Attribute::AdminLevel, Attribute::Coordinator];
+        let users = self.records(Kind::User, &conditions, &attributes);
+        users.iter().flat_map(|it| &it.rows).any(|(_, record)| {
+            record.get(Attribute::AdminLevel).is_none()
+                && record.get(Attribute::Coordinator).is_some()
+        })
+    }
+
     /// A right is an own one unless the user has it on a parent too. If it is both, the releases
     /// without JSON list the user twice.
     fn inferred_rights(

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::client::Slurm;
 use super::load::LoadQuery;
-use crate::model::{Attribute, Key, Name, RecordId, Release, Snapshot, UsageKey, Value};
+use crate::model::{AssocId, Attribute, Key, Name, RecordId, Release, Snapshot, UsageKey, Value};
 
 /// Association ids in one call.
 const MAX_IDS: usize = 2000;
@@ -65,22 +65,7 @@ impl Slurm {
         if all.iter().any(|it| it.id.is_qos()) {
             items.extend(self.json_list("qos", &["qos"]));
         }
-        // Ids repeat across clusters, and a QOS has no cluster.
-        let items: HashMap<_, _> = items
-            .iter()
-            .map(|item| {
-                (
-                    (item["cluster"].as_str().map(Name::new), item["id"].as_u64()),
-                    item,
-                )
-            })
-            .collect();
-        all.iter()
-            .map(|it| {
-                let cluster = it.id.assoc().map(|assoc| assoc.cluster.clone());
-                it.find_in_json(items.get(&(cluster, Some(it.number?.into())))?)
-            })
-            .collect()
+        find_all_in_json(all, &items)
     }
 
     pub(super) fn json_list(&self, key: &str, words: &[&str]) -> Vec<Json> {
@@ -88,10 +73,7 @@ impl Slurm {
             .ask(&[&["--json", "show"], words].concat())
             .unwrap_or_default();
         let mut document: Json = serde_json::from_str(&output).unwrap_or_default();
-        match document.get_mut(key).map(Json::take) {
-            Some(Json::Array(items)) => items,
-            _ => Vec::new(),
-        }
+        take_list(&mut document, key)
     }
 
     /// The latest transaction that wrote the column holds the whole list, by TRES id.
@@ -125,6 +107,37 @@ impl Slurm {
             })
             .collect()
     }
+}
+
+/// 23.02 has `QOS` for `qos`.
+fn take_list(document: &mut Json, key: &str) -> Vec<Json> {
+    let mut lists = document.as_object_mut().into_iter().flatten();
+    match lists.find(|(name, _)| name.eq_ignore_ascii_case(key)) {
+        Some((_, Json::Array(items))) => std::mem::take(items),
+        _ => Vec::new(),
+    }
+}
+
+/// By name: an association has no id there in 23.02, and an object for one in 23.11.
+fn find_all_in_json(all: &[Rounded], items: &[Json]) -> Vec<Option<u64>> {
+    let by_record = items.iter().map(|item| {
+        let [name, cluster, account, user, partition] =
+            ["name", "cluster", "account", "user", "partition"]
+                .map(|key| Name::new(item[key].as_str().unwrap_or_default()));
+        let id = match cluster.is_empty() {
+            true => RecordId::Qos(name),
+            false => AssocId {
+                cluster,
+                account,
+                user,
+                partition,
+            }
+            .into(),
+        };
+        (id, item)
+    });
+    let by_record: HashMap<RecordId, &Json> = by_record.collect();
+    Vec::from_iter(all.iter().map(|it| it.find_in_json(by_record.get(&it.id)?)))
 }
 
 fn rounded_in(snapshot: &Snapshot) -> Vec<Rounded> {
@@ -232,4 +245,36 @@ fn database_column(attribute: Attribute) -> Option<&'static str> {
         Attribute::MinTRES => "min_tres_pj",
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{id, key};
+
+    #[test]
+    fn the_json_of_23_02_and_23_11_gives_exact_sizes() {
+        let tres = json!({"tres": {"total": [{"id": 2, "count": 1_573_376}]}});
+        let assoc = json!({
+            "cluster": "alpha", "account": "chem", "user": "ada", "partition": "", "max": tres
+        });
+        let mut of_23_11 = assoc.clone();
+        of_23_11["id"] = json!({"account": "chem", "id": 7});
+        let mut of_qos = json!({"QOS": [{"name": "normal", "limits": {"max": tres}}]});
+        for (path, items) in [
+            ("alpha/chem/ada", vec![assoc]),
+            ("alpha/chem/ada", vec![of_23_11]),
+            ("qos/normal", take_list(&mut of_qos, "qos")),
+        ] {
+            let rounded = [path, "alpha/chem"].map(|path| Rounded {
+                id: id(path),
+                key: key("GrpTRES mem"),
+                number: Some(7),
+                tres_id: Some(2),
+            });
+            assert_eq!(find_all_in_json(&rounded, &items), [Some(1_573_376), None]);
+        }
+    }
 }

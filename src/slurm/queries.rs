@@ -211,7 +211,7 @@ impl Slurm {
     }
 
     /// Saves a call where each TRES in the scope is built in, or a count that a cluster tracks.
-    /// Only sizes need their id.
+    /// Only sizes, and names that sacctmgr would cut, need their id.
     fn enough_tres(&self, snapshot: &Snapshot) -> Result<Vec<SiteTres>> {
         let built_in = (1..).zip(Tres::BUILT_IN).map(|(id, name)| SiteTres {
             id: Some(id),
@@ -228,7 +228,10 @@ impl Slurm {
             }))
             .collect();
         let mut wanted = snapshot.scope.exact.iter().filter_map(Key::tres);
-        if wanted.all(|tres| known.iter().any(|known| known.tres == *tres)) {
+        let mut tracked = known.iter().map(|known| &known.tres);
+        if wanted.all(|tres| known.iter().any(|known| known.tres == *tres))
+            && !tracked.any(|tres| snapshot.cuts_name_of(tres))
+        {
             Ok(known)
         } else {
             self.tres()

@@ -13,6 +13,19 @@ pub fn without_members(site: &Snapshot, entity: Entity, settings: &Settings) -> 
     .then(|| "user=".to_owned())
 }
 
+/// The same settings, with its id for each TRES whose name sacctmgr would cut.
+pub fn with_safe_names(site: &Snapshot, settings: &Settings) -> Settings {
+    let safe = |key: &Key| {
+        let cut = key.tres().filter(|tres| site.cuts_name_of(tres))?;
+        let id = site.tres.iter().find(|known| known.tres == *cut)?.id?;
+        Some(Key::of_tres(key.attribute, &id.to_string()))
+    };
+    let renamed = settings
+        .iter()
+        .map(|(key, value)| (safe(key).unwrap_or(key.clone()), value.clone()));
+    renamed.collect()
+}
+
 /// The settings to send, one call after another, to give them to a QOS that holds `was`.
 ///
 /// Before 24.05, slurmdbd merges a new MaxTRESRunMinsPA with the stored per-user list, not with its own.

@@ -37,6 +37,7 @@ impl<'a> ShownConfig<'a> {
             .get("SLURMDBD_VERSION")
             .or(self.get("SLURM_VERSION"))
             .and_then(Release::parse);
+        snapshot.client_release = self.get("SLURM_VERSION").and_then(Release::parse);
         snapshot.default_qos = self.names("DefaultQOS");
         snapshot.tracks_wckeys = self
             .all("TrackWCKey")

@@ -4,6 +4,7 @@ mod advice;
 pub mod fuzz;
 mod fuzz_targets;
 mod layers;
+mod other_releases;
 mod properties;
 mod site;
 
