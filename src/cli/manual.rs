@@ -164,13 +164,13 @@ fn the_man_page_is_up_to_date() {
 }
 
 #[test]
-fn the_docs_explain_every_code() {
-    let docs = include_str!("../../docs/findings.md");
-    for code in Code::ALL {
+fn the_docs_explain_every_code_and_say_what_showed_it() {
+    let page = include_str!("../../docs/findings.md");
+    let (tables, evidence) = page.split_once("## What showed each").unwrap();
+    for code in Code::ALL.iter().map(|code| format!("`{}`", code.name())) {
         assert!(
-            docs.contains(&format!("`{}`", code.name())),
-            "docs/findings.md lacks {}",
-            code.name()
+            tables.contains(&code) && evidence.contains(&code),
+            "docs/findings.md lacks {code}"
         );
     }
 }

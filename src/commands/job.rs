@@ -109,12 +109,24 @@ fn doubts(state: &Snapshot, live: &Live, job: &Job, waiting: Option<&Waiting>) -
     let mut findings = Vec::from_iter(limits_not_enforced::of_limits(live, []));
     findings.extend(not_checked::of_limits(live, &[waiting.assoc]));
     let holds = waiting.chances.iter().flat_map(|chance| &chance.holds);
+    findings.extend(not_checked::of_billing(
+        live,
+        holds.clone().map(|it| &it.hold.bound),
+    ));
     let queue = Queue::new(state, live);
     let mut summed = holds
         .map(|it| &it.hold.bound)
         .filter(|it| it.used.is_some());
     if summed.any(|bound| !queue.is_whole(bound.holder)) {
         findings.push(not_checked::of_private_data("other users' jobs"));
+    }
+    let spread = waiting.chances.iter().find(|it| it.demand.adds_nodes);
+    if let Some(chance) = spread.filter(|_| waiting.outlook == Outlook::Free) {
+        let why = format!(
+            "it needs {} nodes. If it named fewer with --nodes, which Slurm does not show, it never starts",
+            chance.demand.amount("node")
+        );
+        findings.push(Finding::new(Code::NotChecked, why));
     }
     if waiting.hides_usage {
         findings.push(not_checked::of_private_data(

@@ -44,6 +44,7 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
         findings.push(not_checked::of_private_data("limits of the accounts above"));
     }
     findings.extend(not_checked::of_plugin(&live));
+    findings.extend(not_checked::of_billing(&live, bounds()));
     findings.retain(|finding| !invocation.allowed().contains(&finding.code));
     let console = invocation.console;
     console.print(&render::limits(&views, console.out));

@@ -112,14 +112,19 @@ impl<'a> JobSetting<'a> {
     pub fn bounds(&self, partition: Option<&Partition>) -> Vec<Bound<'a>> {
         let holders = self.holders(partition);
         let factors = holders.iter().map(|((_, it), _)| it.factor(LimitFactor));
-        let limit_factor = factors.flatten().next().filter(|factor| *factor > 0.0);
+        let factor = factors.enumerate().find_map(|(nth, it)| Some((nth, it?)));
+        // Slurm also holds a job to the plain count of nodes, where only the second QOS has one.
+        let limit_factor = |key: &Key| {
+            let (nth, factor) = factor.filter(|(_, factor)| *factor > 0.0)?;
+            (nth == 0 || factor < 1.0 || key.item() != "node").then_some(factor)
+        };
         let mut bounds: Vec<Bound> = Vec::new();
         let mut below: Option<Held> = None;
         for (held, origin) in holders {
             // Slurm stores MaxTRESRunMins on an association, and never enforces it.
             let limits = held.1.limits();
             for (key, stored) in limits.filter(|(key, _)| key.attribute != MaxTRESRunMins) {
-                let mut bound = self.bound(held, key, stored, &origin, limit_factor);
+                let mut bound = self.bound(held, key, stored, &origin, limit_factor(key));
                 match bounds.iter_mut().find(|earlier| earlier.replaces(&bound)) {
                     Some(winner) if self.still_kills(&bound, winner, below) => {
                         bound.force = Force::OnlyKills;

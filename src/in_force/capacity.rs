@@ -237,17 +237,18 @@ impl Search<'_> {
         } = self;
         let mut submitted = hardware.submitted(request);
         if request.minutes.is_none() {
-            let by_limits = policy.minutes_from_limits(&submitted);
-            submitted.is_timed_by_limits = by_limits.is_some();
-            submitted.minutes = by_limits.or(policy.partition.max_time);
+            // It gets the partition's MaxTime only once it has started.
+            submitted.minutes = policy.minutes_from_limits(&submitted);
+            submitted.is_timed_by_slurm = true;
         }
         let demand = match hardware.place(request) {
             Ok(placed) if placed.amount("node") > request.gpus.as_ref()?.1 => {
                 return policy.barrier(&Demand::default());
             }
             Ok(placed) => Demand {
-                tres: placed.tres,
-                ..submitted.clone()
+                minutes: submitted.minutes,
+                is_timed_by_slurm: submitted.is_timed_by_slurm,
+                ..placed
             },
             Err(misfit) => return Some(misfit),
         };

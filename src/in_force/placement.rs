@@ -10,6 +10,8 @@ use crate::model::{
 
 /// From it on, DefCpuPerGPU gives each node of a job the CPUs of its fullest one.
 const FIRST_WITH_EVEN_CPUS: Release = Release(23, 11);
+/// From it on, DefMemPerGPU counts when a job is submitted, and not only when it starts.
+const FIRST_WITH_EARLY_MEM_PER_GPU: Release = Release(25, 5);
 /// More GPUs on one node are a slip in its configuration, and would only cost time.
 const MAX_PER_NODE: u64 = 1024;
 
@@ -18,8 +20,10 @@ pub struct Demand {
     pub tres: Amounts,
     /// `None` for no time limit.
     pub minutes: Option<u64>,
-    /// The job named no time limit, and got that of a limit.
-    pub is_timed_by_limits: bool,
+    /// The job named no time limit, so Slurm may give it one that fits.
+    pub is_timed_by_slurm: bool,
+    /// It needs more nodes than it names.
+    pub adds_nodes: bool,
 }
 
 impl Demand {
@@ -87,11 +91,18 @@ impl<'a> Hardware<'a> {
         let mut demand = self.start(request);
         demand.add("node", nodes);
         demand.add("cpu", cpus);
-        demand.add("mem", self.total_memory(request, nodes, cpus).unwrap_or(0));
-        request
-            .gpus
-            .iter()
-            .for_each(|it| demand.add_gpus(&it.0, it.1));
+        let memory = match request.memory {
+            None if self.controller.is_before(FIRST_WITH_EARLY_MEM_PER_GPU) => {
+                self.default_memory()
+            }
+            _ => self.memory(request),
+        };
+        let of_first_node = self.partition.nodes.first().map_or(0, |node| node.mem);
+        let memory = total_memory(memory, request, nodes, cpus);
+        demand.add("mem", memory.unwrap_or(of_first_node.saturating_mul(nodes)));
+        if let Some((tres, count)) = &request.gpus {
+            demand.add_gpus(tres, *count);
+        }
         self.billed(demand)
     }
 
@@ -119,7 +130,8 @@ impl<'a> Hardware<'a> {
         let cpus = cpus.max(request.cpus);
         demand.add("node", nodes);
         demand.add("cpu", cpus);
-        let memory = self.total_memory(request, nodes, cpus);
+        demand.adds_nodes = nodes > request.nodes.max(1);
+        let memory = total_memory(self.memory(request), request, nodes, cpus);
         demand.add("mem", memory.unwrap_or(whole_memory));
         Ok(self.billed(demand))
     }
@@ -172,7 +184,7 @@ impl<'a> Hardware<'a> {
         Demand {
             tres: request.others.clone(),
             minutes: request.minutes,
-            is_timed_by_limits: false,
+            ..Demand::default()
         }
     }
 
@@ -227,7 +239,10 @@ impl<'a> Hardware<'a> {
     }
 
     fn misfit(&self, node: &Node, request: &Request, gpus: u64) -> Option<String> {
-        let cpus = self.cpus_named(node, request, gpus);
+        let cpus = match self.takes_whole_nodes(request) {
+            true => node.cpus.max(self.cpus_named(node, request, gpus)),
+            false => self.cpus_named(node, request, gpus),
+        };
         let memory = match self.memory(request) {
             Memory::PerNode(each) => each,
             Memory::PerCpu(each) => each.saturating_mul(self.cpus_on(node, request, gpus)),
@@ -238,10 +253,7 @@ impl<'a> Hardware<'a> {
                 Some(most) if most < node.cpus => format!("MaxCPUsPerNode={most} of the partition"),
                 _ => "a node has too few CPUs".to_owned(),
             };
-            (
-                lack,
-                self.cause_of_cpus(request).map(|it| format!("at {it}")),
-            )
+            (lack, self.cause(request, "cpu"))
         } else if memory > node.mem {
             let lack = "a node has too little memory".to_owned();
             (lack, self.cause(request, "mem"))
@@ -302,7 +314,7 @@ impl<'a> Hardware<'a> {
 
     fn cpus_on(&self, node: &Node, request: &Request, gpus: u64) -> u64 {
         if self.takes_whole_nodes(request) {
-            return self.usable_cpus(node);
+            return node.cpus;
         }
         let named = self.cpus_named(node, request, gpus);
         named
@@ -315,18 +327,24 @@ impl<'a> Hardware<'a> {
         let per_gpu = request.gpus.as_ref().and(partition.mem_per_gpu);
         (request.memory)
             .or(per_gpu.map(Memory::PerGpu))
-            .or(partition.def_mem_per_cpu.map(Memory::PerCpu))
-            .unwrap_or(Memory::PerNode(partition.def_mem_per_node.unwrap_or(0)))
+            .unwrap_or(self.default_memory())
     }
 
-    /// `None` where it is all that the nodes have.
-    fn total_memory(&self, request: &Request, nodes: u64, cpus: u64) -> Option<u64> {
-        match self.memory(request) {
-            Memory::PerNode(0) => None,
-            Memory::PerNode(each) => Some(each.saturating_mul(nodes)),
-            Memory::PerCpu(each) => Some(each.saturating_mul(cpus)),
-            Memory::PerGpu(each) => Some(each.saturating_mul(request.gpus.as_ref()?.1)),
-        }
+    fn default_memory(&self) -> Memory {
+        let per_node = Memory::PerNode(self.partition.def_mem_per_node.unwrap_or(0));
+        self.partition
+            .def_mem_per_cpu
+            .map_or(per_node, Memory::PerCpu)
+    }
+}
+
+/// `None` where it is all that the nodes have.
+fn total_memory(memory: Memory, request: &Request, nodes: u64, cpus: u64) -> Option<u64> {
+    match memory {
+        Memory::PerNode(0) => None,
+        Memory::PerNode(each) => Some(each.saturating_mul(nodes)),
+        Memory::PerCpu(each) => Some(each.saturating_mul(cpus)),
+        Memory::PerGpu(each) => Some(each.saturating_mul(request.gpus.as_ref()?.1)),
     }
 }
 

@@ -82,7 +82,7 @@ impl<'a> Policy<'a> {
     /// `None` for a limit that has no say in when a job starts.
     pub fn weigh(&self, bound: &Bound<'a>, demand: &Demand) -> Option<Hold<'a>> {
         let is_safe = self.controller.enforces("safe");
-        let minutes = self.charged_minutes(demand);
+        let minutes = self.charged(demand.minutes.unwrap_or(ENDLESS));
         let count = demand.amount(bound.key.item());
         let mut taken = bound.used.unwrap_or(0);
         let asked = match bound.key.attribute {
@@ -91,7 +91,9 @@ impl<'a> Policy<'a> {
             MaxTRESPerNode => count / demand.amount("node").max(1),
             GrpJobs | MaxJobs | MaxJobsPU | MaxJobsPA => 1,
             // Slurm shortens a time limit that it set itself.
-            MaxWall if demand.is_timed_by_limits => return None,
+            MaxWall if demand.is_timed_by_slurm => {
+                self.charged(demand.minutes.unwrap_or(ENDLESS).min(bound.amount))
+            }
             MaxWall => minutes,
             GrpWall if is_safe => minutes.max(1),
             GrpWall => 1,
@@ -182,14 +184,23 @@ impl<'a> Policy<'a> {
         if let Some(state) = &partition.closed_as {
             return Some(format!("the partition is {state}"));
         }
-        if let Some(most) = self.max_nodes().filter(|most| nodes > *most) {
+        // The flag lifts it only for the nodes that a job names.
+        let most = self
+            .max_nodes()
+            .or(partition.max_nodes.filter(|_| demand.adds_nodes));
+        if let Some(most) = most.filter(|most| nodes > *most) {
             return Some(format!("MaxNodes={most} of the partition"));
         }
         if nodes < self.min_nodes() {
             return Some(format!("MinNodes={} of the partition", self.min_nodes()));
         }
         let most = self.max_time()?;
-        (demand.minutes.unwrap_or(ENDLESS) > most).then(|| {
+        let minutes = demand.minutes.unwrap_or(if demand.is_timed_by_slurm {
+            most
+        } else {
+            ENDLESS
+        });
+        (minutes > most).then(|| {
             let most = shown::minutes(most);
             format!("MaxTime={most} of the partition")
         })
@@ -224,8 +235,7 @@ impl<'a> Policy<'a> {
         (self.job_qos.and_then(|qos| qos.factor(UsageFactor))).unwrap_or(1.0)
     }
 
-    fn charged_minutes(&self, demand: &Demand) -> u64 {
-        let minutes = demand.minutes.unwrap_or(ENDLESS);
+    fn charged(&self, minutes: u64) -> u64 {
         match self.has_flag("UsageFactorSafe") {
             true => (minutes as f64 * self.usage_factor()) as u64,
             false => minutes,

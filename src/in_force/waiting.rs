@@ -12,7 +12,7 @@ use super::queue::Queue;
 use super::reason::LimitReason;
 use super::remedy::{Ask, Trial, least_limit};
 use crate::finding::Fix;
-use crate::model::Attribute::{GrpWall, MaxTRESMins, MaxWall};
+use crate::model::Attribute::{GrpWall, MaxTRESMins};
 use crate::model::{Job, Live, Name, Partition, RecordId, Request, Shape, Snapshot, Sum};
 
 /// The answer of `limits job=N`.
@@ -224,16 +224,17 @@ impl<'a> Case<'a, '_> {
         // Slurm rejects a job that fits in none of its partitions, so with one it does fit.
         let misfit = (placed.as_ref().err().cloned()).filter(|_| self.job.partitions.len() > 1);
         let mut demand = placed.unwrap_or_else(|_| hardware.submitted(self.request));
-        // squeue shows a job that named no time limit like one that named UNLIMITED.
-        demand.is_timed_by_limits = demand.minutes.is_none()
-            && !(policy.in_force()).any(|it| it.key.attribute == MaxWall && self.is_named(it));
+        self.find_missing_time(policy, &mut demand);
         let refusal = misfit.or_else(|| self.refusal(policy, &qos));
         let mut holds: Vec<Holding> = (policy.holds(&demand))
             .map(|hold| self.holding(hold, policy, hardware))
             .collect();
         holds.sort_by_key(|it| (!it.is_slurms_reason, !it.hold.is_lasting()));
         let asks = match refusal {
-            None => Trial { policy, hardware }.changed_request(self.request),
+            None => Trial { policy, hardware }.changed_request(&Request {
+                minutes: demand.minutes,
+                ..self.request.clone()
+            }),
             Some(_) => Vec::new(),
         };
         let barrier = refusal.or_else(|| policy.barrier(&demand));
@@ -249,6 +250,25 @@ impl<'a> Case<'a, '_> {
             barrier,
             holds,
             asks,
+        }
+    }
+
+    /// squeue shows a job that named no time limit like one that named the partition's MaxTime.
+    /// Only Slurm's reason tells them apart.
+    fn find_missing_time(&self, policy: &Policy, demand: &mut Demand) {
+        let is_explained = |it: &Demand| policy.holds(it).any(|hold| self.is_named(&hold.bound));
+        let untimed = Demand {
+            minutes: None,
+            is_timed_by_slurm: true,
+            ..demand.clone()
+        };
+        if demand.minutes == policy.partition.max_time
+            && match is_explained(demand) {
+                true => demand.minutes.is_none() && is_explained(&untimed),
+                false => demand.minutes.is_none() || is_explained(&untimed),
+            }
+        {
+            *demand = untimed;
         }
     }
 

@@ -108,7 +108,7 @@ fn lasting_excess(site: &Site, subject: &Subject, job: &Job) -> Option<u64> {
     let demand = Demand {
         tres: job.tres.clone(),
         minutes: job.time_limit,
-        is_timed_by_limits: false,
+        ..Demand::default()
     };
     let excess = |policy: &Policy| {
         let mut lasting = policy.holds(&demand).filter(|hold| hold.is_lasting());

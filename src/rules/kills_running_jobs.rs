@@ -117,11 +117,13 @@ fn finding(Kill { bound, reach, jobs }: &Kill) -> Finding {
         Force::OnlyKills => ", whatever higher value is set below it",
         _ => "",
     };
+    let mut ids: Vec<&String> = jobs.iter().map(|job| &job.id).collect();
+    ids.sort_by_key(|id| (id.len(), *id));
     let why = format!(
         "{} is under the {reach} that usage will reach: Slurm kills {} ({}) at the limit{although}",
         bound.described(),
         counted(jobs.len(), "running job"),
-        some_of(jobs.iter().map(|job| &job.id), MAX_LISTED)
+        some_of(ids, MAX_LISTED)
     );
     let help = "wait for them, set a higher value, or add 'safe' to AccountingStorageEnforce";
     (Finding::new(Code::KillsRunningJobs, why).help(help))

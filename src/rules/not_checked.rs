@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::kills_running_jobs;
 use super::site::Site;
 use crate::finding::{Code, Finding};
-use crate::in_force::can_kill;
+use crate::in_force::{Bound, can_kill};
 use crate::model::{Kind, Live, Name, RecordId, Release, UsageKey};
 use crate::plan::Plan;
 use crate::text::some_of;
@@ -122,6 +122,18 @@ pub fn of_plugin(live: &Live) -> Option<Finding> {
     let plugin = live.controller.as_ref()?.opaque_plugin()?;
     let why = format!("not checked: the submit plugin {plugin}, which may change or reject a job");
     Some(Finding::new(Code::NotChecked, why))
+}
+
+/// For an answer with these limits. Under `priority/basic`, slurmctld does not show PriorityFlags.
+pub fn of_billing<'a>(
+    live: &Live,
+    mut bounds: impl Iterator<Item = &'a Bound<'a>>,
+) -> Option<Finding> {
+    let controller = live.controller.as_ref()?;
+    let has_weights = (controller.partitions.iter()).any(|it| !it.billing_weights.is_empty());
+    let why = "not checked: PriorityFlags, which priority/basic hides. With MAX_TRES there, a job is billed less";
+    (controller.has_basic_priority && has_weights && bounds.any(|it| it.key.item() == "billing"))
+        .then(|| Finding::new(Code::NotChecked, why))
 }
 
 /// Wckeys are not in our model.

@@ -108,24 +108,33 @@ pub(super) fn read_request(line: &str, job: &Job) -> Request {
         (Some(each), ..) => Some(Memory::PerGpu(each)),
         _ if by_default == Some(job.amount("mem")) => None,
         (_, Some(each), _) => Some(Memory::PerCpu(each)),
-        (.., Some(0)) if by_default.is_some() => None,
+        // All of a node is also the default of the partition that was tried last.
+        (.., Some(0)) if by_default.is_some() || job.partitions.len() > 1 => None,
         (.., Some(each)) => Some(Memory::PerNode(each)),
         _ => Some(Memory::PerNode(
             job.amount("mem") / job.amount("node").max(1),
         )),
     };
-    // What is shown is of the partition that was tried last.
+    // What is shown is of the partition that was tried last, whose MaxMemPerCPU may have added CPUs.
+    let (cpus, nodes) = (job.amount("cpu"), job.amount("node").max(1));
+    let shown_cpus = least("MinCPUsNode").unwrap_or(1);
+    let is_raised = job.partitions.len() > 1 && shown_cpus > cpus.div_ceil(nodes);
     let may_take_others = job.partitions.len() > 1
-        && get("CPUs/Task") == Some("1")
+        && least("NumTasks") == Some(cpus)
         && !get("TresPerTask").is_some_and(|list| list.contains("cpu"));
     Request {
         gpus: gpus.map(|(tres, count)| (tres.clone(), *count)),
         nodes: job.amount("node"),
-        cpus: job.amount("cpu"),
-        cpus_per_node: least("MinCPUsNode").unwrap_or(1),
+        cpus,
+        cpus_per_node: if is_raised { 1 } else { shown_cpus },
         cpus_per_gpu: per_gpu("CpusPerTres"),
         takes_default_cpus: get("CpusPerTres").is_some() || may_take_others,
-        memory,
+        memory: match memory {
+            Some(Memory::PerCpu(_)) if is_raised => {
+                Some(Memory::PerNode(job.amount("mem") / nodes))
+            }
+            memory => memory,
+        },
         is_exclusive: match get("Exclusive") {
             Some(kind) => matches!(kind, "NODE" | "TOPO"),
             None => get("OverSubscribe") == Some("NO"),

@@ -7,6 +7,7 @@ mod layers;
 mod other_releases;
 mod properties;
 mod site;
+mod what_fits;
 
 pub use advice::{Advised, job};
 pub use site::{TestSite, id, key};

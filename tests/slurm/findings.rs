@@ -140,24 +140,30 @@ fn on_the_seeded_site() {
             "user cy account=chem set MaxTRES=cpu=40,mem=100G",
         ),
         (
+            "warning above-capacity",
+            "qos gpu_normal set MaxTRESPU=gres/gpu=40",
+            "above the 16 that cluster alpha has",
+            "qos gpu_normal set MaxTRESPU=gres/gpu=16",
+        ),
+        (
             "note not-checked",
             "user bo cluster=beta set MaxJobs=1",
             "cluster beta",
             "user ada set MaxJobs=1",
         ),
     ] {
-        let has_no_fix = [
-            "danger all-records",
-            "warning zero-limit",
-            "warning tiny-memory",
-            "warning wall-minutes",
-            "note untyped-gpu-escape",
-            "note not-checked",
+        // Only these have a remedy on the record that is named.
+        let has_fix = [
+            "warning untyped-gpu-escape",
+            "warning limits-not-enforced",
+            "warning tighter-limit-applies",
+            "warning inherited-limit",
+            "note partition-sibling",
+            "note partition-defaults",
         ];
-        let check = if has_no_fix.contains(&finding) {
-            fires
-        } else {
-            offers
+        let check = match has_fix.contains(&finding) && !words.contains("science") {
+            true => offers,
+            false => fires,
         };
         check(&site, finding, &format!("modify {line}"), words);
         silent(
@@ -243,6 +249,14 @@ fn a_partitions_qos_is_not_deleted_unasked(release: &str) {
         ),
         _ => silent(&site, "breaks-controller", "delete qos workgroup"),
     }
+
+    site.reconfigure("slurmctld", "s/^PartitionName=short /&QOS=gpu_normal /");
+    site.ours("-y delete qos gpu_normal --allow breaks-controller")
+        .exits(0);
+    site.control("stop slurmctld");
+    site.shell("timeout 60 slurmctld -D")
+        .exits(1)
+        .says("invalid qos");
 }
 
 on_releases!(a_controller_that_misses_a_move_is_told_of: slurm_22_05 "22.05", slurm_26_05 "26.05");
@@ -271,7 +285,7 @@ fn a_qos_that_the_user_may_use_overrides() {
     const LINE: &str = "modify user ada set GrpTRES=cpu=500";
     silent(&site, "qos-overrides", LINE);
     site.raw("modify user ada set QOS+=workgroup");
-    offers(
+    fires(
         &site,
         "warning qos-overrides",
         LINE,
@@ -306,7 +320,7 @@ fn the_clusters_own_configuration() {
         TYPED,
         "lacks 'limits'",
     );
-    offers(
+    fires(
         &site,
         "warning qos-overrides",
         "modify qos normal set MaxTRESPU=gres/gpu=2",
@@ -361,9 +375,12 @@ fn audit_finds_earlier_slips_and_its_fixes_repair_them(release: &str) {
             "wrapped-negative"
         ]
     );
-    for slip in slips {
-        site.shell(&format!("{} --yes", slip["fix"].as_str().unwrap()))
-            .exits(0);
+    for fix in slips.iter().filter_map(|slip| slip["fix"].as_str()) {
+        site.shell(&format!("{fix} --yes")).exits(0);
     }
-    site.holds(&[]);
+    // The other two hold jobs back, and may be meant to.
+    site.holds(&[
+        "alpha/chem/cy MaxTRES gres/gpu = 0",
+        "alpha/chem/cy MaxTRES mem = 1",
+    ]);
 }

@@ -256,27 +256,56 @@ fn a_limit_under_what_runs(release: &str) {
         &format!("pending job {waiting}"),
     );
 
-    silent(
-        &cluster,
-        "kills-running-jobs",
-        &cluster.mine("GrpTRESMins=cpu=100000"),
-    );
-    let killing = cluster.mine("MaxTRESMins=cpu=1");
+    // Each task of an array counts.
+    cluster.submit("-H --array=1-5 --mem=100M");
     fires(
         &cluster,
-        "danger kills-running-jobs",
-        &cluster.mine("GrpTRESMins=cpu=10"),
-        &format!("1 running job ({job})"),
+        "warning below-usage",
+        &cluster.mine("MaxSubmitJobs=6"),
+        "under the 7 in use",
     );
-    cluster.ours(&format!("-y {killing}")).exits(2);
-    cluster.set(&format!("{killing} --allow kills-running-jobs"));
-    eventually("Slurm to kill the job", 240, || {
-        cluster
-            .shell(&format!("scontrol show job {job}"))
-            .stdout
-            .contains("JobState=TIMEOUT")
-            .then_some(())
-    });
+
+    cluster.set("modify qos wide set MaxWall=2-0");
+    let long = cluster.submit("-H -q wide -t 1-0 --mem=100M");
+    const SHORTER: &str = "modify account lab set MaxWall=10";
+    silent(&cluster, "below-usage", SHORTER);
+    fires(&cluster, "warning qos-overrides", SHORTER, "QOS wide sets");
+    cluster.set(SHORTER);
+    cluster.shell(&format!("scontrol release {long}")).exits(0);
+    assert_eq!(cluster.fate(&long), "RUNNING");
+}
+
+on_releases!(shards_get_past_a_gpu_limit: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn shards_get_past_a_gpu_limit(release: &str) {
+    let site = site!(private, release);
+    let edits = "s/Gres=gpu:a100:4/&,shard:8/; s/^GresTypes=.*/&,shard/; s|^AccountingStorageTRES=|&gres/shard,|";
+    let cluster = Cluster::configured(site, edits);
+    const JOB: &str = "--gres=shard:2 --mem=100M";
+    cluster
+        .set(&cluster.mine("GrpTRES=gres/gpu=0"))
+        .says("warning[shared-gpu-escape]");
+    cluster.ours("audit").exits(5).says("asks for gres/shard");
+    assert_eq!(cluster.alone(JOB), "RUNNING");
+    cluster
+        .set(&cluster.mine("GrpTRES=gres/gpu=1,gres/shard=1"))
+        .lacks("shared-gpu-escape");
+    assert_eq!(cluster.alone(JOB), "AssocGrpGRES");
+    silent(
+        &cluster,
+        "shared-gpu-escape",
+        "modify user ada set GrpTRES=gres/gpu:v100=1",
+    );
+
+    let misspelt = format!(
+        "add user {} account=lab cluster=alpha partition=shrot MaxJobs=0",
+        cluster.me
+    );
+    cluster
+        .set(&misspelt)
+        .says("warning[unknown-partition]")
+        .says("did you mean partition=short?");
+    cluster.ours("audit").exits(5).says("no partition 'shrot'");
+    assert_eq!(cluster.alone("-p short --mem=100M"), "RUNNING");
 }
 
 on_releases!(what_is_not_enforced_holds_no_job: slurm_22_05 "22.05", slurm_26_05 "26.05");

@@ -2,7 +2,7 @@
 
 use crate::support::{Run, Site, delta, run};
 
-fn as_guest(site: &Site, line: &str) -> Run {
+pub fn as_guest(site: &Site, line: &str) -> Run {
     run(
         site.command(line)
             .env("PATH", site.path("guest"))
@@ -11,16 +11,19 @@ fn as_guest(site: &Site, line: &str) -> Run {
     )
 }
 
+pub fn can_be_guest() -> bool {
+    let mut unshare = std::process::Command::new("unshare");
+    let can = run(unshare.args(["--user", "true"]), b"").stderr.is_empty();
+    if !can {
+        Site::skip("user namespaces, to act as another user");
+    }
+    can
+}
+
 on_releases!(a_guest_a_coordinator_and_private_data: slurm_22_05 "22.05", slurm_26_05 "26.05");
 fn a_guest_a_coordinator_and_private_data(release: &str) {
-    if !run(
-        std::process::Command::new("unshare").args(["--user", "true"]),
-        b"",
-    )
-    .stderr
-    .is_empty()
-    {
-        return Site::skip("user namespaces, to act as another user");
+    if !can_be_guest() {
+        return;
     }
     let site = site!(private, release);
     site.control("guest");
@@ -51,6 +54,11 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     );
     as_guest(&site, "-y modify user cy account=physics set MaxJobs=1").exits(0);
     assert_eq!(site.state()["alpha/physics/cy MaxJobs"], "1");
+    let lowered = as_guest(&site, "-y modify user cy account=physics set MaxTRES=cpu=9").exits(0);
+    let is_warned = lowered.stderr.contains("warning[not-reversible]");
+    let is_undone = as_guest(&site, "-y undo").status == 0;
+    assert_eq!([is_warned, !is_undone], [release == "26.05"; 2]);
+    site.raw("modify user cy account=physics set MaxTRES=cpu=-1 MaxJobs=2");
 
     site.reconfigure("slurmdbd", "$a PrivateData=accounts,users,usage");
     as_guest(&site, "-y modify user ada set MaxJobs=1")

@@ -104,7 +104,7 @@ pub(super) fn notes_on(bound: &Bound) -> Vec<String> {
 
 /// Without billing, where that only repeats the CPUs.
 pub(super) fn amounts(amounts: &Amounts) -> String {
-    let telling = (amounts.iter())
+    let telling = (amounts.iter().filter(|(_, count)| **count > 0))
         .filter(|(tres, count)| tres.as_str() != "billing" || amounts.get("cpu") != Some(count));
     let words = telling.map(|(tres, count)| match tres.as_str() {
         "mem" => format!("mem={}", whole_units(*count)),

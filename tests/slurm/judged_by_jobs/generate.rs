@@ -10,9 +10,15 @@ pub fn configuration(random: &mut Random) -> String {
             30,
             "s/ CPUs=64 / CPUs=64 Sockets=2 CoresPerSocket=16 ThreadsPerCore=2 /",
         ),
-        (30, "$a PriorityFlags=MAX_TRES"),
         (20, "s/Gres=gpu:v100:/Gres=gpu:/; s/ Type=v100//"),
-        (20, "s,priority/multifactor,priority/basic,"),
+        // Not both: with the second, slurmctld does not show the first.
+        (
+            50,
+            random.pick(&[
+                "$a PriorityFlags=MAX_TRES",
+                "s,priority/multifactor,priority/basic,",
+            ]),
+        ),
     ];
     let chosen = edits
         .into_iter()

@@ -22,6 +22,8 @@ enum Fate {
     Runs,
     Waits(String),
     Rejected(String),
+    /// Slurm takes it, and ends it at once or gives it no time.
+    Dies,
 }
 
 struct Trial<'a> {
@@ -163,6 +165,7 @@ impl<'a> Trial<'a> {
         };
         if first.1 == Fate::Runs
             && let (job, Fate::Waits(reason)) = self.try_job(&options, "true")
+            && !is_of_nodes(&reason)
             && let Some(answer) = self.explained(&job, &options, &reason)
         {
             self.follow_the_request(&options, &gpus, &answer);
@@ -235,7 +238,7 @@ impl<'a> Trial<'a> {
     fn expect_free(&mut self, what: &str, options: &str, fate: &Fate, answer: &Value) {
         match fate {
             Fate::Runs => self.count(what),
-            Fate::Waits(reason) if reason == "Resources" || reason == "Priority" => {}
+            Fate::Waits(reason) if is_of_nodes(reason) => {}
             _ => self
                 .mismatches
                 .push(format!("not {what}: {options}: {fate:?}; {answer}")),
@@ -254,11 +257,16 @@ impl<'a> Trial<'a> {
 
     fn must_not_start(&mut self, options: &str, view: &Value) {
         match self.try_job(options, "true") {
+            // 26.05 does so where the GPUs have no type, and the job may have only one node.
+            (job, Fate::Runs) if self.got_fewer_gpus(&job) => {
+                self.count("got fewer GPUs than it asked for")
+            }
             (_, Fate::Runs) => {
                 let said = &view["partitions"][0]["gpus"][0];
                 self.mismatches
                     .push(format!("{options} should not run; {said}"));
             }
+            (_, Fate::Dies) => self.count("was ended at once"),
             (job, Fate::Waits(reason)) => drop(self.explained(&job, options, &reason)),
             (_, Fate::Rejected(said)) => {
                 let reason = said
@@ -281,13 +289,22 @@ impl<'a> Trial<'a> {
     fn explained(&mut self, job: &str, options: &str, reason: &str) -> Option<Value> {
         let answer = self.answer(job)?;
         let holds = answer["holds"].as_array().unwrap();
+        let is_spread = options.contains("--nodes=1") && answer["tres"]["node"] != 1;
         let (what, agrees) = match reason {
+            // From the queue it looks like a job that names no nodes.
+            _ if is_spread => {
+                self.count("did not fit on the one node that it named");
+                return None;
+            }
             _ if reasons::is_of_a_limit(reason) => (
                 "waited for the limit named",
                 holds.first().is_some_and(|it| reasons::names(reason, it)),
             ),
-            "Resources" | "Priority" => ("waited for nodes", answer["outlook"] != "never"),
-            _ => ("waited for the partition", answer["outlook"] == "never"),
+            // On idle nodes, Slurm says Resources of a job that may not have as many as it needs.
+            _ => (
+                "waited for the partition or a limit on nodes",
+                answer["outlook"] == "never",
+            ),
         };
         if !agrees {
             self.mismatches
@@ -329,15 +346,35 @@ impl<'a> Trial<'a> {
         eventually(&format!("Slurm to look at job {job}"), 90, || {
             let line = self
                 .cluster
-                .shell(&format!("squeue -h -t all -j {job} -o '%T %r'"))
+                .shell(&format!("squeue -h -t all -j {job} -o '%T %l %r'"))
                 .stdout;
-            match line.trim().split_once(' ')? {
-                ("PENDING", "None") => None,
-                ("PENDING", "Resources" | "Priority") if started.elapsed().as_secs() < 4 => None,
-                ("PENDING", reason) => Some(Fate::Waits(reason.to_owned())),
-                _ => Some(Fate::Runs),
+            match Vec::from_iter(line.trim().splitn(3, ' '))[..] {
+                ["PENDING", _, "None"] => None,
+                ["PENDING", _, reason]
+                    if is_of_nodes(reason) && started.elapsed().as_secs() < 4 =>
+                {
+                    None
+                }
+                ["PENDING", _, reason] => Some(Fate::Waits(reason.to_owned())),
+                [_, "0:00", _] => Some(Fate::Dies),
+                ["RUNNING" | "COMPLETING" | "COMPLETED", ..] => Some(Fate::Runs),
+                [state, ..] => panic!("job {job} is {state}: {line}"),
+                [] => None,
             }
         })
+    }
+
+    fn got_fewer_gpus(&self, job: &str) -> bool {
+        let shown = self
+            .cluster
+            .shell(&format!("scontrol show job {job}"))
+            .stdout;
+        let [asked, got] = ["ReqTRES=", "AllocTRES="].map(|key| {
+            let list = shown.split_once(key)?.1.lines().next()?;
+            list.split(',')
+                .find_map(|it| it.strip_prefix("gres/gpu=")?.parse::<u64>().ok())
+        });
+        got.is_some() && got < asked
     }
 
     fn cancel(&self, job: &str) {
@@ -351,6 +388,10 @@ impl<'a> Trial<'a> {
     fn count(&mut self, what: &str) {
         *self.counts.entry(what.to_owned()).or_default() += 1;
     }
+}
+
+fn is_of_nodes(reason: &str) -> bool {
+    matches!(reason, "Resources" | "Priority")
 }
 
 fn asking(gpus: &Value, count: u64) -> String {
