@@ -304,9 +304,9 @@ impl<'a> Case<'a, '_> {
         let Bound { holder, key, .. } = hold.bound;
         let least_limit = least_limit(&hold).filter(|_| !hold.is_endless);
         // An own value replaces an inherited one, but a job would still be ended at MaxTRESMins.
-        let is_personal = !holder.is_qos()
-            && (holder == self.assoc || !key.attribute.is_group())
-            && !(key.attribute == MaxTRESMins && self.would_be_killed(policy, &hold));
+        let is_shared = holder.is_qos() || (key.attribute.is_group() && holder != self.assoc);
+        let is_killed = key.attribute == MaxTRESMins && self.would_be_killed(policy, &hold);
+        let is_personal = !is_shared && !is_killed;
         Holding {
             is_slurms_reason: self.is_named(&hold.bound),
             cause: hardware.cause(self.request, key.item()),

@@ -24,6 +24,7 @@ pub struct Request {
 
 /// In megabytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::enum_variant_names, reason = "Slurm's words")]
 pub enum Memory {
     /// 0 is all that the node has.
     PerNode(u64),

@@ -51,7 +51,9 @@ fn with_own_commands(
     };
     let commands_for = |meaning: Meaning| {
         let left_out = typed.iter().filter(|word| {
-            let key = word.split_once('=').map(|(key, _)| key);
+            // `n=2` was meant as nodes, and is in the TRES list now.
+            let key = (word.split_once('=').map(|(key, _)| key))
+                .filter(|key| !key.eq_ignore_ascii_case("n"));
             let keyword =
                 key.and_then(|key| keywords::key(command.selector.entity, Clause::Set, key));
             keyword.is_some_and(|it| it.meaning == meaning)
@@ -153,6 +155,10 @@ mod tests {
         assert_eq!(
             fixes("modify user ada set NewName=di MaxJobs=1"),
             ["modify user ada set MaxJobs=1 && modify user name=ada set NewName=di"]
+        );
+        assert_eq!(
+            fixes("modify user ada set MaxTRES=cpu=4 n=2"),
+            ["modify user ada set MaxTRES=cpu=4,node=2"]
         );
         assert!(fixes("modify user ada set RawUsage=0 MaxJobs=1").is_empty());
     }

@@ -110,7 +110,12 @@ fn judge_suggestion(site: &Site, case: &Case, fixes: &[String]) -> Result<(), St
         return Err(format!("more than one suggestion: {fixes:?}"));
     };
     let mut status = 0;
-    let stored = take(site, || status = site.ours(&format!("--yes {fix}")).status);
+    let stored = take(site, || {
+        let lines = fix.split(" && safe-sacctmgr ");
+        status = lines
+            .map(|line| site.ours(&format!("--yes {line}")).status)
+            .sum();
+    });
     let is_right = match meant(case) {
         Some(line) => STORED[line] == stored,
         None => !stored.is_empty(),

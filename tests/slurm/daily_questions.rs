@@ -101,11 +101,11 @@ fn who_has_the_gpus_and_why_a_job_waits(release: &str) {
             let (line, shown) = story.split("```").next().unwrap().split_once('\n').unwrap();
             let printed = cluster.screen(line).stdout;
             // The page calls the caller ada.
-            let words = |text: &str| {
-                let text = text.replace(&cluster.me, "ada");
-                Vec::from_iter(text.split_whitespace()).join(" ")
-            };
-            assert_eq!(words(&printed), words(shown), "{printed}");
+            let shown = shown.replace("ada", &cluster.me);
+            assert!(
+                printed.split_whitespace().eq(shown.split_whitespace()),
+                "{printed}"
+            );
         }
     }
 

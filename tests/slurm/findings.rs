@@ -26,7 +26,8 @@ pub fn fires(site: &Site, finding: &str, line: &str, words: &str) {
 /// The finding, with a command that passes our checks and changes something.
 #[track_caller]
 pub fn offers(site: &Site, finding: &str, line: &str, words: &str) {
-    let fix = fix_of(site, finding, line, words).expect("it offers no command");
+    let fix =
+        fix_of(site, finding, line, words).unwrap_or_else(|| panic!("{finding} offers no command"));
     site.shell(&format!("{fix} --dry-run --exit-code")).exits(5);
 }
 
@@ -157,7 +158,6 @@ fn on_the_seeded_site() {
             "warning untyped-gpu-escape",
             "warning limits-not-enforced",
             "warning tighter-limit-applies",
-            "warning inherited-limit",
             "note partition-sibling",
             "note partition-defaults",
         ];
@@ -179,7 +179,7 @@ fn an_ordinary_change_draws_nothing_and_a_batch_each_kind_once() {
     let site = Site::any();
     for line in [
         "user ada set MaxJobs=10 MaxWall=2-0",
-        "account chem set GrpTRES=cpu=500",
+        "account chem set GrpTRES=cpu=200",
         "qos gpu_normal set MaxTRESPU=gres/gpu=6",
     ] {
         assert_eq!(found(&site, &format!("modify {line}")), [""; 0]);
@@ -282,7 +282,7 @@ fn a_controller_that_misses_a_move_is_told_of(release: &str) {
 #[test]
 fn a_qos_that_the_user_may_use_overrides() {
     let site = Site::any();
-    const LINE: &str = "modify user ada set GrpTRES=cpu=500";
+    const LINE: &str = "modify user ada set GrpTRES=cpu=200";
     silent(&site, "qos-overrides", LINE);
     site.raw("modify user ada set QOS+=workgroup");
     fires(

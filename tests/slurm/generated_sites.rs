@@ -8,7 +8,7 @@ use proptest::strategy::ValueTree;
 use proptest::string::string_regex;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::{Site, State, delta, run};
+use crate::support::{Site, State, delta, number_in, run};
 
 /// Patterns of lines for plain sacctmgr, which refuses many of them. None touches the cluster beta.
 const ADDS: &[&str] = &[
@@ -158,11 +158,9 @@ fn unedited_files_change_nothing(site: &Site) {
 on_releases!(an_export_mends_its_site_and_builds_another);
 fn an_export_mends_its_site_and_builds_another(release: &str) {
     let site = &site!(private, release);
-    let number =
-        |name: &str, default: u64| std::env::var(name).map_or(default, |it| it.parse().unwrap());
-    let cases = number("SITE_CASES", if release < "23" { 1 } else { 3 });
+    let cases = number_in("SITE_CASES", if release < "23" { 1 } else { 3 });
     let mut random = Generator(TestRunner::new(Config {
-        rng_seed: RngSeed::Fixed(number("SITE_SEED", 1)),
+        rng_seed: RngSeed::Fixed(number_in("SITE_SEED", 1)),
         ..Config::default()
     }));
     let mut undone = 0;

@@ -1,6 +1,7 @@
 //! Colour, width, and how much of a long list is shown.
 
 use anstyle::{AnsiColor, Style};
+use textwrap::core::display_width;
 
 use crate::text::plain;
 
@@ -57,7 +58,16 @@ impl Look {
             .subsequent_indent(&hanging)
             .break_words(false)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::fill(&plain(text), options) + "\n"
+        let text = plain(text);
+        let word = text.split(' ').next().unwrap_or_default();
+        let is_tight = display_width(first) + display_width(word) > self.width.into();
+        // textwrap keeps a word on the first line, however long that gets.
+        let start = if is_tight && !first.trim().is_empty() {
+            "\n"
+        } else {
+            ""
+        };
+        textwrap::fill(&format!("{start}{text}"), options) + "\n"
     }
 
     pub(super) fn heading(self, text: &str) -> String {
