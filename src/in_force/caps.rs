@@ -3,7 +3,7 @@
 use super::jobs::usable_qos;
 use super::precedence::{bounded_by, replaced_in_qos_by};
 use super::relative::{is_relative, percent_of, whole};
-use crate::model::{Attribute, Held, InForce, Live, Snapshot, Tres, binding};
+use crate::model::{Attribute, Held, InForce, Live, Snapshot, Tres, binding, job_qos};
 
 #[derive(Clone, Copy)]
 pub struct Caps<'a> {
@@ -54,7 +54,7 @@ impl<'a> Caps<'a> {
         let &(first, _) = lineage.first()?;
         let (qos, assocs) = match first.is_qos() {
             true => (Some(lineage[0]), &lineage[1..]),
-            false => (self.state.qos(&self.state.job_qos(first)), lineage),
+            false => (self.state.qos(&job_qos(lineage)), lineage),
         };
         let attributes = [&[attribute], bounded_by(attribute)].concat();
         let caps = attributes.into_iter().flat_map(|attribute| {

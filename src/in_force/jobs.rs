@@ -56,26 +56,20 @@ pub fn reachable_partitions<'a>(
     controller: &'a Controller,
     id: &RecordId,
 ) -> Vec<&'a Partition> {
-    let partitions = controller
-        .partitions
-        .iter()
-        .filter(|partition| match id.assoc() {
-            Some(assoc) => {
-                serves(state, assoc, partition) && admits(state, controller, partition, id)
-            }
-            None => partition.admits_qos(id.name()) || partition.qos.as_ref() == Some(id.name()),
-        });
-    partitions.collect()
-}
-
-/// A job uses the association of its partition, or else the plain one.
-fn serves(state: &Snapshot, assoc: &AssocId, partition: &Partition) -> bool {
-    if !assoc.partition.is_empty() {
-        return partition.is_named(&assoc.partition);
-    }
-    !state
-        .of_user(&assoc.user)
-        .any(|other| other.is_sibling_of(assoc) && partition.is_named(&other.partition))
+    let Some(assoc) = id.assoc() else {
+        let partitions = controller.partitions.iter();
+        return Vec::from_iter(
+            partitions.filter(|it| it.admits_qos(id.name()) || it.qos.as_ref() == Some(id.name())),
+        );
+    };
+    // A job uses the association of its partition, or else the plain one.
+    let siblings = Vec::from_iter(state.partition_siblings(assoc));
+    let serves = |partition: &Partition| match assoc.partition.is_empty() {
+        true => !siblings.iter().any(|it| partition.is_named(&it.partition)),
+        false => partition.is_named(&assoc.partition),
+    };
+    let partitions = controller.partitions.iter();
+    Vec::from_iter(partitions.filter(|it| serves(it) && admits(state, controller, it, id)))
 }
 
 fn admits(state: &Snapshot, controller: &Controller, partition: &Partition, id: &RecordId) -> bool {

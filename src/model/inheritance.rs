@@ -139,21 +139,25 @@ impl Snapshot {
 
     /// The QOS that an association's jobs may use.
     pub fn allowed_qos(&self, id: &RecordId) -> Names {
-        let lineage: Vec<Held> = self.lineage(id).collect();
-        lineage
-            .iter()
-            .rev()
-            .fold(Names::new(), |inherited, (_, record)| {
-                qos_list::allowed(record.members(Attribute::QOS), inherited)
-            })
+        allowed_on(&Vec::from_iter(self.lineage(id)))
     }
 
-    /// The QOS of a job that names none.
     pub fn job_qos(&self, id: &RecordId) -> Name {
-        let default = self.in_force(id, &Attribute::DefaultQOS.into());
-        if let Some(name) = default.and_then(|default| default.value.name()) {
-            return name.clone();
-        }
-        only(self.allowed_qos(id)).unwrap_or_else(|| Name::new("normal"))
+        job_qos(&Vec::from_iter(self.lineage(id)))
     }
+}
+
+fn allowed_on(lineage: &[Held]) -> Names {
+    (lineage.iter().rev()).fold(Names::new(), |inherited, (_, record)| {
+        qos_list::allowed(record.members(Attribute::QOS), inherited)
+    })
+}
+
+/// The QOS of a job that names none.
+pub fn job_qos(lineage: &[Held]) -> Name {
+    let default = binding(lineage.iter().copied(), Attribute::DefaultQOS, "").next();
+    if let Some(name) = default.and_then(|default| default.value.name()) {
+        return name.clone();
+    }
+    only(allowed_on(lineage)).unwrap_or_else(|| Name::new("normal"))
 }

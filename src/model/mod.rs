@@ -25,7 +25,7 @@ mod value;
 pub use attribute::{Attribute, Sum};
 pub use controller::{Controller, Live};
 pub use id::{AssocId, Kind, RecordId};
-pub use inheritance::{Held, InForce, MAX_DEPTH, binding};
+pub use inheritance::{Held, InForce, MAX_DEPTH, binding, job_qos};
 pub use key::{Key, Limits, Settings, setting_words};
 pub use lineage::{FIRST_WITH_LINEAGE, Likes};
 pub use load::{Job, Load, Usage, UsageKey};

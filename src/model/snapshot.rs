@@ -126,6 +126,15 @@ impl Snapshot {
         self.by_user.get(user).into_iter().flatten()
     }
 
+    /// The user's associations in the same account that have a partition.
+    pub fn partition_siblings<'a>(&'a self, assoc: &AssocId) -> impl Iterator<Item = &'a AssocId> {
+        let plain = assoc.with_partition(&Name::default());
+        let later = (self.by_user.get(&assoc.user)).map(|all| all.range(&plain..));
+        (later.into_iter().flatten())
+            .take_while(move |other| other.is_sibling_of(&plain))
+            .filter(|other| !other.partition.is_empty())
+    }
+
     /// Whether it is in its user's default account on its cluster.
     pub fn is_default(&self, assoc: &AssocId) -> bool {
         self.get(&assoc.owner())

@@ -12,12 +12,7 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     if !plain.is_user() || !plain.partition.is_empty() || amount > MAX_TRES {
         return None;
     }
-    let siblings = site
-        .state
-        .assocs_from(plain.clone())
-        .skip(1)
-        .take_while(|other| other.is_sibling_of(plain));
-    let sibling = siblings
+    let sibling = (site.state.partition_siblings(plain))
         .map(|sibling| RecordId::from(sibling.clone()))
         .find(|sibling| {
             !is_deliberate(site, sibling, key)

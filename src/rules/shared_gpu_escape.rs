@@ -10,7 +10,11 @@ use crate::model::{MAX_TRES, Shape, Tres};
 pub fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     let gpus = subject.key.tres().filter(|tres| tres.is_gpu())?;
     let controller = site.controller_for(subject.id)?;
-    if !subject.is_ceiling() || subject.key.shape() != Shape::TresList || subject.amount > MAX_TRES
+    let mut nodes = controller.partitions.iter().flat_map(|it| &it.nodes);
+    if !subject.is_ceiling()
+        || subject.key.shape() != Shape::TresList
+        || subject.amount > MAX_TRES
+        || nodes.all(|node| node.shared.is_empty())
     {
         return None;
     }

@@ -5,7 +5,7 @@ use crate::finding::{Code, Finding, Fix};
 use crate::in_force::caps::{Cap, replacement};
 use crate::in_force::{Force, JobSetting};
 use crate::model::Attribute::{MaxTRES, MaxTRESMins, MaxTRESPerNode, MinTRES};
-use crate::model::{InForce, MAX_TRES, Shape, Tres};
+use crate::model::{InForce, MAX_TRES, Shape, Tres, job_qos};
 
 pub fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     if subject.amount > MAX_TRES {
@@ -30,7 +30,7 @@ fn lower_cap<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     caps.extend(site.lowest_cap(subject, key.item()));
     // A QOS that caps one job above its per-user total is a matter of taste, and one that
     // replaces this very limit is for `qos-overrides` to tell.
-    let qos = site.state.qos(&site.state.job_qos(id));
+    let qos = site.state.qos(&job_qos(subject.lineage));
     caps.retain(|cap| match id.is_qos() {
         _ if cap.amount >= amount => false,
         true => cap.limit.key.attribute == key.attribute,
@@ -64,7 +64,7 @@ fn under_floor<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     let (floor, ceiling) = if subject.is_ceiling() {
         let qos = match id.is_qos() {
             true => subject.lineage[0],
-            false => site.state.qos(&site.state.job_qos(id))?,
+            false => site.state.qos(&job_qos(subject.lineage))?,
         };
         // An audit says it once, of the floor.
         let is_replaced = !id.is_qos() && replacement(Some(qos), subject.limit).is_some();
@@ -96,7 +96,7 @@ fn killed_above(site: &Site, subject: &Subject) -> Option<Finding> {
         state: site.state,
         live: site.live,
         id: subject.id,
-        qos: site.state.job_qos(subject.id),
+        qos: job_qos(subject.lineage),
     };
     let killer = (setting.bounds(None).into_iter())
         .filter(|bound| bound.force == Force::OnlyKills && bound.key == subject.key)
