@@ -75,6 +75,7 @@ codes! {
     LoadClean, "load-clean", Danger, "load clean would delete a record";
     KillsRunningJobs, "kills-running-jobs", Danger, "A minutes limit under what running jobs use";
     BreaksController, "breaks-controller", Danger, "A partition names the QOS, and slurmctld would not start again";
+    ManyRecords, "many-records", Danger, "More records would change than max_records allows";
     UnappliedEdit, "unapplied-edit", Danger, "A table has an edit that cannot be applied, such as of an id";
     ZeroLimit, "zero-limit", Warning, "A limit becomes 0";
     TinyMemory, "tiny-memory", Warning, "A memory limit of a few megabytes";
@@ -97,11 +98,13 @@ codes! {
     StaleLineage, "stale-lineage", Warning, "A move leaves the old lineage on deep associations";
     RoundedValue, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
     IgnoredColumn, "ignored-column", Warning, "A table column is unknown, and is not applied";
-    NotReverted, "not-reverted", Warning, "undo leaves a part of the change in place";
+    NotReverted, "not-reverted", Warning, "undo or expire leaves a part of the change in place";
+    OverdueChange, "overdue-change", Warning, "A temporary change is past its end, or nothing runs expire";
     SacctmgrSaid, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
     PartitionSibling, "partition-sibling", Note, "The user's partition association is not matched";
     PartitionDefaults, "partition-defaults", Note, "Partition settings make a cpu or mem limit bind first";
     Respelled, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
+    TemporaryValue, "temporary-value", Note, "A change without an end meets a value that has one";
     KeyStays, "key-stays", Note, "A key taken out of a cell keeps its value";
     BeyondFile, "beyond-file", Note, "The site has values or records that a dump or an export lacks";
     Skipped, "skipped", Note, "A line or a part of it has nothing to do";

@@ -16,6 +16,7 @@ mod cli;
 mod commands;
 mod complete;
 mod finding;
+mod history;
 mod in_force;
 mod input;
 mod journal;
@@ -26,6 +27,7 @@ mod plan;
 mod render;
 mod rules;
 mod slurm;
+mod temporary;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -2,6 +2,7 @@
 
 use crate::finding::Finding;
 use crate::plan::{Difference, Plan, Readback};
+use crate::temporary::Bearing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -80,6 +81,25 @@ impl Outcome {
         Self::Partial
     }
 
+    /// Of the changes of one run. Statuses 1 to 3 say that nothing changed, so they need all to agree on that.
+    pub fn of_several(outcomes: &[Self]) -> Self {
+        let has_stored = outcomes.contains(&Self::Stored);
+        let order = [
+            Self::Unknown,
+            Self::Differs,
+            Self::Partial,
+            Self::Failed,
+            Self::Refused,
+            Self::NotConfirmed,
+            Self::Stored,
+            Self::Pending,
+        ];
+        match order.into_iter().find(|it| outcomes.contains(it)) {
+            Some(Self::Failed | Self::Refused | Self::NotConfirmed) if has_stored => Self::Partial,
+            worst => worst.unwrap_or(Self::Unchanged),
+        }
+    }
+
     /// As JSON and the journal give it.
     pub fn name(self) -> &'static str {
         match self {
@@ -105,6 +125,14 @@ impl Outcome {
             Self::Refused => 2,
             Self::NotConfirmed => 3,
             Self::Partial | Self::Differs | Self::Unknown => 4,
+        }
+    }
+
+    /// Lost output gives status 1, which after a write would say that nothing changed.
+    pub fn status_with(self, exit_code: bool, has_lost_output: bool) -> u8 {
+        match self {
+            Self::Stored if has_lost_output => Self::Unknown.status(false),
+            _ => self.status(exit_code),
         }
     }
 
@@ -170,6 +198,19 @@ impl From<anyhow::Error> for Stop {
 pub struct Proposal {
     pub plan: Plan,
     pub findings: Vec<Finding>,
+    pub bearing: Bearing,
+}
+
+impl Proposal {
+    /// For Slurm, or only for the journal.
+    pub fn has_work(&self) -> bool {
+        !self.plan.calls.is_empty() || self.bearing.needs_entry()
+    }
+
+    /// An entry has come to its end, and later ones have taken over all its values.
+    pub fn only_closes(&self) -> bool {
+        self.bearing.is_expiry() && self.plan.calls.is_empty()
+    }
 }
 
 /// What has not been shown yet.

@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 pub const PROGRAM: &str = "safe-sacctmgr";
 
 /// Control characters, and those that reorder or hide text.
@@ -85,6 +88,12 @@ pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
 /// A call of this program, to paste.
 pub fn our_command<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     format!("{PROGRAM} {}", shell_line(words))
+}
+
+/// In the local time zone, and fit to be typed back.
+pub fn moment(time: Timestamp) -> String {
+    let local = time.to_zoned_datetime(TimeZone::system());
+    local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 /// `1 limit`, `2 limits`.

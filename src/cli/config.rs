@@ -1,12 +1,15 @@
 //! The site config, and what the environment says about folders and the caller.
 
 use std::env;
+use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::flags;
@@ -27,6 +30,7 @@ struct File {
     accept: Vec<Acceptance>,
     timeout: Option<f64>,
     controller_timeout: Option<f64>,
+    max_records: Option<NonZeroUsize>,
 }
 
 pub struct Config {
@@ -36,13 +40,12 @@ pub struct Config {
     pub accept: Vec<Acceptance>,
     pub timeout: Duration,
     pub controller_timeout: Duration,
+    pub max_records: Option<NonZeroUsize>,
 }
 
 impl Config {
     pub fn load() -> Result<Self> {
-        // The config names a program to run, so under sudo the caller may not choose it.
-        let chosen = env::var_os("SAFE_SACCTMGR_CONFIG")
-            .filter(|path| !path.is_empty() && env::var_os("SUDO_UID").is_none());
+        let chosen = unless_under_sudo("SAFE_SACCTMGR_CONFIG");
         let path = chosen.clone().map_or(SITE_CONFIG.into(), PathBuf::from);
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => {
@@ -74,6 +77,7 @@ impl Config {
         }
         Ok(Self {
             accept: file.accept,
+            max_records: file.max_records,
             sacctmgr: file.sacctmgr,
             journal: file.journal,
             allow: file
@@ -92,6 +96,20 @@ impl Config {
             .or_else(|| own_folder("XDG_STATE_HOME", ".local/state"))
             .context("the journal has no folder: set HOME or XDG_STATE_HOME")
     }
+}
+
+/// There the caller may not choose the config, which names a program to run, nor what is due.
+fn unless_under_sudo(variable: &str) -> Option<OsString> {
+    env::var_os(variable).filter(|value| !value.is_empty() && env::var_os("SUDO_UID").is_none())
+}
+
+/// The time by which temporary changes begin and end.
+pub fn now() -> Result<Timestamp> {
+    let Some(set) = unless_under_sudo("SAFE_SACCTMGR_NOW") else {
+        return Ok(Timestamp::now());
+    };
+    (set.to_string_lossy().parse())
+        .context("SAFE_SACCTMGR_NOW is not a time such as 2027-01-15T17:00:00Z")
 }
 
 fn check_acceptance(entry: &Acceptance) -> Result<()> {
@@ -162,6 +180,7 @@ mod tests {
             ("allow = ['no-match']", "is an error"),
             ("sacctmgr = 'bin/sacctmgr'", "absolute"),
             ("timeout = 0", "seconds"),
+            ("max_records = 0", "nonzero"),
             (
                 "[[accept]]\ncode = 'zero-limit'\nuser = 'a'",
                 "missing field `reason`",

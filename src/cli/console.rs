@@ -57,13 +57,18 @@ impl Console {
         if let Some(echo) = &report.conclusion.echo {
             return self.echo(echo, report, with_outcome);
         }
+        self.tell(report, with_outcome);
+        self.print_json(|| render::json::change(report));
+    }
+
+    /// In our own words, and without the JSON.
+    pub fn tell(&self, report: &Report, with_outcome: bool) {
         self.report(&report.conclusion.findings);
         if with_outcome && report.conclusion.outcome.is_success() {
             self.print(&render::outcome(report, self.out));
         } else if with_outcome {
             self.say(&render::outcome(report, self.err));
         }
-        self.print_json(|| render::json::change(report));
     }
 
     /// A pipe gets sacctmgr's text and no more.

@@ -58,6 +58,9 @@ pub struct Flags {
     /// Why; kept in the journal
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
+    /// The change ends then: a date, a date and time, or a span such as 14d
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<String>,
     /// Deadline for each call of sacctmgr (default 60)
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
@@ -84,6 +87,7 @@ impl Flags {
         for (flag, value) in [
             ("--allow", Some(allowed).filter(|codes| !codes.is_empty())),
             ("--reason", self.reason.clone()),
+            ("--until", self.until.clone()),
             (
                 "--timeout",
                 self.timeout.map(|it| it.as_secs_f64().to_string()),

@@ -6,7 +6,7 @@ use crate::text::PROGRAM;
 pub const SUMMARY: &str = "check, show and verify changes to Slurm accounts and limits";
 
 /// Our verbs: name, arguments, what it does.
-pub const COMMANDS: [(&str, &str, &str); 9] = [
+pub const COMMANDS: [(&str, &str, &str); 10] = [
     (
         "apply",
         "FILE",
@@ -22,12 +22,17 @@ pub const COMMANDS: [(&str, &str, &str); 9] = [
         "[cluster=C] [account=A]",
         "Print own values as a dump, exact and sorted",
     ),
-    ("history", "[ID]", "List the journal, or show one entry"),
+    (
+        "history",
+        "[ID | FILTERS]",
+        "List the journal or one entry; or who changed what, by user=, account=, qos=, cluster=, actor=, start= or temporary",
+    ),
     (
         "undo",
         "[ID]",
         "Put back what a change replaced (default: the latest)",
     ),
+    ("expire", "", "Revert the changes whose --until has passed"),
     (
         "limits",
         "[CONDITIONS | job=ID]",
@@ -99,13 +104,13 @@ pub const STATUSES: [(&str, &str); 7] = [
 pub const FILES: [(&str, &str); 3] = [
     (
         "/etc/safe-sacctmgr.toml",
-        "Optional: sacctmgr, journal, allow, accept, timeout, controller_timeout",
+        "Optional: sacctmgr, journal, allow, accept, max_records, timeout, controller_timeout",
     ),
     ("~/.local/state/safe-sacctmgr", "The journal"),
     ("~/.cache/safe-sacctmgr", "Names for completion"),
 ];
 
-pub const ENVIRONMENT: [(&str, &str); 7] = [
+pub const ENVIRONMENT: [(&str, &str); 8] = [
     (
         "PATH",
         "Where sacctmgr, scontrol, sinfo, squeue and sacct are found",
@@ -118,6 +123,10 @@ pub const ENVIRONMENT: [(&str, &str); 7] = [
         "Another site config. Ignored under sudo",
     ),
     (
+        "SAFE_SACCTMGR_NOW",
+        "The time that --until and expire go by. Ignored under sudo",
+    ),
+    (
         "NO_COLOR, COLUMNS",
         "No colour; the width of tables in a pipe",
     ),
@@ -125,7 +134,7 @@ pub const ENVIRONMENT: [(&str, &str); 7] = [
 ];
 
 /// A test runs these, in order, in the sandbox.
-pub const EXAMPLES: [&str; 11] = [
+pub const EXAMPLES: [&str; 14] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
     "-y --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
@@ -133,6 +142,9 @@ pub const EXAMPLES: [&str; 11] = [
     "delete user ada",
     "undo",
     "history",
+    "--until 14d modify account science set GrpTRES=gres/gpu=24",
+    "history account=science start=7d",
+    "expire",
     "limits user=cy account=physics",
     "gpus account=science",
     "export account=physics",

@@ -3,8 +3,11 @@
 use std::cell::Cell;
 use std::env;
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::config::{self, Config};
 use super::console::Console;
@@ -12,9 +15,13 @@ use super::flags::{Flags, flag_table};
 use super::routing::CommandLine;
 use crate::finding::{Code, Finding};
 use crate::input::options::Options;
+use crate::input::when;
 use crate::journal::{Author, Journal};
+use crate::model::Snapshot;
+use crate::outcome::Stop;
 use crate::rules::accepted::Acceptance;
 use crate::slurm::Slurm;
+use crate::temporary::{Ends, Ledger, Slot};
 
 pub struct Invocation<'a> {
     pub flags: Flags,
@@ -23,6 +30,10 @@ pub struct Invocation<'a> {
     pub console: &'a Console,
     /// The batch came from there, so it cannot give an answer.
     pub stdin_used: Cell<bool>,
+    /// When the run began.
+    pub now: Timestamp,
+    /// When the change is to end. A redo brings its own.
+    pub until: Cell<Option<Timestamp>>,
     config: Config,
     link: Option<OsString>,
     arguments: Vec<String>,
@@ -35,9 +46,14 @@ impl<'a> Invocation<'a> {
         mut config: Config,
         console: &'a Console,
         arguments: Vec<String>,
-    ) -> Self {
+    ) -> Result<Self, Stop> {
         config.timeout = flags.timeout.unwrap_or(config.timeout);
-        Self {
+        let now = config::now()?;
+        let until = (flags.until.as_deref())
+            .map(|text| when::end(text, &now.to_zoned_datetime(TimeZone::system())));
+        Ok(Self {
+            now,
+            until: Cell::new(until.transpose()?),
             flags,
             options: line.options.clone(),
             link: line.link.clone(),
@@ -45,7 +61,7 @@ impl<'a> Invocation<'a> {
             stdin_used: Cell::new(false),
             config,
             arguments,
-        }
+        })
     }
 
     /// Whether we were called as sacctmgr.
@@ -77,6 +93,20 @@ impl<'a> Invocation<'a> {
             self.config.journal_folder()?,
             self.config.timeout * 10,
         ))
+    }
+
+    /// The temporary changes that have not ended.
+    pub fn ledger(&self) -> Result<Ledger> {
+        self.journal()?.read()?.ledger()
+    }
+
+    /// Most users cannot read the admins' journal, and see no marks.
+    pub fn ends(&self, state: &Snapshot, is_shown: impl Fn(&Slot) -> bool) -> Ends {
+        Ends::of(&self.ledger().unwrap_or_default(), state, is_shown)
+    }
+
+    pub fn max_records(&self) -> Option<NonZeroUsize> {
+        self.config.max_records
     }
 
     pub fn allowed(&self) -> Vec<Code> {

@@ -107,6 +107,16 @@ fn page() -> String {
     );
     let of_flags =
         paragraph("They may stand anywhere on the line, and count only when spelled in full.");
+    let of_until = paragraph(
+        "With --until, a change ends by itself: at the end of a date such as 2027-01-15, at a local \
+         time such as 2027-01-15T17:00, or after a span such as 14d, 36h or 90s. Repeat it with \
+         another --until to move its end. undo ends it early, and history temporary lists what is open.",
+    );
+    let of_expire = paragraph(
+        "There is no daemon. Something must run expire --yes with the same journal: the packages \
+         have safe-sacctmgr-expire.timer for systemd, and expire.cron among their docs. It spares \
+         values that have changed since, names them, and exits 4, once. A revert that is refused stays due.",
+    );
     let of_dangers = paragraph("A danger needs its code, typed at the prompt or given to --allow.");
     [
         format!(".TH SAFE\\-SACCTMGR 1 2026-12-25 \"{name} {version}\" \"User Commands\"\n"),
@@ -119,6 +129,7 @@ fn page() -> String {
         ),
         format!(".SH COMMANDS\n{}", list(help::commands())),
         format!(".SH OPTIONS\n{of_flags}{}", list(help::flags())),
+        format!(".SH TEMPORARY CHANGES\n{of_until}.PP\n{of_expire}"),
         format!(".SH VALUES\n{}", list(VALUES)),
         format!(
             ".SH LIMITS\n.SS Users, accounts and clusters\n{}",

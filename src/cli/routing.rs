@@ -40,6 +40,7 @@ pub enum Route<'a> {
     CheckCommand(&'a [String]),
     History(&'a [String]),
     Undo(&'a [String]),
+    Expire,
     Limits(&'a [String]),
     Gpus(&'a [String]),
     Export(&'a [String]),
@@ -111,7 +112,7 @@ impl CommandLine {
             || self
                 .words
                 .first()
-                .is_some_and(|verb| verb == "apply" || verb == "undo")
+                .is_some_and(|verb| ["apply", "undo", "expire"].contains(&verb.as_str()))
     }
 
     pub fn route(&self, flags: &Flags) -> Result<Route<'_>, Box<Finding>> {
@@ -126,6 +127,12 @@ impl CommandLine {
         );
         if !reads_input && !flags.strictness().merges() {
             return Err(needs_dump());
+        }
+        if flags.until.is_some() && !reads_input && !matches!(route, Route::Undo(_)) {
+            return Err(usage(
+                "--until goes with a change",
+                "--until WHEN modify ...",
+            ));
         }
         Ok(route)
     }
@@ -168,6 +175,13 @@ impl CommandLine {
             ("check", _) => Route::CheckCommand(arguments),
             ("history", _) => Route::History(arguments),
             ("undo", _) => Route::Undo(arguments),
+            ("expire", []) => Route::Expire,
+            ("expire", _) => {
+                return Err(usage(
+                    "expire takes no arguments: undo ends one entry early",
+                    "expire",
+                ));
+            }
             ("limits", _) => Route::Limits(arguments),
             ("gpus", _) => Route::Gpus(arguments),
             ("export", _) => Route::Export(arguments),
@@ -179,9 +193,11 @@ impl CommandLine {
         })
     }
 
-    /// Beside what it guards, only the pipeline can show a dry run, or answer in JSON.
+    /// Beside what it guards, only the pipeline can show a dry run, answer in JSON, or refuse an end.
     fn needs_pipeline(&self, flags: &Flags) -> bool {
         match self.kind {
+            CommandKind::Read => false,
+            _ if flags.until.is_some() => true,
             // With --readonly, sacctmgr itself refuses it.
             CommandKind::SetsLimit | CommandKind::Load => {
                 self.link.is_none()
@@ -189,7 +205,6 @@ impl CommandLine {
                     || flags.dry_run
                     || flags.output == Format::Json
             }
-            CommandKind::Read => false,
             CommandKind::Write if command::is_guarded(&self.words) && !self.options.has('r') => {
                 true
             }

@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use crate::cli::Invocation;
-use crate::finding::Severity;
+use crate::finding::{Code, Finding, Severity};
 use crate::model::{Controller, Job, Live, Load, Snapshot};
 use crate::outcome::{ATTENTION, Stop};
 use crate::rules::accepted::take_accepted;
+use crate::rules::overdue_change;
 use crate::slurm::{LoadQuery, Slurm, join};
 use crate::{render, rules};
 
@@ -30,6 +31,17 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
         live.add_load(queue.and_then(|queue| with_usage(&slurm, &state, controller, queue.jobs)));
     }
     let mut findings = rules::about_site(&state, &live);
+    match invocation.ledger() {
+        Ok(ledger) => findings.extend(overdue_change::in_audit(
+            &ledger,
+            &state.site,
+            invocation.now,
+        )),
+        Err(error) => findings.push(Finding::new(
+            Code::NotChecked,
+            format!("not checked: temporary changes, since {error:#}"),
+        )),
+    }
     let accepted = take_accepted(invocation.accepted(), &mut findings);
     let allowed = invocation.allowed();
     findings.retain(|finding| !allowed.contains(&finding.code));

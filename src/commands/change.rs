@@ -9,7 +9,6 @@ use crate::finding::{Code, Finding, condense};
 use crate::input::command::{self, CommandKind};
 use crate::input::keywords::VERBS;
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
-use crate::journal::Entry;
 use crate::outcome::{Outcome, Report, Stop};
 use crate::pipeline;
 use crate::plan::{self, Source};
@@ -88,8 +87,9 @@ fn check(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
 fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> {
     let kind = command::kind(words);
     // Under our own name, callers have always got sacctmgr's answer to a write that sets no limit.
-    let as_sacctmgr =
-        (invocation.is_link() || kind == CommandKind::Write) && !invocation.console.json;
+    let as_sacctmgr = (invocation.is_link() || kind == CommandKind::Write)
+        && !invocation.console.json
+        && invocation.until.get().is_none();
     if kind != CommandKind::Load {
         return Ok(Input::Script(Script {
             as_sacctmgr: as_sacctmgr && command::is_guarded(words),
@@ -173,8 +173,8 @@ fn run_input(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
         && table.may_repeat_inherited()
         && let Ok(contents) = invocation.journal().and_then(|journal| journal.read())
     {
-        let earlier = contents.entries.iter().rev().map(Entry::former_values);
-        table.take_history(earlier);
+        let earlier = contents.newest_first().map_while(Result::ok);
+        table.take_history(earlier.map(|entry| entry.former_values()));
     }
     Ok(run(invocation, &Source::Input(input)))
 }
@@ -192,12 +192,9 @@ fn finish(invocation: &Invocation, mut report: Report) -> u8 {
     invocation
         .console
         .conclude(&report, !outcome.is_success() || !invocation.is_quiet());
-    // Status 1 would say that nothing changed.
-    if outcome == Outcome::Stored && invocation.console.has_lost_output() {
-        return Outcome::Unknown.status(false);
+    let has_lost_output = invocation.console.has_lost_output();
+    match report.conclusion.echo {
+        Some(echo) if !(outcome == Outcome::Stored && has_lost_output) => echo.status,
+        _ => outcome.status_with(invocation.flags.exit_code, has_lost_output),
     }
-    let echo = report.conclusion.echo;
-    echo.map_or(outcome.status(invocation.flags.exit_code), |echo| {
-        echo.status
-    })
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{audit, change, export, gpus, hand_over, history, limits};
+use super::{audit, change, expire, export, gpus, hand_over, history, limits, undo};
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
 use crate::cli::{CommandLine, Console, Invocation, Route, help, usage};
@@ -61,7 +61,7 @@ fn dispatch(
     console: &Console,
     typed: Vec<String>,
 ) -> Result<u8, Stop> {
-    let invocation = &Invocation::new(flags?, line, Config::load()?, console, typed);
+    let invocation = &Invocation::new(flags?, line, Config::load()?, console, typed)?;
     match line.route(&invocation.flags)? {
         Route::HandOver(arguments) => hand_over::as_it_is(invocation, arguments),
         Route::Unguarded(words) => hand_over::unguarded(invocation, words, line.rest.clone()),
@@ -70,8 +70,9 @@ fn dispatch(
         Route::Apply(file) => change::apply(invocation, file),
         Route::CheckFile(file) => change::check_file(invocation, file),
         Route::CheckCommand(words) => change::check_command(invocation, words),
-        Route::History(arguments) => history::list(invocation, arguments),
-        Route::Undo(arguments) => history::undo(invocation, arguments),
+        Route::History(arguments) => history::run(invocation, arguments),
+        Route::Undo(arguments) => undo::run(invocation, arguments),
+        Route::Expire => expire::run(invocation),
         Route::Limits(conditions) => limits::run(invocation, conditions),
         Route::Gpus(conditions) => gpus::run(invocation, conditions),
         Route::Export(conditions) => export::run(invocation, conditions),

@@ -1,12 +1,16 @@
 //! `gpus`.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::subtree::{Bare, conditions};
 use crate::cli::{Invocation, usage};
 use crate::finding::{Code, Finding};
 use crate::in_force::GpuSite;
-use crate::model::{Job, Kind, Live, Load, Name, RecordId, Scope, Selector, Snapshot, Subtree};
+use crate::model::{
+    Job, Key, Kind, Live, Load, Name, RecordId, Scope, Selector, Snapshot, Subtree,
+};
 use crate::outcome::Stop;
 use crate::plan::select;
 use crate::render;
@@ -47,10 +51,15 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
         findings.push(not_checked::of_private_data("other accounts"));
     }
     findings.retain(|finding| !invocation.allowed().contains(&finding.code));
+    let shown: HashSet<&RecordId> =
+        (site.accounts.iter().chain(&site.qos).map(|it| it.id)).collect();
+    let ends = invocation.ends(&state, |slot| {
+        shown.contains(&slot.id) && slot.key().is_none_or(Key::is_gpu)
+    });
     let console = invocation.console;
-    console.print(&render::gpus(&site, console.out));
+    console.print(&render::gpus(&site, &ends, console.out));
     console.report(&findings);
-    console.print_json(|| render::json::gpus(&site, &findings));
+    console.print_json(|| render::json::gpus(&site, &ends, &findings));
     Ok(0)
 }
 

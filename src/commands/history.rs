@@ -1,109 +1,151 @@
-//! `history` and `undo`.
+//! `history`.
 
 use std::slice;
 
-use super::change;
-use crate::cli::{Invocation, usage};
-use crate::finding::{Code, Finding};
-use crate::journal::{Contents, Entry, Journal};
-use crate::outcome::{Outcome, Stop};
-use crate::plan::Source;
-use crate::render;
-use crate::text::{PROGRAM, counted};
+use anyhow::Result;
+use jiff::tz::TimeZone;
 
-pub fn list(invocation: &Invocation, arguments: &[String]) -> Result<u8, Stop> {
+use crate::cli::Invocation;
+use crate::finding::{Code, Finding};
+use crate::history::{self, Event, Filter, Merger, Outside, Transaction};
+use crate::journal::{Contents, Entry, Journal};
+use crate::outcome::Stop;
+use crate::render;
+use crate::text::{PROGRAM, counted, moment, only, some_of};
+
+pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
-    let id = id("history", arguments)?;
+    let id = only(words).and_then(|word| word.parse().ok());
+    let now = || invocation.now.to_zoned_datetime(TimeZone::system());
+    let filter = (id.is_none() && !words.is_empty()).then(|| Filter::parse(words, &now()));
+    let filter = filter.transpose()?;
     let journal = invocation.journal()?;
     let contents = journal.read()?;
     let console = invocation.console;
-    let entries = match id {
-        Some(id) => {
-            let entry = find(&journal, &contents, id)?;
-            console.print(&render::entry(entry, console.out));
-            slice::from_ref(entry)
+    let mut findings = gaps(&contents);
+    if let Some(filter) = filter {
+        let events = events(invocation, &contents, filter, &mut findings)?;
+        findings.retain(|finding| !invocation.allowed().contains(&finding.code));
+        console.print(&render::events(&events, console.out));
+        console.print_json(|| render::json::events(&events, &findings));
+    } else if let Some(id) = id {
+        let entry = find(&journal, &contents, id)?;
+        console.print(&render::entry(&entry, console.out));
+        console.print_json(|| render::json::history(slice::from_ref(&entry), &findings));
+    } else {
+        let most = match console.json {
+            true => usize::MAX,
+            false => console.out.at_most(render::MAX_ENTRIES),
+        };
+        let mut entries: Vec<Entry> = contents.newest_first().take(most).collect::<Result<_>>()?;
+        entries.reverse();
+        let skipped = contents.count().saturating_sub(entries.len());
+        if !console.json {
+            console.print(&render::history(&entries, skipped, console.out));
         }
-        None => {
-            console.print(&render::history(&contents.entries, console.out));
-            &contents.entries
-        }
-    };
-    let gaps = gaps(&contents);
-    console.report(&gaps);
-    console.print_json(|| render::json::history(entries, &gaps));
+        console.print_json(|| render::json::history(&entries, &findings));
+    }
+    console.report(&findings);
     Ok(0)
 }
 
-pub fn undo(invocation: &Invocation, arguments: &[String]) -> Result<u8, Stop> {
-    invocation.require_flags_for_write()?;
-    let id = id("undo", arguments)?;
-    let journal = invocation.journal()?;
-    let contents = journal.read()?;
-    let Some(id) = id.or_else(|| latest_change(&contents)) else {
-        let why = format!(
-            "the journal {} has no change to undo",
-            journal.path().display()
-        );
-        let help = "a change that was made under sudo is in root's journal";
-        return Err(Finding::new(Code::NoMatch, why).help(help).into());
+fn events(
+    invocation: &Invocation,
+    contents: &Contents,
+    mut filter: Filter,
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<Event>> {
+    if filter.temporary {
+        let ledger = contents.ledger()?;
+        let mut merger = Merger::new(filter);
+        for open in ledger
+            .open()
+            .rev()
+            .filter(|it| ledger.has_effect(it, invocation.now))
+        {
+            contents
+                .find(open.id())?
+                .into_iter()
+                .for_each(|it| merger.add(it));
+        }
+        return Ok(merger.finish(Vec::new()));
+    }
+    let mut log = Vec::new();
+    if filter.names_records() {
+        match from_slurm(invocation, &mut filter, findings) {
+            Ok(rows) => log = rows,
+            Err(error) => {
+                let why =
+                    format!("changes that were made with plain sacctmgr are not listed: {error:#}");
+                findings.push(Finding::new(Code::NotChecked, why).into_warning(Code::NotChecked));
+            }
+        }
+    }
+    let mut merger = Merger::new(filter);
+    for entry in contents.newest_first() {
+        merger.add(entry?);
+    }
+    Ok(merger.finish(log))
+}
+
+fn from_slurm(
+    invocation: &Invocation,
+    filter: &mut Filter,
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<Outside>> {
+    let (log, ids) = invocation.slurm()?.transactions(filter)?;
+    for (from, to) in history::renames(&log).rev() {
+        filter.follow_rename(from, &to);
+    }
+    findings.extend(blind_spots(&log, filter).map(|why| Finding::new(Code::NotChecked, why)));
+    Ok(history::replay(&log, ids, filter))
+}
+
+fn blind_spots(log: &[Transaction], filter: &Filter) -> impl Iterator<Item = String> {
+    let always = "of plain sacctmgr, Slurm logs no move to another parent, no reset of usage, and nobody behind sudo";
+    let purged = match log.first() {
+        None => Some("Slurm's log is empty, or hidden from you".to_owned()),
+        Some(first) => (first.number > 1).then(|| {
+            format!(
+                "Slurm's log begins at {}, so earlier changes and some old values are unknown",
+                moment(first.time)
+            )
+        }),
     };
-    let entry = find(&journal, &contents, id)?;
-    let console = invocation.console;
-    if !invocation.is_quiet() {
-        console.print(&format!(
-            "Undo of entry {}",
-            render::history(slice::from_ref(entry), console.out)
-        ));
-    }
-    let source = Source::Undo(entry.reversal());
-    drop(contents);
-    Ok(change::run(invocation, &source))
-}
-
-fn latest_change(contents: &Contents) -> Option<u64> {
-    let entries = contents
-        .entries
+    let cut = log
         .iter()
-        .filter(|entry| entry.outcome() != Outcome::Failed.name());
-    entries
-        .map(|entry| entry.id)
-        .chain(contents.newer.iter().copied())
-        .max()
+        .filter(|it| it.lacks_records() && Some(it.time) >= filter.start);
+    let cut = some_of(cut.map(|it| it.number.to_string()), 5);
+    let cut = (!cut.is_empty())
+        .then(|| format!("Slurm's log does not name all the records that transaction {cut} hit"));
+    let inherited = (!filter.users.is_empty()).then(|| {
+        "only own values are listed; limits shows the accounts and QOS that the rest comes from"
+            .to_owned()
+    });
+    [Some(always.to_owned()), purged, cut, inherited]
+        .into_iter()
+        .flatten()
 }
 
-fn id(verb: &str, arguments: &[String]) -> Result<Option<u64>, Box<Finding>> {
-    match arguments.first().map(|id| id.parse()).transpose() {
-        Ok(id) if arguments.len() <= 1 => Ok(id),
-        _ => Err(usage(
-            format!("{verb} takes the number of one entry"),
-            &format!("{verb} [ID]"),
-        )),
-    }
-}
-
-fn find<'a>(journal: &Journal, contents: &'a Contents, id: u64) -> Result<&'a Entry, Box<Finding>> {
-    if contents.newer.contains(&id) {
+pub(super) fn find(journal: &Journal, contents: &Contents, id: u64) -> Result<Entry, Stop> {
+    if contents.newer().contains(&id) {
         let why = format!("a later release of {PROGRAM} wrote entry {id}");
         return Err(Finding::new(Code::BadInput, why)
             .help("use that release")
             .into());
     }
-    contents
-        .entries
-        .iter()
-        .find(|entry| entry.id == id)
-        .ok_or_else(|| {
-            let why = format!("the journal {} has no entry {id}", journal.path().display());
-            Finding::new(Code::NoMatch, why)
-                .help("history lists them")
-                .into()
-        })
+    contents.find(id)?.ok_or_else(|| {
+        let why = format!("the journal {} has no entry {id}", journal.path().display());
+        Finding::new(Code::NoMatch, why)
+            .help("history lists them")
+            .into()
+    })
 }
 
 fn gaps(contents: &Contents) -> Vec<Finding> {
     [
-        (contents.damaged, "cut off or damaged"),
-        (contents.newer.len(), "written by a later release"),
+        (contents.damaged(), "cut off or damaged"),
+        (contents.newer().len(), "written by a later release"),
     ]
     .into_iter()
     .filter(|(count, _)| *count > 0)

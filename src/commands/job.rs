@@ -11,6 +11,7 @@ use crate::outcome::Stop;
 use crate::render;
 use crate::rules::{limits_not_enforced, not_checked};
 use crate::slurm::{JobId, LoadQuery, Slurm, join};
+use crate::temporary::Ends;
 use crate::text::quoted;
 
 const KEYS: [&str; 3] = ["job", "jobs", "jobid"];
@@ -52,15 +53,20 @@ pub fn run(invocation: &Invocation, id: &JobId) -> Result<u8, Stop> {
     })?;
     let Some(mut answer) = JobAnswer::of(id.to_string(), &lines) else {
         let answer = JobAnswer::ended(id.to_string(), last_state(&slurm, id, &controller)?);
-        return Ok(print(invocation, &answer, Vec::new()));
+        return Ok(print(invocation, &answer, &Ends::default(), Vec::new()));
     };
     let Some(job) = answer.job.filter(|job| !job.running) else {
-        return Ok(print(invocation, &answer, Vec::new()));
+        return Ok(print(invocation, &answer, &Ends::default(), Vec::new()));
     };
     let (state, request, live) = read(&slurm, controller, job)?;
     answer.waiting = Waiting::of(&state, &live, job, &request);
     let findings = doubts(&state, &live, job, answer.waiting.as_ref());
-    Ok(print(invocation, &answer, findings))
+    let chances = answer.waiting.iter().flat_map(|it| &it.chances);
+    let holds = Vec::from_iter(chances.flat_map(|it| &it.holds).map(|it| &it.hold.bound));
+    let ends = invocation.ends(&state, |slot| {
+        (holds.iter()).any(|it| *it.holder == slot.id && slot.key() == Some(it.key))
+    });
+    Ok(print(invocation, &answer, &ends, findings))
 }
 
 fn last_state(slurm: &Slurm, id: &JobId, controller: &Controller) -> Result<String, Box<Finding>> {
@@ -143,11 +149,16 @@ fn doubts(state: &Snapshot, live: &Live, job: &Job, waiting: Option<&Waiting>) -
     findings
 }
 
-fn print(invocation: &Invocation, answer: &JobAnswer, mut findings: Vec<Finding>) -> u8 {
+fn print(
+    invocation: &Invocation,
+    answer: &JobAnswer,
+    ends: &Ends,
+    mut findings: Vec<Finding>,
+) -> u8 {
     findings.retain(|finding| !invocation.allowed().contains(&finding.code));
     let console = invocation.console;
-    console.print(&render::job(answer, console.out));
+    console.print(&render::job(answer, ends, console.out));
     console.report(&findings);
-    console.print_json(|| render::json::job(answer, &findings));
+    console.print_json(|| render::json::job(answer, ends, &findings));
     0
 }

@@ -1,5 +1,7 @@
 //! `limits`.
 
+use std::collections::HashSet;
+
 use super::job;
 use crate::cli::{Invocation, config};
 use crate::in_force::{Question, View};
@@ -46,11 +48,22 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     findings.extend(not_checked::of_plugin(&live));
     findings.extend(not_checked::of_billing(&live, bounds()));
     findings.retain(|finding| !invocation.allowed().contains(&finding.code));
+    let holders = views.iter().flat_map(|view| holders(&state, view));
+    let holders: HashSet<RecordId> = holders.collect();
+    let ends = invocation.ends(&state, |slot| holders.contains(&slot.id));
     let console = invocation.console;
-    console.print(&render::limits(&views, console.out));
+    console.print(&render::limits(&views, &ends, console.out));
     console.report(&findings);
-    console.print_json(|| render::json::limits(&views, &findings));
+    console.print_json(|| render::json::limits(&views, &ends, &findings));
     Ok(0)
+}
+
+/// Also those whose limit is lifted for a time, and so binds nothing.
+fn holders(state: &Snapshot, view: &View) -> Vec<RecordId> {
+    let lineage = state.lineage(view.id).map(|(id, _)| id);
+    let binding = view.bounds.iter().map(|bound| bound.holder);
+    let qos = view.qos.clone().map(RecordId::Qos);
+    lineage.chain(binding).cloned().chain(qos).collect()
 }
 
 fn scope(question: &Question) -> Scope {

@@ -3,6 +3,7 @@
 mod audit;
 mod change;
 mod dispatch;
+mod expire;
 mod export;
 mod gpus;
 mod hand_over;
@@ -10,5 +11,6 @@ mod history;
 mod job;
 mod limits;
 mod subtree;
+mod undo;
 
 pub use dispatch::run;

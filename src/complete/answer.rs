@@ -23,7 +23,6 @@ impl Names for Config {
             .unwrap_or_default();
         entries
             .iter()
-            .rev()
             .take(30)
             .map(|entry| {
                 (

@@ -14,6 +14,12 @@ use crate::model::{Attribute, Entity, Filter, Kind, Shape, Tres};
 use crate::slurm::NameList;
 use crate::text::starts_with_ignoring_case;
 
+const SPANS: [(&str, &str); 3] = [
+    ("1d", "A day"),
+    ("7d", "A week"),
+    ("30d", "Or a date: YYYY-MM-DD"),
+];
+
 /// Those of `all` that start with `typed`, in any case.
 fn matching<T: Into<String>, A: Into<String>>(
     typed: &str,
@@ -59,6 +65,7 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
                 last_item(value),
                 Code::allowable().map(|code| (code.name(), code.about())),
             ),
+            None if flag.name == "until" => matching(value, SPANS),
             None => Offers::default(),
         };
     }
@@ -97,7 +104,9 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
             )
         },
         ["check", ..] => of_sacctmgr(&words[1..], word, names),
-        ["history" | "undo"] => matching(word, names.of_journal()),
+        ["undo"] => matching(word, names.of_journal()),
+        ["history", ref earlier @ ..] => of_history(earlier, word, names),
+        ["expire", ..] => Offers::default(),
         ["completions"] => matching(word, SCRIPTS.map(|(shell, _)| (shell, ""))),
         ["export" | "gpus", ..] if !word.contains('=') => matching(
             word,
@@ -198,6 +207,29 @@ fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
             of_entity(entity, clause, verb == Verb::Modify, word, names)
         }
         _ => Offers::default(),
+    }
+}
+
+fn of_history(earlier: &[&str], word: &str, names: &dyn Names) -> Offers {
+    const FILTERS: [(&str, &str); 7] = [
+        ("user=", "Changes to this user"),
+        ("account=", "Changes in this account"),
+        ("qos=", "Changes to this QOS, and its grants"),
+        ("cluster=", "Changes on this cluster"),
+        ("actor=", "Made by this Unix user"),
+        ("start=", "Since a date, or a span ago"),
+        ("temporary", "Those that have yet to end"),
+    ];
+    match word.to_ascii_lowercase().split_once('=') {
+        Some(("start", value)) => matching(value, SPANS),
+        Some(("actor", value)) => listed(NameList::Of(Kind::User), value, names),
+        Some(_) => of_association(word, names),
+        None if earlier.iter().any(|it| it.parse::<u64>().is_ok()) => Offers::default(),
+        None => {
+            let ids = earlier.is_empty().then(|| names.of_journal());
+            let filters = FILTERS.map(|(key, about)| (key.to_owned(), about.to_owned()));
+            matching(word, ids.into_iter().flatten().chain(filters))
+        }
     }
 }
 

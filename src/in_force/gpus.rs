@@ -51,6 +51,7 @@ pub struct GpuUse<'a> {
 }
 
 pub struct GpuCap<'a> {
+    pub holder: &'a RecordId,
     pub key: &'a Key,
     pub amount: u64,
     /// A request without a type gets past it. `None` if a submit plugin may stop that.
@@ -261,6 +262,7 @@ impl<'a> Survey<'a> {
         let controller = self.live.controller_for(limit.source);
         let is_known = controller.is_some_and(|it| it.opaque_plugin().is_none());
         Some(GpuCap {
+            holder: limit.source,
             key,
             amount,
             is_escaped: (!is_open || is_known && self.is_local).then_some(is_open),

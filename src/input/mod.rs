@@ -12,7 +12,7 @@ mod format;
 pub mod keywords;
 mod limits;
 mod load_args;
-mod names;
+pub mod names;
 pub mod options;
 mod rows;
 mod script;
@@ -22,6 +22,7 @@ pub mod table;
 mod table_header;
 mod tres_key;
 mod value;
+pub mod when;
 pub mod word;
 
 pub use action::{Action, Assignment, Command, Op, SetEdit, Spellings};

@@ -10,7 +10,7 @@ use crate::finding::Finding;
 use crate::input::table::Former;
 use crate::model::{Key, Name, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Proposal};
-use crate::plan::{Difference, Existence, Plan, Unplanned, Update};
+use crate::plan::{Difference, Existence, Plan, Reversal, Unplanned, Update};
 
 /// Of one entry. A batch can have one for each line.
 const MAX_REMARKS: usize = 100;
@@ -122,7 +122,14 @@ fn now() -> String {
 }
 
 impl Intent {
-    pub fn of(Proposal { plan, findings }: &Proposal, author: Author, undoes: Option<u64>) -> Self {
+    pub fn of(proposal: &Proposal, author: Author, reversal: Option<&Reversal>) -> Self {
+        let Proposal {
+            plan,
+            findings,
+            bearing,
+        } = proposal;
+        let term = bearing.term.as_ref();
+        let reverted = reversal.map(|it| it.id);
         let Author {
             user,
             uid,
@@ -142,7 +149,7 @@ impl Intent {
             site: plan.before.site.clone(),
             command,
             reason,
-            undoes,
+            undoes: reverted.filter(|_| !bearing.is_expiry()),
             changes: Vec::new(),
             created: Vec::new(),
             deleted: Vec::new(),
@@ -151,6 +158,11 @@ impl Intent {
             usage_reset: plan.resets.iter().map(RecordName::from).collect(),
             capitals: capitals(plan),
             findings: remarks(findings),
+            until: term.map(|it| it.until),
+            repeats: (term.iter().flat_map(|it| &it.repeats).map(Into::into)).collect(),
+            builds_on: term.map(|it| it.builds_on.clone()).unwrap_or_default(),
+            overrides: bearing.overrides(),
+            expires: reverted.filter(|_| bearing.is_expiry()),
         };
         for diff in plan.changed() {
             let updates = diff.updates.iter().chain(&diff.settings);

@@ -1,22 +1,30 @@
-//! Appends to the journal, reads it, and takes its locks.
+//! The journal's folder: appends to the file, opens it, and takes the locks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 use rustix::io::{FdFlags, fcntl_setfd};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
 
+use super::contents::Contents;
 use super::entry::Entry;
-use super::format::{Ending, Head, INTENT, Intent, NEWEST_FORMAT, OUTCOME};
+use super::format::{Ending, Head, INTENT, Intent, OUTCOME};
+use super::index::Index;
+use super::lines;
 use crate::finding::Trouble;
 use crate::model::Kind;
 
 const FILE: &str = "journal.jsonl";
+const INDEX: &str = "index.json";
+const LAST_EXPIRE: &str = "last-expire.json";
 
 pub struct Journal {
     folder: PathBuf,
@@ -46,15 +54,6 @@ impl Drop for WriteLock {
             let _ = file.unlock();
         }
     }
-}
-
-#[derive(Default)]
-pub struct Contents {
-    pub entries: Vec<Entry>,
-    /// Lines that were cut off or damaged.
-    pub damaged: usize,
-    /// Ids that a later release wrote in a format that this one does not know.
-    pub newer: Vec<u64>,
 }
 
 impl Journal {
@@ -114,20 +113,67 @@ impl Journal {
     }
 
     pub fn read(&self) -> Result<Contents> {
-        match File::open(self.path()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Contents::default()),
-            file => file
-                .and_then(|file| parse(BufReader::new(file)))
-                .with_context(|| format!("cannot read the journal {}", self.path().display())),
-        }
+        let path = self.path();
+        let opened = match File::open(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok((Index::default(), None)),
+            file => file.and_then(|file| Ok((self.index(&file)?, Some(file)))),
+        };
+        let (index, file) =
+            opened.with_context(|| format!("cannot read the journal {}", path.display()))?;
+        Ok(Contents { path, file, index })
     }
 
-    /// The entries of the last few kilobytes, for completion.
+    /// Whoever may not keep it reads on from where it ends, each time.
+    fn index(&self, file: &File) -> io::Result<Index> {
+        let mut index: Index = self.kept(INDEX).unwrap_or_default();
+        if !index.fits(file)? {
+            index = Index::default();
+        }
+        index.catch_up(file, |index| drop(self.keep(INDEX, index)))?;
+        Ok(index)
+    }
+
+    /// The entries of the last few kilobytes, newest first, for completion.
     pub fn recent(&self) -> Vec<Entry> {
-        let bytes = File::open(self.path()).and_then(|file| tail(&file, 1 << 16));
-        parse(&bytes.unwrap_or_default()[..])
-            .unwrap_or_default()
-            .entries
+        let Ok(file) = File::open(self.path()) else {
+            return Vec::new();
+        };
+        let length = file.metadata().map_or(0, |it| it.len());
+        let entries = lines::newest_first(&file, length.saturating_sub(1 << 16)..length);
+        entries.map_while(Result::ok).collect()
+    }
+
+    pub fn last_expire(&self) -> Option<Timestamp> {
+        self.kept(LAST_EXPIRE)
+    }
+
+    /// Without it, `--until` only warns too often.
+    pub fn note_expire(&self, now: Timestamp) {
+        drop(self.keep(LAST_EXPIRE, &now));
+    }
+
+    fn kept<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
+    }
+
+    /// Replaces a file at once, so that its readers need no lock.
+    fn keep(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let rights = self.rights()?;
+        let mut file = NamedTempFile::new_in(&self.folder)?;
+        file.write_all(&serde_json::to_vec(value)?)?;
+        file.as_file().set_permissions(rights)?;
+        file.persist(self.folder.join(name))?;
+        Ok(())
+    }
+
+    /// Makes the folder. A new file gets its rights, whatever the umask, so that admins can share one.
+    fn rights(&self) -> io::Result<Permissions> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
+        let mode = fs::metadata(&self.folder)?.permissions().mode();
+        Ok(Permissions::from_mode(mode & 0o666))
     }
 
     fn trouble(&self) -> Trouble {
@@ -165,12 +211,8 @@ impl Journal {
         }
     }
 
-    /// A new file gets the rights of its folder, whatever the umask, so that admins can share one.
     fn open(&self, name: &str) -> Result<File> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.folder)?;
+        let rights = self.rights()?;
         let path = self.folder.join(name);
         let mut options = OpenOptions::new();
         // In a shared folder, a link must not turn a root's append against another file.
@@ -180,9 +222,7 @@ impl Journal {
             .custom_flags(rustix::fs::OFlags::NOFOLLOW.bits().cast_signed());
         match options.clone().create_new(true).open(&path) {
             Ok(file) => {
-                file.set_permissions(Permissions::from_mode(
-                    fs::metadata(&self.folder)?.permissions().mode() & 0o666,
-                ))?;
+                file.set_permissions(rights)?;
                 Ok(file)
             }
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(options.open(&path)?),
@@ -191,33 +231,18 @@ impl Journal {
     }
 }
 
-fn tail(file: &File, most: u64) -> std::io::Result<Vec<u8>> {
-    let length = file.metadata()?.len();
-    let mut bytes = vec![0; length.min(most) as usize];
-    file.read_exact_at(&mut bytes, length.saturating_sub(most))?;
-    Ok(bytes)
-}
-
 /// Intents are appended in the order of their ids, so the last one is enough.
 fn last_id(file: &File) -> Result<u64> {
-    let mut window = 1 << 14;
-    loop {
-        let bytes = tail(file, window)?;
-        let mut highest = 0;
-        for head in bytes
-            .rsplit(|byte| *byte == b'\n')
-            .filter_map(|line| serde_json::from_slice::<Head>(line).ok())
-        {
+    let mut highest = 0;
+    for line in lines::backwards(file, 0..file.metadata()?.len()) {
+        if let Ok(head) = serde_json::from_slice::<Head>(&line?) {
             highest = highest.max(head.id);
             if head.kind == INTENT {
-                return Ok(highest);
+                break;
             }
         }
-        if (bytes.len() as u64) < window {
-            return Ok(highest);
-        }
-        window *= 8;
     }
+    Ok(highest)
 }
 
 fn append(mut file: &File, head: Head, body: &impl Serialize) -> Result<()> {
@@ -229,58 +254,15 @@ fn append(mut file: &File, head: Head, body: &impl Serialize) -> Result<()> {
         body: &'a T,
     }
     let length = file.metadata()?.len();
+    let mut last = [b'\n'];
+    if length > 0 {
+        file.read_exact_at(&mut last, length - 1)?;
+    }
     // After a torn line, start a fresh one.
-    let mut bytes = if matches!(tail(file, 1)?[..], [] | [b'\n']) {
-        Vec::new()
-    } else {
-        vec![b'\n']
-    };
+    let mut bytes = Vec::from_iter((last != [b'\n']).then_some(b'\n'));
     serde_json::to_writer(&mut bytes, &Line { head, body })?;
     bytes.push(b'\n');
     Ok(file
         .write_all(&bytes)
         .inspect_err(|_| drop(file.set_len(length)))?)
-}
-
-pub(super) fn parse(reader: impl BufRead) -> std::io::Result<Contents> {
-    let mut contents = Contents::default();
-    let mut entries = BTreeMap::new();
-    for line in reader.split(b'\n') {
-        let line = line?;
-        if !line.trim_ascii().is_empty()
-            && read_line(&line, &mut entries, &mut contents.newer).is_none()
-        {
-            contents.damaged += 1;
-        }
-    }
-    contents.newer.dedup();
-    contents.entries = entries.into_values().collect();
-    Ok(contents)
-}
-
-/// `None` if it is damaged.
-fn read_line(line: &[u8], entries: &mut BTreeMap<u64, Entry>, newer: &mut Vec<u64>) -> Option<()> {
-    let Head {
-        format_version,
-        kind,
-        id,
-    } = serde_json::from_slice(line).ok()?;
-    match kind.as_str() {
-        _ if format_version > NEWEST_FORMAT => newer.push(id),
-        INTENT => {
-            let intent = serde_json::from_slice(line).ok()?;
-            entries.insert(
-                id,
-                Entry {
-                    id,
-                    format_version,
-                    intent,
-                    ending: None,
-                },
-            );
-        }
-        OUTCOME => entries.get_mut(&id)?.ending = Some(serde_json::from_slice(line).ok()?),
-        _ => return None,
-    }
-    Some(())
 }

@@ -2,12 +2,15 @@
 //!
 //! Format 1 holds the limits of QOS and associations. Format 2 has the same fields and more, and
 //! holds every value of every kind of record. An entry gets the lowest format that can hold it, so
-//! that an older release can still undo it.
+//! that an older release can still undo it. The fields of temporary changes may stand in either:
+//! a release that does not know them sees an ordinary entry.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
 use crate::model::{AssocId, Attribute, Key, Name, RecordId, Shape, Tres, Value};
+use crate::temporary::{Part, Slot};
 
 pub const LIMITS_ONLY: u32 = 1;
 pub const NEWEST_FORMAT: u32 = 2;
@@ -60,6 +63,31 @@ pub struct Intent {
     pub capitals: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Remark>,
+    /// When `expire` is to revert it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// The temporary values that it gives its own end, and does not change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<SlotName>,
+    /// The temporary entries whose values it changes or repeats, for a time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds_on: Vec<u64>,
+    /// The temporary entries whose values it replaces for good.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<u64>,
+    /// The temporary entry that it ends, on time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<u64>,
+}
+
+/// A record, one of its values, or one member of a list.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SlotName {
+    pub record: RecordName,
+    field: Option<String>,
+    tres: Option<String>,
+    cluster: Option<String>,
+    member: Option<String>,
 }
 
 /// Written after reading back. An intent without one was cut off, or is still running.
@@ -192,6 +220,36 @@ impl RecordName {
             }
             _ => None,
         }
+    }
+}
+
+impl From<&Slot> for SlotName {
+    fn from(slot: &Slot) -> Self {
+        let key = slot.key();
+        Self {
+            record: (&slot.id).into(),
+            field: key.map(|key| key.attribute.name().to_owned()),
+            tres: key.and_then(Key::tres).map(ToString::to_string),
+            cluster: key.and_then(Key::cluster).map(ToString::to_string),
+            member: match &slot.part {
+                Part::Member(_, name) => Some(name.to_string()),
+                _ => None,
+            },
+        }
+    }
+}
+
+impl SlotName {
+    /// `None` for a field that this release does not know.
+    pub fn slot(&self) -> Option<Slot> {
+        let key = |field| (self.record).key(field, self.tres.as_deref(), self.cluster.as_deref());
+        let part = match (&self.field, &self.member) {
+            (None, _) => Part::Whole,
+            (Some(field), None) => Part::Value(key(field)?),
+            (Some(field), Some(name)) => Part::Member(key(field)?, Name::new(name)),
+        };
+        let id = self.record.id();
+        Some(Slot { id, part })
     }
 }
 

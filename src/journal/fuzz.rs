@@ -1,19 +1,39 @@
-use super::file::parse;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Journal;
+use crate::plan::Role;
 use crate::render;
 use crate::testing::fuzz::{LOOK, run};
 
 #[test]
 fn journals() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = Journal::new(folder.path().into(), Duration::ZERO);
     run(
         &[
             include_str!("../../tests/cases/journal-1.jsonl"),
             include_str!("../../tests/cases/journal-2.jsonl"),
         ],
         |bytes| {
-            for entry in parse(bytes).unwrap().entries {
+            drop(std::fs::remove_file(folder.path().join("index.json")));
+            std::fs::write(journal.path(), bytes).unwrap();
+            let contents = journal.read().unwrap();
+            assert_eq!(contents.newest_first().count(), contents.count());
+            for entry in contents.newest_first().map(Result::unwrap) {
+                assert!(contents.find(entry.id).unwrap().is_some());
                 entry.reversal();
                 assert!(
                     !render::entry(&entry, LOOK).contains(|c: char| c.is_control() && c != '\n')
+                );
+            }
+            let ledger = contents.ledger().unwrap();
+            for open in ledger.open() {
+                assert!(
+                    ledger
+                        .reversal(open.id(), Role::Expiry, Timestamp::MAX)
+                        .is_some()
                 );
             }
         },

@@ -7,7 +7,7 @@ use super::format::{LIMITS_ONLY, RecordName, Renamed};
 use crate::finding::{Code, Finding};
 use crate::input::Spellings;
 use crate::model::{Key, Name, Record, RecordId, Value};
-use crate::plan::{Change, Reversal, Update};
+use crate::plan::{Change, Reversal, Role, Update};
 use crate::text::{counted, some_of};
 
 type Traces = BTreeMap<(RecordId, Key), Trace>;
@@ -26,6 +26,7 @@ impl Entry {
         left.extend(self.lost_for_good(&traces));
         Reversal {
             id: self.id,
+            role: Role::Undo,
             site: self.intent.site.clone(),
             changes: self.changes(traces),
             spellings,

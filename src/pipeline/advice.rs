@@ -56,7 +56,7 @@ pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> 
     );
     live.add_load(load);
     live.caller_is_coordinator = is_coordinator;
-    let occasion = if source.undoes().is_some() {
+    let occasion = if source.reversal().is_some() {
         Occasion::Undo
     } else {
         Occasion::Change

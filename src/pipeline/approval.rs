@@ -78,10 +78,11 @@ impl Approved<'_> {
 pub fn ask<'a>(
     invocation: &Invocation,
     confirmation: Confirmation,
-    Proposal { plan, findings }: &'a Proposal,
+    proposal: &'a Proposal,
 ) -> Result<Decision<'a>, Stop> {
+    let Proposal { plan, findings, .. } = proposal;
     let dangers = dangers(findings);
-    let has_work = !plan.calls.is_empty();
+    let has_work = proposal.has_work();
     let can_accept = has_work
         && matches!(
             confirmation,
@@ -104,7 +105,9 @@ pub fn ask<'a>(
         repeats_question: false,
     };
     match confirmation {
+        Confirmation::NotWanted if proposal.only_closes() => return Err(Outcome::Unchanged.into()),
         Confirmation::NotWanted => return Err(Outcome::Pending.into()),
+        _ if proposal.only_closes() => {}
         Confirmation::Given => {}
         // Should sacctmgr find what we did not, nobody has agreed to that.
         Confirmation::Prompt if plan.miss.is_some() => return Ok(Decision::No),

@@ -8,5 +8,7 @@ mod its_question;
 mod prompt;
 mod run;
 mod signals;
+mod term;
 
 pub use run::run;
+pub use signals::was_interrupted;

@@ -5,14 +5,14 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 
 use super::approval::{self, Approved, Confirmation, Decision};
-use super::{advice, echo, execute, signals};
+use super::{advice, echo, execute, signals, term};
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, condense};
 use crate::journal::{Ending, Intent, WriteLock};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
 use crate::plan::{self, Planned, Source};
 use crate::render;
-use crate::rules::tiny_memory;
+use crate::rules::{many_records, tiny_memory};
 use crate::slurm::Slurm;
 
 pub fn run(invocation: &Invocation, source: &Source) -> Report {
@@ -59,16 +59,29 @@ impl Run<'_> {
         // With nobody to ask, the lock is taken before the first read, which then needs no second.
         let will_write = confirmation == Confirmation::Given && !source.has_offline_errors();
         let early_lock = will_write.then(|| self.lock());
+        let ledger = term::ledger(invocation, source)?;
         let (snapshot, live) =
             advice::read(&slurm, source, &scope).map_err(|error| self.without_slurm(error))?;
 
-        let Planned { plan, findings } = plan::plan(source, snapshot);
-        let mut findings = self.refuse_errors(findings)?;
-        tiny_memory::drop_for_percentages(&plan, &mut findings);
-        findings.extend(advice::findings(&slurm, source, &plan, live));
-        let mut findings = condense(self.refuse_errors(findings)?, &invocation.allowed());
+        let mut planned = plan::plan(source, snapshot);
+        let bearing = term::bearing(invocation, &ledger, source, &mut planned);
+        self.refuse_errors(&mut planned.findings)?;
+        tiny_memory::drop_for_percentages(&planned.plan, &mut planned.findings);
+        (planned.findings).extend(advice::findings(&slurm, source, &planned.plan, live));
+        let of_term = term::findings(invocation, &ledger, &bearing, &planned);
+        let Planned { plan, mut findings } = planned;
+        findings.extend(of_term);
+        // An expiry's size was agreed to with its change.
+        let max_records = invocation.max_records().filter(|_| !bearing.is_expiry());
+        findings.extend(many_records::check(&plan, max_records));
+        self.refuse_errors(&mut findings)?;
+        let mut findings = condense(findings, &invocation.allowed());
         render::fix::add_flags(&mut findings, &invocation.flags.to_carry());
-        let proposal = &*shown.insert(Proposal { plan, findings });
+        let proposal = &*shown.insert(Proposal {
+            plan,
+            findings,
+            bearing,
+        });
         self.show(proposal);
 
         let consent = match approval::ask(invocation, confirmation, proposal)? {
@@ -83,7 +96,14 @@ impl Run<'_> {
                 snapshot
                     .local_cluster
                     .clone_from(&proposal.plan.before.local_cluster);
-                consent.unless_stale(lock, &plan::plan(source, snapshot))?
+                let ledger = term::ledger(invocation, source)?;
+                let mut fresh = plan::plan(source, snapshot);
+                let bearing = term::bearing(invocation, &ledger, source, &mut fresh);
+                let approved = consent.unless_stale(lock, &fresh)?;
+                if bearing.term != proposal.bearing.term {
+                    return Err(term::stale());
+                }
+                approved
             }
         };
         Ok(self.write(&slurm, proposal, &approved)?)
@@ -92,7 +112,7 @@ impl Run<'_> {
     fn write(&self, slurm: &Slurm, proposal: &Proposal, approved: &Approved) -> Result<Conclusion> {
         let invocation = self.invocation;
         let interrupt = signals::catch()?;
-        if approved.plan().calls.is_empty() {
+        if !proposal.has_work() {
             return Ok(execute::run(
                 invocation,
                 slurm,
@@ -101,7 +121,7 @@ impl Run<'_> {
                 self.as_sacctmgr,
             ));
         }
-        let intent = Intent::of(proposal, invocation.author(), self.source.undoes());
+        let intent = Intent::of(proposal, invocation.author(), self.source.reversal());
         let entry = match invocation
             .journal()
             .and_then(|journal| Ok((journal.begin(&intent)?, journal)))
@@ -109,8 +129,11 @@ impl Run<'_> {
             Err(error) if !self.source.may_lack_journal() => return Err(error),
             entry => entry,
         };
-        let mut conclusion =
-            execute::run(invocation, slurm, approved, &interrupt, self.as_sacctmgr);
+        let mut conclusion = if approved.plan().calls.is_empty() {
+            Stop::from(Outcome::Stored).into()
+        } else {
+            execute::run(invocation, slurm, approved, &interrupt, self.as_sacctmgr)
+        };
         if conclusion.outcome == Outcome::Stored {
             let findings = advice::after_write(slurm, approved.plan());
             conclusion
@@ -152,11 +175,11 @@ impl Run<'_> {
         }
     }
 
-    fn refuse_errors(&self, findings: Vec<Finding>) -> Result<Vec<Finding>, Stop> {
+    fn refuse_errors(&self, findings: &mut Vec<Finding>) -> Result<(), Stop> {
         if !findings.iter().any(Finding::is_error) {
-            return Ok(findings);
+            return Ok(());
         }
-        let stopping = findings.into_iter().filter(Finding::stops);
+        let stopping = findings.drain(..).filter(Finding::stops);
         Err(Stop::refused(condense(
             stopping,
             &self.invocation.allowed(),
@@ -180,15 +203,19 @@ impl Run<'_> {
         }
     }
 
-    fn show(&self, Proposal { plan, findings }: &Proposal) {
-        let (console, is_quiet) = (self.invocation.console, self.invocation.is_quiet());
+    fn show(&self, proposal: &Proposal) {
+        let (invocation, findings) = (self.invocation, &proposal.findings);
+        let (console, is_quiet) = (invocation.console, invocation.is_quiet());
+        if proposal.only_closes() && findings.is_empty() && !invocation.flags.dry_run {
+            return;
+        }
         let is_on_screen = !console.json && io::stdout().is_terminal();
         if !is_quiet && !console.json && (is_on_screen || !self.as_sacctmgr) {
-            console.print(&render::diff(plan, console.out));
+            console.print(&render::proposal(proposal, console.out));
         }
         // Whoever is asked must see the diff, wherever stdout goes.
         if matches!(self.confirmation, Confirmation::Prompt | Confirmation::Key) && !is_on_screen {
-            console.say(&render::diff(plan, console.err));
+            console.say(&render::proposal(proposal, console.err));
         }
         let least = if self.as_sacctmgr && !io::stderr().is_terminal() {
             Severity::Danger

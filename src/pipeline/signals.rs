@@ -1,9 +1,9 @@
 //! From the journal entry on, a signal asks to stop between writes.
 
 use std::fs;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
@@ -12,8 +12,15 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 pub struct Interrupt(Arc<AtomicBool>);
 
+/// The handlers stay, so a run of several changes must see a signal between them.
+static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+pub fn was_interrupted() -> bool {
+    HAS_COME.load(Ordering::SeqCst)
+}
+
 pub fn catch() -> Result<Interrupt> {
-    let flag = Arc::new(AtomicBool::new(false));
+    let flag = Arc::clone(&HAS_COME);
     // SIGXFSZ is a journal over its size limit.
     let mut signals = vec![SIGINT, SIGTERM, SIGXFSZ];
     // Under nohup, a hangup stays ignored.

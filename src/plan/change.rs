@@ -223,6 +223,17 @@ impl Update {
         }
     }
 
+    /// Of a set, without the members that are back as they were.
+    pub fn as_far_as_in(&self, record: &Record) -> Self {
+        let mut update = self.clone();
+        if self.key.shape().is_set() {
+            let now = record.members(self.key.attribute);
+            update.before = Value::set(Value::members(self.before.as_ref()) - now);
+            update.after = Value::set(Value::members(self.after.as_ref()) & now);
+        }
+        update
+    }
+
     /// The value that the record has after it. A set keeps the members that the update leaves alone.
     pub fn applied_to(&self, record: &Record) -> Option<Value> {
         if !self.key.shape().is_set() {

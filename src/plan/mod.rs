@@ -34,6 +34,6 @@ pub use effects::{Descendants, Effect, MemberChange};
 pub use planned::{Existence, Plan, RecordDiff, unchecked_in};
 pub use planner::{Planned, check, plan};
 pub use readback::{Difference, Readback, Unplanned};
-pub use requests::{Reversal, Source};
+pub use requests::{Reversal, Role, Source, is_same_site};
 pub use select::select;
 pub use simulate::{Miss, new_record, victims};

@@ -11,7 +11,7 @@ use super::default_qos;
 use super::manner::Manner;
 use super::merge::{Merged, merge};
 use super::planned::{Plan, Target};
-use super::requests::{Request, Source};
+use super::requests::{Request, Role, Source};
 use super::schedule::tasks;
 use super::simulate::{Miss, Step, simulate, unconditional};
 use super::stage::{Origin, Stage};
@@ -89,7 +89,7 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     let mut plan = planner.finish();
     plan.typed = typed.and_then(|call| as_typed::in_place_of(call, &plan));
     findings.extend(left_unset.faults());
-    if source.undoes().is_some() && !plan.calls.is_empty() {
+    if (source.reversal()).is_some_and(|it| it.role == Role::Expiry || !plan.calls.is_empty()) {
         findings = findings.into_iter().map(left_in_place).collect();
     }
     // After an error, the plan is not what was asked for.
@@ -132,7 +132,7 @@ fn play(request: &Request, state: &Snapshot) -> Step {
     step
 }
 
-/// A conflict stops an undo only if nothing else is left to do.
+/// A conflict stops an undo only if nothing else is left to do, and an expiry never.
 fn left_in_place(finding: Finding) -> Finding {
     if finding.is_error() {
         finding.into_warning(Code::NotReverted)

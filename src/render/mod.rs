@@ -6,4 +6,9 @@ pub mod json;
 mod text;
 
 pub use export::export;
-pub use text::{Look, audit, diff, entry, findings, gpus, history, job, limits, outcome};
+#[cfg(test)]
+pub use text::diff;
+pub use text::{
+    Look, MAX_ENTRIES, audit, entry, events, findings, gpus, history, job, limits, outcome,
+    proposal,
+};

@@ -12,9 +12,11 @@ mod inherited_limit;
 mod judge;
 mod kills_running_jobs;
 pub mod limits_not_enforced;
+pub mod many_records;
 mod needs;
 pub mod not_checked;
 mod not_reversible;
+pub mod overdue_change;
 mod partition_defaults;
 mod partition_sibling;
 mod qos_overrides;
@@ -34,5 +36,5 @@ mod zero_limit;
 
 pub use judge::{about_plan, about_site};
 pub use needs::{guards_against_danger, live_needs, summed_over_jobs};
-pub use not_reversible::lowered_for_good;
+pub use not_reversible::{bar_to_an_end, lowered_for_good};
 pub use site::Occasion;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::site::Site;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::model::{InForce, RecordId, Release};
 use crate::plan::{Existence, Plan};
 
@@ -66,6 +66,46 @@ pub fn lowered_for_good(plan: &Plan) -> Option<(&RecordId, InForce<'_>)> {
         let mut pairs = effects.filter_map(|effect| effect.before.zip(effect.after));
         let (before, _) = pairs.find(|(before, after)| after.amount() < before.amount())?;
         Some((diff.id, before))
+    })
+}
+
+/// Why a plan cannot have `--until`. `findings` are those of the rules.
+pub fn bar_to_an_end(plan: &Plan, findings: &[Finding]) -> Option<Finding> {
+    let is_gone = |id: &RecordId| plan.resets.contains(id) || !plan.after.contains(id);
+    let of_usage = findings
+        .iter()
+        .find(|it| it.code == Code::NotReversible && it.record.as_ref().is_some_and(is_gone));
+    let why = (of_usage.map(Finding::with_count))
+        .or_else(|| {
+            Some(format!(
+                "undo does not cover what is sent unchecked: {}",
+                plan.unchecked().first()?
+            ))
+        })
+        .or_else(|| never_cleared(plan))?;
+    let finding = Finding::new(
+        Code::NotReversible,
+        format!("--until needs a change that can be reversed, and {why}"),
+    );
+    Some(Finding {
+        severity: Severity::Error,
+        ..finding.help("make that part a command of its own, without --until")
+    })
+}
+
+/// A first default account goes with its association.
+fn never_cleared(plan: &Plan) -> Option<String> {
+    let mut kept = plan.changed().filter(|it| it.existence == Existence::Kept);
+    kept.find_map(|diff| {
+        let update = diff.settings.iter().find(|it| {
+            it.before.is_none()
+                && it.key.attribute.row().cleared_by.is_none()
+                && it.key.cluster().is_none()
+        })?;
+        Some(format!(
+            "sacctmgr cannot clear the {} of {} again",
+            update.key, diff.id
+        ))
     })
 }
 

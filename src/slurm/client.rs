@@ -127,6 +127,8 @@ impl Slurm {
     pub(super) fn run_answering(&self, words: &[&str], answers: &str) -> Result<Output> {
         let command = Exec::cmd(&self.sacctmgr)
             .args(words)
+            // The caller's own could be `relative`, and the default has no time zone.
+            .env("SLURM_TIME_FORMAT", "%s")
             .env_extend([locate::relay(&self.sacctmgr, words)]);
         process::run("sacctmgr", self.prepare(command), answers, self.timeout)
     }

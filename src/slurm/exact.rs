@@ -6,6 +6,7 @@ use serde_json::Value as Json;
 
 use super::client::Slurm;
 use super::load::LoadQuery;
+use crate::history::column_of;
 use crate::model::{AssocId, Attribute, Key, Name, RecordId, Release, Snapshot, UsageKey, Value};
 
 /// Association ids in one call.
@@ -185,7 +186,7 @@ impl Rounded {
     fn list_in_transaction(&self, line: &str) -> Option<String> {
         let (action, rest) = line.split_once('|')?;
         let (cluster, rest) = rest.split_once('|')?;
-        let (column, number) = (database_column(self.key.attribute)?, self.number?);
+        let (column, number) = (column_of(self.key.attribute, self.id.kind()), self.number?);
         let (added, id_column) = match self.id.assoc() {
             Some(assoc) if assoc.cluster.as_str() == cluster => {
                 (format!("id_assoc={number}|"), "id_assoc")
@@ -225,24 +226,6 @@ fn json_path(attribute: Attribute, is_qos: bool) -> Option<&'static str> {
         (Attribute::MaxTRESRunMinsPU, true) => "/limits/max/tres/minutes/per/user",
         (Attribute::MaxTRESRunMinsPA, true) => "/limits/max/tres/minutes/per/account",
         (Attribute::MinTRES, true) => "/limits/min/tres/per/job",
-        _ => return None,
-    })
-}
-
-fn database_column(attribute: Attribute) -> Option<&'static str> {
-    Some(match attribute {
-        Attribute::GrpTRES => "grp_tres",
-        Attribute::GrpTRESMins => "grp_tres_mins",
-        Attribute::GrpTRESRunMins => "grp_tres_run_mins",
-        Attribute::MaxTRES => "max_tres_pj",
-        Attribute::MaxTRESPerNode => "max_tres_pn",
-        Attribute::MaxTRESPU => "max_tres_pu",
-        Attribute::MaxTRESPA => "max_tres_pa",
-        Attribute::MaxTRESMins => "max_tres_mins_pj",
-        Attribute::MaxTRESRunMins => "max_tres_run_mins",
-        Attribute::MaxTRESRunMinsPU => "max_tres_run_mins_pu",
-        Attribute::MaxTRESRunMinsPA => "max_tres_run_mins_pa",
-        Attribute::MinTRES => "min_tres_pj",
         _ => return None,
     })
 }

@@ -21,6 +21,7 @@ mod rows;
 mod send;
 mod show;
 mod show_config;
+mod transactions;
 
 #[cfg(test)]
 pub use arguments::arguments;

@@ -5,9 +5,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const LAYERS: [&str; 15] = [
-    "text", "model", "finding", "input", "plan", "in_force", "rules", "outcome", "journal",
-    "slurm", "render", "cli", "complete", "pipeline", "commands",
+const LAYERS: [&str; 17] = [
+    "text",
+    "model",
+    "finding",
+    "input",
+    "plan",
+    "temporary",
+    "in_force",
+    "rules",
+    "outcome",
+    "journal",
+    "history",
+    "slurm",
+    "render",
+    "cli",
+    "complete",
+    "pipeline",
+    "commands",
 ];
 
 type Module = Vec<String>;

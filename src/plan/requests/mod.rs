@@ -17,4 +17,4 @@ mod unmodelled;
 
 pub use request::Request;
 pub use source::Source;
-pub use undo::Reversal;
+pub use undo::{Reversal, Role, is_same_site};

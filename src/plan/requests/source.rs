@@ -84,10 +84,10 @@ impl Source {
     }
 
     /// The journal entry that it turns around.
-    pub fn undoes(&self) -> Option<u64> {
+    pub fn reversal(&self) -> Option<&Reversal> {
         match self {
             Self::Input(_) => None,
-            Self::Undo(reversal) => Some(reversal.id),
+            Self::Undo(reversal) => Some(reversal),
         }
     }
 

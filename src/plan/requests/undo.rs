@@ -13,10 +13,21 @@ use crate::plan::change::{Change, Status, Update};
 use crate::plan::manner::Manner;
 use crate::text::some_of;
 
+/// Why an entry is turned around.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Undo,
+    /// The undo of a temporary entry, before it has ended.
+    Cancel,
+    Expiry,
+}
+
 /// A journal entry, to be turned around.
 #[derive(Default)]
 pub struct Reversal {
     pub id: u64,
+    pub role: Role,
     /// The slurmdbd that it was made on.
     pub site: String,
     /// What it did, as far as that can be undone. Users have the names that it left them.
@@ -66,6 +77,10 @@ impl Reversal {
     }
 
     pub(super) fn tables_written(&self) -> BTreeSet<Kind> {
+        // Even one that writes nothing must not cross another run on the same layers.
+        if self.role != Role::Undo {
+            return [Kind::Qos, Kind::Association].into();
+        }
         let tables = self.changes.iter().flat_map(|change| match change {
             Change::Update(RecordId::Qos(_), _) => &[Kind::Qos][..],
             _ if change.id().is_some_and(RecordId::is_qos) => &[Kind::Qos, Kind::Association],
@@ -168,16 +183,23 @@ impl<'a> Undo<'a> {
         format!("history {} shows the old values", self.entry.id)
     }
 
-    /// A record with a value that has changed since is left whole.
+    /// A record with a value that has changed since is left whole, unless the rest must end.
     fn revert(&mut self, id: &RecordId, updates: &[Update], record: &Record) {
+        let must_end = self.entry.role != Role::Undo;
+        let updates = Vec::from_iter(updates.iter().map(|update| match must_end {
+            true => update.as_far_as_in(record),
+            false => update.clone(),
+        }));
         let conflicts = updates
             .iter()
             .filter(|update| update.status(record) == Status::Conflict);
         let conflicts: Vec<Finding> = conflicts
             .map(|update| self.changed_since(id, update, record))
             .collect();
-        if !conflicts.is_empty() {
-            return self.findings.extend(conflicts);
+        let is_left = !conflicts.is_empty() && !must_end;
+        self.findings.extend(conflicts);
+        if is_left {
+            return;
         }
         let mut assignments = Vec::new();
         for update in updates
@@ -362,7 +384,7 @@ fn old_parent(id: &RecordId, assignments: &[Assignment]) -> Option<RecordId> {
 }
 
 /// Of `host:port`. A host may be given without its domain, on some nodes and in older entries.
-fn is_same_site(one: &str, other: &str) -> bool {
+pub fn is_same_site(one: &str, other: &str) -> bool {
     let [(host, port), (other_host, other_port)] =
         [one, other].map(|site| site.rsplit_once(':').unwrap_or((site, "")));
     let mut labels = host.split('.').zip(other_host.split('.'));

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::document::{Address, Document, Record, Records, SettingAddress};
+use super::temporary::Temporary;
 use crate::model::{InForce, Key, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Report};
 use crate::plan::{self, Effect, MemberChange, Plan, RecordDiff, Unplanned, Update};
@@ -20,6 +22,8 @@ pub struct Body<'a> {
     unchecked: Vec<&'a str>,
     differences: Vec<Difference>,
     unsent: &'a [String],
+    until: Option<Timestamp>,
+    temporary: Vec<Temporary>,
 }
 
 #[derive(Serialize)]
@@ -83,7 +87,10 @@ struct TextValues {
 
 pub fn change(report: &Report) -> Document<'_, Body<'_>> {
     let conclusion = &report.conclusion;
+    let term = (report.proposal.as_ref()).and_then(|it| it.bearing.term.as_ref());
     let mut body = Body {
+        until: term.map(|it| it.until),
+        temporary: term.map(Temporary::of_term).unwrap_or_default(),
         id: conclusion.id,
         changes: Vec::new(),
         settings: Vec::new(),

@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use super::document::{Document, Record};
+use super::temporary::Temporary;
 use crate::finding::Finding;
 use crate::in_force::{GpuRecord, GpuSite, GpuUse};
+use crate::temporary::Ends;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
@@ -12,6 +14,7 @@ pub struct Body<'a> {
     hardware: Vec<Hardware<'a>>,
     accounts: Vec<Holder<'a>>,
     qos: Vec<Holder<'a>>,
+    temporary: Vec<Temporary>,
 }
 
 #[derive(Serialize)]
@@ -51,7 +54,7 @@ struct Limit {
     untyped_escapes: Option<bool>,
 }
 
-pub fn gpus<'a>(site: &'a GpuSite, findings: &'a [Finding]) -> Document<'a, Body<'a>> {
+pub fn gpus<'a>(site: &'a GpuSite, ends: &Ends, findings: &'a [Finding]) -> Document<'a, Body<'a>> {
     let hardware = site.hardware.iter().map(|it| Hardware {
         tres: it.tres.as_str(),
         count: it.count,
@@ -69,6 +72,7 @@ pub fn gpus<'a>(site: &'a GpuSite, findings: &'a [Finding]) -> Document<'a, Body
         hardware: hardware.collect(),
         accounts: site.accounts.iter().map(holder).collect(),
         qos: site.qos.iter().map(holder).collect(),
+        temporary: Temporary::of_ends(ends),
     };
     Document::new("listed", body, findings)
 }

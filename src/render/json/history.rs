@@ -1,15 +1,44 @@
 //! The document of `history`.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::document::{Address, Document, Records, SettingAddress};
+use super::document::{Address, Document, Record, Records, SettingAddress};
 use crate::finding::Finding;
+use crate::history::{self, Event, Reading, What};
 use crate::journal::{self, Intent, Remark};
+use crate::model::Value;
 use crate::plan::Existence;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     entries: Vec<Entry<'a>>,
+    /// Only with a filter.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outside: Option<Vec<Outside<'a>>>,
+}
+
+/// A write from Slurm's transaction log.
+#[derive(Serialize)]
+struct Outside<'a> {
+    transaction: u64,
+    time: Timestamp,
+    actor: &'a str,
+    changes: Vec<Logged<Address, u64>>,
+    settings: Vec<Logged<SettingAddress, String>>,
+    #[serde(flatten)]
+    records: Records,
+    unreadable: Vec<Record>,
+}
+
+#[derive(Serialize)]
+struct Logged<A, V> {
+    #[serde(flatten)]
+    address: A,
+    before: Option<V>,
+    after: Option<V>,
+    before_known: bool,
+    after_known: bool,
 }
 
 #[derive(Serialize)]
@@ -23,6 +52,10 @@ struct Entry<'a> {
     command: &'a [String],
     reason: Option<&'a str>,
     undoes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires: Option<u64>,
     outcome: &'a str,
     changes: Vec<Change>,
     settings: Vec<Setting>,
@@ -59,9 +92,74 @@ pub fn history<'a>(
         "listed",
         Body {
             entries: entries.iter().map(Entry::from).collect(),
+            outside: None,
         },
         findings,
     )
+}
+
+pub fn events<'a>(events: &'a [Event], findings: &'a [Finding]) -> Document<'a, Body<'a>> {
+    let (mut entries, mut outside) = (Vec::new(), Vec::new());
+    for event in events {
+        match event {
+            Event::Entry(entry) => entries.push(entry.as_ref().into()),
+            Event::Outside(it) => outside.push(it.into()),
+        }
+    }
+    let outside = Some(outside);
+    Document::new("listed", Body { entries, outside }, findings)
+}
+
+impl<'a> From<&'a history::Outside> for Outside<'a> {
+    fn from(row: &'a history::Outside) -> Self {
+        let mut json = Self {
+            transaction: row.number,
+            time: row.time,
+            actor: &row.actor,
+            changes: Vec::new(),
+            settings: Vec::new(),
+            records: Records::default(),
+            unreadable: Vec::new(),
+        };
+        for history::Logged { id, what } in &row.changes {
+            match what {
+                What::Created => json.records.note(id, Existence::Created),
+                What::Deleted => json.records.note(id, Existence::Deleted),
+                What::Renamed(to) => json.records.note_rename(id.name(), to),
+                What::Unreadable => json.unreadable.push(id.into()),
+                What::Value { key, before, after } if key.is_limit() => {
+                    let address = Address::new(id, Some(key));
+                    json.changes
+                        .push(Logged::new(address, before, after, Value::number));
+                }
+                What::Value { key, before, after } => {
+                    let address = SettingAddress::new(id, key);
+                    json.settings
+                        .push(Logged::new(address, before, after, |it| {
+                            Some(key.display(it))
+                        }));
+                }
+            }
+        }
+        json
+    }
+}
+
+impl<A, V> Logged<A, V> {
+    fn new(
+        address: A,
+        before: &Reading,
+        after: &Reading,
+        print: impl Fn(&Value) -> Option<V>,
+    ) -> Self {
+        Self {
+            address,
+            before: before.value().and_then(&print),
+            after: after.value().and_then(&print),
+            before_known: before.is_known(),
+            after_known: after.is_known(),
+        }
+    }
 }
 
 impl<'a> From<&'a journal::Entry> for Entry<'a> {
@@ -98,6 +196,8 @@ impl<'a> From<&'a journal::Entry> for Entry<'a> {
             command: &intent.command,
             reason: intent.reason.as_deref(),
             undoes: intent.undoes,
+            until: intent.until,
+            expires: intent.expires,
             outcome: entry.outcome(),
             changes,
             settings,

@@ -6,14 +6,17 @@ use serde::Serialize;
 
 use super::document::{Document, Record};
 use super::limits::{Bound, amounts, bound};
+use super::temporary::Temporary;
 use crate::finding::Finding;
 use crate::in_force::{self, Ask, JobAnswer, Outlook};
 use crate::model::Name;
 use crate::render::fix;
+use crate::temporary::Ends;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     job: Job<'a>,
+    temporary: Vec<Temporary>,
 }
 
 #[derive(Serialize)]
@@ -62,7 +65,11 @@ struct Share<'a> {
     amount: u64,
 }
 
-pub fn job<'a>(answer: &'a JobAnswer, findings: &'a [Finding]) -> Document<'a, Body<'a>> {
+pub fn job<'a>(
+    answer: &'a JobAnswer,
+    ends: &Ends,
+    findings: &'a [Finding],
+) -> Document<'a, Body<'a>> {
     let waiting = answer.waiting.as_ref();
     let job = Job {
         id: answer.job.map_or(&answer.id, |job| &job.id),
@@ -83,7 +90,8 @@ pub fn job<'a>(answer: &'a JobAnswer, findings: &'a [Finding]) -> Document<'a, B
             .map(bound)
             .collect(),
     };
-    Document::new("listed", Body { job }, findings)
+    let temporary = Temporary::of_ends(ends);
+    Document::new("listed", Body { job, temporary }, findings)
 }
 
 fn outlook(outlook: Outlook) -> &'static str {

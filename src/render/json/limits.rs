@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::document::{Address, Document, Record};
+use super::temporary::Temporary;
 use crate::finding::Finding;
 use crate::in_force::{self, Force, Origin, Scale};
 use crate::model;
+use crate::temporary::Ends;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     views: Vec<View<'a>>,
+    temporary: Vec<Temporary>,
 }
 
 #[derive(Serialize)]
@@ -71,11 +74,16 @@ struct Job<'a> {
     tres: BTreeMap<&'a str, u64>,
 }
 
-pub fn limits<'a>(views: &'a [in_force::View], findings: &'a [Finding]) -> Document<'a, Body<'a>> {
+pub fn limits<'a>(
+    views: &'a [in_force::View],
+    ends: &Ends,
+    findings: &'a [Finding],
+) -> Document<'a, Body<'a>> {
     Document::new(
         "listed",
         Body {
             views: views.iter().map(view).collect(),
+            temporary: Temporary::of_ends(ends),
         },
         findings,
     )

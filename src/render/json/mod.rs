@@ -6,10 +6,12 @@ mod gpus;
 mod history;
 mod job;
 mod limits;
+mod temporary;
 
 pub use change::change;
 pub use document::{audit, export};
 pub use gpus::gpus;
-pub use history::history;
+pub use history::{events, history};
 pub use job::job;
 pub use limits::limits;
+pub use temporary::Expiries;

@@ -6,9 +6,11 @@ use anstyle::Style;
 
 use super::grid::Grid;
 use super::look::{Look, RED};
+use super::temporary;
 use super::usage_bar::usage_bar;
 use crate::in_force::{GpuCap, GpuRecord, GpuSite, GpuUse};
 use crate::model::{Attribute, Tres};
+use crate::temporary::Ends;
 use crate::text::counted;
 
 /// With more records than this, those without a cap or a job are left out.
@@ -35,34 +37,39 @@ const LEGEND: [(&str, &str); 3] = [
     ),
 ];
 
-pub fn gpus(site: &GpuSite, look: Look) -> String {
-    let mut marks = Marks::default();
+pub fn gpus(site: &GpuSite, ends: &Ends, look: Look) -> String {
+    let used = Vec::new();
+    let mut marks = Marks { used, ends };
     let mut tables = vec![
         hardware(site, &mut marks, look),
         records("Account", &site.accounts, &mut marks, look),
         records("QOS", &site.qos, &mut marks, look),
     ];
-    let legend = LEGEND.iter().filter(|(mark, _)| marks.0.contains(mark));
+    tables.push(temporary::ends(ends, look));
+    let legend = LEGEND.iter().filter(|(mark, _)| marks.used.contains(mark));
     let lines = legend.map(|(mark, text)| look.fold("  ", &format!("{mark} {text}")));
     tables.push(lines.collect());
     tables.retain(|table| !table.is_empty());
     look.heading(&format!("GPUs of cluster {}", site.cluster)) + &tables.join("\n")
 }
 
-/// Those that the legend must explain.
-#[derive(Default)]
-struct Marks(Vec<&'static str>);
+struct Marks<'a> {
+    /// Those that the legend must explain.
+    used: Vec<&'static str>,
+    ends: &'a Ends,
+}
 
-impl Marks {
+impl Marks<'_> {
     fn when(&mut self, applies: bool, mark: &'static str) -> &'static str {
-        self.0
-            .extend((applies && !self.0.contains(&mark)).then_some(mark));
+        self.used
+            .extend((applies && !self.used.contains(&mark)).then_some(mark));
         if applies { mark } else { "" }
     }
 
     fn of_cap(&mut self, cap: &GpuCap) -> String {
+        let temporary = self.ends.until(cap.holder, cap.key).map_or("", |_| "*");
         let escaped = self.when(cap.is_escaped == Some(true), ESCAPED);
-        escaped.to_owned() + self.when(cap.is_escaped.is_none(), MAYBE_ESCAPED)
+        temporary.to_owned() + escaped + self.when(cap.is_escaped.is_none(), MAYBE_ESCAPED)
     }
 }
 

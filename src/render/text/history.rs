@@ -5,11 +5,12 @@ use anstyle::Style;
 use super::grid::Grid;
 use super::look::Look;
 use super::records;
+use crate::history::{Event, Logged, Outside, Reading, What};
 use crate::journal::{Entry, Intent};
+use crate::text::{moment, plain, shell_line, some_of};
 
-use crate::text::{plain, shell_line, some_of};
-
-const MAX_ENTRIES: usize = 50;
+/// The latest page.
+pub const MAX_ENTRIES: usize = 50;
 const MAX_ROWS: usize = 400;
 
 fn author(intent: &Intent) -> String {
@@ -33,27 +34,21 @@ fn local_time(time: &str) -> String {
 }
 
 /// Oldest first, so that the latest is next to the prompt.
-pub fn history(entries: &[Entry], look: Look) -> String {
+pub fn history(entries: &[Entry], skipped: usize, look: Look) -> String {
     if entries.is_empty() {
         return "The journal is empty.\n".to_owned();
     }
-    let skipped = entries.len().saturating_sub(look.at_most(MAX_ENTRIES));
-    let mut text = if skipped > 0 {
-        look.line(
-            "",
-            &format!("{skipped} earlier entries are left out; -v lists all."),
-        )
-    } else {
-        String::new()
-    };
-    for entry in &entries[skipped..] {
+    let mut text = left_out(skipped, look);
+    for entry in entries {
         let Entry { id, intent, .. } = entry;
-        let undoes = intent
-            .undoes
-            .map(|other| format!("  undoes {other}"))
-            .unwrap_or_default();
+        let remarks = [
+            intent.undoes.map(|other| format!("  undoes {other}")),
+            intent.expires.map(|other| format!("  expires {other}")),
+            intent.until.map(|end| format!("  until {}", moment(end))),
+        ];
+        let remarks = String::from_iter(remarks.into_iter().flatten());
         text += &look.heading(&format!(
-            "{id}  {}  {}  {}{undoes}",
+            "{id}  {}  {}  {}{remarks}",
             local_time(&intent.time),
             author(intent),
             entry.outcome()
@@ -78,10 +73,70 @@ pub fn history(entries: &[Entry], look: Look) -> String {
     text
 }
 
+fn left_out(skipped: usize, look: Look) -> String {
+    match skipped {
+        0 => String::new(),
+        _ => look.line(
+            "",
+            &format!("{skipped} earlier entries are left out; -v lists all."),
+        ),
+    }
+}
+
+/// What a filter finds, oldest first.
+pub fn events(events: &[Event], look: Look) -> String {
+    if events.is_empty() {
+        return "No change matches.\n".to_owned();
+    }
+    let skipped = events.len().saturating_sub(look.at_most(MAX_ENTRIES));
+    let parts = events[skipped..].iter().map(|event| match event {
+        Event::Entry(entry) => {
+            history(std::slice::from_ref(entry), 0, look) + &changes(entry, look)
+        }
+        Event::Outside(it) => outside(it, look),
+    });
+    left_out(skipped, look) + &Vec::from_iter(parts).join("\n")
+}
+
+fn outside(outside: &Outside, look: Look) -> String {
+    let Outside {
+        number,
+        time,
+        actor,
+        changes,
+    } = outside;
+    let time = local_time(&time.to_string());
+    let mut text = look.heading(&format!(
+        "-  {time}  {actor}  plain sacctmgr (transaction {number})"
+    ));
+    let mut grid = Grid::new(&["Record", "Key", "Before", "After"]);
+    let mut lines = String::new();
+    for Logged { id, what } in changes.iter().take(look.at_most(MAX_ROWS)) {
+        let path = records::path(id);
+        lines += &match what {
+            What::Created => look.line("  create: ", &path),
+            What::Deleted => look.line("  delete: ", &path),
+            What::Renamed(to) => look.line("  rename: ", &format!("{path} to {to}")),
+            What::Unreadable => look.line("  changed, and the log is cut or unclear: ", &path),
+            What::Value { key, before, after } => {
+                let [before, after] = [before, after].map(|it| match it {
+                    Reading::Unknown => "unknown".to_owned(),
+                    Reading::Own(value) => key.display_own(value.as_ref()),
+                });
+                grid.add(&[path, key.to_string(), before, after], Style::new());
+                continue;
+            }
+        };
+    }
+    text += &grid.draw(look);
+    text + &lines + &look.left_out(changes.len(), MAX_ROWS)
+}
+
 pub fn entry(entry: &Entry, look: Look) -> String {
     let intent = &entry.intent;
     let mut text = history(
         std::slice::from_ref(entry),
+        0,
         Look {
             complete: true,
             ..look
@@ -93,6 +148,16 @@ pub fn entry(entry: &Entry, look: Look) -> String {
             "It is still running, or was killed. undo reverts what was stored.",
         );
     }
+    let remarks = Vec::from_iter(
+        entry
+            .remarks()
+            .map(|it| format!("{}[{}]: {}", it.severity, it.code, it.message)),
+    );
+    text + &changes(entry, look) + &look.lines("  ", &remarks, MAX_ROWS)
+}
+
+fn changes(entry: &Entry, look: Look) -> String {
+    let intent = &entry.intent;
     let traces = entry.traces();
     let title = if traces.keys().all(|(_, key)| key.is_limit()) {
         "Limit"
@@ -111,7 +176,7 @@ pub fn entry(entry: &Entry, look: Look) -> String {
             Style::new(),
         );
     }
-    text += &(grid.draw(look) + &look.left_out(traces.len(), MAX_ROWS));
+    let mut text = grid.draw(look) + &look.left_out(traces.len(), MAX_ROWS);
     for (title, names) in [
         ("  create: ", &intent.created),
         ("  delete: ", &intent.deleted),
@@ -128,12 +193,13 @@ pub fn entry(entry: &Entry, look: Look) -> String {
             .iter()
             .map(|it| format!("user {} to {}", it.from, it.to)),
     );
-    let remarks = Vec::from_iter(
-        entry
-            .remarks()
-            .map(|it| format!("{}[{}]: {}", it.severity, it.code, it.message)),
+    let repeats = Vec::from_iter(
+        intent
+            .repeats
+            .iter()
+            .filter_map(|it| Some(it.slot()?.to_string())),
     );
     text + &look.lines("  rename: ", &renames, MAX_ROWS)
+        + &look.lines("  new end for: ", &repeats, MAX_ROWS)
         + &look.lines("  sent, not checked: ", &intent.unchecked, MAX_ROWS)
-        + &look.lines("  ", &remarks, MAX_ROWS)
 }

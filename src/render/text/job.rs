@@ -5,11 +5,13 @@ use anstyle::Style;
 use super::grid::Grid;
 use super::limits::{amounts, notes_on, origin};
 use super::look::Look;
+use super::temporary;
 use super::usage_bar::usage_bar;
 use crate::in_force::{Ask, Bound, Chance, Holding, JobAnswer, Outlook, Scale, Waiting};
 use crate::model::Attribute::{GrpTRESMins, GrpWall};
 use crate::model::{Attribute, Job, Key, Name, Shape, shown};
 use crate::render::fix;
+use crate::temporary::Ends;
 use crate::text::{counted, plain, some_of};
 
 const MAX_JOBS: usize = 10;
@@ -41,7 +43,7 @@ const REASONS: [(&str, &str); 14] = [
     ("InvalidAccount", "it has lost its association"),
 ];
 
-pub fn job(answer: &JobAnswer, look: Look) -> String {
+pub fn job(answer: &JobAnswer, ends: &Ends, look: Look) -> String {
     let Some(job) = answer.job else {
         return look.fold(
             "",
@@ -71,7 +73,8 @@ pub fn job(answer: &JobAnswer, look: Look) -> String {
     for chance in &waiting.chances {
         text += &self::chance(chance, look);
     }
-    text + &suspects(&waiting.suspects, look) + &look.fold("", verdict(waiting))
+    text += &(suspects(&waiting.suspects, look) + &temporary::ends(ends, look));
+    text + &look.fold("", verdict(waiting))
 }
 
 fn reason(job: &Job) -> String {

@@ -6,23 +6,24 @@ use anstyle::Style;
 
 use super::grid::Grid;
 use super::look::{FAINT, Look, RED};
+use super::temporary;
 use super::usage_bar::usage_bar;
 use crate::in_force::{Bound, FIRST_WITH_RUN_MINS, Force, JobCapacity, Origin, Scale, View};
 use crate::model::shown::{minutes, whole_units};
 use crate::model::{Amounts, Job, Name};
+use crate::temporary::Ends;
 use crate::text::some_of;
 
 const MAX_JOBS: usize = 10;
 
-pub fn limits(views: &[View], look: Look) -> String {
-    views
-        .iter()
-        .map(|view| self::view(view, look))
-        .collect::<Vec<_>>()
-        .join("\n")
+pub fn limits(views: &[View], ends: &Ends, look: Look) -> String {
+    let mut parts = Vec::from_iter(views.iter().map(|view| self::view(view, ends, look)));
+    parts.push(temporary::ends(ends, look));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
 }
 
-fn view(view: &View, look: Look) -> String {
+fn view(view: &View, ends: &Ends, look: Look) -> String {
     let mut text = look.heading(&view.id.to_string());
     if let (Some(qos), false) = (&view.qos, view.id.is_qos()) {
         let others = match some_of(view.other_qos.iter().map(Name::as_str), 8) {
@@ -39,7 +40,7 @@ fn view(view: &View, look: Look) -> String {
     text += &if view.bounds.is_empty() {
         look.line("  ", "No limit binds.")
     } else {
-        bounds(&view.bounds, look)
+        bounds(&view.bounds, ends, look)
     };
     if view
         .capacities
@@ -113,7 +114,7 @@ pub(super) fn amounts(amounts: &Amounts) -> String {
     Vec::from_iter(words).join(" ")
 }
 
-fn bounds(bounds: &[Bound], look: Look) -> String {
+fn bounds(bounds: &[Bound], ends: &Ends, look: Look) -> String {
     let mut grid = Grid::new(&["TRES", "Limit", "Value", "From", "In use"]);
     let mut notes = String::new();
     for bound in bounds {
@@ -123,11 +124,12 @@ fn bounds(bounds: &[Bound], look: Look) -> String {
         } else {
             Style::new()
         };
+        let mark = ends.until(bound.holder, key).map_or("", |_| "*");
         grid.add(
             &[
                 key.item(),
                 key.attribute.name(),
-                &key.display_number(amount),
+                &(key.display_number(amount) + mark),
                 &origin(bound),
                 &usage(bound),
             ],

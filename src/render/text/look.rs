@@ -74,7 +74,7 @@ impl Look {
         self.paint(BOLD, self.line("", text).trim_end()) + "\n"
     }
 
-    pub(super) fn at_most(self, usual: usize) -> usize {
+    pub fn at_most(self, usual: usize) -> usize {
         if self.complete { usize::MAX } else { usual }
     }
 

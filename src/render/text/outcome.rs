@@ -64,6 +64,9 @@ pub fn outcome(report: &Report, look: Look) -> String {
 }
 
 fn stored(plan: &Plan, id: Option<u64>, revert: &str, look: Look) -> String {
+    if plan.calls.is_empty() {
+        return format!("Noted in the journal. {revert}\n");
+    }
     if plan.changes().next().is_none() {
         let entry = id
             .map(|id| format!(" It is journal entry {id}."))

@@ -402,9 +402,14 @@ impl Site {
             "acct_coord",
             "cluster",
         ] {
-            let sql = format!("update {table}_table set creation_time = 1000000000");
-            self.sandbox().database.borrow_mut().query(&sql);
+            self.query(&format!(
+                "update {table}_table set creation_time = 1000000000"
+            ));
         }
+    }
+
+    pub fn query(&self, sql: &str) {
+        self.sandbox().database.borrow_mut().query(sql);
     }
 
     /// The state, under sacctmgr's names.

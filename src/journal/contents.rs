@@ -1,0 +1,152 @@
+//! The journal as it was when it was opened. Only what is asked for is read.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::entry::Entry;
+use super::index::Index;
+use super::lines::{self, Line};
+use crate::temporary::{Ledger, Temporary, steps_of};
+
+/// So little is read through, and not halved any further.
+const NEAR: u64 = 1 << 12;
+
+pub struct Contents {
+    pub(super) path: PathBuf,
+    /// `None` if there is no journal yet.
+    pub(super) file: Option<File>,
+    pub(super) index: Index,
+}
+
+impl Contents {
+    pub fn count(&self) -> usize {
+        self.index.entries
+    }
+
+    /// How many lines were cut off or damaged.
+    pub fn damaged(&self) -> usize {
+        self.index.damaged
+    }
+
+    /// Ids that a later release wrote in a format that this one does not know.
+    pub fn newer(&self) -> &[u64] {
+        &self.index.newer
+    }
+
+    pub fn has_due(&self, now: Timestamp) -> bool {
+        self.index.open.values().any(|open| open.until <= now)
+    }
+
+    pub fn newest_first(&self) -> impl Iterator<Item = Result<Entry>> {
+        (self.file.iter())
+            .flat_map(|file| lines::newest_first(file, 0..self.index.length))
+            .map(|entry| self.told(entry))
+    }
+
+    pub fn find(&self, id: u64) -> Result<Option<Entry>> {
+        let Some(file) = self.file.as_ref().filter(|_| !self.index.is_unordered) else {
+            let mut all = self.newest_first();
+            return all
+                .find(|it| it.as_ref().map_or(true, |it| it.id == id))
+                .transpose();
+        };
+        self.told(self.search(file, id))
+    }
+
+    /// Ids rise through the file.
+    fn search(&self, file: &File, id: u64) -> io::Result<Option<Entry>> {
+        let (mut low, mut high) = (0, self.index.length);
+        while high.saturating_sub(low) > NEAR {
+            let middle = low + (high - low) / 2;
+            match first_intent(file, middle..self.index.length)? {
+                Some((at, found)) if found <= id && at < high => low = at,
+                _ => high = middle,
+            }
+        }
+        self.entry_from(low, id)
+    }
+
+    /// The first with that id, at or after the start of a line.
+    fn entry_from(&self, at: u64, id: u64) -> io::Result<Option<Entry>> {
+        let Some(file) = &self.file else {
+            return Ok(None);
+        };
+        let mut found: Option<Entry> = None;
+        for line in lines::forwards(file, at..self.index.length)? {
+            match (Line::of(&line?.1), &mut found) {
+                (Line::Intent(entry), None) if entry.id > id => break,
+                (Line::Intent(entry), None) if entry.id == id => {
+                    found = Some(*entry);
+                    if self.index.unfinished.contains_key(&id) {
+                        break;
+                    }
+                }
+                (Line::Outcome(of, ending), Some(entry)) if of == id => {
+                    entry.ending = Some(ending);
+                    break;
+                }
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    /// The temporary entries that have not ended.
+    pub fn ledger(&self) -> Result<Ledger> {
+        let mut entries = BTreeMap::new();
+        for (id, open) in &self.index.open {
+            entries.extend(
+                self.told(self.entry_from(open.at, *id))?
+                    .map(|it| (*id, it)),
+            );
+        }
+        let lower = |entry: &Entry| entry.intent.builds_on.clone();
+        let mut wanted = Vec::from_iter(entries.values().flat_map(lower));
+        while let Some(id) = wanted.pop() {
+            if !entries.contains_key(&id)
+                && let Some(entry) = self.find(id)?
+            {
+                wanted.extend(lower(&entry));
+                entries.insert(id, entry);
+            }
+        }
+        let mut ledger = Ledger::default();
+        for (id, entry) in entries {
+            let Some(until) = entry.intent.until else {
+                continue;
+            };
+            let open = self.index.open.get(&id);
+            let mut temporary = Temporary::new(entry.reversal(), until);
+            temporary.is_open = open.is_some();
+            for (later, at) in open.iter().flat_map(|it| &it.overriders) {
+                let entry = self.told(self.entry_from(*at, *later))?;
+                let steps = entry.map(|it| (*later, steps_of(&it.reversal().changes)));
+                temporary.overrides.extend(steps);
+            }
+            temporary.builds_on = entry.intent.builds_on;
+            let repeats = entry.intent.repeats.iter().filter_map(|it| it.slot());
+            ledger.add(temporary, &Vec::from_iter(repeats));
+        }
+        Ok(ledger)
+    }
+
+    fn told<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.with_context(|| format!("cannot read the journal {}", self.path.display()))
+    }
+}
+
+/// Where it starts, and its id. The first line may be a part of one, which reads as damaged.
+fn first_intent(file: &File, range: std::ops::Range<u64>) -> io::Result<Option<(u64, u64)>> {
+    for line in lines::forwards(file, range)? {
+        let (at, bytes) = line?;
+        if let Line::Intent(entry) = Line::of(&bytes) {
+            return Ok(Some((at, entry.id)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,159 @@
+//! What only a reading of the whole journal can tell. It is a cache: the journal is the truth.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::entry::Entry;
+use super::format::NEWEST_FORMAT;
+use super::lines::{Line, forwards};
+use crate::outcome::Outcome;
+
+/// Raised when an index is to be made in another way.
+const VERSION: u32 = 1;
+/// Of each end of the journal, for its fingerprint.
+const SAMPLE: u64 = 1024;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Index {
+    /// How much of the journal it covers.
+    pub length: u64,
+    fingerprint: u64,
+    /// Of the journal, while that has not grown.
+    modified: (i64, i64),
+    pub entries: usize,
+    pub damaged: usize,
+    /// Ids in a format that this release does not know.
+    pub newer: Vec<u64>,
+    last_id: u64,
+    /// Two journals were joined, so an id cannot be searched for by halves.
+    pub is_unordered: bool,
+    /// The entries without an outcome.
+    pub unfinished: BTreeMap<u64, Unfinished>,
+    /// The temporary entries that have not ended.
+    pub open: BTreeMap<u64, Open>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Unfinished {
+    at: u64,
+    reverts: Option<u64>,
+    overrides: Vec<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Open {
+    pub at: u64,
+    pub until: Timestamp,
+    /// Where the entries start that replaced one of its values, by id.
+    pub overriders: BTreeMap<u64, u64>,
+}
+
+impl Index {
+    /// Whether the journal is the one that it was made of, and has at most grown.
+    pub fn fits(&self, file: &File) -> io::Result<bool> {
+        let found = file.metadata()?;
+        let is_as_left =
+            found.len() == self.length && (found.mtime(), found.mtime_nsec()) == self.modified;
+        Ok((is_as_left || found.len() > self.length)
+            && self.fingerprint == fingerprint(file, self.length)?)
+    }
+
+    /// Reads on to the end. `save` gets it after the last whole line: the rest may be half written.
+    pub fn catch_up(&mut self, file: &File, save: impl FnOnce(&Self)) -> io::Result<()> {
+        let (found, start) = (file.metadata()?, self.length);
+        let mut torn = None;
+        for line in forwards(file, start..found.len())? {
+            let (_, bytes) = line?;
+            if bytes.ends_with(b"\n") {
+                self.take(&bytes);
+            } else {
+                torn = Some(bytes);
+            }
+        }
+        if self.length > start {
+            self.fingerprint = fingerprint(file, self.length)?;
+            self.modified = (found.mtime(), found.mtime_nsec());
+            save(self);
+        }
+        torn.inspect(|bytes| self.take(bytes));
+        Ok(())
+    }
+
+    fn take(&mut self, bytes: &[u8]) {
+        match Line::of(bytes) {
+            Line::Intent(entry) => self.begin(*entry),
+            Line::Outcome(id, ending) => self.end(id, &ending.outcome),
+            Line::Newer(id) if self.newer.last() != Some(&id) => self.newer.push(id),
+            Line::Damaged => self.damaged += 1,
+            Line::Newer(_) | Line::Blank => {}
+        }
+        self.length += bytes.len() as u64;
+    }
+
+    fn begin(&mut self, Entry { id, intent, .. }: Entry) {
+        let at = self.length;
+        self.entries += 1;
+        self.is_unordered |= id <= self.last_id;
+        self.last_id = id;
+        if let Some(until) = intent.until {
+            let overriders = BTreeMap::new();
+            self.open.insert(
+                id,
+                Open {
+                    at,
+                    until,
+                    overriders,
+                },
+            );
+        }
+        let unfinished = Unfinished {
+            at,
+            reverts: intent.undoes.or(intent.expires),
+            overrides: intent.overrides,
+        };
+        self.unfinished.insert(id, unfinished);
+    }
+
+    /// A revert that did not get through leaves its entry open, for the next run.
+    fn end(&mut self, id: u64, outcome: &str) {
+        let Some(entry) = self.unfinished.remove(&id) else {
+            self.damaged += 1;
+            return;
+        };
+        if outcome == Outcome::Failed.name() {
+            self.open.remove(&id);
+        }
+        if outcome != Outcome::Stored.name() {
+            return;
+        }
+        if let Some(reverted) = entry.reverts {
+            self.open.remove(&reverted);
+            for open in self.open.values_mut() {
+                open.overriders.remove(&reverted);
+            }
+        }
+        for overridden in entry.overrides {
+            if let Some(open) = self.open.get_mut(&overridden) {
+                open.overriders.insert(id, entry.at);
+            }
+        }
+    }
+}
+
+/// Another file, or other bytes at either end of the first `length`, give another.
+fn fingerprint(file: &File, length: u64) -> io::Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    (VERSION, NEWEST_FORMAT, file.metadata()?.ino()).hash(&mut hasher);
+    let mut sample = vec![0; length.min(SAMPLE) as usize];
+    for at in [0, length.saturating_sub(SAMPLE)] {
+        file.read_exact_at(&mut sample, at)?;
+        sample.hash(&mut hasher);
+    }
+    Ok(hasher.finish())
+}

@@ -1,0 +1,85 @@
+//! Slurm's transaction log, and what the ids in it stand for.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::client::Slurm;
+use super::conditions::{is_usable, list};
+use super::join::join;
+use crate::history::{Filter, Ids, Transaction};
+use crate::model::{Kind, Name};
+use crate::text::quoted;
+
+/// The last two columns are free text, so the id stands after each, as in `rows`.
+const FORMAT: &str = "format=ID%98,Time,Action,Actor,Cluster,Where,ID%1,Info,ID%99";
+
+impl Slurm {
+    /// All of it, in order: its own filters miss erased associations, and an old value needs the rows before.
+    pub fn transactions(&self, filter: &Filter) -> Result<(Vec<Transaction>, Ids)> {
+        let (output, ids) = join(
+            || self.show("transactions", &[], FORMAT),
+            || self.ids(filter),
+        );
+        Ok((read(&output?)?, ids?))
+    }
+
+    fn ids(&self, filter: &Filter) -> Result<Ids> {
+        let numbered = |kind, conditions: &[String]| -> Result<Vec<_>> {
+            let rows = self.records(kind, conditions, &[])?.rows.into_iter();
+            Ok(rows
+                .filter_map(|(id, record)| Some((record.number?, id)))
+                .collect())
+        };
+        let mut conditions = vec!["WithDeleted".to_owned()];
+        let qos = numbered(Kind::Qos, &conditions)?;
+        let names = list("user", &filter.users).or_else(|| list("account", &filter.accounts));
+        conditions.extend(names.filter(|it| is_usable(it)));
+        conditions.push("WOPLimits".to_owned());
+        let (assocs, tres) = join(|| numbered(Kind::Association, &conditions), || self.tres());
+        Ok(Ids {
+            tres: (tres?.into_iter().filter_map(|it| Some((it.id?, it.tres)))).collect(),
+            qos: (qos
+                .into_iter()
+                .map(|(number, id)| (number, id.name().clone())))
+            .collect(),
+            assocs: (assocs?.into_iter())
+                .filter_map(|(number, id)| Some(((id.assoc()?.cluster.clone(), number), id)))
+                .collect(),
+        })
+    }
+}
+
+pub(super) fn read(mut output: &str) -> Result<Vec<Transaction>> {
+    let mut log = Vec::new();
+    while !output.is_empty() {
+        let (transaction, rest) = next_row(output).with_context(|| {
+            let line = output.lines().next().unwrap_or_default();
+            format!(
+                "sacctmgr printed an unexpected transaction: {}",
+                quoted(line)
+            )
+        })?;
+        log.push(transaction);
+        output = rest;
+    }
+    // It comes sorted by the second.
+    log.sort_by_key(|it| it.number);
+    Ok(log)
+}
+
+fn next_row(output: &str) -> Option<(Transaction, &str)> {
+    let mut cells = output.splitn(6, '|');
+    let [number, time, action, actor, cluster, rest] = [(); 6].map(|()| cells.next());
+    let (condition, rest) = rest?.split_once(&format!("|{}|", number?))?;
+    let (info, rest) = rest.split_once(&format!("|{}\n", number?))?;
+    let transaction = Transaction {
+        number: number?.parse().ok()?,
+        time: Timestamp::from_second(time?.parse().ok()?).ok()?,
+        action: action?.to_owned(),
+        actor: actor?.to_owned(),
+        cluster: Name::new(cluster?),
+        condition: condition.to_owned(),
+        info: info.to_owned(),
+    };
+    Some((transaction, rest))
+}
