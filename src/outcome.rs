@@ -354,4 +354,20 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn several_changes_say_that_nothing_changed_only_if_nothing_did() {
+        use Outcome::*;
+        for (outcomes, wanted) in [
+            (&[][..], Unchanged),
+            (&[Unchanged, Stored], Stored),
+            (&[Unchanged, Refused], Refused),
+            (&[Refused, Stored], Partial),
+            (&[Stored, Failed], Partial),
+            (&[Pending, Refused], Refused),
+            (&[Failed, Unknown], Unknown),
+        ] {
+            assert_eq!(Outcome::of_several(outcomes), wanted, "{outcomes:?}");
+        }
+    }
 }

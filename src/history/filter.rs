@@ -14,7 +14,7 @@ use crate::text::{PROGRAM, quoted, starts_with_ignoring_case};
 const SYNOPSIS: &str = "[ID | user= account= qos= cluster= actor= start= temporary]";
 
 /// Each list is empty, or holds the names of which one must fit.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Filter {
     pub users: Names,
     pub accounts: Names,
@@ -23,6 +23,7 @@ pub struct Filter {
     actors: Names,
     pub start: Option<Timestamp>,
     pub temporary: bool,
+    is_wide: bool,
 }
 
 impl Filter {
@@ -67,6 +68,14 @@ impl Filter {
 
     fn names_more_than_clusters(&self) -> bool {
         !(self.users.is_empty() && self.accounts.is_empty() && self.qos.is_empty())
+    }
+
+    /// One that takes each change of a list, whichever names move: a write may go there by a detour.
+    pub(super) fn widened(&self) -> Self {
+        Self {
+            is_wide: true,
+            ..self.clone()
+        }
     }
 
     /// Call it for the latest rename first.
@@ -119,6 +128,18 @@ impl Filter {
     }
 
     fn fits_value(&self, id: &RecordId, key: &Key, sides: [Option<&Value>; 2]) -> bool {
+        if (key.cluster())
+            .is_some_and(|it| !self.clusters.is_empty() && !self.clusters.contains(it))
+        {
+            return false;
+        }
+        if self.is_wide {
+            let names = self.qos.iter().chain(&self.accounts);
+            return self.fits(
+                id,
+                &Vec::from_iter(names.filter_map(|it| key.shape().record_named(it))),
+            );
+        }
         let moved = match key.shape().is_set() {
             true => [
                 Value::set(Value::members(sides[0]) ^ Value::members(sides[1])),

@@ -64,7 +64,9 @@ struct Claim {
 }
 
 pub struct Merger {
-    pub filter: Filter,
+    filter: Filter,
+    /// Until our own rows are told from the others.
+    wide: Filter,
     /// Newest first.
     entries: Vec<Entry>,
     /// Of the entries that may have cleared a default QOS on their way, on any record.
@@ -74,6 +76,7 @@ pub struct Merger {
 impl Merger {
     pub fn new(filter: Filter) -> Self {
         Self {
+            wide: filter.widened(),
             filter,
             entries: Vec::new(),
             lifts: Vec::new(),
@@ -83,8 +86,9 @@ impl Merger {
     /// Newest first.
     pub fn add(&mut self, entry: Entry) {
         for it in entry.intent.renamed.iter().rev() {
-            self.filter
-                .follow_rename(Name::new(&it.from), &Name::new(&it.to));
+            for filter in [&mut self.filter, &mut self.wide] {
+                filter.follow_rename(Name::new(&it.from), &Name::new(&it.to));
+            }
         }
         let moves_lists = [Attribute::QOS, Attribute::Parent].map(Attribute::name);
         if (entry.intent.changes.iter()).any(|it| moves_lists.contains(&it.field.as_str())) {
@@ -92,7 +96,7 @@ impl Merger {
         }
         // One by another author may still account for a row.
         if self.filter.names_records() || self.filter.fits_author(&entry) {
-            self.entries.extend(self.filter.narrowed(entry));
+            self.entries.extend(self.wide.narrowed(entry));
         }
     }
 
@@ -112,17 +116,18 @@ impl Merger {
         for (entry, claim) in self.entries.into_iter().zip(claims) {
             let own = entry.intent.time.parse().ok().map(|time| (time, 0));
             place = place.max(claim.and_then(|it| it.place).or(own).unwrap_or(place));
-            events.extend(
-                self.filter
-                    .fits_author(&entry)
-                    .then(|| (place, Event::Entry(entry.into()))),
-            );
+            let entry = self
+                .filter
+                .narrowed(entry)
+                .filter(|it| self.filter.fits_author(it));
+            events.extend(entry.map(|it| (place, Event::Entry(it.into()))));
         }
-        let others = log
-            .into_iter()
-            .zip(is_ours)
-            .filter(|(it, is_ours)| !is_ours && self.filter.fits_actor(it));
-        events.extend(others.map(|(it, _)| ((it.time, it.number), Event::Outside(it))));
+        for (mut row, is_ours) in log.into_iter().zip(is_ours) {
+            row.changes.retain(|it| self.filter.fits_logged(it));
+            if !is_ours && !row.changes.is_empty() && self.filter.fits_actor(&row) {
+                events.push(((row.time, row.number), Event::Outside(row)));
+            }
+        }
         events.sort_by_key(|(place, _)| *place);
         events.into_iter().map(|(_, event)| event).collect()
     }

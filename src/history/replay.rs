@@ -9,8 +9,9 @@ use super::sql::{self, Assignment, Row};
 use crate::model::{AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Value};
 use crate::text::only;
 
-/// `log` is in the order of its numbers. Gives what fits the filter's records.
+/// `log` is in the order of its numbers. Gives what may fit the filter's records.
 pub fn replay(log: &[Transaction], ids: Ids, filter: &Filter) -> Vec<Outside> {
+    let filter = &filter.widened();
     let mut replay = Replay {
         ids,
         filter,
@@ -169,7 +170,12 @@ impl Replay<'_> {
             self.create(&AssocId::root(cluster).into(), &row);
         }
         self.create(&id, &row);
-        if row.get("is_def") == Some("1") {
+        // Some releases do not log that a user's first association is the default.
+        let is_first = id.assoc().is_some_and(|assoc| {
+            let user = self.rows.get(&assoc.owner());
+            user.is_some_and(|it| it.get(&default_column(assoc)) == Some(""))
+        });
+        if is_first || row.get("is_def") == Some("1") {
             self.make_default(&id);
         }
     }
@@ -202,8 +208,10 @@ impl Replay<'_> {
         if hit.is_empty() {
             return;
         }
-        let (all, is_read) = sql::assignments(&transaction.info);
+        let (mut all, is_read) = sql::assignments(&transaction.info);
         let is_cut = !is_read || transaction.lacks_values();
+        // A part of the last one may read as a whole one.
+        all.truncate(all.len().saturating_sub(is_cut.into()));
         let last_listed = all.last().and_then(|it| it.only_for);
         for (id, number) in hit {
             let is_own = |listed: u32| match number {
@@ -274,7 +282,7 @@ impl Replay<'_> {
         else {
             return;
         };
-        let column = column_of(Attribute::DefaultAccount, Kind::User).to_owned() + &assoc.cluster;
+        let column = default_column(assoc);
         let row = self.rows.entry(assoc.owner()).or_default();
         let reading =
             |name: &str| Reading::Own((!name.is_empty()).then(|| Value::Name(Name::new(name))));
@@ -386,6 +394,10 @@ impl Replay<'_> {
             }
         }
     }
+}
+
+fn default_column(assoc: &AssocId) -> String {
+    column_of(Attribute::DefaultAccount, Kind::User).to_owned() + &assoc.cluster
 }
 
 fn goes_with(assoc: &AssocId, deleted: &RecordId) -> bool {

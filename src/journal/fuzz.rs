@@ -15,6 +15,7 @@ fn journals() {
         &[
             include_str!("../../tests/cases/journal-1.jsonl"),
             include_str!("../../tests/cases/journal-2.jsonl"),
+            include_str!("../../tests/cases/journal-temporary.jsonl"),
         ],
         |bytes| {
             drop(std::fs::remove_file(folder.path().join("index.json")));

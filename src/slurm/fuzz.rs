@@ -1,7 +1,8 @@
 use super::rows::{Interned, Layout};
-use super::{assoc_mgr, controller, job, load};
+use super::{assoc_mgr, controller, job, load, transactions};
+use crate::history::{self, Filter, Ids, Merger};
 use crate::model::{Attribute, Kind};
-use crate::testing::fuzz::run;
+use crate::testing::fuzz::{LOOK, run};
 
 #[test]
 fn parsable_output() {
@@ -53,5 +54,29 @@ fn controller_output() {
             job::read_request(&text, &Default::default()),
             assoc_mgr::read(&text),
         ));
+    });
+}
+
+#[test]
+fn transaction_log() {
+    const LOGS: &[&str] = &[concat!(
+        "1|9|Add QOS|root||q|1|flags=320, description='a, b', grp_tres='1=4', usage_factor=1.5|1\n",
+        "2|9|Add Associations|root|a|id_assoc=6|2|acct='c', user='u', `partition`='', is_def=1, max_jobs=NULL, qos=''|2\n",
+        "3|9|Modify Associations|root|a|(id_assoc=6)|3|max_tres_pj = if (id_assoc=6, '2=4', max_tres_pj), ",
+        "delta_qos=if (qos='', replace(concat(delta_qos, ',+4,'), ',,', ','), '')|3\n",
+        "4|9|Modify QOS|root||(name='q')|4|flags=(flags & ~256)|4\n",
+        "5|9|Remove Account Coords|root||(user='u') && (acct='c')|5||5\n",
+        "6|9|Modify Users|root||(name='u')|6|name='v'|6\n",
+        "7|9|Remove QOS|root||id='4'|7||7\n",
+    )];
+    let told = |text: &str| {
+        let log = transactions::read(text).unwrap_or_default();
+        let rows = history::replay(&log, Ids::default(), &Filter::default());
+        Merger::new(Filter::default()).finish(rows)
+    };
+    assert_eq!(told(LOGS[0]).len(), 7);
+    run(LOGS, |bytes| {
+        let screen = crate::render::events(&told(&String::from_utf8_lossy(bytes)), LOOK);
+        assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
     });
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::step::{Part, Slot, State, Step, Steps, changes_of, steps_of};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::model::{Record, RecordId, Snapshot};
 use crate::plan::{Change, Reversal, Role, is_same_site};
 
@@ -222,6 +222,8 @@ impl Ledger {
             }
             steps.insert(slot.clone(), step);
         }
+        // The notes are about what comes back.
+        left.retain(|it| it.severity > Severity::Note || !steps.is_empty());
         let renames = temporary.renames().cloned();
         Some(Reversal {
             id,

@@ -53,6 +53,43 @@ fn the_page_on_writes_shows_real_output() {
 }
 
 #[test]
+fn the_page_on_temporary_changes_shows_real_output_and_the_timers_end_it() {
+    let site = Site::any();
+    let story = include_str!("../../docs/temporary.md")
+        .split("```")
+        .nth(1)
+        .unwrap();
+    let (line, shown) = story
+        .strip_prefix("console\n$ safe-sacctmgr ")
+        .unwrap()
+        .split_once('\n')
+        .unwrap();
+    let after =
+        |text: &'static str, start: &str| text.split_once(start).unwrap().1.lines().next().unwrap();
+    let commands = [
+        after(
+            include_str!("../../packaging/safe-sacctmgr-expire.service"),
+            "ExecStart=",
+        ),
+        after(include_str!("../../packaging/expire.cron"), "* root "),
+    ];
+    for (command, id) in commands.into_iter().zip([1, 3]) {
+        let ran = run(
+            site.command(line)
+                .env("SAFE_SACCTMGR_NOW", "2030-01-01T00:00Z"),
+            b"",
+        );
+        assert_eq!(
+            ran.exits(0).stdout,
+            shown.replace("undo 1", &format!("undo {id}"))
+        );
+        site.shell(&format!("SAFE_SACCTMGR_NOW=2030-01-16T00:00Z {command}"))
+            .exits(0);
+        site.holds(&[]);
+    }
+}
+
+#[test]
 fn the_page_on_automation_shows_a_real_refusal() {
     let page = include_str!("../../docs/automation.md");
     let story = page.split("```console\n$ sacctmgr ").nth(1).unwrap();

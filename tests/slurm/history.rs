@@ -212,7 +212,7 @@ fn our_own_writes_are_listed_once(release: &str) {
         "modify account lab set QOS=workgroup DefaultQOS=workgroup\nmodify user ada set QOS=normal,burst\n",
         "modify user ada set QOS=\nmodify user ada set QOS+=workgroup\n",
         "modify account lab set Parent=physics Description=wet\nmodify user cy cluster=alpha set DefaultAccount=chem\nmodify user y set NewName=z\n",
-        "delete account lab\n",
+        "delete user account=lab\ndelete account lab\n",
         "delete user cy account=physics\ndelete user bo\ndelete qos burst\n",
         "add cluster gamma MaxJobs=5\n",
     ] {
