@@ -18,6 +18,8 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// How long a run that was killed may still have written.
 const UNFINISHED: SignedDuration = SignedDuration::from_mins(1);
 
+const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
+
 pub enum Event {
     Entry(Box<Entry>),
     Outside(Outside),
@@ -141,14 +143,25 @@ fn recognise(claims: &mut [Option<Claim>], log: &[Outside]) -> Vec<bool> {
             by_record.entry(id.clone()).or_default().push(at);
         }
     }
+    for all in by_record.values_mut() {
+        all.sort_by_key(|at| claims[*at].as_ref().map(|it| it.window.from));
+    }
     let mut is_ours = vec![false; log.len()];
     for slack in [SignedDuration::ZERO, CLOCK_SKEW] {
         for (row, is_ours) in log.iter().zip(&mut is_ours).filter(|(_, it)| !**it) {
             let records: HashSet<&RecordId> = row.changes.iter().map(|it| &it.id).collect();
+            let from = |at: &usize| claims[*at].as_ref().map_or(row.time, |it| it.window.from);
             let near = records
                 .into_iter()
                 .filter_map(|id| by_record.get(id))
-                .flatten();
+                .flat_map(|all| {
+                    let begun = &all
+                        [..all.partition_point(|at| from(at).duration_since(row.time) <= slack)];
+                    begun
+                        .iter()
+                        .rev()
+                        .take_while(|at| row.time.duration_since(from(at)) <= LONGEST_RUN)
+                });
             let near: BTreeMap<_, _> = near
                 .filter_map(|at| Some((*at, claims[*at].as_ref()?)))
                 .map(|(at, claim)| ((claim.window.distance(row.time), at), claim))

@@ -5,6 +5,7 @@ mod filter;
 mod logged;
 mod merge;
 mod replay;
+mod rows;
 mod sql;
 
 pub use columns::{Ids, column_of};

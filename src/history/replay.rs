@@ -1,10 +1,11 @@
 //! Plays the transaction log from its start. It has no old values, so each is what the rows before left.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use super::columns::{Ids, SIGNED_QOS, attribute_in, column_of};
 use super::filter::Filter;
 use super::logged::{Logged, Outside, Reading, Transaction, What};
+use super::rows::Rows;
 use super::sql::{self, Assignment, Row};
 use crate::model::{AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Value};
 use crate::text::only;
@@ -15,7 +16,8 @@ pub fn replay(log: &[Transaction], ids: Ids, filter: &Filter) -> Vec<Outside> {
     let mut replay = Replay {
         ids,
         filter,
-        rows: HashMap::new(),
+        rows: Rows::default(),
+        coordinators: Names::new(),
         deleted: HashSet::new(),
         changes: Vec::new(),
     };
@@ -59,7 +61,8 @@ fn row_of(assignments: &[Assignment]) -> Row {
 struct Replay<'a> {
     ids: Ids,
     filter: &'a Filter,
-    rows: HashMap<RecordId, Row>,
+    rows: Rows,
+    coordinators: Names,
     /// Some releases log an add or a delete twice.
     deleted: HashSet<RecordId>,
     /// Of the transaction at hand.
@@ -185,7 +188,8 @@ impl Replay<'_> {
             return;
         }
         self.deleted.remove(id);
-        let before = self.rows.insert(id.clone(), row.clone());
+        let before = self.rows.get(id).cloned();
+        *self.rows.entry(id) = row.clone();
         if before.is_none() {
             self.tell(id, What::Created);
         }
@@ -222,7 +226,7 @@ impl Replay<'_> {
             let is_complete = own
                 .iter()
                 .any(|it| it.only_for.is_some() && it.only_for != last_listed);
-            let row = self.rows.entry(id.clone()).or_default();
+            let row = self.rows.entry(&id);
             let before = row.clone();
             if is_cut && !is_complete {
                 *row = Row::default();
@@ -283,7 +287,7 @@ impl Replay<'_> {
             return;
         };
         let column = default_column(assoc);
-        let row = self.rows.entry(assoc.owner()).or_default();
+        let row = self.rows.entry(&assoc.owner());
         let reading =
             |name: &str| Reading::Own((!name.is_empty()).then(|| Value::Name(Name::new(name))));
         let before = row.get(&column).map_or(Reading::Unknown, reading);
@@ -310,19 +314,13 @@ impl Replay<'_> {
         };
         let is_certain = !users.is_empty() && !accounts.is_empty();
         let column = column_of(Attribute::Coordinator, Kind::User);
-        if users.is_empty() {
-            let holders = self
-                .rows
-                .iter()
-                .filter(|(_, row)| row.get(column).is_some_and(|it| !it.is_empty()));
-            users = holders.map(|(id, _)| id.name().clone()).collect();
+        if is_added {
+            self.coordinators.extend(users.iter().cloned());
+        } else if users.is_empty() {
+            users.clone_from(&self.coordinators);
         }
         for id in users.into_iter().map(RecordId::User) {
-            let Some(row) = self
-                .filter
-                .may_fit(&id)
-                .then(|| self.rows.entry(id.clone()).or_default())
-            else {
+            let Some(row) = self.filter.may_fit(&id).then(|| self.rows.entry(&id)) else {
                 continue;
             };
             let mut before = Names::from_iter(Name::list(row.get(column).unwrap_or_default()));
@@ -341,22 +339,14 @@ impl Replay<'_> {
     }
 
     fn rename(&mut self, from: &Name, to: &Name) {
-        let renamed = |id: &RecordId| match id {
-            RecordId::User(user) if user == from => Some(RecordId::User(to.clone())),
-            RecordId::Assoc(assoc) if assoc.user == *from => Some(assoc.with_user(to).into()),
-            _ => None,
-        };
         for id in self.ids.assocs.values_mut() {
-            if let Some(new) = renamed(id) {
-                *id = new;
+            if let Some(assoc) = id.assoc().filter(|it| it.user == *from) {
+                *id = assoc.with_user(to).into();
             }
         }
-        let moved = Vec::from_iter(self.rows.extract_if(|id, _| renamed(id).is_some()));
-        self.rows.extend(
-            moved
-                .into_iter()
-                .filter_map(|(id, row)| Some((renamed(&id)?, row))),
-        );
+        self.rows.rename(from, to);
+        self.coordinators
+            .extend(self.coordinators.contains(from).then(|| to.clone()));
         self.tell(&RecordId::User(from.clone()), What::Renamed(to.clone()));
     }
 
@@ -366,25 +356,18 @@ impl Replay<'_> {
             return;
         }
         self.tell(id, What::Deleted);
-        self.rows.remove(id);
-        match id {
-            RecordId::Qos(name) => self.unlist(name),
-            RecordId::Assoc(assoc) if assoc.is_user() => {}
-            _ => {
-                let gone = self
-                    .rows
-                    .extract_if(|other, _| other.assoc().is_some_and(|it| goes_with(it, id)));
-                for other in BTreeSet::from_iter(gone.map(|(other, _)| other)) {
-                    self.deleted.insert(other.clone());
-                    self.tell(&other, What::Deleted);
-                }
-            }
+        for other in self.rows.remove(id) {
+            self.tell(&other, What::Deleted);
+            self.deleted.insert(other);
+        }
+        if let RecordId::Qos(name) = id {
+            self.unlist(name);
         }
     }
 
     fn unlist(&mut self, qos: &Name) {
         let is_it = |item: &str| sql::numbers(item).any(|id| self.ids.qos.get(&id) == Some(qos));
-        for row in self.rows.values_mut() {
+        for row in self.rows.all() {
             for column in ["qos", SIGNED_QOS, "preempt"] {
                 if let Some(list) = row.get(column).filter(|list| is_it(list)) {
                     let kept =
@@ -398,16 +381,6 @@ impl Replay<'_> {
 
 fn default_column(assoc: &AssocId) -> String {
     column_of(Attribute::DefaultAccount, Kind::User).to_owned() + &assoc.cluster
-}
-
-fn goes_with(assoc: &AssocId, deleted: &RecordId) -> bool {
-    match deleted {
-        RecordId::User(user) => assoc.user == *user,
-        RecordId::Account(account) => assoc.account == *account,
-        RecordId::Cluster(cluster) => assoc.cluster == *cluster,
-        RecordId::Assoc(it) => (&assoc.cluster, &assoc.account) == (&it.cluster, &it.account),
-        RecordId::Qos(_) => false,
-    }
 }
 
 fn named(kind: Kind, name: &str) -> RecordId {

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::entry::Entry;
 use super::index::Index;
 use super::lines::{self, Line};
+use crate::plan::Reversal;
 use crate::temporary::{Ledger, Temporary, steps_of};
 
 /// So little is read through, and not halved any further.
@@ -96,6 +97,13 @@ impl Contents {
         Ok(found)
     }
 
+    pub fn reversal(&self, entry: &Entry) -> Reversal {
+        Reversal {
+            is_resumed: self.index.is_half_reverted(entry.id),
+            ..entry.reversal()
+        }
+    }
+
     /// The temporary entries that have not ended.
     pub fn ledger(&self) -> Result<Ledger> {
         let mut entries = BTreeMap::new();
@@ -121,7 +129,7 @@ impl Contents {
                 continue;
             };
             let open = self.index.open.get(&id);
-            let mut temporary = Temporary::new(entry.reversal(), until);
+            let mut temporary = Temporary::new(self.reversal(&entry), until);
             temporary.is_open = open.is_some();
             for (later, at) in open.iter().flat_map(|it| &it.overriders) {
                 let entry = self.told(self.entry_from(*at, *later))?;

@@ -1,6 +1,6 @@
 //! What only a reading of the whole journal can tell. It is a cache: the journal is the truth.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -35,6 +35,8 @@ pub struct Index {
     pub is_unordered: bool,
     /// The entries without an outcome.
     pub unfinished: BTreeMap<u64, Unfinished>,
+    /// The entries whose revert has stopped halfway.
+    half_reverted: BTreeSet<u64>,
     /// The temporary entries that have not ended.
     pub open: BTreeMap<u64, Open>,
 }
@@ -85,6 +87,11 @@ impl Index {
         Ok(())
     }
 
+    pub fn is_half_reverted(&self, id: u64) -> bool {
+        self.half_reverted.contains(&id)
+            || self.unfinished.values().any(|it| it.reverts == Some(id))
+    }
+
     fn take(&mut self, bytes: &[u8]) {
         match Line::of(bytes) {
             Line::Intent(entry) => self.begin(*entry),
@@ -128,12 +135,17 @@ impl Index {
         };
         if outcome == Outcome::Failed.name() {
             self.open.remove(&id);
+            return;
         }
         if outcome != Outcome::Stored.name() {
-            return;
+            return self.half_reverted.extend(entry.reverts);
         }
         if let Some(reverted) = entry.reverts {
             self.open.remove(&reverted);
+            self.half_reverted.remove(&reverted);
+            self.unfinished.values_mut().for_each(|it| {
+                it.reverts.take_if(|other| *other == reverted);
+            });
             for open in self.open.values_mut() {
                 open.overriders.remove(&reverted);
             }

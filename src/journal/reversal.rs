@@ -27,6 +27,7 @@ impl Entry {
         Reversal {
             id: self.id,
             role: Role::Undo,
+            is_resumed: false,
             site: self.intent.site.clone(),
             changes: self.changes(traces),
             spellings,

@@ -228,6 +228,7 @@ impl Ledger {
         Some(Reversal {
             id,
             role,
+            is_resumed: temporary.entry.is_resumed,
             site: temporary.entry.site.clone(),
             changes: renames.chain(changes_of(&steps)).collect(),
             spellings: temporary.entry.spellings.clone(),

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 
 use serde_json::json;
 
-use crate::support::{Cluster, JOURNAL, Run, Site, Terminal, eventually, run};
+use crate::support::{Cluster, JOURNAL, Run, Site, Terminal, delta, eventually, run};
 
 const RAISE: &str = "modify account science cluster=alpha set GrpTRES=gres/gpu=";
 
@@ -411,6 +411,46 @@ fn killed_at_any_call_it_is_finished_by_the_next_run() {
         kills += 1;
     }
     assert!(kills > 20, "{kills}");
+}
+
+on_releases!(killed_between_the_writes_of_whole_records_it_is_finished: slurm_22_05 "22.05", slurm_26_05 "26.05");
+fn killed_between_the_writes_of_whole_records_it_is_finished(release: &str) {
+    let site = site!(private, release);
+    for line in [
+        "add qos burst Preempt=normal Flags=NoDecay",
+        "add account lab cluster=alpha parent=chem QOS=burst,normal DefaultQOS=burst Description=wet",
+        "add user x account=lab,physics cluster=alpha DefaultAccount=physics MaxJobs=2 AdminLevel=Operator",
+        "add coordinator account=lab name=x",
+        "modify account chem set QOS=normal,workgroup DefaultQOS=workgroup",
+    ] {
+        site.raw(line);
+    }
+    let start = site.own_values();
+    for batch in [
+        "delete user x\ndelete account lab\ndelete qos burst\n",
+        "add qos new\nadd account a cluster=alpha QOS=new DefaultQOS=new\nadd user y account=a,chem cluster=alpha DefaultAccount=a\n",
+        "modify account chem cluster=alpha set QOS=gpu_normal DefaultQOS=gpu_normal Parent=physics\n",
+    ] {
+        site.write("batch", batch);
+        for write in 1.. {
+            site.intercept("");
+            site.until(2, "apply batch");
+            site.intercept(&format!(
+                r#"((n != {write})) || {{ $REAL "$@"; kill -KILL $PPID; exit; }}"#
+            ));
+            if site.expire(2).status == 0 {
+                assert!(write > 1);
+                break;
+            }
+            site.intercept("");
+            site.expire(2).exits(0);
+            assert_eq!(
+                delta(&start, &site.own_values()),
+                [].into(),
+                "{batch}after write {write}"
+            );
+        }
+    }
 }
 
 #[test]

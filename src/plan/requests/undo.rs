@@ -9,9 +9,16 @@ use crate::input::{Action, Assignment, Command, Op, Spellings};
 use crate::model::{
     AssocId, Attribute, Entity, Key, Kind, Name, Record, RecordId, Scope, Selector, Snapshot, Value,
 };
-use crate::plan::change::{Change, Status, Update};
+use crate::plan::change::{Change, Status, Update, disagreements};
 use crate::plan::manner::Manner;
 use crate::text::some_of;
+
+/// Slurm gives these to a new record, and the old one may have had none.
+const FILLED_IN: [Attribute; 3] = [
+    Attribute::Description,
+    Attribute::Organization,
+    Attribute::QOS,
+];
 
 /// Why an entry is turned around.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,6 +35,8 @@ pub enum Role {
 pub struct Reversal {
     pub id: u64,
     pub role: Role,
+    /// An earlier try stopped halfway, and may have left values unset.
+    pub is_resumed: bool,
     /// The slurmdbd that it was made on.
     pub site: String,
     /// What it did, as far as that can be undone. Users have the names that it left them.
@@ -157,10 +166,16 @@ impl<'a> Undo<'a> {
             // Never applied, or put back already.
             (_, Status::Pending) => {}
             (Change::Create(id, _), Status::Done) => self.removals.push(id.clone()),
+            (Change::Create(id, record), _) if self.is_halfway(id, record) => {
+                self.removals.push(id.clone())
+            }
             (Change::Create(id, _), _) => {
                 self.conflict(format!("{id} has changed since it was created"))
             }
             (Change::Delete(id, record), Status::Done) => self.restore(id, record),
+            (Change::Delete(id, record), _) if self.is_halfway(id, record) => {
+                self.restore(id, record)
+            }
             (Change::Delete(id, _), _) => {
                 self.conflict(format!("{id} was added again, with other values"))
             }
@@ -172,6 +187,20 @@ impl<'a> Undo<'a> {
             }
             (Change::Rename { to, .. }, _) => self.conflict(format!("user {to} no longer exists")),
         }
+    }
+
+    /// Whether the record lacks only what the calls of an earlier try had yet to set, or had cleared.
+    fn is_halfway(&self, id: &RecordId, whole: &Record) -> bool {
+        let found = self.now.get(id).filter(|_| self.entry.is_resumed);
+        found.is_some_and(|found| {
+            disagreements(whole, found, &self.now.scope)
+                .into_iter()
+                .all(|key| {
+                    let is_filled_in = FILLED_IN.contains(&key.attribute)
+                        || key.attribute == Attribute::DefaultAccount;
+                    is_filled_in || key.shape().is_set() || !found.own.contains_key(key)
+                })
+        })
     }
 
     fn conflict(&mut self, why: String) {
@@ -186,9 +215,20 @@ impl<'a> Undo<'a> {
     /// A record with a value that has changed since is left whole, unless the rest must end.
     fn revert(&mut self, id: &RecordId, updates: &[Update], record: &Record) {
         let must_end = self.entry.role != Role::Undo;
-        let updates = Vec::from_iter(updates.iter().map(|update| match must_end {
-            true => update.as_far_as_in(record),
-            false => update.clone(),
+        let is_resumed = self.entry.is_resumed;
+        let updates = Vec::from_iter(updates.iter().map(|update| {
+            let was_lifted = update.key.attribute == Attribute::DefaultQOS
+                && !record.own.contains_key(&update.key);
+            if is_resumed && was_lifted {
+                Update {
+                    after: None,
+                    ..update.clone()
+                }
+            } else if is_resumed || must_end {
+                update.as_far_as_in(record)
+            } else {
+                update.clone()
+            }
         }));
         let conflicts = updates
             .iter()
@@ -233,13 +273,7 @@ impl<'a> Undo<'a> {
     }
 
     fn restore(&mut self, id: &RecordId, record: &Record) {
-        // Slurm fills these in, and the record may have had none.
-        let filled_in = [
-            Attribute::Description,
-            Attribute::Organization,
-            Attribute::QOS,
-        ];
-        let mut assignments: Vec<Assignment> = (filled_in.into_iter())
+        let mut assignments: Vec<Assignment> = (FILLED_IN.into_iter())
             .filter(|it| it.is_on(id.kind()) && record.get(*it).is_none())
             .map(|it| Assignment::new(it.into(), Op::Clear))
             .collect();
