@@ -33,7 +33,7 @@ pub fn run(invocation: &Invocation, arguments: &[String]) -> Result<u8, Stop> {
     let reversal = (contents
         .ledger()?
         .reversal(id, Role::Cancel, invocation.now))
-    .unwrap_or_else(|| contents.reversal(&entry));
+    .map_or_else(|| contents.reversal(&entry), Ok)?;
     drop(entry);
     Ok(change::run(invocation, &Source::Undo(reversal)))
 }

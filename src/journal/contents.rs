@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::entry::Entry;
 use super::index::Index;
 use super::lines::{self, Line};
+use crate::outcome::Outcome;
 use crate::plan::Reversal;
 use crate::temporary::{Ledger, Temporary, steps_of};
 
@@ -97,11 +98,18 @@ impl Contents {
         Ok(found)
     }
 
-    pub fn reversal(&self, entry: &Entry) -> Reversal {
-        Reversal {
-            is_resumed: self.index.is_half_reverted(entry.id),
-            ..entry.reversal()
+    /// With what is left of it, or of earlier tries to revert it, that stopped halfway.
+    pub fn reversal(&self, entry: &Entry) -> Result<Reversal> {
+        let mut reversal = entry.reversal();
+        reversal.is_resumed = entry.outcome() != Outcome::Stored.name();
+        reversal.changes.extend(entry.lifts());
+        for id in self.index.stopped_reverts(entry.id) {
+            reversal.is_resumed = true;
+            reversal
+                .changes
+                .extend(self.find(id)?.iter().flat_map(Entry::lifts));
         }
+        Ok(reversal)
     }
 
     /// The temporary entries that have not ended.
@@ -129,7 +137,7 @@ impl Contents {
                 continue;
             };
             let open = self.index.open.get(&id);
-            let mut temporary = Temporary::new(self.reversal(&entry), until);
+            let mut temporary = Temporary::new(self.reversal(&entry)?, until);
             temporary.is_open = open.is_some();
             for (later, at) in open.iter().flat_map(|it| &it.overriders) {
                 let entry = self.told(self.entry_from(*at, *later))?;

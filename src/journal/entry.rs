@@ -158,6 +158,7 @@ impl Intent {
             usage_reset: plan.resets.iter().map(RecordName::from).collect(),
             capitals: capitals(plan),
             findings: remarks(findings),
+            lifted: (plan.lifts().map(|(id, update)| own_change(id, &update))).collect(),
             until: term.map(|it| it.until),
             repeats: (term.iter().flat_map(|it| &it.repeats).map(Into::into)).collect(),
             builds_on: term.map(|it| it.builds_on.clone()).unwrap_or_default(),

@@ -63,6 +63,9 @@ pub struct Intent {
     pub capitals: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Remark>,
+    /// Defaults that are cleared on the way and put back. A run that stops between leaves them cleared.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lifted: Vec<OwnChange>,
     /// When `expire` is to revert it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,

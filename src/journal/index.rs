@@ -35,8 +35,8 @@ pub struct Index {
     pub is_unordered: bool,
     /// The entries without an outcome.
     pub unfinished: BTreeMap<u64, Unfinished>,
-    /// The entries whose revert has stopped halfway.
-    half_reverted: BTreeSet<u64>,
+    /// The reverts that have not got through, each after the entry that it is of.
+    stopped_reverts: BTreeSet<(u64, u64)>,
     /// The temporary entries that have not ended.
     pub open: BTreeMap<u64, Open>,
 }
@@ -87,9 +87,8 @@ impl Index {
         Ok(())
     }
 
-    pub fn is_half_reverted(&self, id: u64) -> bool {
-        self.half_reverted.contains(&id)
-            || self.unfinished.values().any(|it| it.reverts == Some(id))
+    pub fn stopped_reverts(&self, of: u64) -> impl Iterator<Item = u64> {
+        (self.stopped_reverts.range((of, 0)..=(of, u64::MAX))).map(|(_, revert)| *revert)
     }
 
     fn take(&mut self, bytes: &[u8]) {
@@ -124,6 +123,8 @@ impl Index {
             reverts: intent.undoes.or(intent.expires),
             overrides: intent.overrides,
         };
+        self.stopped_reverts
+            .extend(unfinished.reverts.map(|of| (of, id)));
         self.unfinished.insert(id, unfinished);
     }
 
@@ -135,17 +136,16 @@ impl Index {
         };
         if outcome == Outcome::Failed.name() {
             self.open.remove(&id);
-            return;
+            entry
+                .reverts
+                .map(|of| self.stopped_reverts.remove(&(of, id)));
         }
         if outcome != Outcome::Stored.name() {
-            return self.half_reverted.extend(entry.reverts);
+            return;
         }
         if let Some(reverted) = entry.reverts {
             self.open.remove(&reverted);
-            self.half_reverted.remove(&reverted);
-            self.unfinished.values_mut().for_each(|it| {
-                it.reverts.take_if(|other| *other == reverted);
-            });
+            self.stopped_reverts.retain(|(of, _)| *of != reverted);
             for open in self.open.values_mut() {
                 open.overriders.remove(&reverted);
             }

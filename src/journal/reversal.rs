@@ -7,6 +7,7 @@ use super::format::{LIMITS_ONLY, RecordName, Renamed};
 use crate::finding::{Code, Finding};
 use crate::input::Spellings;
 use crate::model::{Key, Name, Record, RecordId, Value};
+use crate::outcome::Outcome;
 use crate::plan::{Change, Reversal, Role, Update};
 use crate::text::{counted, some_of};
 
@@ -87,6 +88,22 @@ impl Entry {
                 .map(|(id, updates)| Change::Update(id, updates)),
         );
         changes
+    }
+
+    /// The defaults that it may have cleared and not put back.
+    pub(super) fn lifts(&self) -> impl Iterator<Item = Change> {
+        let lifted = self.intent.lifted.iter();
+        let open = lifted.filter(|_| self.outcome() != Outcome::Stored.name());
+        open.filter_map(|it| {
+            let key = it.key()?;
+            let update = Update {
+                before: it.before.as_ref()?.value(&key),
+                after: None,
+                rounded: false,
+                key,
+            };
+            Some(Change::Update(it.record.id(), vec![update]))
+        })
     }
 
     /// Those of the records that were created or deleted as planned.

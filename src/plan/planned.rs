@@ -18,6 +18,8 @@ pub struct Plan {
     pub targets: BTreeMap<RecordId, Target>,
     /// The records whose usage is reset.
     pub resets: BTreeSet<RecordId>,
+    /// The associations whose DefaultQOS is cleared first, and set last.
+    pub(super) lifted: BTreeSet<RecordId>,
     pub calls: Vec<Call>,
     /// The admin's own line, if it is to be sent in their place.
     pub typed: Option<Call>,
@@ -133,6 +135,21 @@ impl Plan {
         self.renames.iter().filter_map(|change| match change {
             Change::Rename { from, to } => Some((from, to)),
             _ => None,
+        })
+    }
+
+    /// The clearing of each default that is only put back, and so is in no diff.
+    pub fn lifts(&self) -> impl Iterator<Item = (&RecordId, Update)> {
+        self.lifted.iter().filter_map(|id| {
+            let [before, after] =
+                [&self.before, &self.after].map(|it| it.get(id)?.get(Attribute::DefaultQOS));
+            let update = Update {
+                key: Attribute::DefaultQOS.into(),
+                before: before.cloned(),
+                after: None,
+                rounded: false,
+            };
+            (before.is_some() && before == after).then_some((id, update))
         })
     }
 

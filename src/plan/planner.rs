@@ -16,6 +16,7 @@ use super::schedule::tasks;
 use super::simulate::{Miss, Step, simulate, unconditional};
 use super::stage::{Origin, Stage};
 use super::suggest::suggest;
+use super::task::Phase;
 use super::unset::LeftUnset;
 use crate::finding::{Code, Finding, Place};
 use crate::input::{MAX_RECORDS, Spellings, too_many};
@@ -185,6 +186,7 @@ struct Planner {
     calls: Vec<Call>,
     deletions: Vec<Deletion>,
     resets: BTreeSet<RecordId>,
+    lifted: BTreeSet<RecordId>,
     miss: Option<Miss>,
     spellings: Spellings,
 }
@@ -207,6 +209,7 @@ impl Planner {
             calls: Vec::new(),
             deletions: Vec::new(),
             resets: BTreeSet::new(),
+            lifted: BTreeSet::new(),
             miss: None,
             spellings: Spellings::default(),
         }
@@ -319,7 +322,12 @@ impl Planner {
         let next = Stage::new(self.stage.is_unordered);
         let stage = mem::replace(&mut self.stage, next);
         let first = self.calls.len();
-        for Merged { calls, ids } in merge(&tasks(&stage, &self.state), &stage, &self.state) {
+        let tasks = tasks(&stage, &self.state);
+        let lifts = tasks
+            .iter()
+            .filter(|it| matches!(it.phase, Phase::LiftDefaults(_)));
+        self.lifted.extend(lifts.map(|it| it.id.clone()));
+        for Merged { calls, ids } in merge(&tasks, &stage, &self.state) {
             let mut deleted: Option<Arc<[RecordId]>> = None;
             for mut call in calls {
                 match &call.operation {
@@ -382,6 +390,7 @@ impl Planner {
             calls: self.calls,
             typed: None,
             resets: self.resets,
+            lifted: self.lifted,
             miss: self.miss,
             spellings: self.spellings,
         }

@@ -413,7 +413,7 @@ fn killed_at_any_call_it_is_finished_by_the_next_run() {
     assert!(kills > 20, "{kills}");
 }
 
-on_releases!(killed_between_the_writes_of_whole_records_it_is_finished: slurm_22_05 "22.05", slurm_26_05 "26.05");
+on_releases!(killed_between_the_writes_of_whole_records_it_is_finished: slurm_24_11 "24.11", slurm_26_05 "26.05");
 fn killed_between_the_writes_of_whole_records_it_is_finished(release: &str) {
     let site = site!(private, release);
     for line in [
@@ -421,7 +421,9 @@ fn killed_between_the_writes_of_whole_records_it_is_finished(release: &str) {
         "add account lab cluster=alpha parent=chem QOS=burst,normal DefaultQOS=burst Description=wet",
         "add user x account=lab,physics cluster=alpha DefaultAccount=physics MaxJobs=2 AdminLevel=Operator",
         "add coordinator account=lab name=x",
-        "modify account chem set QOS=normal,workgroup DefaultQOS=workgroup",
+        "modify account science cluster=alpha set DefaultQOS=normal",
+        "modify account chem set QOS=normal,workgroup",
+        "modify user cy account=chem set QOS-=normal DefaultQOS=workgroup",
     ] {
         site.raw(line);
     }
@@ -429,7 +431,8 @@ fn killed_between_the_writes_of_whole_records_it_is_finished(release: &str) {
     for batch in [
         "delete user x\ndelete account lab\ndelete qos burst\n",
         "add qos new\nadd account a cluster=alpha QOS=new DefaultQOS=new\nadd user y account=a,chem cluster=alpha DefaultAccount=a\n",
-        "modify account chem cluster=alpha set QOS=gpu_normal DefaultQOS=gpu_normal Parent=physics\n",
+        // The default of science, which stays, is cleared on the way.
+        "Cluster - alpha\nParent - science\nAccount - chem:QOS='normal,gpu_normal'\nParent - chem\nUser - cy:DefaultQOS=gpu_normal\n",
     ] {
         site.write("batch", batch);
         for write in 1.. {
@@ -451,6 +454,7 @@ fn killed_between_the_writes_of_whole_records_it_is_finished(release: &str) {
             );
         }
     }
+    assert!(site.read(JOURNAL).contains(r#""lifted":"#));
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub enum Role {
 pub struct Reversal {
     pub id: u64,
     pub role: Role,
-    /// An earlier try stopped halfway, and may have left values unset.
+    /// The entry, or an earlier try to revert it, stopped halfway and may have left values unset.
     pub is_resumed: bool,
     /// The slurmdbd that it was made on.
     pub site: String,
