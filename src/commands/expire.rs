@@ -131,7 +131,9 @@ impl Run<'_> {
     }
 
     fn stop(&mut self, finding: Finding) {
-        self.invocation.console.report(&[finding]);
+        let report: Report = Stop::from(finding).into();
+        self.invocation.console.tell(&report, false);
+        self.document.add_failure(&json::change(&report));
         self.outcomes.push(Outcome::Failed);
     }
 }

@@ -1,68 +1,16 @@
 //! Puts the journal and the transaction log in one order, without our own writes twice.
-//!
-//! The log does not say which program wrote a row. One is ours if an entry of about that time has
-//! its values, and each value of an entry accounts for one row at most.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::filter::Filter;
-use super::logged::{Logged, Outside, Reading, What};
-use crate::journal::{Entry, Trace};
-use crate::model::{Attribute, Key, Name, RecordId, Value};
-use crate::outcome::Outcome;
-
-/// munge fails between hosts whose clocks are further apart.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
-/// How long a run that was killed may still have written.
-const UNFINISHED: SignedDuration = SignedDuration::from_mins(1);
-
-const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
+use super::logged::Outside;
+use super::ours::{Claim, Window, are_ours};
+use crate::journal::Entry;
+use crate::model::{Attribute, Name};
 
 pub enum Event {
     Entry(Box<Entry>),
     Outside(Outside),
-}
-
-/// When an entry wrote.
-#[derive(Clone, Copy)]
-struct Window {
-    from: Timestamp,
-    to: Timestamp,
-}
-
-impl Window {
-    fn of(entry: &Entry) -> Option<Self> {
-        let from: Timestamp = entry.intent.time.parse().ok()?;
-        let to = entry.ending.as_ref().and_then(|it| it.time.parse().ok());
-        let to = to.or_else(|| from.checked_add(UNFINISHED).ok())?;
-        Some(Self { from, to })
-    }
-
-    fn distance(self, time: Timestamp) -> SignedDuration {
-        (self
-            .from
-            .duration_since(time)
-            .max(time.duration_since(self.to)))
-        .max(SignedDuration::ZERO)
-    }
-
-    fn has(self, time: Timestamp) -> bool {
-        self.distance(time).is_zero()
-    }
-}
-
-/// What an entry did, less what has been found in the log.
-struct Claim {
-    window: Window,
-    values: BTreeMap<(RecordId, Key), Trace>,
-    found: HashSet<(RecordId, Key)>,
-    created: HashSet<RecordId>,
-    deleted: HashSet<RecordId>,
-    renamed: HashSet<RecordId>,
-    /// The time and number of its first row.
-    place: Option<(Timestamp, u64)>,
 }
 
 pub struct Merger {
@@ -110,8 +58,7 @@ impl Merger {
                 .iter()
                 .map(|it| Claim::of(it).filter(|_| !log.is_empty())),
         );
-        let mut is_ours = recognise(&mut claims, &log);
-        find_detours(&claims, &self.lifts, &log, &mut is_ours);
+        let is_ours = are_ours(&mut claims, &self.lifts, &log);
 
         let mut place = (Timestamp::MIN, 0);
         let mut events = Vec::new();
@@ -132,195 +79,5 @@ impl Merger {
         }
         events.sort_by_key(|(place, _)| *place);
         events.into_iter().map(|(_, event)| event).collect()
-    }
-}
-
-/// First the rows at the very time of an entry, and then those that another clock may have moved.
-fn recognise(claims: &mut [Option<Claim>], log: &[Outside]) -> Vec<bool> {
-    let mut by_record: HashMap<RecordId, Vec<usize>> = HashMap::new();
-    for (at, claim) in claims.iter().enumerate() {
-        for id in claim.iter().flat_map(Claim::records) {
-            by_record.entry(id.clone()).or_default().push(at);
-        }
-    }
-    for all in by_record.values_mut() {
-        all.sort_by_key(|at| claims[*at].as_ref().map(|it| it.window.from));
-    }
-    let mut is_ours = vec![false; log.len()];
-    for slack in [SignedDuration::ZERO, CLOCK_SKEW] {
-        for (row, is_ours) in log.iter().zip(&mut is_ours).filter(|(_, it)| !**it) {
-            let records: HashSet<&RecordId> = row.changes.iter().map(|it| &it.id).collect();
-            let from = |at: &usize| claims[*at].as_ref().map_or(row.time, |it| it.window.from);
-            let near = records
-                .into_iter()
-                .filter_map(|id| by_record.get(id))
-                .flat_map(|all| {
-                    let begun = &all
-                        [..all.partition_point(|at| from(at).duration_since(row.time) <= slack)];
-                    begun
-                        .iter()
-                        .rev()
-                        .take_while(|at| row.time.duration_since(from(at)) <= LONGEST_RUN)
-                });
-            let near: BTreeMap<_, _> = near
-                .filter_map(|at| Some((*at, claims[*at].as_ref()?)))
-                .map(|(at, claim)| ((claim.window.distance(row.time), at), claim))
-                .filter(|((distance, _), _)| *distance <= slack)
-                .collect();
-            let best = near
-                .into_iter()
-                .find(|(_, claim)| claim.explains(row, slack));
-            if let Some(claim) = best
-                .map(|((_, at), _)| at)
-                .and_then(|at| claims[at].as_mut())
-            {
-                claim.take(row);
-                *is_ours = true;
-            }
-        }
-    }
-    is_ours
-}
-
-impl Claim {
-    fn of(entry: &Entry) -> Option<Self> {
-        let intent = &entry.intent;
-        let [created, deleted] = [&intent.created, &intent.deleted]
-            .map(|it| HashSet::from_iter(it.iter().map(|it| it.id())));
-        let mut values = entry.traces();
-        values.retain(|(id, _), it| it.was_sent && it.stored != it.before && !deleted.contains(id));
-        (entry.outcome() != Outcome::Failed.name()).then_some(Self {
-            window: Window::of(entry)?,
-            values,
-            found: HashSet::new(),
-            created,
-            deleted,
-            renamed: (intent
-                .renamed
-                .iter()
-                .map(|it| RecordId::User(Name::new(&it.from))))
-            .collect(),
-            place: None,
-        })
-    }
-
-    fn records(&self) -> HashSet<&RecordId> {
-        let whole = self
-            .created
-            .iter()
-            .chain(&self.deleted)
-            .chain(&self.renamed);
-        whole.chain(self.values.keys().map(|(id, _)| id)).collect()
-    }
-
-    fn explains(&self, row: &Outside, slack: SignedDuration) -> bool {
-        let is_certain_limit = |it: &Logged| matches!(&it.what, What::Value { key, before, .. } if key.is_limit() && before.is_known());
-        // Not all that a delete takes has a row, so a part of its claim is always left.
-        let is_late_delete = !slack.is_zero()
-            && self.place.is_some_and(|(time, _)| self.window.has(time))
-            && row
-                .changes
-                .iter()
-                .any(|it| matches!(it.what, What::Deleted));
-        !is_late_delete
-            && row.changes.iter().any(|it| self.has(it))
-            && row
-                .changes
-                .iter()
-                .all(|it| self.has(it) || !is_certain_limit(it))
-    }
-
-    fn has(&self, Logged { id, what }: &Logged) -> bool {
-        match what {
-            What::Created => self.created.contains(id),
-            What::Deleted => self.deleted.contains(id),
-            What::Renamed(_) => self.renamed.contains(id),
-            What::Unreadable => self
-                .values
-                .range((id.clone(), Attribute::ALL[0].into())..)
-                .next()
-                .is_some_and(|((it, _), _)| it == id),
-            // Rights are granted one by one, and taken with their user or account.
-            What::Value { key, before, after } if key.attribute == Attribute::Coordinator => {
-                let moved = |one: Option<&Value>, other: Option<&Value>| {
-                    Value::members(one) - Value::members(other)
-                };
-                let (gained, lost) = (
-                    moved(after.value(), before.value()),
-                    moved(before.value(), after.value()),
-                );
-                match self.values.get(&(id.clone(), key.clone())) {
-                    Some(Trace { before, stored, .. }) => {
-                        gained.is_subset(&moved(stored.as_ref(), before.as_ref()))
-                            && lost.is_subset(&moved(before.as_ref(), stored.as_ref()))
-                    }
-                    None => gained.is_empty() && self.deleted.contains(id),
-                }
-            }
-            What::Value { key, before, after } => {
-                let place = (id.clone(), key.clone());
-                self.values.get(&place).is_some_and(|trace| {
-                    let starts_alike = !key.is_limit()
-                        || trace.rounded
-                        || before.may_be(key, trace.before.as_ref());
-                    starts_alike
-                        && after.may_be(key, trace.stored.as_ref())
-                        && !self.found.contains(&place)
-                })
-            }
-        }
-    }
-
-    fn take(&mut self, row: &Outside) {
-        let place = (row.time, row.number);
-        self.place = Some(self.place.map_or(place, |first| first.min(place)));
-        let own = Vec::from_iter(row.changes.iter().filter(|it| self.has(it)));
-        for Logged { id, what } in own {
-            match what {
-                What::Created => self.created.remove(id),
-                What::Deleted => self.deleted.remove(id),
-                What::Renamed(_) => self.renamed.remove(id),
-                What::Value { key, .. } => self.found.insert((id.clone(), key.clone())),
-                What::Unreadable => false,
-            };
-        }
-    }
-}
-
-/// Some values that are no limits take two calls: a list is emptied first, or a default is cleared and put back.
-fn find_detours(claims: &[Option<Claim>], lifts: &[Window], log: &[Outside], is_ours: &mut [bool]) {
-    let mut earlier: HashMap<(&RecordId, &Key), (usize, &Reading)> = HashMap::new();
-    for (at, row) in log.iter().enumerate() {
-        for Logged { id, what } in &row.changes {
-            let What::Value { key, before, after } = what else {
-                continue;
-            };
-            let Some((first, start)) = earlier
-                .insert((id, key), (at, before))
-                .filter(|_| !key.is_limit())
-            else {
-                continue;
-            };
-            let spans = |window: &Window| window.has(log[first].time) && window.has(row.time);
-            let is_lift = key.attribute == Attribute::DefaultQOS
-                && before.value().is_none()
-                && start == after
-                && lifts.iter().any(spans);
-            let is_halfway = || {
-                let mut during = claims.iter().flatten().filter(|it| spans(&it.window));
-                during.any(|claim| {
-                    claim
-                        .values
-                        .get(&(id.clone(), key.clone()))
-                        .is_some_and(|it| {
-                            start.may_be(key, it.before.as_ref())
-                                && after.may_be(key, it.stored.as_ref())
-                        })
-                })
-            };
-            if is_lift || is_ours[at] && !is_ours[first] && is_halfway() {
-                (is_ours[first], is_ours[at]) = (true, true);
-            }
-        }
     }
 }

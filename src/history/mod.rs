@@ -4,6 +4,7 @@ mod columns;
 mod filter;
 mod logged;
 mod merge;
+mod ours;
 mod replay;
 mod rows;
 mod sql;

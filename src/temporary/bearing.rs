@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::ledger::{Ledger, Temporary};
+use super::entry::Temporary;
+use super::ledger::Ledger;
 use super::step::{Part, Slot, Steps, changes_of, steps_of};
 use crate::finding::{Code, Finding};
 use crate::model::Value;

@@ -5,10 +5,12 @@
 
 mod bearing;
 mod ends;
+mod entry;
 mod ledger;
 mod step;
 
 pub use bearing::{Bearing, Repeats, Term};
 pub use ends::Ends;
-pub use ledger::{Ledger, Temporary};
+pub use entry::Temporary;
+pub use ledger::Ledger;
 pub use step::{Part, Slot, State, Step, steps_of};

@@ -5,6 +5,13 @@ use std::process::Command;
 
 use crate::support::{Site, Terminal, offline, run, tool};
 
+/// The command of a page's first block, and its output.
+fn first_story(page: &str) -> (&str, &str) {
+    let story = page.split("```").nth(1).unwrap();
+    let story = story.strip_prefix("console\n$ safe-sacctmgr ").unwrap();
+    story.split_once('\n').unwrap()
+}
+
 #[test]
 fn the_readme_shows_real_output() {
     let site = Site::any();
@@ -40,30 +47,14 @@ fn the_readme_shows_real_output() {
 
 #[test]
 fn the_page_on_writes_shows_real_output() {
-    let story = include_str!("../../docs/writes.md")
-        .split("```")
-        .nth(1)
-        .unwrap();
-    let (line, shown) = story
-        .strip_prefix("console\n$ safe-sacctmgr ")
-        .unwrap()
-        .split_once('\n')
-        .unwrap();
+    let (line, shown) = first_story(include_str!("../../docs/writes.md"));
     assert_eq!(Site::any().ours(line).exits(0).stdout, shown);
 }
 
 #[test]
 fn the_page_on_temporary_changes_shows_real_output_and_the_timers_end_it() {
     let site = Site::any();
-    let story = include_str!("../../docs/temporary.md")
-        .split("```")
-        .nth(1)
-        .unwrap();
-    let (line, shown) = story
-        .strip_prefix("console\n$ safe-sacctmgr ")
-        .unwrap()
-        .split_once('\n')
-        .unwrap();
+    let (line, shown) = first_story(include_str!("../../docs/temporary.md"));
     let after =
         |text: &'static str, start: &str| text.split_once(start).unwrap().1.lines().next().unwrap();
     let commands = [

@@ -72,6 +72,14 @@ impl Expiries {
         let [id, outcome] = ["id", "outcome"].map(|name| fields.get(name));
         let expired = json!([{"entry": entry, "until": until, "id": id, "outcome": outcome}]);
         fields.insert("expired".to_owned(), expired);
+        self.join(fields);
+    }
+
+    pub fn add_failure(&mut self, failure: &Document<impl Serialize>) {
+        self.join(fields_of(failure));
+    }
+
+    fn join(&mut self, fields: Map<String, Json>) {
         for (name, new) in fields {
             match (self.0.get_mut(&name), new) {
                 (Some(Json::Array(all)), Json::Array(more)) => all.extend(more),

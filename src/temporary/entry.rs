@@ -1,0 +1,66 @@
+//! One temporary change.
+
+use jiff::Timestamp;
+
+use super::step::{Part, Slot, State, Steps, steps_of};
+use crate::model::RecordId;
+use crate::plan::{Change, Reversal, is_same_site};
+
+/// A journal entry that was made with `--until`.
+pub struct Temporary {
+    pub until: Timestamp,
+    /// Otherwise it has ended, and only tells what lies under an open one.
+    pub is_open: bool,
+    /// The entries whose values it changed or repeated, in order.
+    pub builds_on: Vec<u64>,
+    /// What later entries without an end did to its values.
+    pub overrides: Vec<(u64, Steps)>,
+    /// As an ordinary undo has it.
+    pub entry: Reversal,
+    pub(super) steps: Steps,
+}
+
+impl Temporary {
+    pub fn new(entry: Reversal, until: Timestamp) -> Self {
+        Self {
+            until,
+            is_open: true,
+            builds_on: Vec::new(),
+            overrides: Vec::new(),
+            steps: steps_of(&entry.changes),
+            entry,
+        }
+    }
+
+    pub fn id(&self) -> u64 {
+        self.entry.id
+    }
+
+    pub fn is_on(&self, site: &str) -> bool {
+        is_same_site(&self.entry.site, site)
+    }
+
+    /// The entry that took the slot from it, and what that left there.
+    pub(super) fn overridden(&self, slot: &Slot) -> Option<(u64, &State)> {
+        let own = &self.steps.get(slot)?.after;
+        self.overrides.iter().find_map(|(id, steps)| {
+            let deletion = steps.get(&Slot::whole(&slot.id));
+            let deletion = deletion.filter(|it| slot.part != Part::Whole && !it.after.is_present());
+            let other = steps.get(slot).filter(|it| !slot.is_same(&it.after, own));
+            Some((*id, &other.or(deletion)?.after))
+        })
+    }
+
+    pub(super) fn was_deleted(&self, id: &RecordId) -> bool {
+        let whole = Slot::whole(id);
+        (self
+            .overrides
+            .iter()
+            .filter_map(|(_, steps)| steps.get(&whole)))
+        .any(|step| !step.after.is_present())
+    }
+
+    pub(super) fn renames(&self) -> impl Iterator<Item = &Change> {
+        self.entry.changes.iter().filter(|it| it.id().is_none())
+    }
+}
