@@ -107,7 +107,10 @@ pub const FILES: [(&str, &str); 3] = [
         "Optional: sacctmgr, journal, allow, accept, max_records, timeout, controller_timeout",
     ),
     ("~/.local/state/safe-sacctmgr", "The journal"),
-    ("~/.cache/safe-sacctmgr", "Names for completion"),
+    (
+        "~/.cache/safe-sacctmgr",
+        "Names for completion, and which way to read the site is faster",
+    ),
 ];
 
 pub const ENVIRONMENT: [(&str, &str); 8] = [
@@ -117,7 +120,7 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
     ),
     ("SLURM_CONF", "Passed on to them"),
     ("XDG_STATE_HOME", "Moves the journal"),
-    ("XDG_CACHE_HOME", "Moves the completion cache"),
+    ("XDG_CACHE_HOME", "Moves the cache"),
     (
         "SAFE_SACCTMGR_CONFIG",
         "Another site config. Ignored under sudo",

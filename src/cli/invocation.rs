@@ -84,7 +84,11 @@ impl<'a> Invocation<'a> {
             self.config.timeout,
             self.config.controller_timeout,
         )
-        .map(|slurm| slurm.named(self.link.clone()))
+        .map(|slurm| {
+            slurm
+                .named(self.link.clone())
+                .caching_in(config::cache_folder())
+        })
     }
 
     pub fn journal(&self) -> Result<Journal> {

@@ -1,10 +1,12 @@
 //! Runs sacctmgr and its companions.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -28,6 +30,18 @@ pub struct Slurm {
     /// For each call that asks slurmctld.
     controller_timeout: Duration,
     in_own_process_group: bool,
+    pub(super) cache_folder: Option<PathBuf>,
+    mode: Mode,
+}
+
+/// Where the output of a sacctmgr command comes from.
+#[derive(Clone)]
+pub(super) enum Mode {
+    Direct,
+    /// Each is noted, and fails.
+    Listing(Arc<Mutex<Vec<Vec<String>>>>),
+    /// From here, if it is here.
+    Answered(Arc<HashMap<Vec<String>, Output>>),
 }
 
 impl Slurm {
@@ -42,11 +56,27 @@ impl Slurm {
             timeout,
             controller_timeout,
             in_own_process_group: false,
+            cache_folder: None,
+            mode: Mode::Direct,
         })
     }
 
     pub fn named(self, name: Option<OsString>) -> Self {
         Self { name, ..self }
+    }
+
+    pub fn caching_in(self, cache_folder: Option<PathBuf>) -> Self {
+        Self {
+            cache_folder,
+            ..self
+        }
+    }
+
+    pub(super) fn in_mode(&self, mode: Mode) -> Self {
+        Self {
+            mode,
+            ..self.clone()
+        }
     }
 
     pub fn program(&self) -> &Path {
@@ -120,17 +150,31 @@ impl Slurm {
     }
 
     pub(super) fn run_sacctmgr(&self, words: &[&str]) -> Result<Output> {
-        self.run_answering(words, "")
+        let owned = || Vec::from_iter(words.iter().map(|word| (*word).to_owned()));
+        let known = match &self.mode {
+            Mode::Direct => None,
+            Mode::Answered(answers) => answers.get(&owned()).cloned(),
+            Mode::Listing(asked) => {
+                drop(asked.lock().map(|mut asked| asked.push(owned())));
+                bail!("only listed")
+            }
+        };
+        known.map_or_else(|| self.run_with(words, "", &[]), Ok)
     }
 
-    /// `answers` are for the questions that sacctmgr asks without `-i`.
-    pub(super) fn run_answering(&self, words: &[&str], answers: &str) -> Result<Output> {
+    pub(super) fn run_with(
+        &self,
+        words: &[&str],
+        input: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Output> {
         let command = Exec::cmd(&self.sacctmgr)
             .args(words)
             // The caller's own could be `relative`, and the default has no time zone.
             .env("SLURM_TIME_FORMAT", "%s")
+            .env_extend(variables.iter().copied())
             .env_extend([locate::relay(&self.sacctmgr, words)]);
-        process::run("sacctmgr", self.prepare(command), answers, self.timeout)
+        process::run("sacctmgr", self.prepare(command), input, self.timeout)
     }
 
     /// The output of a sacctmgr command that only reads.

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod assoc_mgr;
+mod cache;
 mod client;
 mod conditions;
 mod controller;
@@ -19,6 +20,7 @@ mod queries;
 mod quirks;
 mod rows;
 mod send;
+mod session;
 mod show;
 mod show_config;
 mod transactions;

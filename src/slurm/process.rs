@@ -21,6 +21,7 @@ pub enum Ended {
     TimedOut(Duration),
 }
 
+#[derive(Clone)]
 pub struct Output {
     pub ended: Ended,
     pub stdout: String,

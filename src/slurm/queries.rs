@@ -39,7 +39,7 @@ impl Slurm {
         let mut scope = scope.clone();
         let lookalikes = self.lookalikes(&scope)?;
         scope.users.extend(lookalikes);
-        self.read(&scope, conditions::of_assocs(&scope))
+        self.read(&scope)
     }
 
     /// Every QOS and association.
@@ -50,29 +50,7 @@ impl Slurm {
             ..Scope::default()
         };
         scope.add_context(true);
-        let accounts = self.names_of(Kind::Account)?;
-        let bytes: usize = accounts.iter().map(|name| name.len() + 1).sum();
-        // Without root, PrivateData has cut the list.
-        if !accounts.contains(&Name::root())
-            || bytes > MAX_FILTER_BYTES * PARTS / 2
-            || !accounts.iter().all(Name::is_addressable)
-        {
-            return self.snapshot(&scope);
-        }
-        let parts = (0..PARTS).map(|first| {
-            accounts
-                .iter()
-                .skip(first)
-                .step_by(PARTS)
-                .cloned()
-                .collect::<Names>()
-        });
-        self.read(
-            &scope,
-            parts
-                .filter_map(|part| Some(vec![conditions::list("account", &part)?]))
-                .collect(),
-        )
+        self.snapshot(&scope)
     }
 
     /// Only the records. `earlier` lends its TRES list and release.
@@ -80,15 +58,46 @@ impl Slurm {
         let mut snapshot = Snapshot::default();
         snapshot.tres.clone_from(&earlier.tres);
         snapshot.release = earlier.release;
-        self.assemble(
-            self.record_queries(scope, conditions::of_assocs(scope)),
-            scope,
-            snapshot,
-        )
+        let parts = self.gather(scope, |slurm, assocs| slurm.record_queries(scope, assocs))?;
+        self.assemble(parts, scope, snapshot)
     }
 
-    fn read(&self, scope: &Scope, assocs: Vec<Conditions>) -> Result<Snapshot> {
-        let mut queries = self.record_queries(scope, assocs);
+    /// `queries` gets the conditions of each `show assoc`.
+    fn gather(
+        &self,
+        scope: &Scope,
+        queries: impl for<'a> Fn(&'a Slurm, Vec<Conditions>) -> Vec<Query<'a>>,
+    ) -> Result<Vec<Part>> {
+        let assocs = conditions::of_assocs(scope);
+        if assocs.iter().any(Conditions::is_empty) {
+            return join_all(queries(self, self.site_in_parts()?));
+        }
+        let slurm = self.prefetching(|slurm| queries(slurm, assocs.clone()));
+        join_all(queries(&slurm, assocs))
+    }
+
+    fn site_in_parts(&self) -> Result<Vec<Conditions>> {
+        let accounts = self.names_of(Kind::Account)?;
+        let bytes: usize = accounts.iter().map(|name| name.len() + 1).sum();
+        // Without root, PrivateData has cut the list.
+        if accounts.len() < 2 * PARTS
+            || !accounts.contains(&Name::root())
+            || bytes > MAX_FILTER_BYTES * PARTS / 2
+            || !accounts
+                .iter()
+                .all(|it| it.is_addressable() && it.is_ascii() && it.trim() == it.as_str())
+        {
+            return Ok(vec![Conditions::new()]);
+        }
+        let parts = (0..PARTS)
+            .map(|first| Names::from_iter(accounts.iter().skip(first).step_by(PARTS).cloned()));
+        Ok(parts
+            .filter_map(|part| Some(vec![conditions::list("account", &part)?]))
+            .collect())
+    }
+
+    fn all_queries<'a>(&'a self, scope: &Scope, assocs: Vec<Conditions>) -> Vec<Query<'a>> {
+        let mut queries = self.record_queries(scope, assocs.clone());
         if scope.all_tres {
             queries.push(Box::new(|| self.tres().map(Part::Tres)));
         }
@@ -96,21 +105,25 @@ impl Slurm {
         queries.push(Box::new(|| {
             Ok(Part::Config(self.run_sacctmgr(&["show", "config"])?.stdout))
         }));
-        if scope.lineages {
-            for conditions in conditions::of_assocs(scope) {
-                queries.push(Box::new(move || {
-                    self.lineages(&conditions).map(Part::Lineages)
-                }));
-            }
+        for conditions in assocs.into_iter().filter(|_| scope.lineages) {
+            queries.push(Box::new(move || {
+                self.lineages(&conditions).map(Part::Lineages)
+            }));
         }
-        if let Some(cluster) = &scope.dump {
+        if let Some(cluster) = scope.dump.clone() {
             // A cluster that is not there yet has no dump. Then every line counts as edited.
             queries.push(Box::new(move || {
                 let dump = self.ask(&["dump", &format!("cluster={cluster}"), "file=/dev/stdout"]);
                 Ok(Part::Dump(dump.unwrap_or_default()))
             }));
         }
-        let mut snapshot = self.assemble(queries, scope, Snapshot::default())?;
+        queries
+    }
+
+    fn read(&self, scope: &Scope) -> Result<Snapshot> {
+        let parts = self.gather(scope, |slurm, assocs| slurm.all_queries(scope, assocs))?;
+        let mut snapshot = self.assemble(parts, scope, Snapshot::default())?;
+        self.note_release(snapshot.client_release, snapshot.release);
         if scope.account_assocs {
             // 26.05 tells only administrators its PrivateData.
             let sees_root = snapshot.assocs().any(|assoc| assoc.is_root());
@@ -171,12 +184,12 @@ impl Slurm {
     /// A part that adds to records comes after the part that has them.
     fn assemble(
         &self,
-        queries: Vec<Query>,
+        parts: Vec<Part>,
         scope: &Scope,
         mut snapshot: Snapshot,
     ) -> Result<Snapshot> {
         snapshot.scope = scope.clone();
-        for part in join_all(queries)? {
+        for part in parts {
             match part {
                 Part::Records(Records {
                     rows,
