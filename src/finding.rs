@@ -102,7 +102,7 @@ codes! {
     OverdueChange, "overdue-change", Warning, "A temporary change is past its end, or nothing runs expire";
     SacctmgrSaid, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
     PartitionSibling, "partition-sibling", Note, "The user's partition association is not matched";
-    PartitionDefaults, "partition-defaults", Note, "Partition settings make a cpu or mem limit bind first";
+    PartitionDefaults, "partition-defaults", Note, "Partition settings make a job reach a cpu or mem limit first";
     Respelled, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
     TemporaryValue, "temporary-value", Note, "A change without an end meets a value that has one";
     KeyStays, "key-stays", Note, "A key taken out of a cell keeps its value";

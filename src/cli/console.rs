@@ -4,11 +4,13 @@ use std::env;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
+use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::flags::{Color, Flags, Format};
@@ -19,6 +21,7 @@ use crate::render::{self, Look};
 /// sacctmgr asks slurmdbd between the two headings of a `modify`. An `expect` script that gets
 /// both at once may match the second, and never see the first.
 const BETWEEN_HEADINGS: Duration = Duration::from_millis(50);
+const BEFORE_SPINNER: Duration = Duration::from_secs(2);
 
 pub struct Console {
     pub json: bool,
@@ -46,6 +49,30 @@ impl Console {
 
     pub fn say(&self, text: &str) {
         let _ = io::stderr().write_all(text.as_bytes());
+    }
+
+    /// Work on a whole site can take a while. On a terminal, a spinner then says so until it ends.
+    pub fn during<T>(&self, what: &'static str, work: impl FnOnce() -> T) -> T {
+        if !io::stderr().is_terminal() {
+            return work();
+        }
+        let (working, ended) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                let spinner = ProgressBar::new_spinner();
+                let mut pause = BEFORE_SPINNER;
+                while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                    spinner.set_message(format!("{what}, {} s", spinner.elapsed().as_secs()));
+                    spinner.tick();
+                    pause = Duration::from_millis(200);
+                }
+                if pause != BEFORE_SPINNER {
+                    spinner.finish_and_clear();
+                }
+            });
+            let _working = working;
+            work()
+        })
     }
 
     pub fn report(&self, findings: &[Finding]) {

@@ -65,7 +65,7 @@ pub const VALUES: [(&str, &str); 7] = [
     ),
     (
         "cpu=-1, cpu=unlimited",
-        "Clear the own value. An inherited one then applies",
+        "Clear the own value: the one set on this record, not inherited. An inherited one then applies",
     ),
     ("cpu=0", "A limit of zero, which blocks jobs"),
     ("cpu+=4, cpu-=4", "Count from each record's own value"),

@@ -17,7 +17,11 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
     let slurm = invocation.slurm()?.with_report_timeout();
     let (state, (controller, queue)) = join(
-        || slurm.whole_site(),
+        || {
+            invocation
+                .console
+                .during("Reading the site", || slurm.whole_site())
+        },
         || {
             join(
                 || slurm.controller(true),

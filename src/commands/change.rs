@@ -30,7 +30,7 @@ fn misspelt_verb(words: &[String]) -> Option<Finding> {
     }
     let typed = words.first()?;
     let meant = nearest(typed, VERBS.iter().map(|verb| verb.name), 2)?;
-    let why = format!("{} is no sacctmgr command", quoted(typed));
+    let why = format!("{} is not a sacctmgr command", quoted(typed));
     Some(Finding::new(Code::Usage, why).help(format!("did you mean {meant}?")))
 }
 

@@ -22,7 +22,11 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     scope.add_context(true);
     scope.add_site();
     let (state, cluster) = join(
-        || slurm.snapshot(&scope),
+        || {
+            invocation
+                .console
+                .during("Reading the site", || slurm.snapshot(&scope))
+        },
         || cluster.clone().or_else(|| local_cluster(&slurm)),
     );
     let state = state?;

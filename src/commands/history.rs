@@ -93,7 +93,9 @@ fn from_slurm(
     filter: &mut Filter,
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Outside>> {
-    let (log, ids) = invocation.slurm()?.transactions(filter)?;
+    let slurm = invocation.slurm()?;
+    let (log, ids) =
+        (invocation.console).during("Reading Slurm's log", || slurm.transactions(filter))?;
     for (from, to) in history::renames(&log).rev() {
         filter.follow_rename(from, &to);
     }

@@ -220,7 +220,7 @@ impl Claim {
     }
 }
 
-/// Some values that are no limits take two calls: a list is emptied first, or a default is cleared and put back.
+/// Some values that are not limits take two calls: a list is emptied first, or a default is cleared and put back.
 fn find_detours(claims: &[Option<Claim>], lifts: &[Window], log: &[Outside], is_ours: &mut [bool]) {
     let mut earlier: HashMap<(&RecordId, &Key), (usize, &Reading)> = HashMap::new();
     for (at, row) in log.iter().enumerate() {

@@ -143,7 +143,7 @@ impl<'a> Hardware<'a> {
             return Some("since it gets whole nodes".to_owned());
         }
         let setting = match tres {
-            "cpu" | "billing" => self.cause_of_cpus(request)?,
+            "cpu" | "billing" => return self.cause_of_cpus(request),
             "mem" if request.memory.is_none() => match self.memory(request) {
                 Memory::PerGpu(each) => format!("DefMemPerGPU={each}"),
                 Memory::PerCpu(each) => format!("DefMemPerCPU={each}"),
@@ -165,19 +165,21 @@ impl<'a> Hardware<'a> {
         {
             let each = self.partition.max_mem_per_cpu?;
             return Some(match request.memory {
-                Some(_) => format!("MaxMemPerCPU={each}"),
-                None => format!("MaxMemPerCPU={each} and no --mem"),
+                Some(_) => format!("at MaxMemPerCPU={each}"),
+                None => format!(
+                    "since without --mem its memory takes more CPUs, at MaxMemPerCPU={each}"
+                ),
             });
         }
         if let Some(each) = by_default {
-            return Some(format!("DefCpuPerGPU={each}"));
+            return Some(format!("at DefCpuPerGPU={each}"));
         }
         let unit = self
             .kinds
             .iter()
             .map(|(node, _)| self.cpu_unit(node))
             .max()?;
-        (unit > 1).then(|| format!("{unit} CPUs at a time"))
+        (unit > 1).then(|| format!("at {unit} CPUs at a time"))
     }
 
     fn start(&self, request: &Request) -> Demand {

@@ -44,7 +44,7 @@ pub struct LimitReason {
 }
 
 impl LimitReason {
-    /// `None` for a reason that is no limit of an association or a QOS.
+    /// `None` for a reason that is not a limit of an association or a QOS.
     pub fn read(reason: &str) -> Option<Self> {
         let reason = reason.to_ascii_lowercase();
         if !["assoc", "qos", "max"]

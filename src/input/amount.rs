@@ -177,7 +177,7 @@ fn read(key: &Key, text: &str) -> Result<Amount, Fault> {
 fn read_minutes(text: &str) -> Result<Amount, Fault> {
     const FORMS: &str = "write minutes, HH:MM:SS or D-HH:MM:SS";
     let Ok((_, duration)) = all_consuming(duration).parse(text) else {
-        return fault(format!("{} is no duration: {FORMS}", quoted(text)));
+        return fault(format!("{} is not a duration: {FORMS}", quoted(text)));
     };
     let Some(minutes) = duration.seconds().map(|seconds| seconds.div_ceil(60)) else {
         return fault(format!("{} has too many parts: {FORMS}", quoted(text)));

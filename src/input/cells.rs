@@ -99,7 +99,7 @@ impl Cell<'_> {
     }
 }
 
-/// A table's cell with a key that is no limit.
+/// A table's cell with a key that is not a limit.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub attribute: Attribute,

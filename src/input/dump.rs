@@ -257,7 +257,7 @@ impl Entry {
         let Some(pair) = word.pair() else {
             return Err(Finding::new(
                 Code::BadInput,
-                format!("{} is no Key=value", quoted(word.text)),
+                format!("{} is not Key=value", quoted(word.text)),
             )
             .into());
         };

@@ -497,6 +497,23 @@ pub fn resembles_limit(key: &str) -> bool {
         .any(|start| starts_with_ignoring_case(key, start))
 }
 
+/// Other titles of a column, mostly those that `show` prints, by the name that we know it by.
+pub const OTHER_TITLES: &[(&str, &[&str])] = &[
+    ("account", &["acct"]),
+    ("user", &["username"]),
+    ("name", &["qosname"]),
+    ("fairshare", &["share", "shares"]),
+    ("qos", &["qoslevel"]),
+    ("defaultqos", &["defqos"]),
+    ("parent", &["parname", "parentname"]),
+    ("parentid", &["parid"]),
+    ("minpriothresh", &["minpriothres"]),
+    ("usagethreshold", &["usagethres"]),
+    ("description", &["descr"]),
+    ("maxsubmitjobspu", &["maxsubmitpu"]),
+    ("maxsubmitjobspa", &["maxsubmitpa"]),
+];
+
 #[cfg(test)]
 mod tests {
     use super::*;

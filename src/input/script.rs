@@ -177,7 +177,7 @@ fn write_in(line: &[String]) -> Result<Vec<String>, Box<Finding>> {
         },
         CommandKind::Unknown => {
             let first = words.first().unwrap_or(&line[0]);
-            Finding::new(Code::BadInput, format!("{} is no sacctmgr command", quoted(first)))
+            Finding::new(Code::BadInput, format!("{} is not a sacctmgr command", quoted(first)))
                 .help("a batch is command lines, a table with a header of Slurm's column names, or a dump")
         }
         CommandKind::Load => Finding::new(Code::BadInput, "load cannot be part of a batch")

@@ -144,7 +144,7 @@ impl Table {
         self.history = of_accounts.take(MAX_HISTORY).collect();
     }
 
-    /// The row's cells with a key that is no limit.
+    /// The row's cells with a key that is not a limit.
     pub fn settings<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = (Column, Setting<'a>)> {
         let cells = self
             .header

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::command::{self, CommandKind};
-use super::keywords::{self, Clause, LimitKeyword, resembles_limit};
+use super::keywords::{self, Clause, LimitKeyword, OTHER_TITLES, resembles_limit};
 use super::tres_key::KnownTres;
 use super::{rows, script};
 use crate::finding::{Code, Finding, Place};
@@ -14,24 +14,7 @@ use crate::text::{is_blank, quoted, trimmed};
 pub const MAX_LINES_ABOVE: usize = 30;
 const DELIMITERS: [u8; 4] = *b"|\t;,";
 
-/// Other titles of a column, mostly those that `show` prints, by the name that we know it by.
-const OTHER_TITLES: &[(&str, &[&str])] = &[
-    ("account", &["acct"]),
-    ("user", &["username"]),
-    ("name", &["qosname"]),
-    ("fairshare", &["share", "shares"]),
-    ("qos", &["qoslevel"]),
-    ("defaultqos", &["defqos"]),
-    ("parent", &["parname", "parentname"]),
-    ("parentid", &["parid"]),
-    ("minpriothresh", &["minpriothres"]),
-    ("usagethreshold", &["usagethres"]),
-    ("description", &["descr"]),
-    ("maxsubmitjobspu", &["maxsubmitpu"]),
-    ("maxsubmitjobspa", &["maxsubmitpa"]),
-];
-
-/// The same, but in a spreadsheet these are more likely its own.
+/// `show` prints these titles too, but in a spreadsheet they are more likely its own.
 const SHOWN_TITLES: &[(&str, &[&str])] = &[("adminlevel", &["admin"]), ("organization", &["org"])];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +40,7 @@ pub enum Column {
 }
 
 impl Column {
-    /// Of a column with a key that is no limit.
+    /// Of a column with a key that is not a limit.
     pub fn attribute(self) -> Option<Attribute> {
         match self {
             Self::Other(attribute) => Some(attribute),
@@ -171,7 +154,7 @@ impl Header {
                 Some(
                     Finding::new(
                         Code::UnknownKey,
-                        format!("column {title} is no limit of {noun}"),
+                        format!("column {title} is not a limit of {noun}"),
                     )
                     .help(help),
                 )

@@ -1,4 +1,4 @@
-//! The value of a key that is no limit, by its shape.
+//! The value of a key that is not a limit, by its shape.
 
 use super::action::{Assignment, Op, SetEdit};
 use super::amount;
@@ -166,7 +166,11 @@ fn read_count(attribute: Attribute, text: &str) -> Read<u64> {
 
 fn read_duration(attribute: Attribute, text: &str) -> Read<u64> {
     amount::seconds(text).ok_or_else(|| {
-        let why = format!("{} is no duration for {}", quoted(text), attribute.name());
+        let why = format!(
+            "{} is not a duration for {}",
+            quoted(text),
+            attribute.name()
+        );
         misread(why, "write minutes, HH:MM:SS or D-HH:MM:SS")
     })
 }
@@ -243,7 +247,7 @@ pub fn word_of(attribute: Attribute, text: &str) -> Read<Name> {
         ),
         (Attribute::AdminLevel, _) => (
             format!(
-                "{} is no {name}: sacctmgr would go by its first letter, or skip it",
+                "{} is not a value of {name}: sacctmgr would go by its first letter, or skip it",
                 quoted(text)
             ),
             false,
@@ -253,7 +257,7 @@ pub fn word_of(attribute: Attribute, text: &str) -> Read<Name> {
             false,
         ),
         _ => (
-            format!("{} is no value of {name}", quoted(text)),
+            format!("{} is not a value of {name}", quoted(text)),
             meant.is_none(),
         ),
     };

@@ -14,7 +14,7 @@ use crate::text::{moment, quoted, trimmed};
 const DATES: [&str; 7] = [
     "%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
 ];
-const UNREADABLE: &str = "is no date, date and time, or span";
+const UNREADABLE: &str = "is not a date, a date and time, or a span";
 
 /// Which end of a stretch of time is meant.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -179,7 +179,7 @@ impl Journal {
     fn trouble(&self) -> Trouble {
         Trouble {
             what: format!("cannot write the journal in {}", self.folder.display()),
-            help: "no change is made without a record of it: mend that folder, or choose another \
+            help: "no change is made without a record of it: fix that folder, or choose another \
                    with XDG_STATE_HOME or with journal in the site config",
         }
     }

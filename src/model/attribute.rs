@@ -49,7 +49,7 @@ attributes! {
     MaxTRESPU = limit(ON_QOS, TresList, "per user").sum(Sum::PerUser);
     MaxTRESPA = limit(ON_QOS, TresList, "per account").sum(Sum::PerAccount);
     MinTRES = limit(ON_QOS, TresList, "least per job");
-    GrpTRESMins = limit(ON_BOTH, TresMinutes, "minutes, all jobs ever").sum(Sum::Subtree);
+    GrpTRESMins = limit(ON_BOTH, TresMinutes, "minutes used, until decay or reset").sum(Sum::Subtree);
     GrpTRESRunMins = limit(ON_BOTH, TresMinutes, "minutes left to running jobs").sum(Sum::Subtree);
     MaxTRESMins = limit(ON_BOTH, TresMinutes, "minutes per job");
     MaxTRESRunMins = limit(ON_ASSOC, TresMinutes, "running minutes, not enforced");
@@ -69,7 +69,7 @@ attributes! {
         .added_since(21, 8);
     MaxSubmitJobsPU = limit(ON_QOS, Count, "queued and running jobs per user").sum(Sum::PerUser);
     MaxSubmitJobsPA = limit(ON_QOS, Count, "queued and running jobs per account").sum(Sum::PerAccount);
-    GrpWall = limit(ON_BOTH, Minutes, "run time of all jobs ever").sum(Sum::Subtree);
+    GrpWall = limit(ON_BOTH, Minutes, "run time used, until decay or reset").sum(Sum::Subtree);
     MaxWall = limit(ON_BOTH, Minutes, "run time per job");
 
     Parent = other(ON_ASSOC, NameOf(Account), "the account above")

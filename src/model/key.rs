@@ -191,6 +191,28 @@ impl Key {
         }
     }
 
+    /// For a sentence, where no heading gives the unit.
+    pub fn with_unit(&self, number: u64) -> String {
+        match self.shape() {
+            Shape::TresMinutes => {
+                format!("{} {}-minutes", self.display_number(number), self.item())
+            }
+            _ => self.display_number(number),
+        }
+    }
+
+    /// Of many TRES-minutes: budgets are granted in hours.
+    pub fn in_hours(&self, minutes: u64) -> Option<String> {
+        let is_many =
+            self.shape() == Shape::TresMinutes && self.unit() == Unit::Count && minutes >= 120;
+        let about = if minutes.is_multiple_of(60) {
+            ""
+        } else {
+            "over "
+        };
+        is_many.then(|| format!("{about}{} {}-hours", minutes / 60, self.item()))
+    }
+
     /// A limit as `sacctmgr show` prints it, which may round.
     pub fn as_shown(&self, number: u64) -> String {
         match self.unit() {

@@ -236,8 +236,16 @@ fn complaint(slot: &Slot, outcome: Outcome) -> Option<Finding> {
     } else {
         Code::SystemFailure
     };
-    let finding = Finding::new(code, format!("sacctmgr {}: {}", sent.command, sent.said))
-        .at(slot.call.place.as_ref());
+    let cause = if sent.was_denied() {
+        "you lack the rights for this: "
+    } else {
+        ""
+    };
+    let finding = Finding::new(
+        code,
+        format!("{cause}sacctmgr {}: {}", sent.command, sent.said),
+    )
+    .at(slot.call.place.as_ref());
     Some(if sent.answer == Answer::CutOff {
         finding.help(
             "a write hangs when slurmctld does not answer; check that it has the change with \

@@ -60,10 +60,16 @@ impl Run<'_> {
         let will_write = confirmation == Confirmation::Given && !source.has_offline_errors();
         let early_lock = will_write.then(|| self.lock());
         let ledger = term::ledger(invocation, source)?;
-        let (snapshot, live) =
-            advice::read(&slurm, source, &scope).map_err(|error| self.without_slurm(error))?;
-
-        let mut planned = plan::plan(source, snapshot);
+        let read_and_plan = || {
+            let (snapshot, live) = advice::read(&slurm, source, &scope)?;
+            Ok((plan::plan(source, snapshot), live))
+        };
+        // A program on sacctmgr's terminal expects only its text.
+        let (mut planned, live) = match scope.all_assocs && !self.as_sacctmgr {
+            true => invocation.console.during("Reading the site", read_and_plan),
+            false => read_and_plan(),
+        }
+        .map_err(|error| self.without_slurm(error))?;
         let bearing = term::bearing(invocation, &ledger, source, &mut planned);
         self.refuse_errors(&mut planned.findings)?;
         tiny_memory::drop_for_percentages(&planned.plan, &mut planned.findings);

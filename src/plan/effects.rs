@@ -26,6 +26,8 @@ pub struct MemberChange {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Descendants {
     pub follow: usize,
+    /// How many of those are accounts.
+    pub accounts: usize,
     /// They, or an account between, have a value of their own.
     pub keep: usize,
 }
@@ -206,6 +208,7 @@ impl Plan {
                         counts.keep += 1;
                     } else {
                         counts.follow += 1;
+                        counts.accounts += usize::from(id.is_account_assoc());
                     }
                 }
                 below.push(record);
@@ -328,8 +331,19 @@ mod tests {
         let reach = &plan.descendants()[&id("alpha/science")];
         assert_eq!(
             reach[&key("MaxTRES cpu")],
-            Descendants { follow: 2, keep: 5 }
+            Descendants {
+                follow: 2,
+                accounts: 1,
+                keep: 5
+            }
         );
-        assert_eq!(reach[&key("GrpJobs")], Descendants { follow: 7, keep: 0 });
+        assert_eq!(
+            reach[&key("GrpJobs")],
+            Descendants {
+                follow: 7,
+                accounts: 2,
+                keep: 0
+            }
+        );
     }
 }

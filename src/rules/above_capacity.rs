@@ -42,7 +42,7 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
         "{} is above the {has} that cluster {cluster} has, {outcome}",
         subject.described()
     );
-    Some(Finding::new(Code::AboveCapacity, why).help("check the number; -1 is no limit"))
+    Some(Finding::new(Code::AboveCapacity, why).help("check the number; -1 clears a limit"))
 }
 
 #[cfg(test)]

@@ -99,7 +99,7 @@ pub fn take_accepted<'a>(
             }
             [] => (
                 "no finding".to_owned(),
-                "if it is mended, take the entry out",
+                "if it is fixed, take the entry out",
             ),
             _ => (
                 format!("{} findings, so it accepts none", fitting.len()),

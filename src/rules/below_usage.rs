@@ -31,7 +31,7 @@ fn under_usage(site: &Site, subject: &Subject, jobs: &[&Job]) -> Option<Finding>
     let why = format!(
         "{} is under the {} in use{}: new jobs {outcome} until usage falls",
         subject.described(),
-        subject.key.display_number(used.amount),
+        subject.key.with_unit(used.amount),
         used.by
             .map(|name| format!(" by {name}"))
             .unwrap_or_default()
@@ -87,7 +87,7 @@ fn under_request(site: &Site, subject: &Subject, jobs: &[&Job]) -> Option<Findin
     let why = format!(
         "{} is under the {} that pending job {} of {} asks for{others}: it can never start",
         subject.described(),
-        subject.key.display_number(*asked),
+        subject.key.with_unit(*asked),
         job.id,
         job.user
     );

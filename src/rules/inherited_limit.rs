@@ -19,7 +19,11 @@ pub fn check(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
             "{} on {} {} {}, which it inherits from {}",
             key.word("-1"),
             diff.id.brief(),
-            if had_own { "uncovers" } else { "cannot lift" },
+            if had_own {
+                "leaves the limit at"
+            } else {
+                "cannot lift"
+            },
             key.display(inherited.value),
             inherited.source.brief()
         );
@@ -52,9 +56,10 @@ mod tests {
 
     #[test]
     fn a_clear_uncovers_the_parents_value() {
-        rule()
-            .with("alpha/chem", "MaxTRES=cpu=6")
-            .says("modify user ada set MaxTRES=cpu=-1", &["uncovers 6"]);
+        rule().with("alpha/chem", "MaxTRES=cpu=6").says(
+            "modify user ada set MaxTRES=cpu=-1",
+            &["leaves the limit at 6"],
+        );
     }
 
     #[test]

@@ -109,10 +109,7 @@ fn is_worse(kill: &Kill, earlier: &Kill) -> bool {
 }
 
 fn finding(Kill { bound, reach, jobs }: &Kill) -> Finding {
-    let reach = match bound.key.tres() {
-        Some(tres) => format!("{} {tres}-minutes", bound.key.display_number(*reach)),
-        None => bound.key.display_number(*reach),
-    };
+    let reach = bound.key.with_unit(*reach);
     let although = match bound.force {
         Force::OnlyKills => ", whatever higher value is set below it",
         _ => "",

@@ -38,7 +38,7 @@ fn lower_cap<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     });
     let cap = caps.into_iter().min_by_key(|cap| cap.amount)?;
     let why = format!(
-        "{} cannot be reached: {} binds first",
+        "{} cannot be reached: {} is reached first",
         subject.described(),
         cap.described()
     );
@@ -123,7 +123,7 @@ mod tests {
     fn the_generic_limit_binds_a_type() {
         rule().says(
             "modify user ada set MaxTRES=gres/gpu:a100=9",
-            &["MaxTRES=gres/gpu=8 on user ada binds first"],
+            &["MaxTRES=gres/gpu=8 on user ada is reached first"],
         );
         rule().is_silent("modify user ada set MaxTRES=gres/gpu:a100=8");
     }
@@ -132,7 +132,7 @@ mod tests {
     fn an_ancestors_grp_limit_binds() {
         rule().says(
             "modify account chem set GrpTRES=gres/gpu=13",
-            &["on account science binds first"],
+            &["on account science is reached first"],
         );
         rule().is_silent("modify account chem set GrpTRES=gres/gpu=12");
     }
@@ -154,7 +154,7 @@ mod tests {
     fn no_fix_raises_an_ancestors_limit() {
         let told = rule().on("modify user ada set GrpTRES=gres/gpu=14");
         assert!(
-            told[0].ends_with("on account science binds first"),
+            told[0].ends_with("on account science is reached first"),
             "{told:?}"
         );
     }

@@ -45,7 +45,7 @@ fn unknown(site: &Site, id: &RecordId) -> Option<Finding> {
         return None;
     }
     let why = format!(
-        "cluster {} has no partition {}, so the association of {} there binds no job",
+        "cluster {} has no partition {}, so the association of {} there applies to no job",
         controller.cluster,
         quoted(name),
         id.brief()
@@ -85,7 +85,7 @@ mod tests {
         let rule = rule().after(ADD);
         rule.says(
             "modify user ada partition=shrot set MaxJobs=1",
-            &["binds no job"],
+            &["applies to no job"],
         );
         rule.is_silent("delete user ada partition=shrot");
         assert_eq!(rule.in_audit().len(), 1);

@@ -205,7 +205,7 @@ fn a_bad_other_key_stops_the_limit_and_its_cause_is_told() {
     let site = Site::any();
     site.ours("-y modify qos normal set MaxJobsPU=4 Flags=Bogus")
         .exits(2)
-        .says("'Bogus' is no value of Flags");
+        .says("'Bogus' is not a value of Flags");
     site.ours("-y modify qos normal set MaxJobsPU=4 TresDecayHalfLife=cpu=7-0")
         .exits(1)
         .says("Unknown option");

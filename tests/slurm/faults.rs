@@ -255,3 +255,34 @@ fn odd_names_stay_text(release: &str) {
     }
     assert_eq!(site.state(), start);
 }
+
+#[test]
+fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
+    let site = site!(shared, "26.05");
+    site.write(".inputrc", "\"ada\": \"cy\"\n");
+    let diff = |fault: &str| {
+        site.write("calls", "");
+        site.stand_in(
+            "sacctmgr",
+            &format!(
+                r#"echo "$*" >>calls; if [[ $* == -nP ]]; then :; {fault} fi; exec $REAL "$@""#
+            ),
+        );
+        let ran = site
+            .ours("--dry-run modify user ada set MaxTRES=cpu=4")
+            .exits(0);
+        (ran.stdout, site.read("calls").lines().count())
+    };
+    let (wanted, apart) = diff("");
+    assert!(apart > 2 && wanted.contains("user ada"));
+    assert_eq!(diff(""), (wanted.clone(), 1));
+    for fault in [
+        "exit 0;",
+        "exit 1;",
+        "echo oops >&2;",
+        "$REAL -nP | head -n 3; exit;",
+        "echo welcome;",
+    ] {
+        assert_eq!(diff(fault), (wanted.clone(), apart + 1), "{fault}");
+    }
+}

@@ -180,3 +180,20 @@ fn a_narrow_terminal_in_the_c_locale_gets_whole_ascii_words() {
         );
     }
 }
+
+#[test]
+fn a_long_read_shows_progress_only_on_a_terminal() {
+    let site = Site::any();
+    site.stand_in(
+        "sacctmgr",
+        r#"[[ $* != *assoc*WOPLimits* ]] || sleep 3; exec $REAL "$@""#,
+    );
+    let mut command = site.command("export");
+    command.env("TERM", "xterm");
+    let (screen, status) = Terminal::run(command).end();
+    assert!(
+        status == 0 && screen.contains("Reading the site, 2 s"),
+        "{screen}"
+    );
+    assert_eq!(site.ours("export").exits(0).stderr, "");
+}

@@ -32,7 +32,7 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     let start = site.state();
     as_guest(&site, "-y modify user ada set MaxJobs=1")
         .exits(1)
-        .says("denied")
+        .says("you lack the rights for this")
         .says("coordinator")
         .says("Nothing was changed");
     assert_eq!(site.entry()["outcome"], "failed");

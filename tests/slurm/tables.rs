@@ -86,7 +86,7 @@ fn what_is_ambiguous_is_refused_with_file_line_and_cause() {
         ),
         (
             "User,MaxJobz\nada,1\n",
-            "t.csv:1: column 'MaxJobz' is no limit",
+            "t.csv:1: column 'MaxJobz' is not a limit",
         ),
         (
             "User;MaxJobs\nada;1,5\n",

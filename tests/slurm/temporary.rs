@@ -111,7 +111,7 @@ fn what_could_not_end_is_refused() {
             "--until 01/02/2099 modify user ada set MaxJobs=1",
             "2099-01-02 or 2099-02-01",
         ),
-        ("--until '' modify user ada set MaxJobs=1", "is no date"),
+        ("--until '' modify user ada set MaxJobs=1", "is not a date"),
         (
             "--until 1d modify account chem set RawUsage=0 --allow not-reversible",
             "error[not-reversible]",

@@ -227,7 +227,7 @@ pub fn parse_conditions(words: &[String]) -> Result<Selector, Vec<Finding>> {
                 conditions.faults.push(
                     Finding::new(
                         Code::UnknownKey,
-                        format!("{} is no condition", quoted(text)),
+                        format!("{} is not a condition", quoted(text)),
                     )
                     .help("use user=, account=, cluster=, partition= or qos="),
                 )

@@ -226,7 +226,7 @@ impl<'a> Reader<'a> {
             }
             Clause::Set => {
                 let why = format!(
-                    "{} stands after 'set' and is no key=value",
+                    "{} stands after 'set' and is not key=value",
                     quoted(word.text)
                 );
                 let help = "remove it, or quote the value that it belongs to";
@@ -352,7 +352,7 @@ impl<'a> Reader<'a> {
     fn condition_after_set(&mut self, word: Word) {
         let effect = match self.entity {
             Entity::Qos | Entity::Cluster => "sacctmgr would drop it without a word",
-            Entity::User | Entity::Account => "it is no condition there",
+            Entity::User | Entity::Account => "it is not a condition there",
         };
         let condition = match word.pair() {
             Some(pair) if self.is_names(pair.key) => pair.value,

@@ -1,7 +1,9 @@
 //! Why an entity has no such key, and which one was meant.
 
 use crate::finding::{Code, Finding};
-use crate::input::keywords::{self, Clause, Keyword, LimitKeyword, Meaning, resembles_limit};
+use crate::input::keywords::{
+    self, Clause, Keyword, LimitKeyword, Meaning, OTHER_TITLES, resembles_limit,
+};
 use crate::input::word::{Operator, Pair, Word};
 use crate::model::{Attribute, Entity};
 use crate::text::{nearest, quoted};
@@ -157,6 +159,18 @@ fn misspelt(
     if let Some(keyword) = keywords::key(entity, clause, &key.replace("acct", "account")) {
         return Some(keyword.name);
     }
+    let heading = OTHER_TITLES
+        .iter()
+        .find(|(_, titles)| titles.contains(&key));
+    let meant = heading
+        .map(|(name, _)| *name)
+        .or((key == "defacct").then_some("defaultaccount"));
+    if let Some(keyword) = meant.and_then(|name| keywords::key(entity, clause, name)) {
+        return Some(match keyword.meaning {
+            Meaning::Sets(attribute) => attribute.name(),
+            _ => keyword.name,
+        });
+    }
     let slips = match key.len() {
         0..=3 => return None,
         4..=9 => 1,
@@ -167,4 +181,42 @@ fn misspelt(
         _ => [keyword.name, keyword.name.trim_end_matches('s')],
     });
     nearest(key, spellings, slips)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestSite;
+
+    #[test]
+    fn a_heading_of_show_is_taken_or_gets_its_key() {
+        for (record, heading, key) in [
+            ("qos normal", "MaxSubmitPU=3", "MaxSubmitJobsPU=3"),
+            ("qos normal", "MaxSubmitPA=3", "MaxSubmitJobsPA=3"),
+            ("qos normal", "MinPrioThres=3", ""),
+            ("qos normal", "UsageThres=0.5", ""),
+            ("qos normal", "Descr=fast", ""),
+            ("qos normal", "GrpSubmit=3", ""),
+            ("user ada", "MaxSubmit=3", ""),
+            ("user ada", "Share=3", ""),
+            ("user ada", "DefQOS=normal", "DefaultQOS=normal"),
+            (
+                "user cy cluster=alpha",
+                "DefAcct=chem",
+                "DefaultAccount=chem",
+            ),
+            ("user ada", "Admin=Operator", ""),
+            ("account chem", "Org=lab", ""),
+            ("account chem", "ParentName=physics", "Parent=physics"),
+        ] {
+            let (site, line) = (TestSite::seeded(), format!("modify {record} set {heading}"));
+            match key {
+                "" => assert_eq!(site.calls(&line).len(), 1, "{line}"),
+                _ => assert!(
+                    site.fixes(&line).concat().ends_with(key),
+                    "{line}: {:?}",
+                    site.fixes(&line)
+                ),
+            }
+        }
+    }
 }

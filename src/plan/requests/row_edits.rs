@@ -64,7 +64,7 @@ impl<'a> RowEdits<'a> {
             _ if state.is_before(attribute.row().since) => {
                 format!("Slurm has it from {}", attribute.row().since)
             }
-            None => format!("it is no key of {}", id.brief()),
+            None => format!("it is not a key of {}", id.brief()),
             Some((holder, _)) if holder != *id => {
                 self.of_owner.push(Assignment::new(key, setting.read()?));
                 return Ok(());

@@ -74,7 +74,7 @@ struct Difference {
     address: Address,
     planned: Option<u64>,
     stored: Option<u64>,
-    /// In place of those two, for a value that is no limit.
+    /// In place of those two, for a value that is not a limit.
     #[serde(flatten)]
     text: Option<TextValues>,
 }

@@ -147,7 +147,7 @@ impl Address {
     }
 }
 
-/// One value of one record that is no limit.
+/// One value of one record that is not a limit.
 #[derive(Serialize)]
 pub struct SettingAddress {
     record: Record,

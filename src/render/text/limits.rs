@@ -38,7 +38,7 @@ fn view(view: &View, ends: &Ends, look: Look) -> String {
         text += &look.fold("  ", &format!("for jobs in QOS {qos}{denied}{others}"));
     }
     text += &if view.bounds.is_empty() {
-        look.line("  ", "No limit binds.")
+        look.line("  ", "No limit applies.")
     } else {
         bounds(&view.bounds, ends, look)
     };
@@ -100,7 +100,11 @@ pub(super) fn notes_on(bound: &Bound) -> Vec<String> {
         )),
         Force::Unknown => Some("is a percentage, since the QOS is Relative".to_owned()),
     };
-    scale.into_iter().chain(force).collect()
+    let hours = bound
+        .key
+        .in_hours(bound.amount)
+        .map(|it| format!("is {it}"));
+    scale.into_iter().chain(hours).chain(force).collect()
 }
 
 /// Without billing, where that only repeats the CPUs.
@@ -173,12 +177,17 @@ fn capacities(capacities: &[JobCapacity], look: Look) -> String {
                 grid.add(&cells, FAINT);
             }
             if by_default.count < most.count {
+                let fate = if by_default.count == 0 {
+                    "it never starts: "
+                } else {
+                    ""
+                };
                 grid.add(
                     &[
                         "",
-                        "- by default",
+                        "- with defaults",
                         &by_default.count.to_string(),
-                        &by_default.set_by,
+                        &format!("{fate}{}", by_default.set_by),
                     ],
                     FAINT,
                 );

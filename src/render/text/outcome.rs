@@ -37,7 +37,7 @@ pub fn outcome(report: &Report, look: Look) -> String {
         Outcome::Partial => (
             "Partly applied.",
             format!(
-                " {revert}\nTo finish, mend the cause and run it again; += and -= would count twice."
+                " {revert}\nTo finish, fix the cause and run it again; += and -= would count twice."
             ),
         ),
         Outcome::Differs => (

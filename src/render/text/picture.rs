@@ -112,7 +112,7 @@ impl Picture {
             let mut of_key = Vec::new();
             if let (Remark::Pinned, Some(now)) = (row.remark, effect.before) {
                 of_key.push(format!(
-                    "becomes an own value, and no longer follows {}",
+                    "is now set here, and no longer inherited from {}",
                     now.source.name()
                 ));
             }
@@ -123,6 +123,9 @@ impl Picture {
             {
                 of_key.push("a percentage, since the QOS is Relative".to_owned());
             }
+            let is_own = row.remark != Remark::Same;
+            of_key
+                .extend((effect.after.filter(|_| is_own)).and_then(|it| key.in_hours(it.amount())));
             of_key.extend(descendants.and_then(|all| reach(&key, *all.get(&key)?)));
             for note in of_key {
                 notes.entry(note).or_default().push(key.to_string());
@@ -223,23 +226,37 @@ fn tightest<'a>(state: &'a Snapshot, id: &RecordId, key: &Key) -> Option<InForce
     binding(state.lineage(id), key.attribute, key.item()).min_by_key(InForce::amount)
 }
 
-fn reach(key: &Key, Descendants { follow, keep }: Descendants) -> Option<String> {
+fn reach(
+    key: &Key,
+    Descendants {
+        follow,
+        accounts,
+        keep,
+    }: Descendants,
+) -> Option<String> {
     if follow + keep == 0 {
         return None;
     }
-    let descendants = counted(follow, "descendant");
+    let kinds = [
+        (accounts, "account"),
+        (follow - accounts, "user association"),
+    ];
+    let kinds = kinds.into_iter().filter(|(count, _)| *count > 0);
+    let below = Vec::from_iter(kinds.map(|(count, noun)| counted(count, noun))).join(" and ");
     if key.attribute.is_group() {
-        return Some(format!("shared by {descendants}"));
+        return Some(format!("shared with {below} under it"));
     }
     if key.attribute == Attribute::Parent {
-        return Some(format!("the move takes {descendants} along"));
+        return Some(format!("the move takes {below} along"));
     }
-    if !key.attribute.row().is_inherited {
-        return None;
-    }
-    let follows = if follow == 1 { "follows" } else { "follow" };
-    let keeps = if keep == 1 { "keeps its" } else { "keep their" };
-    Some(format!("{descendants} {follows}, {keep} {keeps} own value"))
+    let inherited = match follow {
+        0 => "inherited by nobody".to_owned(),
+        _ => format!("inherited by {below}"),
+    };
+    key.attribute.row().is_inherited.then(|| match keep {
+        0 => inherited,
+        _ => format!("{inherited}; not by {keep} with a nearer value"),
+    })
 }
 
 impl Row {

@@ -1,4 +1,4 @@
-//! The rows of the diff for values that are no limits.
+//! The rows of the diff for values that are not limits.
 
 use crate::model::{Attribute, Key, Name, Names, RecordId, Shape, Snapshot, Value, qos_list};
 use crate::plan::{Existence, MemberChange, Plan, RecordDiff};
