@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use crate::rules::accepted::Acceptance;
 use crate::text::PROGRAM;
 
 const SITE_CONFIG: &str = "/etc/safe-sacctmgr.toml";
+const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,7 +48,9 @@ impl Config {
     pub fn load() -> Result<Self> {
         let chosen = unless_under_sudo("SAFE_SACCTMGR_CONFIG");
         let path = chosen.clone().map_or(SITE_CONFIG.into(), PathBuf::from);
-        let text = match fs::read_to_string(&path) {
+        let text = match fs::File::open(&path)
+            .and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)))
+        {
             Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => {
                 Ok(String::new())
             }
@@ -59,6 +62,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
+        ensure!(text.len() as u64 <= MAX_BYTES, "it is over 1 MiB");
         // toml's message is a small picture. Its first line has the place, and its last the cause.
         let file: File = toml::from_str(text).map_err(|error| {
             let picture = error.to_string();

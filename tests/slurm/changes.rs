@@ -158,7 +158,7 @@ fn json_tells_the_change_and_the_refusal() {
         stored,
         json!({
             "format_version": 1, "outcome": "stored", "id": 1, "changes": [change],
-            "created": lists, "deleted": lists,
+            "created": lists, "deleted": lists, "until": null, "temporary": lists,
             "settings": lists, "in_force": lists, "created_entities": lists, "deleted_entities": lists, "renamed": lists, "usage_reset": lists, "unchecked": lists, "differences": lists, "unsent": lists, "findings": lists,
         })
     );

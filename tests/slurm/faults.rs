@@ -197,7 +197,37 @@ fn a_batch_that_creates_too_much_is_refused_within_bounded_memory() {
 }
 
 #[test]
-fn so_is_one_that_modifies_too_much() {
+fn endless_input_is_refused_within_bounded_memory() {
+    let site = Site::any();
+    for (line, status, cause) in [
+        (
+            "yes modify user ada set MaxJobs=1 | safe-sacctmgr -y",
+            2,
+            "64 MiB",
+        ),
+        ("yes a,b | safe-sacctmgr check -", 2, "64 MiB"),
+        ("safe-sacctmgr -y apply /dev/zero", 2, "64 MiB"),
+        ("safe-sacctmgr -y load /dev/urandom", 2, "64 MiB"),
+        (
+            "SAFE_SACCTMGR_CONFIG=/dev/zero safe-sacctmgr history",
+            1,
+            "1 MiB",
+        ),
+        (
+            "safe-sacctmgr modify user ada set Fairshare=2 </dev/zero",
+            0,
+            "Discarded",
+        ),
+    ] {
+        site.shell(&format!("ulimit -d 300000; {line}"))
+            .exits(status)
+            .says(cause);
+    }
+    site.holds(&[]);
+}
+
+#[test]
+fn a_batch_that_modifies_too_much_is_refused_too() {
     let site = Site::any();
     let lines = "add user x[1-20000] account=chem cluster=alpha\n".to_owned()
         + &"modify user account=chem cluster=alpha set MaxJobs=1\n".repeat(100_000);
@@ -275,7 +305,8 @@ fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
     };
     let (wanted, apart) = diff("");
     assert!(apart > 2 && wanted.contains("user ada"));
-    assert_eq!(diff(""), (wanted.clone(), 1));
+    // The other asks whether the caller is only a coordinator.
+    assert_eq!(diff(""), (wanted.clone(), 2));
     for fault in [
         "exit 0;",
         "exit 1;",
