@@ -76,8 +76,10 @@ pub fn run(
     let readback = interrupt.watching(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
         || {
+            let reader = slurm.in_own_process_group();
+            let standby = (slots.len() == 1).then(|| reader.with_standby());
             sender.send_all(&slots);
-            read_back(&slurm.in_own_process_group(), plan)
+            read_back(&reader, standby.flatten(), plan)
         },
     );
     let mut conclusion = conclude(&slots, readback, interrupt.has_come());
@@ -183,15 +185,22 @@ impl Sender<'_> {
     }
 }
 
-fn read_back(slurm: &Slurm, plan: &Plan) -> Result<Readback> {
+/// `standby` was connected before the write, so only its word that all is as planned is taken.
+fn read_back(slurm: &Slurm, mut standby: Option<Slurm>, plan: &Plan) -> Result<Readback> {
     let scope = plan.readback_scope();
     let started = Instant::now();
     loop {
-        match slurm.read_back(&scope, &plan.before) {
+        let early = standby.take();
+        let stored = early
+            .as_ref()
+            .unwrap_or(slurm)
+            .read_back(&scope, &plan.before);
+        match stored.map(|stored| plan.compare(stored)) {
             Err(_) if started.elapsed() < RESTART_GRACE.min(slurm.timeout) => {
                 thread::sleep(Duration::from_millis(500))
             }
-            stored => return Ok(plan.compare(stored?)),
+            Ok(readback) if early.is_some() && !readback.differences.is_empty() => {}
+            readback => return readback,
         }
     }
 }

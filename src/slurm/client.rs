@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use subprocess::{Exec, ExecExt};
 
 use super::locate;
-use super::process::{self, Ended, Output};
+use super::process::{Child, Ended, Output};
 use crate::finding::Trouble;
 use crate::text::shell_line;
 
@@ -31,13 +31,17 @@ pub struct Slurm {
     controller_timeout: Duration,
     in_own_process_group: bool,
     pub(super) cache_folder: Option<PathBuf>,
-    mode: Mode,
+    /// An earlier run found that several reads had better share a process.
+    pub(super) is_quick: bool,
+    pub(super) mode: Mode,
 }
 
 /// Where the output of a sacctmgr command comes from.
 #[derive(Clone)]
 pub(super) enum Mode {
     Direct,
+    /// The same, and a sacctmgr is waiting for the first reads.
+    Standby(Arc<Mutex<Option<Child>>>),
     /// Each is noted, and fails.
     Listing(Arc<Mutex<Vec<Vec<String>>>>),
     /// From here, if it is here.
@@ -57,19 +61,13 @@ impl Slurm {
             controller_timeout,
             in_own_process_group: false,
             cache_folder: None,
+            is_quick: false,
             mode: Mode::Direct,
         })
     }
 
     pub fn named(self, name: Option<OsString>) -> Self {
         Self { name, ..self }
-    }
-
-    pub fn caching_in(self, cache_folder: Option<PathBuf>) -> Self {
-        Self {
-            cache_folder,
-            ..self
-        }
     }
 
     pub(super) fn in_mode(&self, mode: Mode) -> Self {
@@ -152,29 +150,29 @@ impl Slurm {
     pub(super) fn run_sacctmgr(&self, words: &[&str]) -> Result<Output> {
         let owned = || Vec::from_iter(words.iter().map(|word| (*word).to_owned()));
         let known = match &self.mode {
-            Mode::Direct => None,
+            Mode::Direct | Mode::Standby(_) => None,
             Mode::Answered(answers) => answers.get(&owned()).cloned(),
             Mode::Listing(asked) => {
                 drop(asked.lock().map(|mut asked| asked.push(owned())));
                 bail!("only listed")
             }
         };
-        known.map_or_else(|| self.run_with(words, "", &[]), Ok)
+        known.map_or_else(|| self.run_answering(words, ""), Ok)
     }
 
-    pub(super) fn run_with(
-        &self,
-        words: &[&str],
-        input: &str,
-        variables: &[(&str, &str)],
-    ) -> Result<Output> {
+    /// `answers` are for the questions that sacctmgr asks without `-i`.
+    pub(super) fn run_answering(&self, words: &[&str], answers: &str) -> Result<Output> {
+        self.start(words, &[])?.finish(answers, self.timeout)
+    }
+
+    pub(super) fn start(&self, words: &[&str], variables: &[(&str, &str)]) -> Result<Child> {
         let command = Exec::cmd(&self.sacctmgr)
             .args(words)
             // The caller's own could be `relative`, and the default has no time zone.
             .env("SLURM_TIME_FORMAT", "%s")
             .env_extend(variables.iter().copied())
             .env_extend([locate::relay(&self.sacctmgr, words)]);
-        process::run("sacctmgr", self.prepare(command), input, self.timeout)
+        Child::start("sacctmgr", self.prepare(command))
     }
 
     /// The output of a sacctmgr command that only reads.
@@ -199,17 +197,24 @@ impl Slurm {
 
     /// The output of scontrol, sinfo, squeue or sacct.
     pub(super) fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
+        answer_of(program, self.run_companion(program, words, "", &[])?)
+    }
+
+    pub(super) fn run_companion(
+        &self,
+        program: &str,
+        words: &[&str],
+        input: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Output> {
         let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?)
             .args(words)
             // Or a federation's other clusters would be mixed in.
             .arg("--local")
             // Or the tasks of an array would be cut short.
-            .env("SLURM_BITSTR_LEN", "0");
-        let output = process::run(program, self.prepare(command), "", self.controller_timeout)?;
-        if output.ended != Ended::Status(0) {
-            bail!("{program}: {}", output.complaint());
-        }
-        Ok(output.stdout)
+            .env("SLURM_BITSTR_LEN", "0")
+            .env_extend(variables.iter().copied());
+        Child::start(program, self.prepare(command))?.finish(input, self.controller_timeout)
     }
 
     fn prepare(&self, mut command: Exec) -> Exec {
@@ -224,6 +229,13 @@ impl Slurm {
             command
         }
     }
+}
+
+pub(super) fn answer_of(program: &str, output: Output) -> Result<String> {
+    if output.ended != Ended::Status(0) {
+        bail!("{program}: {}", output.complaint());
+    }
+    Ok(output.stdout)
 }
 
 /// Whether this variable would filter or reshape the output that we parse.

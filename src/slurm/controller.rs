@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 
 use super::client::Slurm;
-use super::join::{Task, join_all};
+use super::join::{Task, join, join_all};
 use super::show_config::ShownConfig;
 use crate::model::{Allocation, Amounts, Controller, Name, Node, Partition, Release, Tres, shown};
 
@@ -21,17 +21,26 @@ impl Slurm {
     }
 
     pub fn controller(&self, with_nodes: bool) -> Result<Controller> {
-        let mut questions = vec![
-            self.question("scontrol", vec!["show", "config"]),
-            self.question("scontrol", vec!["-a", "-o", "show", "partition"]),
-        ];
-        if with_nodes {
-            questions.push(self.question("sinfo", NODES.into()));
-        }
-        let mut answers = join_all(questions)?.into_iter();
-        let [config, partitions, nodes] = [(); 3].map(|()| answers.next().unwrap_or_default());
+        let nodes = || with_nodes.then(|| self.ask_controller("sinfo", &NODES));
+        let (answers, nodes) = join(|| self.config_and_partitions(), nodes);
+        let mut answers = answers?.into_iter();
+        let [config, partitions] = [(); 2].map(|()| answers.next().unwrap_or_default());
+        let nodes = nodes.transpose()?.unwrap_or_default();
         read_controller(&config, &partitions, &nodes)
             .context("scontrol show config names no cluster")
+    }
+
+    fn config_and_partitions(&self) -> Result<Vec<String>> {
+        let together = self.ask_scontrol(
+            &["-a", "-o"],
+            &["show config", "show partition"].map(String::from),
+        );
+        together.unwrap_or_else(|| {
+            join_all(vec![
+                self.question("scontrol", vec!["show", "config"]),
+                self.question("scontrol", vec!["-a", "-o", "show", "partition"]),
+            ])
+        })
     }
 
     /// For a controller that was read without them.

@@ -1,7 +1,7 @@
 //! One child process, with a deadline. It never gets our stdin.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
@@ -60,24 +60,49 @@ pub fn one_line<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     line[..line.floor_char_boundary(600)].to_owned()
 }
 
-/// `input` must fit into a pipe.
-pub fn run(program: &str, command: Exec, input: &str, timeout: Duration) -> Result<Output> {
-    let (stdin, mut writer) = io::pipe()?;
-    writer.write_all(input.as_bytes())?;
-    drop(writer);
-    let mut job = command
-        .stdin(File::from(OwnedFd::from(stdin)))
-        .stdout(Redirection::Pipe)
-        .stderr(Redirection::Pipe)
-        .start()
-        .with_context(|| format!("cannot run {program}"))?;
-    let output = collect(&mut job, timeout);
-    if job.poll().is_none() {
-        // A wrapper script's own children go too, where it leads a process group.
-        let _ = job.send_signal_group(Signal::KILL.as_raw());
-        let _ = job.kill();
+/// A child that waits for its input. It is killed when dropped.
+pub struct Child {
+    program: String,
+    job: Job,
+    stdin: Option<PipeWriter>,
+}
+
+impl Child {
+    pub fn start(program: &str, command: Exec) -> Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let job = command
+            .stdin(File::from(OwnedFd::from(reader)))
+            .stdout(Redirection::Pipe)
+            .stderr(Redirection::Pipe)
+            .start()
+            .with_context(|| format!("cannot run {program}"))?;
+        Ok(Self {
+            program: program.to_owned(),
+            job,
+            stdin: Some(writer),
+        })
     }
-    output.with_context(|| program.to_owned())
+
+    /// `input` must fit into a pipe.
+    pub fn finish(mut self, input: &str, timeout: Duration) -> Result<Output> {
+        // It may have ended without reading. Its status says why.
+        drop(
+            self.stdin
+                .take()
+                .map(|mut it| it.write_all(input.as_bytes())),
+        );
+        collect(&mut self.job, timeout).with_context(|| self.program.clone())
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.job.poll().is_none() {
+            // A wrapper script's own children go too, where it leads a process group.
+            let _ = self.job.send_signal_group(Signal::KILL.as_raw());
+            let _ = self.job.kill();
+        }
+    }
 }
 
 fn collect(job: &mut Job, timeout: Duration) -> Result<Output> {
@@ -123,7 +148,7 @@ mod tests {
 
     fn shell(script: &str, seconds: f32) -> Result<Output> {
         let command = Exec::cmd("sh").args(["-c", script]);
-        run("sh", command, "", Duration::from_secs_f32(seconds))
+        Child::start("sh", command)?.finish("", Duration::from_secs_f32(seconds))
     }
 
     #[test]

@@ -79,27 +79,26 @@ impl Slurm {
         // Without line ends, which would be a "no" to the next question.
         let answers = String::from_iter(style.answer).repeat(QUESTIONS);
         let mut echoes = Vec::new();
-        let (answer, said) =
-            match self.run_with(&[&start[..], &["--"], &words].concat(), &answers, &[]) {
-                Err(error) => (Answer::Failure, format!("{error:#}")),
-                Ok(output) => {
-                    let told = match output.ended {
-                        Ended::Status(0) => (Answer::Success, one_line(output.stderr.lines())),
-                        Ended::Status(_) => (Answer::Failure, output.complaint()),
-                        Ended::Signal(_) | Ended::TimedOut(_) => {
-                            (Answer::CutOff, output.complaint())
-                        }
-                    };
-                    if let Ended::Status(status) = output.ended {
-                        echoes.push(Echo {
-                            stdout: output.stdout,
-                            stderr: output.stderr,
-                            status: status as u8,
-                        });
-                    }
-                    told
+        let (answer, said) = match self
+            .run_answering(&[&start[..], &["--"], &words].concat(), &answers)
+        {
+            Err(error) => (Answer::Failure, format!("{error:#}")),
+            Ok(output) => {
+                let told = match output.ended {
+                    Ended::Status(0) => (Answer::Success, one_line(output.stderr.lines())),
+                    Ended::Status(_) => (Answer::Failure, output.complaint()),
+                    Ended::Signal(_) | Ended::TimedOut(_) => (Answer::CutOff, output.complaint()),
+                };
+                if let Ended::Status(status) = output.ended {
+                    echoes.push(Echo {
+                        stdout: output.stdout,
+                        stderr: output.stderr,
+                        status: status as u8,
+                    });
                 }
-            };
+                told
+            }
+        };
         let mut sent = Sent {
             answer,
             command: words[..words.len().min(2)].join(" "),

@@ -1,13 +1,16 @@
-//! Several small reads from one sacctmgr, fed on its stdin. Where slurmdbd answers at once, starting a
+//! Several small reads from one sacctmgr or scontrol, fed on its stdin. Where slurmdbd answers at once, starting a
 //! process is most of what a read costs.
 //!
 //! That mode has no status for each command, and passes its input through readline. So it takes only
 //! plain words, and if anything is amiss each read is made again on its own.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::client::{Mode, Slurm};
+use anyhow::Result;
+
+use super::client::{Mode, Slurm, answer_of};
 use super::join::Task;
 use super::process::{Ended, Output};
 use crate::model::Release;
@@ -15,7 +18,6 @@ use crate::model::Release;
 /// Older ones take 180 ms for each read, and those overlap only in separate processes.
 const FIRST_QUICK: Release = Release(24, 11);
 const HINT: &str = "is-quick";
-const PROMPT: &str = "sacctmgr: ";
 /// Without readline, sacctmgr takes lines of up to 4,096 bytes.
 const MAX_BYTES: usize = 4000;
 /// No key bindings, no escapes, and no scrolling of a long line.
@@ -26,12 +28,41 @@ const READLINE: [(&str, &str); 3] = [
 ];
 
 impl Slurm {
+    pub fn caching_in(mut self, folder: Option<PathBuf>) -> Self {
+        self.cache_folder = folder;
+        self.is_quick = self.recall(HINT).is_some_and(|(text, _)| text == "true");
+        self
+    }
+
+    /// One whose first reads come from a sacctmgr that starts now, while something else is done.
+    pub fn with_standby(&self) -> Option<Self> {
+        let child = self
+            .is_quick
+            .then(|| self.start(&["-nP"], &READLINE))?
+            .ok()?;
+        Some(self.in_mode(Mode::Standby(Arc::new(Mutex::new(Some(child))))))
+    }
+
+    /// `None` if each is to be asked on its own.
+    pub(super) fn ask_scontrol(
+        &self,
+        options: &[&str],
+        lines: &[String],
+    ) -> Option<Result<Vec<String>>> {
+        let input = self.is_quick.then(|| lines.join("\n") + "\n")?;
+        let output = self
+            .run_companion("scontrol", options, &input, &READLINE)
+            .ok()?;
+        let outputs = outputs_in(&output, "scontrol: ", lines)?.into_iter();
+        Some(outputs.map(|it| answer_of("scontrol", it)).collect())
+    }
+
     /// One that has the answers to the first call of each task, if it pays to ask for them together.
     pub(super) fn prefetching<T>(
         &self,
         tasks: impl for<'a> FnOnce(&'a Slurm) -> Vec<Task<'a, T>>,
     ) -> Slurm {
-        if self.recall(HINT).is_none_or(|(text, _)| text != "true") {
+        if !self.is_quick {
             return self.clone();
         }
         let asked = Arc::new(Mutex::default());
@@ -45,9 +76,9 @@ impl Slurm {
 
     /// The release is known only after a read, so it is kept for the next run.
     pub(super) fn note_release(&self, client: Option<Release>, server: Option<Release>) {
-        let is_quick = (client.min(server) >= Some(FIRST_QUICK)).to_string();
-        if self.recall(HINT).is_none_or(|(text, _)| text != is_quick) {
-            self.keep(HINT, &is_quick);
+        let is_quick = client.min(server) >= Some(FIRST_QUICK);
+        if is_quick != self.is_quick {
+            self.keep(HINT, &is_quick.to_string());
         }
     }
 
@@ -55,23 +86,38 @@ impl Slurm {
         asked.retain(|words| line(words).is_some());
         let lines = Vec::from_iter(asked.iter().filter_map(|words| line(words)));
         let input = lines.join("\n") + "\n";
-        if lines.len() < 2 || input.len() > MAX_BYTES {
+        let standby = match &self.mode {
+            Mode::Standby(child) => child.lock().ok()?.take(),
+            _ => None,
+        };
+        if lines.len() + usize::from(standby.is_some()) < 2 || input.len() > MAX_BYTES {
             return None;
         }
-        let output = self.run_with(&["-nP"], &input, &READLINE).ok()?;
-        let texts = match output.ended {
-            Ended::Status(0) if output.stderr.is_empty() => split(&output.stdout, &lines)?,
-            // Asking again would double the wait.
-            Ended::TimedOut(_) => vec![""; lines.len()],
-            _ => return None,
-        };
-        let outputs = texts.into_iter().map(|text| Output {
-            ended: output.ended,
-            stdout: text.to_owned(),
-            stderr: String::new(),
-        });
-        Some(asked.into_iter().zip(outputs).collect())
+        let child = standby.or_else(|| self.start(&["-nP"], &READLINE).ok())?;
+        let output = child.finish(&input, self.timeout).ok()?;
+        Some(
+            asked
+                .into_iter()
+                .zip(outputs_in(&output, "sacctmgr: ", &lines)?)
+                .collect(),
+        )
     }
+}
+
+/// What each line would have given on its own.
+fn outputs_in(output: &Output, prompt: &str, lines: &[String]) -> Option<Vec<Output>> {
+    let texts = match output.ended {
+        Ended::Status(0) if output.stderr.is_empty() => split(&output.stdout, prompt, lines)?,
+        // Asking again would double the wait.
+        Ended::TimedOut(_) => vec![""; lines.len()],
+        _ => return None,
+    };
+    let outputs = texts.into_iter().map(|text| Output {
+        ended: output.ended,
+        stdout: text.to_owned(),
+        stderr: String::new(),
+    });
+    Some(outputs.collect())
 }
 
 /// `None` for anything but a `show` in plain words.
@@ -91,8 +137,8 @@ fn line(words: &[String]) -> Option<String> {
 }
 
 /// A prompt stands before each answer and after the last. `None` if a name or a text has one too.
-fn split<'a>(output: &'a str, lines: &[String]) -> Option<Vec<&'a str>> {
-    let parts = Vec::from_iter(output.split(PROMPT));
+fn split<'a>(output: &'a str, prompt: &str, lines: &[String]) -> Option<Vec<&'a str>> {
+    let parts = Vec::from_iter(output.split(prompt));
     let ["", answers @ .., last] = &parts[..] else {
         return None;
     };
@@ -130,7 +176,11 @@ mod tests {
             ("sacctmgr: show qos\na|b\nsacctmgr: show tres\n1|cp", None),
             ("", None),
         ] {
-            assert_eq!(split(output, &lines), wanted.map(Vec::from), "{output}");
+            assert_eq!(
+                split(output, "sacctmgr: ", &lines),
+                wanted.map(Vec::from),
+                "{output}"
+            );
         }
     }
 
