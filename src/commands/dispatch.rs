@@ -9,6 +9,7 @@ use crate::cli::{CommandLine, Console, Invocation, Route, help, usage};
 use crate::complete;
 use crate::finding::Finding;
 use crate::outcome::{Outcome, Stop};
+use crate::pipeline;
 use crate::slurm;
 use crate::text::PROGRAM;
 
@@ -17,6 +18,7 @@ pub fn run(arguments: &[OsString]) -> u8 {
     let Some((program, arguments)) = arguments.split_first() else {
         return Outcome::Refused.status(false);
     };
+    pipeline::survive_size_limit();
     let typed: Vec<String> = arguments
         .iter()
         .map(|argument| argument.to_string_lossy().into_owned())

@@ -15,7 +15,7 @@ use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
 use crate::outcome::{Answer, CallResult, Conclusion, Outcome, Stop};
 use crate::plan::{Call, Plan, Readback, unchecked_in};
-use crate::slurm::{Sent, Slurm, Style};
+use crate::slurm::{Sent, Slurm, Style, join};
 
 /// More gain nothing: slurmdbd commits about 21 changes a second.
 const WRITERS: usize = 8;
@@ -77,8 +77,8 @@ pub fn run(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
         || {
             let reader = slurm.in_own_process_group();
-            let standby = (slots.len() == 1).then(|| reader.with_standby());
-            sender.send_all(&slots);
+            let standby = || (slots.len() == 1).then(|| reader.with_standby());
+            let ((), standby) = join(|| sender.send_all(&slots), standby);
             read_back(&reader, standby.flatten(), plan)
         },
     );

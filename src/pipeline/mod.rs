@@ -11,4 +11,4 @@ mod signals;
 mod term;
 
 pub use run::run;
-pub use signals::was_interrupted;
+pub use signals::{survive_size_limit, was_interrupted};

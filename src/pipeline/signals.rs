@@ -19,10 +19,14 @@ pub fn was_interrupted() -> bool {
     HAS_COME.load(Ordering::SeqCst)
 }
 
+/// A file over its size limit then gives an error, and does not end the program.
+pub fn survive_size_limit() {
+    drop(signal_hook::flag::register(SIGXFSZ, Arc::default()));
+}
+
 pub fn catch() -> Result<Interrupt> {
     let flag = Arc::clone(&HAS_COME);
-    // SIGXFSZ is a journal over its size limit.
-    let mut signals = vec![SIGINT, SIGTERM, SIGXFSZ];
+    let mut signals = vec![SIGINT, SIGTERM];
     // Under nohup, a hangup stays ignored.
     if !is_ignored(SIGHUP) {
         signals.push(SIGHUP);

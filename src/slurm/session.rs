@@ -18,6 +18,7 @@ use crate::model::Release;
 /// Older ones take 180 ms for each read, and those overlap only in separate processes.
 const FIRST_QUICK: Release = Release(24, 11);
 const HINT: &str = "is-quick";
+const OPTIONS: [&str; 2] = ["--readonly", "-nP"];
 /// Without readline, sacctmgr takes lines of up to 4,096 bytes.
 const MAX_BYTES: usize = 4000;
 /// No key bindings, no escapes, and no scrolling of a long line.
@@ -38,7 +39,7 @@ impl Slurm {
     pub fn with_standby(&self) -> Option<Self> {
         let child = self
             .is_quick
-            .then(|| self.start(&["-nP"], &READLINE))?
+            .then(|| self.start(&OPTIONS, &READLINE))?
             .ok()?;
         Some(self.in_mode(Mode::Standby(Arc::new(Mutex::new(Some(child))))))
     }
@@ -93,7 +94,7 @@ impl Slurm {
         if lines.len() + usize::from(standby.is_some()) < 2 || input.len() > MAX_BYTES {
             return None;
         }
-        let child = standby.or_else(|| self.start(&["-nP"], &READLINE).ok())?;
+        let child = standby.or_else(|| self.start(&OPTIONS, &READLINE).ok())?;
         let output = child.finish(&input, self.timeout).ok()?;
         Some(
             asked

@@ -79,7 +79,7 @@ fn an_inherited_value_gets_pinned() {
     site.ours("-y modify user cy account=physics set MaxTRES=cpu=128")
         .exits(0)
         .says("pinned")
-        .says("no longer follows physics");
+        .says("no longer inherited from physics");
     site.holds(&["alpha/physics/cy MaxTRES cpu = 128"]);
 }
 
@@ -109,7 +109,10 @@ fn an_unset_variable_is_refused_with_or_without_a_limit() {
 #[test]
 fn a_dry_run_starts_nothing_that_can_write() {
     let site = Site::any();
-    site.stand_in("sacctmgr", r#"echo "$*" >>calls; exec $REAL "$@""#);
+    site.stand_in(
+        "sacctmgr",
+        r#"if [[ $* == '--readonly -nP' ]]; then tee -a calls | $REAL "$@"; else echo "$*" >>calls; exec $REAL "$@"; fi"#,
+    );
     let lines = [
         "modify user ada set MaxJobs=1",
         "delete user ada",

@@ -295,7 +295,7 @@ fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
         site.stand_in(
             "sacctmgr",
             &format!(
-                r#"echo "$*" >>calls; if [[ $* == -nP ]]; then :; {fault} fi; exec $REAL "$@""#
+                r#"echo "$*" >>calls; if [[ $1 == --readonly ]]; then :; {fault} fi; exec $REAL "$@""#
             ),
         );
         let ran = site

@@ -107,13 +107,13 @@ fn on_the_seeded_site() {
         (
             "warning tighter-limit-applies",
             "user ada set MaxTRES=gres/gpu:a100=9",
-            "MaxTRES=gres/gpu=8 on user ada binds",
+            "MaxTRES=gres/gpu=8 on user ada is reached first",
             "user ada set MaxTRES=gres/gpu:a100=8",
         ),
         (
             "warning tighter-limit-applies",
             "account chem set GrpTRES=gres/gpu=13",
-            "on account science binds",
+            "on account science is reached first",
             "account chem set GrpTRES=gres/gpu=12",
         ),
         (

@@ -80,7 +80,10 @@ fn an_accepted_finding_is_silent_and_the_next_one_is_not() {
 fn a_suggestion_keeps_the_rest_of_the_line_and_leaves_other_records_alone() {
     let site = Site::any();
     let shared = site.ours("--dry-run modify user ada set GrpTRES=gres/gpu=14");
-    assert_eq!(shared.says("on account science binds").fixes(), [""; 0]);
+    assert_eq!(
+        shared.says("on account science is reached first").fixes(),
+        [""; 0]
+    );
 
     let refused =
         site.ours("modify account chem set RawUsage=0 GrpTRESMins=cpu=600 --reason 'new year'");

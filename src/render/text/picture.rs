@@ -112,7 +112,7 @@ impl Picture {
             let mut of_key = Vec::new();
             if let (Remark::Pinned, Some(now)) = (row.remark, effect.before) {
                 of_key.push(format!(
-                    "is now set here, and no longer inherited from {}",
+                    "now set here, and no longer inherited from {}",
                     now.source.name()
                 ));
             }

@@ -1,15 +1,16 @@
 //! Random commands on random trees, judged by the database and by plain sacctmgr.
 //!
 //! DIFFERENTIAL_CASES and DIFFERENTIAL_SEED make a longer or another run, and DIFFERENTIAL_ROUND
-//! starts it at the round that a failure names. Values and new records pile up from case to case.
+//! starts it at the round that a failure names. DIFFERENTIAL_JOBS rounds run at once. Within a round,
+//! values and new records pile up from case to case.
 
 mod generate;
 mod records;
 mod shown;
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
+use std::sync::Mutex;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -29,7 +30,7 @@ const FORGIVEN_BY_LINK: [&str; 4] = [
 ];
 
 type Checked<T = ()> = Result<T, TestCaseError>;
-type Tally = RefCell<BTreeMap<&'static str, usize>>;
+type Tally = Mutex<BTreeMap<&'static str, usize>>;
 
 struct Judge<'a> {
     site: Site,
@@ -51,7 +52,7 @@ fn has(report: &Value, list: &str) -> bool {
 
 impl Judge<'_> {
     fn count(&self, what: &'static str) {
-        *self.tally.borrow_mut().entry(what).or_default() += 1;
+        *self.tally.lock().unwrap().entry(what).or_default() += 1;
     }
 
     fn ours(&self, flags: &str, words: &[String], input: &str) -> Run {
@@ -271,6 +272,68 @@ fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap())
 }
 
+fn one_round(release: &str, seed: u64, round: usize, cases: u32, tally: &Tally) {
+    let judge = Judge {
+        site: Site::private(release),
+        release,
+        tally,
+    };
+    let mut runner = TestRunner::new(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed * 1_000_000 + round as u64),
+        failure_persistence: None,
+        // A failed case may have left the site changed.
+        max_shrink_iters: 0,
+        ..Config::default()
+    });
+    let tree = generate::tree().new_tree(&mut runner).unwrap().current();
+    tree.iter()
+        .for_each(|line| drop(judge.site.try_raw(&words(line))));
+    if (seed as usize + round) % 2 == 1 {
+        judge.site.make_old();
+    }
+    let paths = judge
+        .site
+        .state()
+        .into_iter()
+        .filter(|(_, value)| value == "exists");
+    let modify = generate::modify(
+        paths
+            .map(|(path, _)| path.split('/').map(String::from).collect())
+            .collect(),
+    );
+    let record = records::line();
+    // A cluster's name becomes that of tables.
+    let mutable = record
+        .clone()
+        .prop_filter("of a cluster", |line| line.typed[1] != "cluster");
+    let cases = prop_oneof![
+        5 => modify.clone().prop_map(|line| vec![line]),
+        1 => generate::add().prop_map(|line| vec![line]),
+        14 => record.clone().prop_map(|line| vec![line]),
+        3 => generate::mutated(modify.clone()).prop_map(|line| vec![line]),
+        1 => generate::mutated(generate::add()).prop_map(|line| vec![line]),
+        4 => generate::mutated(mutable).prop_map(|line| vec![line]),
+        1 => proptest::collection::vec(modify.clone(), 2..5),
+        3 => proptest::collection::vec(prop_oneof![4 => record, 1 => modify], 2..5),
+    ];
+    let result = runner.run(&(cases, any::<bool>()), |(lines, as_sacctmgr)| {
+        // An old journal would only make undo slower.
+        let _ = std::fs::remove_dir_all(judge.site.home(".local"));
+        match &lines[..] {
+            [line] => judge.single(line, as_sacctmgr),
+            _ => judge.batch(&lines),
+        }
+    });
+    if let Err(TestError::Fail(why, (lines, as_sacctmgr))) = &result {
+        let lines = Vec::from_iter(lines.iter().map(|line| line.typed.join(" ")));
+        panic!(
+            "seed {seed}, round {round}, on {tree:?}\n{lines:?}, as sacctmgr: {as_sacctmgr}\n{why}"
+        );
+    }
+    result.unwrap();
+}
+
 on_releases!(what_is_shown_is_stored);
 fn what_is_shown_is_stored(release: &str) {
     // Before 24.11 each call to slurmdbd waits a third of a second.
@@ -278,69 +341,28 @@ fn what_is_shown_is_stored(release: &str) {
         setting("DIFFERENTIAL_CASES").unwrap_or(if release < "24" { 20 } else { 100 }) as u32;
     let seed = setting("DIFFERENTIAL_SEED").unwrap_or(1);
     let first = setting("DIFFERENTIAL_ROUND").unwrap_or(0) as usize;
-    let tally = Tally::default();
-    for (round, done) in (first..).zip((0..total).step_by(CASES_PER_TREE as usize)) {
-        let judge = Judge {
-            site: site!(private, release),
-            release,
-            tally: &tally,
-        };
-        let mut runner = TestRunner::new(Config {
-            cases: CASES_PER_TREE.min(total - done),
-            rng_seed: RngSeed::Fixed(seed * 1_000_000 + round as u64),
-            failure_persistence: None,
-            // A failed case may have left the site changed.
-            max_shrink_iters: 0,
-            ..Config::default()
-        });
-        let tree = generate::tree().new_tree(&mut runner).unwrap().current();
-        tree.iter()
-            .for_each(|line| drop(judge.site.try_raw(&words(line))));
-        if (seed as usize + round) % 2 == 1 {
-            judge.site.make_old();
-        }
-        let paths = judge
-            .site
-            .state()
-            .into_iter()
-            .filter(|(_, value)| value == "exists");
-        let modify = generate::modify(
-            paths
-                .map(|(path, _)| path.split('/').map(String::from).collect())
-                .collect(),
-        );
-        let record = records::line();
-        // A cluster's name becomes that of tables.
-        let mutable = record
-            .clone()
-            .prop_filter("of a cluster", |line| line.typed[1] != "cluster");
-        let cases = prop_oneof![
-            5 => modify.clone().prop_map(|line| vec![line]),
-            1 => generate::add().prop_map(|line| vec![line]),
-            14 => record.clone().prop_map(|line| vec![line]),
-            3 => generate::mutated(modify.clone()).prop_map(|line| vec![line]),
-            1 => generate::mutated(generate::add()).prop_map(|line| vec![line]),
-            4 => generate::mutated(mutable).prop_map(|line| vec![line]),
-            1 => proptest::collection::vec(modify.clone(), 2..5),
-            3 => proptest::collection::vec(prop_oneof![4 => record, 1 => modify], 2..5),
-        ];
-        let result = runner.run(&(cases, any::<bool>()), |(lines, as_sacctmgr)| {
-            // An old journal would only make undo slower.
-            let _ = std::fs::remove_dir_all(judge.site.home(".local"));
-            match &lines[..] {
-                [line] => judge.single(line, as_sacctmgr),
-                _ => judge.batch(&lines),
-            }
-        });
-        if let Err(TestError::Fail(why, (lines, as_sacctmgr))) = &result {
-            let lines = Vec::from_iter(lines.iter().map(|line| line.typed.join(" ")));
-            panic!(
-                "seed {seed}, round {round}, on {tree:?}\n{lines:?}, as sacctmgr: {as_sacctmgr}\n{why}"
-            );
-        }
-        result.unwrap();
+    if !Site::can_get(release) {
+        return;
     }
-    let tally = tally.borrow();
+    let tally = Tally::default();
+    let rounds = Mutex::new((first..).zip((0..total).step_by(CASES_PER_TREE as usize)));
+    let next = || rounds.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..setting("DIFFERENTIAL_JOBS").unwrap_or(1) {
+            scope.spawn(|| {
+                while let Some((round, done)) = next() {
+                    one_round(
+                        release,
+                        seed,
+                        round,
+                        CASES_PER_TREE.min(total - done),
+                        &tally,
+                    );
+                }
+            });
+        }
+    });
+    let tally = tally.lock().unwrap();
     println!("Slurm {release}, seed {seed}, {total} cases: {tally:?}");
     let mut kinds = vec!["undone", "compared with sacctmgr", "mutated, refused"];
     if total >= CASES_PER_TREE {
