@@ -56,6 +56,12 @@ impl Snapshot {
         self.client_release == Some(Release(25, 11)) && tres.as_str().contains('-')
     }
 
+    /// Before 23.11, slurmdbd goes by where each account stood before the first one moved. It may then
+    /// move the new parent too, or loop without end.
+    pub fn moves_one_at_a_time(&self) -> bool {
+        self.is_before(Release(23, 11))
+    }
+
     pub fn get(&self, id: &RecordId) -> Option<&Record> {
         self.shared(id).map(Arc::as_ref)
     }

@@ -10,7 +10,9 @@ use super::requests::Request;
 use super::select::hits;
 use super::simulate::Step;
 use crate::input::{Action, Command, Op};
-use crate::model::{Attribute, Entity, Filter, Kind, Name, Release, Selector, Shape, Snapshot};
+use crate::model::{
+    Attribute, Entity, Filter, Kind, Name, Names, Release, Selector, Shape, Snapshot,
+};
 
 /// Before it, of several accounts any one may become a new user's default.
 const FIRST_TO_KEEP_ORDER: Release = Release(23, 11);
@@ -103,6 +105,10 @@ fn misreads_modify(command: &Command, step: &Step, state: &Snapshot) -> bool {
     // An account that has the parent already stops the rest.
     let is_mixed_move = command.name_for(Attribute::Parent).is_some()
         && (of_assocs > 1
+            || state.moves_one_at_a_time()
+                && Names::from_iter(hits(state, selector).iter().map(|id| id.name().clone()))
+                    .len()
+                    > 1
             || !step.changes.is_empty() && accounts_in(step) < hits(state, selector).len());
     // Slurm carries the TRES of one QOS over to the next.
     let mixes_qos = selector.entity == Entity::Qos && command.sets_limit() && step.named.len() > 1;

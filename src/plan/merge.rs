@@ -6,7 +6,7 @@ use super::call::{Call, Operation};
 
 use super::select::hits;
 use super::stage::Stage;
-use super::task::{Extent, Task, Work};
+use super::task::{Extent, Phase, Task, TreeStep, Work};
 use crate::model::{AssocId, Entity, Key, Name, Names, RecordId, Selector, Settings, Snapshot};
 
 /// The calls that do the same work for these records.
@@ -22,7 +22,7 @@ pub fn merge<'a>(tasks: &'a [Task], stage: &Stage, state: &Snapshot) -> Vec<Merg
         .iter()
         .all(|task| !matches!(task.work, Work::Delete(_) | Work::DeleteMember(_)));
     let mut merged = Vec::new();
-    for group in groups(tasks) {
+    for group in groups(tasks, state) {
         let first = group[0];
         let ids: Vec<&RecordId> = group.iter().map(|task| task.id).collect();
         let assocs: Vec<&AssocId> = ids.iter().filter_map(|id| id.assoc()).collect();
@@ -55,11 +55,17 @@ pub fn merge<'a>(tasks: &'a [Task], stage: &Stage, state: &Snapshot) -> Vec<Merg
     merged
 }
 
-fn groups<'a, 'b>(tasks: &'a [Task<'b>]) -> Vec<Vec<&'a Task<'b>>> {
+fn groups<'a, 'b>(tasks: &'a [Task<'b>], state: &Snapshot) -> Vec<Vec<&'a Task<'b>>> {
     let mut groups: Vec<Vec<&Task>> = Vec::new();
     let mut known = HashMap::new();
     for task in tasks {
-        let alone = (task.id.is_qos() && matches!(task.work, Work::Modify(_))).then_some(task.id);
+        let alone = match task.work {
+            Work::Modify(_) if task.id.is_qos() => Some(task.id.name()),
+            Work::Modify(_) if matches!(task.phase, Phase::Tree(_, TreeStep::AddOrMove)) => {
+                state.moves_one_at_a_time().then(|| task.id.name())
+            }
+            _ => None,
+        };
         let likeness = (
             task.phase,
             task.id.kind(),

@@ -122,8 +122,13 @@ impl Slurm {
 
     fn read(&self, scope: &Scope) -> Result<Snapshot> {
         let parts = self.gather(scope, |slurm, assocs| slurm.all_queries(scope, assocs))?;
+        // For a caller who may not see slurmdbd's own config, a shared sacctmgr would always fail.
+        let server = parts.iter().find_map(|part| match part {
+            Part::Config(text) => ShownConfig(text).server_release(),
+            _ => None,
+        });
         let mut snapshot = self.assemble(parts, scope, Snapshot::default())?;
-        self.note_release(snapshot.client_release, snapshot.release);
+        self.note_release(snapshot.client_release, server);
         if scope.account_assocs {
             // 26.05 tells only administrators its PrivateData.
             let sees_root = snapshot.assocs().any(|assoc| assoc.is_root());

@@ -26,6 +26,10 @@ impl<'a> ShownConfig<'a> {
         self.get(key).map(Name::list).unwrap_or_default()
     }
 
+    pub fn server_release(self) -> Option<Release> {
+        Release::parse(self.get("SLURMDBD_VERSION")?)
+    }
+
     /// Notes what sacctmgr tells of its slurmdbd.
     pub fn describe(self, snapshot: &mut Snapshot) -> Result<()> {
         let (host, port) = (self
@@ -33,11 +37,8 @@ impl<'a> ShownConfig<'a> {
             .zip(self.get("AccountingStoragePort")))
         .context("sacctmgr show config does not name slurmdbd's host")?;
         snapshot.site = format!("{}:{port}", host_name(host));
-        snapshot.release = self
-            .get("SLURMDBD_VERSION")
-            .or(self.get("SLURM_VERSION"))
-            .and_then(Release::parse);
         snapshot.client_release = self.get("SLURM_VERSION").and_then(Release::parse);
+        snapshot.release = self.server_release().or(snapshot.client_release);
         snapshot.default_qos = self.names("DefaultQOS");
         snapshot.tracks_wckeys = self
             .all("TrackWCKey")

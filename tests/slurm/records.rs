@@ -252,3 +252,30 @@ fn a_batch_that_changes_what_it_adds_can_run_twice() {
     site.piped("-y", BATCH).exits(0).says("Nothing to change");
     assert_eq!(site.state()["alpha/chem/nn MaxJobs"], "2");
 }
+
+on_releases!(an_account_moves_together_with_its_sub_account);
+fn an_account_moves_together_with_its_sub_account(release: &str) {
+    let site = site!(private, release);
+    for (account, parent) in [
+        ("t0", "root"),
+        ("t1", "physics"),
+        ("t2", "t0"),
+        ("t3", "t1"),
+    ] {
+        site.raw(&format!(
+            "add account {account} cluster=alpha parent={parent}"
+        ));
+    }
+    site.raw("modify account physics cluster=alpha set Parent=root");
+    for flags in ["", "--output json"] {
+        let start = site.own_values();
+        site.ours(&format!(
+            "-y {flags} modify account physics,t1 cluster=alpha set Parent=t2"
+        ))
+        .exits(0);
+        let moved = crate::support::delta(&start, &site.own_values());
+        assert_eq!(Vec::from_iter(moved.into_values()), ["t2", "t2"]);
+        site.ours("-y undo").exits(0);
+        assert_eq!(site.own_values(), start);
+    }
+}
