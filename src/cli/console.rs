@@ -4,7 +4,6 @@ use std::env;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::flags::{Color, Flags, Format};
+use super::watch::watched;
 use crate::finding::{Code, Finding};
 use crate::outcome::{ATTENTION, Echo, Outcome, Report};
 use crate::render::{self, Look};
@@ -56,22 +56,17 @@ impl Console {
         if !io::stderr().is_terminal() {
             return work();
         }
-        let (working, ended) = mpsc::channel::<()>();
-        thread::scope(|scope| {
-            let _ = thread::Builder::new().spawn_scoped(scope, move || {
-                let spinner = ProgressBar::new_spinner();
-                let mut pause = BEFORE_SPINNER;
-                while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                    spinner.set_message(format!("{what}, {} s", spinner.elapsed().as_secs()));
-                    spinner.tick();
-                    pause = Duration::from_millis(200);
-                }
-                if pause != BEFORE_SPINNER {
-                    spinner.finish_and_clear();
-                }
-            });
-            let _working = working;
-            work()
+        watched(work, |work| {
+            let spinner = ProgressBar::new_spinner();
+            let mut pause = BEFORE_SPINNER;
+            while work.outlasts(pause) {
+                spinner.set_message(format!("{what}, {} s", spinner.elapsed().as_secs()));
+                spinner.tick();
+                pause = Duration::from_millis(200);
+            }
+            if pause != BEFORE_SPINNER {
+                spinner.finish_and_clear();
+            }
         })
     }
 

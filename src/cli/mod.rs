@@ -8,7 +8,9 @@ mod invocation;
 #[cfg(test)]
 mod manual;
 mod routing;
+mod watch;
 
 pub use console::Console;
 pub use invocation::Invocation;
 pub use routing::{CommandLine, Route, needs_dump, usage};
+pub use watch::{Work, watched};

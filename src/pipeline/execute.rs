@@ -1,50 +1,29 @@
-//! Makes the calls, reads back, and says what came of it.
+//! Has the calls made, reads back, and says what came of it.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::approval::Approved;
 use super::echo;
-use super::signals::Interrupt;
+use super::sender::{Sender, Slot};
+use super::signals;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
 use crate::outcome::{Answer, CallResult, Conclusion, Outcome, Stop};
-use crate::plan::{Call, Plan, Readback, unchecked_in};
-use crate::slurm::{Sent, Slurm, Style, join};
+use crate::plan::{Plan, Readback, unchecked_in};
+use crate::slurm::{Slurm, Style, join};
 
-/// More gain nothing: slurmdbd commits about 21 changes a second.
-const WRITERS: usize = 8;
-/// Shorter runs of calls go one by one, so that a failure leaves a clean prefix.
-const MIN_PARALLEL: usize = 16;
 /// How long slurmdbd may take to come back for the read-back.
 const RESTART_GRACE: Duration = Duration::from_secs(5);
-
-/// One call, and how it went if it was made.
-struct Slot<'a> {
-    call: &'a Call,
-    sent: OnceLock<Sent>,
-}
-
-impl Slot<'_> {
-    fn result(&self) -> CallResult {
-        CallResult {
-            answer: self.sent.get().map_or(Answer::NotSent, |sent| sent.answer),
-            is_unverifiable: self.call.is_unverifiable,
-        }
-    }
-}
 
 /// With `as_sacctmgr`, the conclusion has sacctmgr's own answer wherever that tells the truth.
 pub fn run(
     invocation: &Invocation,
     slurm: &Slurm,
     approved: &Approved,
-    interrupt: &Interrupt,
     as_sacctmgr: bool,
 ) -> Conclusion {
     let (plan, console) = (approved.plan(), invocation.console);
@@ -56,33 +35,25 @@ pub fn run(
             sent: OnceLock::new(),
         })
         .collect();
-    let sender = Sender {
-        slurm: slurm
-            .in_own_process_group()
-            .with_time_for(records_at_stake(plan)),
-        plan,
-        style: Style {
-            options: if as_sacctmgr {
-                invocation.options.of_output()
-            } else {
-                String::new()
-            },
-            answer: approved.repeats_question().then_some('y'),
+    let style = Style {
+        options: if as_sacctmgr {
+            invocation.options.of_output()
+        } else {
+            String::new()
         },
-        interrupt,
-        has_failed: AtomicBool::new(false),
-        progress: progress_bar(slots.len(), invocation.is_quiet()),
+        answer: approved.repeats_question().then_some('y'),
     };
-    let readback = interrupt.watching(
+    let sender = Sender::new(slurm, plan, style, invocation.is_quiet());
+    let readback = signals::watching(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
         || {
             let reader = slurm.in_own_process_group();
             let standby = || (slots.len() == 1).then(|| reader.with_standby());
-            let ((), standby) = join(|| sender.send_all(&slots), standby);
+            let ((), standby) = join(|| sender.send_all(&slots, !as_sacctmgr), standby);
             read_back(&reader, standby.flatten(), plan)
         },
     );
-    let mut conclusion = conclude(&slots, readback, interrupt.has_come());
+    let mut conclusion = conclude(&slots, readback, signals::was_interrupted());
     if conclusion.outcome == Outcome::Stored && plan.calls.is_empty() {
         conclusion.outcome = Outcome::Unchanged;
     }
@@ -117,71 +88,6 @@ pub fn decline(invocation: &Invocation, slurm: &Slurm, plan: &Plan) -> Conclusio
     Conclusion {
         echo,
         ..Stop::from(Outcome::NotConfirmed).into()
-    }
-}
-
-/// Slurm rewrites all that is under a moved account, and that was read.
-fn records_at_stake(plan: &Plan) -> usize {
-    if plan.diffs().any(|diff| diff.is_move()) {
-        plan.after.records().count()
-    } else if plan.calls.iter().all(Call::sets_only_limits) {
-        0
-    } else {
-        plan.targets.len()
-    }
-}
-
-fn progress_bar(calls: usize, is_quiet: bool) -> ProgressBar {
-    match ProgressStyle::with_template("Writing {pos}/{len} [{wide_bar}] {eta}") {
-        Ok(style) if calls > 1 && !is_quiet => {
-            ProgressBar::new(calls as u64).with_style(style.progress_chars("=> "))
-        }
-        _ => ProgressBar::hidden(),
-    }
-}
-
-struct Sender<'a> {
-    slurm: Slurm,
-    plan: &'a Plan,
-    style: Style,
-    interrupt: &'a Interrupt,
-    has_failed: AtomicBool,
-    progress: ProgressBar,
-}
-
-impl Sender<'_> {
-    /// Stops at the first failure or signal.
-    fn send_all(&self, slots: &[Slot]) {
-        for run in slots.chunk_by(|a, b| a.call.is_independent && b.call.is_independent) {
-            let next = AtomicUsize::new(0);
-            let helpers = if run.len() < MIN_PARALLEL {
-                0
-            } else {
-                WRITERS - 1
-            };
-            thread::scope(|scope| {
-                for _ in 0..helpers {
-                    // With fewer threads it is only slower.
-                    let _ = thread::Builder::new()
-                        .spawn_scoped(scope, || self.work_through(run, &next));
-                }
-                self.work_through(run, &next);
-            });
-        }
-        self.progress.finish_and_clear();
-    }
-
-    fn work_through(&self, run: &[Slot], next: &AtomicUsize) {
-        while !self.has_failed.load(SeqCst) && !self.interrupt.has_come() {
-            let Some(slot) = run.get(next.fetch_add(1, SeqCst)) else {
-                return;
-            };
-            let sent = slot
-                .sent
-                .get_or_init(|| self.slurm.send(slot.call, self.plan, &self.style));
-            self.has_failed.fetch_or(!sent.answer.is_done(), SeqCst);
-            self.progress.inc(1);
-        }
     }
 }
 

@@ -7,6 +7,7 @@ mod execute;
 mod its_question;
 mod prompt;
 mod run;
+mod sender;
 mod signals;
 mod term;
 

@@ -117,15 +117,9 @@ impl Run<'_> {
 
     fn write(&self, slurm: &Slurm, proposal: &Proposal, approved: &Approved) -> Result<Conclusion> {
         let invocation = self.invocation;
-        let interrupt = signals::catch()?;
+        signals::catch()?;
         if !proposal.has_work() {
-            return Ok(execute::run(
-                invocation,
-                slurm,
-                approved,
-                &interrupt,
-                self.as_sacctmgr,
-            ));
+            return Ok(execute::run(invocation, slurm, approved, self.as_sacctmgr));
         }
         let intent = Intent::of(proposal, invocation.author(), self.source.reversal());
         let entry = match invocation
@@ -138,7 +132,7 @@ impl Run<'_> {
         let mut conclusion = if approved.plan().calls.is_empty() {
             Stop::from(Outcome::Stored).into()
         } else {
-            execute::run(invocation, slurm, approved, &interrupt, self.as_sacctmgr)
+            execute::run(invocation, slurm, approved, self.as_sacctmgr)
         };
         if conclusion.outcome == Outcome::Stored {
             let findings = advice::after_write(slurm, approved.plan());

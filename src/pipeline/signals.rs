@@ -2,15 +2,13 @@
 
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-pub struct Interrupt(Arc<AtomicBool>);
+use crate::cli::{Work, watched};
 
 /// The handlers stay, so a run of several changes must see a signal between them.
 static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -24,17 +22,17 @@ pub fn survive_size_limit() {
     drop(signal_hook::flag::register(SIGXFSZ, Arc::default()));
 }
 
-pub fn catch() -> Result<Interrupt> {
-    let flag = Arc::clone(&HAS_COME);
+pub fn catch() -> Result<()> {
     let mut signals = vec![SIGINT, SIGTERM];
     // Under nohup, a hangup stays ignored.
     if !is_ignored(SIGHUP) {
         signals.push(SIGHUP);
     }
     for signal in signals {
-        signal_hook::flag::register(signal, Arc::clone(&flag)).context("cannot catch signals")?;
+        signal_hook::flag::register(signal, Arc::clone(&HAS_COME))
+            .context("cannot catch signals")?;
     }
-    Ok(Interrupt(flag))
+    Ok(())
 }
 
 fn is_ignored(signal: i32) -> bool {
@@ -45,26 +43,14 @@ fn is_ignored(signal: i32) -> bool {
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
-impl Interrupt {
-    pub fn has_come(&self) -> bool {
-        self.0.load(Ordering::SeqCst)
-    }
-
-    /// Runs `work`. If a signal comes and the work goes on, calls `tell` once: a write can hang for a minute.
-    pub fn watching<T>(&self, tell: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
-        let (working, ended) = mpsc::channel::<()>();
-        thread::scope(|scope| {
-            let _ = thread::Builder::new().spawn_scoped(scope, move || {
-                while ended.recv_timeout(Duration::from_millis(500))
-                    == Err(RecvTimeoutError::Timeout)
-                {
-                    if self.has_come() {
-                        return tell();
-                    }
-                }
-            });
-            let _working = working;
-            work()
-        })
-    }
+/// Runs `work`. If a signal comes and the work goes on, calls `tell` once: a write can hang for a minute.
+pub fn watching<T>(tell: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
+    let watch = |work: &Work| {
+        while work.outlasts(Duration::from_millis(500)) {
+            if was_interrupted() {
+                return tell();
+            }
+        }
+    };
+    watched(work, watch)
 }

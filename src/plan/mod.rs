@@ -4,6 +4,7 @@
 //! `schedule` and `merge` turn the net difference into calls. `planner` drives them.
 
 mod as_typed;
+mod bulk;
 mod call;
 mod change;
 mod default_qos;

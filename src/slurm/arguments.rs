@@ -17,13 +17,7 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
     let mut runs: Vec<Vec<String>> = match &call.operation {
         Operation::Add { selector, settings } => parts(selector)
             .iter()
-            .flat_map(|part| {
-                add(
-                    part,
-                    &quirks::with_safe_names(&plan.before, settings),
-                    spellings,
-                )
-            })
+            .flat_map(|part| add(part, settings, plan))
             .collect(),
         Operation::Modify { selector, settings } => parts(selector)
             .iter()
@@ -112,12 +106,12 @@ fn modify(selector: &Selector, settings: &Settings, plan: &Plan) -> Vec<String> 
         settings,
     ));
     words.push("set".to_owned());
-    let settings = quirks::with_safe_names(&plan.before, settings);
-    words.extend(values(&settings, &plan.spellings));
+    words.extend(values(settings, plan));
     words
 }
 
-fn add(selector: &Selector, settings: &Settings, spellings: &Spellings) -> Vec<Vec<String>> {
+fn add(selector: &Selector, settings: &Settings, plan: &Plan) -> Vec<Vec<String>> {
+    let spellings = &plan.spellings;
     let places = Selector {
         names: Vec::new(),
         partitions: Vec::new(),
@@ -134,7 +128,7 @@ fn add(selector: &Selector, settings: &Settings, spellings: &Spellings) -> Vec<V
             spelled(&selector.partitions, spellings)
         ));
     }
-    rest.extend(values(settings, spellings));
+    rest.extend(values(settings, plan));
     let at_once = if selector.entity == Entity::Cluster {
         1
     } else {
@@ -162,11 +156,14 @@ fn spelled(names: &[Name], spellings: &Spellings) -> String {
     names.join(",")
 }
 
-fn values(settings: &Settings, spellings: &Spellings) -> Vec<String> {
-    setting_words(settings, |key, value| match value {
+/// As `Key=value`.
+pub fn values(settings: &Settings, plan: &Plan) -> Vec<String> {
+    let settings = quirks::with_safe_names(&plan.before, settings);
+    setting_words(&settings, |key, value| match value {
         Value::Number(megabytes) if key.item() == "mem" => format!("{megabytes}M"),
         Value::Number(number) if key.is_limit() => number.to_string(),
-        Value::Set(members) => spellings
+        Value::Set(members) => plan
+            .spellings
             .lists
             .get(members)
             .cloned()

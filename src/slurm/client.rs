@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -165,14 +166,22 @@ impl Slurm {
         self.start(words, &[])?.finish(answers, self.timeout)
     }
 
+    pub(super) fn run_reading(&self, words: &[&str], stdin: File) -> Result<Output> {
+        Child::reading("sacctmgr", self.command(words), stdin)?.finish("", self.timeout)
+    }
+
     pub(super) fn start(&self, words: &[&str], variables: &[(&str, &str)]) -> Result<Child> {
+        let command = self.command(words).env_extend(variables.iter().copied());
+        Child::start("sacctmgr", command)
+    }
+
+    fn command(&self, words: &[&str]) -> Exec {
         let command = Exec::cmd(&self.sacctmgr)
             .args(words)
             // The caller's own could be `relative`, and the default has no time zone.
             .env("SLURM_TIME_FORMAT", "%s")
-            .env_extend(variables.iter().copied())
             .env_extend([locate::relay(&self.sacctmgr, words)]);
-        Child::start("sacctmgr", self.prepare(command))
+        self.prepare(command)
     }
 
     /// The output of a sacctmgr command that only reads.

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod assoc_mgr;
+pub mod bulk;
 mod cache;
 mod client;
 mod conditions;

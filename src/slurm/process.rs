@@ -70,8 +70,14 @@ pub struct Child {
 impl Child {
     pub fn start(program: &str, command: Exec) -> Result<Self> {
         let (reader, writer) = io::pipe()?;
+        let mut child = Self::reading(program, command, OwnedFd::from(reader).into())?;
+        child.stdin = Some(writer);
+        Ok(child)
+    }
+
+    pub fn reading(program: &str, command: Exec, stdin: File) -> Result<Self> {
         let job = command
-            .stdin(File::from(OwnedFd::from(reader)))
+            .stdin(stdin)
             .stdout(Redirection::Pipe)
             .stderr(Redirection::Pipe)
             .start()
@@ -79,7 +85,7 @@ impl Child {
         Ok(Self {
             program: program.to_owned(),
             job,
-            stdin: Some(writer),
+            stdin: None,
         })
     }
 

@@ -27,6 +27,7 @@ pub struct Style {
 }
 
 /// How a call went, as far as sacctmgr tells. Only reading back shows what was stored.
+#[derive(Clone)]
 pub struct Sent {
     pub answer: Answer,
     /// `modify qos`.

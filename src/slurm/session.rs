@@ -16,7 +16,7 @@ use super::process::{Ended, Output};
 use crate::model::Release;
 
 /// Older ones take 180 ms for each read, and those overlap only in separate processes.
-const FIRST_QUICK: Release = Release(24, 11);
+pub(super) const FIRST_QUICK: Release = Release(24, 11);
 const HINT: &str = "is-quick";
 const OPTIONS: [&str; 2] = ["--readonly", "-nP"];
 /// Without readline, sacctmgr takes lines of up to 4,096 bytes.

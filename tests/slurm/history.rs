@@ -16,13 +16,13 @@ impl Site {
         Vec::from_iter(list(&found["entries"]).map(|it| it["id"].as_u64().unwrap()))
     }
 
-    fn last_transaction(&self) -> u64 {
+    pub fn last_transaction(&self) -> u64 {
         let ids = self.raw("-nP show txn format=ID");
         ids.lines().map(|id| id.parse().unwrap()).max().unwrap()
     }
 
     /// What the log has after that transaction, a line for each change.
-    fn outside(&self, filter: &str, after: u64) -> Vec<String> {
+    pub fn outside(&self, filter: &str, after: u64) -> Vec<String> {
         let found = self.found(filter);
         let mut lines = Vec::new();
         for row in list(&found["outside"]).filter(|it| it["transaction"].as_u64() > Some(after)) {

@@ -5,6 +5,7 @@ mod support;
 
 mod as_sacctmgr;
 mod batches;
+mod bulk;
 mod cases;
 mod changes;
 mod clients;
@@ -13,6 +14,7 @@ mod daily_questions;
 mod differential;
 mod docs;
 mod drop_in;
+mod expire;
 mod faults;
 mod findings;
 mod first_release;

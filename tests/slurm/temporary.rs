@@ -2,36 +2,34 @@
 
 use std::os::unix::process::CommandExt;
 
-use serde_json::json;
+use crate::support::{Run, Site, eventually, run};
 
-use crate::support::{Cluster, JOURNAL, Run, Site, Terminal, delta, eventually, run};
+pub const RAISE: &str = "modify account science cluster=alpha set GrpTRES=gres/gpu=";
 
-const RAISE: &str = "modify account science cluster=alpha set GrpTRES=gres/gpu=";
-
-fn gpus(count: u32) -> String {
+pub fn gpus(count: u32) -> String {
     format!("alpha/science GrpTRES gres/gpu = {count}")
 }
 
 impl Site {
     /// At noon.
-    fn on_day(&self, day: u32, line: &str) -> Run {
+    pub fn on_day(&self, day: u32, line: &str) -> Run {
         let now = format!("2030-01-{day:02}T12:00:00Z");
         run(self.command(line).env("SAFE_SACCTMGR_NOW", now), b"")
     }
 
     /// Made on the first, and due on the morning of `day`.
     #[track_caller]
-    fn until(&self, day: u32, line: &str) -> Run {
+    pub fn until(&self, day: u32, line: &str) -> Run {
         self.on_day(1, &format!("-y --until 2030-01-{day:02}T08:00 {line}"))
             .exits(0)
     }
 
-    fn expire(&self, day: u32) -> Run {
+    pub fn expire(&self, day: u32) -> Run {
         self.on_day(day, "-y expire")
     }
 
     #[track_caller]
-    fn is_idle(&self, day: u32) {
+    pub fn is_idle(&self, day: u32) {
         let before = self.state();
         let ran = self.expire(day).exits(0);
         assert_eq!([ran.stdout, ran.stderr], ["", ""]);
@@ -307,240 +305,6 @@ fn later_work_is_spared_and_told_once() {
     site.ours("-y undo").exits(0);
     site.expire(5).exits(0);
     site.holds(&["alpha/chem/ada MaxJobs = 1"]);
-}
-
-#[test]
-fn a_dry_run_and_a_run_without_consent_change_nothing() {
-    let site = Site::any();
-    site.is_idle(1);
-    assert_eq!(
-        site.ours("expire --output json").exits(0).json()["outcome"],
-        "unchanged"
-    );
-    site.until(2, &format!("{RAISE}24"));
-    site.until(2, "modify qos normal set MaxJobsPU=3");
-    let journal = site.read(JOURNAL);
-    site.on_day(2, "expire --dry-run --exit-code")
-        .exits(5)
-        .says("Entry 1 was due at 2030-01-02")
-        .says("MaxJobsPU");
-    site.on_day(2, "expire").exits(3).says("add --yes");
-    assert_eq!(site.read(JOURNAL), journal);
-    let json = site.on_day(2, "-y expire --output json").exits(0).json();
-    assert_eq!(json["changes"].as_array().unwrap().len(), 2);
-    assert_eq!(
-        json["expired"][1],
-        json!({"entry": 1, "id": 4, "outcome": "stored", "until": "2030-01-02T08:00:00Z"})
-    );
-    site.holds(&[]);
-}
-
-#[test]
-fn runs_at_once_revert_once() {
-    let site = Site::any();
-    site.until(2, &format!("{RAISE}24"));
-    site.until(2, "modify qos normal set MaxJobsPU=3");
-    site.until(2, "modify user ada set MaxJobs=3");
-    site.raw("modify user ada set MaxJobs=4");
-    site.intercept("sleep 0.3");
-    let mut statuses = std::thread::scope(|scope| {
-        let runs = [(); 4].map(|()| {
-            let mut command = site.command("-y expire");
-            scope.spawn(move || {
-                run(
-                    command.env("SAFE_SACCTMGR_NOW", "2030-01-02T12:00:00Z"),
-                    b"",
-                )
-                .status
-            })
-        });
-        runs.map(|it| it.join().unwrap())
-    });
-    statuses.sort();
-    assert_eq!(statuses, [0, 0, 0, 4]);
-    assert_eq!((site.writes().len(), &site.entry()["id"]), (2, &json!(6)));
-    site.holds(&["alpha/chem/ada MaxJobs = 4"]);
-}
-
-#[test]
-fn an_extension_while_the_question_is_open_wins() {
-    let site = Site::any();
-    site.until(2, &format!("{RAISE}24"));
-    let mut command = site.command("expire");
-    command.env("SAFE_SACCTMGR_NOW", "2030-01-02T12:00:00Z");
-    let mut terminal = Terminal::run(command);
-    terminal.until("[y/N]");
-    site.until(9, &format!("{RAISE}24"));
-    terminal.answer("", "y\n");
-    let (screen, status) = terminal.end();
-    assert!(status == 2 && screen.contains("stale-plan"), "{screen}");
-    site.holds(&[&gpus(24)]);
-}
-
-#[test]
-fn killed_at_any_call_it_is_finished_by_the_next_run() {
-    let site = Site::any();
-    const BATCH: &str = "modify user ada set MaxJobs=1\nmodify qos normal set MaxJobsPU=2\n";
-    let mut kills = 0;
-    // Before the Nth call of sacctmgr, and after it, until a run has no such call.
-    for step in 0.. {
-        site.stand_in("sacctmgr", r#"exec $REAL "$@""#);
-        site.write("batch", BATCH);
-        site.until(2, "apply batch");
-        site.until(2, "modify user ada set MaxJobs=5");
-        site.write("calls", "");
-        let first = if step % 2 == 0 {
-            ""
-        } else {
-            r#"$REAL "$@" >/dev/null;"#
-        };
-        site.stand_in(
-            "sacctmgr",
-            &format!(
-                r#"echo $$ >>calls; [[ $(sed -n {}p calls) != $$ ]] || {{ {first} kill -KILL $PPID; exit; }}; exec $REAL "$@""#,
-                step / 2 + 1
-            ),
-        );
-        let was_killed = site.expire(2).status != 0;
-        site.expire(2).exits(0);
-        site.holds(&[]);
-        site.is_idle(2);
-        if !was_killed {
-            break;
-        }
-        kills += 1;
-    }
-    assert!(kills > 10, "{kills}");
-}
-
-on_releases!(killed_between_the_writes_of_whole_records_it_is_finished: slurm_24_11 "24.11", slurm_26_05 "26.05");
-fn killed_between_the_writes_of_whole_records_it_is_finished(release: &str) {
-    let site = site!(private, release);
-    for line in [
-        "add qos burst Preempt=normal Flags=NoDecay",
-        "add account lab cluster=alpha parent=chem QOS=burst,normal DefaultQOS=burst Description=wet",
-        "add user x account=lab,physics cluster=alpha DefaultAccount=physics MaxJobs=2 AdminLevel=Operator",
-        "add coordinator account=lab name=x",
-        "modify account science cluster=alpha set DefaultQOS=normal",
-        "modify account chem set QOS=normal,workgroup",
-        "modify user cy account=chem set QOS-=normal DefaultQOS=workgroup",
-    ] {
-        site.raw(line);
-    }
-    let start = site.own_values();
-    for batch in [
-        "delete user x\ndelete account lab\ndelete qos burst\n",
-        "add qos new\nadd account a cluster=alpha QOS=new DefaultQOS=new\nadd user y account=a,chem cluster=alpha DefaultAccount=a\n",
-        // The default of science, which stays, is cleared on the way.
-        "Cluster - alpha\nParent - science\nAccount - chem:QOS='normal,gpu_normal'\nParent - chem\nUser - cy:DefaultQOS=gpu_normal\n",
-    ] {
-        site.write("batch", batch);
-        for write in 1.. {
-            site.intercept("");
-            site.until(2, "apply batch");
-            site.intercept(&format!(
-                r#"((n != {write})) || {{ $REAL "$@"; kill -KILL $PPID; exit; }}"#
-            ));
-            if site.expire(2).status == 0 {
-                assert!(write > 1);
-                break;
-            }
-            site.intercept("");
-            site.expire(2).exits(0);
-            assert_eq!(
-                delta(&start, &site.own_values()),
-                [].into(),
-                "{batch}after write {write}"
-            );
-        }
-    }
-    assert!(site.read(JOURNAL).contains(r#""lifted":"#));
-}
-
-#[test]
-fn a_failed_revert_stays_due_and_holds_up_no_other() {
-    let site = Site::any();
-    site.until(2, &format!("{RAISE}24"));
-    site.until(2, "modify qos normal set MaxJobsPU=3");
-    site.intercept("[[ $* != *qos* ]] || exit 1");
-    site.expire(2).exits(4).says("Entry 2 is still due");
-    site.expire(2).exits(1);
-    site.holds(&["qos/normal MaxJobsPU = 3"]);
-    site.intercept("");
-    site.expire(2).exits(0);
-    site.holds(&[]);
-
-    site.intercept("exit 1");
-    site.on_day(1, &format!("-y --until 1d {RAISE}24")).exits(1);
-    site.raw(&format!("{RAISE}24"));
-    site.is_idle(9);
-}
-
-#[test]
-fn another_sites_entry_stays_due() {
-    let (site, other) = (Site::any(), Site::any());
-    site.until(2, &format!("{RAISE}24"));
-    other.raw(&format!("{RAISE}24"));
-    let mut command = other.command("-y expire");
-    command
-        .env("HOME", site.home(""))
-        .env("SAFE_SACCTMGR_NOW", "2030-01-03T00:00:00Z");
-    run(&mut command, b"")
-        .exits(0)
-        .says("run expire on that site");
-    other.holds(&[&gpus(24)]);
-    site.expire(3).exits(0);
-    site.holds(&[]);
-}
-
-#[test]
-fn a_revert_that_would_kill_jobs_stays_due() {
-    let cluster = Cluster::new(site!(private, "26.05"));
-    cluster.raw("modify account lab set GrpTRESMins=cpu=1");
-    cluster.until(2, "modify account lab set GrpTRESMins=cpu=9000");
-    cluster.await_assoc("lab");
-    let job = cluster.submit("-c2 --mem=100M -t 10");
-    assert_eq!(cluster.fate(&job), "RUNNING");
-    let raised = cluster.state();
-    for _ in 0..2 {
-        cluster
-            .expire(2)
-            .exits(2)
-            .says("danger[kills-running-jobs]")
-            .says("Entry 1 is still due");
-    }
-    assert_eq!(cluster.state(), raised);
-    cluster
-        .on_day(2, "audit")
-        .exits(5)
-        .says("entry 1 was to end at");
-    cluster.clear();
-    cluster.expire(2).exits(0);
-    assert_eq!(cluster.state()["alpha/lab GrpTRESMins cpu"], "1");
-}
-
-#[test]
-fn it_is_told_when_nothing_runs_expire() {
-    let site = Site::any();
-    let raise = |day| {
-        site.on_day(day, &format!("--dry-run --until 9d {RAISE}20"))
-            .exits(0)
-    };
-    raise(1).says("warning[overdue-change]: expire has never run");
-    site.is_idle(1);
-    raise(1).lacks("overdue-change");
-    raise(2).lacks("overdue-change");
-    raise(3).says("has not run on this journal since 2030-01-01");
-    site.until(2, "modify user ada set MaxJobs=3");
-    site.on_day(1, "audit").lacks("overdue-change");
-    site.on_day(2, "audit")
-        .exits(5)
-        .says("overdue-change")
-        .says("alpha/chem/ada: entry 1");
-    raise(2).says("overdue-change");
-    site.expire(2).exits(0);
-    site.on_day(2, "audit").lacks("overdue-change");
-    raise(2).lacks("overdue-change");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod omitted;
 mod pruning;
 mod repeated;
 mod request;
+mod reversal;
 mod row_edits;
 mod scope;
 mod source;
@@ -16,5 +17,5 @@ mod undo;
 mod unmodelled;
 
 pub use request::Request;
+pub use reversal::{Reversal, Role, is_same_site};
 pub use source::Source;
-pub use undo::{Reversal, Role, is_same_site};

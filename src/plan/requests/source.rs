@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::request::Request;
-use super::undo::Reversal;
+use super::reversal::Reversal;
 use super::{dump, lines, table};
 use crate::finding::Finding;
 use crate::input::Input;

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter;
 
 use super::request::Request;
+use super::reversal::{Reversal, Role, is_same_site};
 use crate::finding::{Code, Finding, Fix};
-use crate::input::{Action, Assignment, Command, Op, Spellings};
+use crate::input::{Action, Assignment, Command, Op};
 use crate::model::{
-    AssocId, Attribute, Entity, Key, Kind, Name, Record, RecordId, Scope, Selector, Snapshot, Value,
+    AssocId, Attribute, Entity, Key, Name, Record, RecordId, Selector, Snapshot, Value,
 };
 use crate::plan::change::{Change, Status, Update, disagreements};
 use crate::plan::manner::Manner;
@@ -20,84 +21,7 @@ const FILLED_IN: [Attribute; 3] = [
     Attribute::QOS,
 ];
 
-/// Why an entry is turned around.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Role {
-    #[default]
-    Undo,
-    /// The undo of a temporary entry, before it has ended.
-    Cancel,
-    Expiry,
-}
-
-/// A journal entry, to be turned around.
-#[derive(Default)]
-pub struct Reversal {
-    pub id: u64,
-    pub role: Role,
-    /// The entry, or an earlier try to revert it, stopped halfway and may have left values unset.
-    pub is_resumed: bool,
-    /// The slurmdbd that it was made on.
-    pub site: String,
-    /// What it did, as far as that can be undone. Users have the names that it left them.
-    pub changes: Vec<Change>,
-    pub spellings: Spellings,
-    /// What undo leaves as it is.
-    pub left: Vec<Finding>,
-}
-
 impl Reversal {
-    pub(super) fn scope(&self) -> Scope {
-        let mut scope = Scope::default();
-        for change in &self.changes {
-            match change {
-                Change::Update(id, updates) => {
-                    if id.kind().holds_limits() {
-                        scope.add_selector(&Selector::of(id));
-                    } else {
-                        scope.add_record(id);
-                    }
-                    for update in updates {
-                        scope.add_key(&update.key);
-                    }
-                }
-                Change::Create(id, _) | Change::Delete(id, _) if Entity::of(id) == Entity::User => {
-                    scope.add_record(&RecordId::User(id.name().clone()));
-                    scope.deleted_users.insert(id.name().clone());
-                }
-                Change::Create(..) | Change::Delete(..) => scope.all_users = true,
-                Change::Rename { from, to } => {
-                    for user in [from, to] {
-                        scope.add_record(&RecordId::User(user.clone()));
-                    }
-                }
-            }
-        }
-        scope.lineages = scope.all_users || scope.has(Attribute::Parent);
-        if scope.all_users {
-            scope.add_site();
-        } else if self.changes.iter().any(Change::is_of_whole_record) {
-            scope.add_all_values();
-        }
-        if scope.has(Attribute::Coordinator) {
-            scope.kinds.insert(Kind::Account);
-        }
-        scope
-    }
-
-    pub(super) fn tables_written(&self) -> BTreeSet<Kind> {
-        // Even one that writes nothing must not cross another run on the same layers.
-        if self.role != Role::Undo {
-            return [Kind::Qos, Kind::Association].into();
-        }
-        let tables = self.changes.iter().flat_map(|change| match change {
-            Change::Update(RecordId::Qos(_), _) => &[Kind::Qos][..],
-            _ if change.id().is_some_and(RecordId::is_qos) => &[Kind::Qos, Kind::Association],
-            _ => &[Kind::Association],
-        });
-        tables.copied().collect()
-    }
-
     pub(super) fn requests<'a>(&self, snapshot: &Snapshot) -> Vec<Request<'a>> {
         if !is_same_site(&snapshot.site, &self.site) {
             let why = format!(
@@ -417,14 +341,6 @@ fn old_parent(id: &RecordId, assignments: &[Assignment]) -> Option<RecordId> {
     })
 }
 
-/// Of `host:port`. A host may be given without its domain, on some nodes and in older entries.
-pub fn is_same_site(one: &str, other: &str) -> bool {
-    let [(host, port), (other_host, other_port)] =
-        [one, other].map(|site| site.rsplit_once(':').unwrap_or((site, "")));
-    let mut labels = host.split('.').zip(other_host.split('.'));
-    port == other_port && labels.all(|(label, other)| label == other)
-}
-
 fn rounded(id: &RecordId, update: &Update) -> Option<Finding> {
     let Update {
         key,
@@ -444,7 +360,7 @@ fn rounded(id: &RecordId, update: &Update) -> Option<Finding> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Reversal, is_same_site};
+    use super::Reversal;
     use crate::plan::{Planned, Source, plan};
     use crate::testing::TestSite;
 
@@ -492,24 +408,6 @@ mod tests {
                 .after,
         );
         assert!(undone.own("alpha/chem/ada").ends_with("GrpJobs=9"));
-    }
-
-    #[test]
-    fn hosts_differ_by_their_domain_where_both_have_one() {
-        for (other, is_same) in [
-            ("slurm.test.example.org:6819", true),
-            ("slurm:6819", true),
-            ("slurm.prod.example.org:6819", false),
-            ("slurm2:6819", false),
-            ("slurm:7819", false),
-        ] {
-            assert_eq!(
-                is_same_site("slurm.test.example.org:6819", other),
-                is_same,
-                "{other}"
-            );
-        }
-        assert!(!is_same_site("10.0.0.1:6819", "10.0.0.10:6819"));
     }
 
     #[test]

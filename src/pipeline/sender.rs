@@ -1,0 +1,152 @@
+//! Makes the calls of a plan: in order, side by side, or many in one `load`.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::signals::was_interrupted;
+use crate::outcome::{Answer, CallResult};
+use crate::plan::{Call, Plan};
+use crate::slurm::{Sent, Slurm, Style, bulk};
+
+/// More gain nothing: slurmdbd commits about 21 changes a second.
+const WRITERS: usize = 8;
+/// Shorter runs of calls go one by one, so that a failure leaves a clean prefix.
+const MIN_PARALLEL: usize = 16;
+
+/// One call, and how it went if it was made.
+pub struct Slot<'a> {
+    pub call: &'a Call,
+    pub sent: OnceLock<Sent>,
+}
+
+impl Slot<'_> {
+    pub fn result(&self) -> CallResult {
+        CallResult {
+            answer: self.sent.get().map_or(Answer::NotSent, |sent| sent.answer),
+            is_unverifiable: self.call.is_unverifiable,
+        }
+    }
+}
+
+pub struct Sender<'a> {
+    slurm: Slurm,
+    plan: &'a Plan,
+    style: Style,
+    has_failed: AtomicBool,
+    progress: ProgressBar,
+}
+
+impl<'a> Sender<'a> {
+    pub fn new(slurm: &Slurm, plan: &'a Plan, style: Style, is_quiet: bool) -> Self {
+        Self {
+            slurm: slurm
+                .in_own_process_group()
+                .with_time_for(records_at_stake(plan)),
+            plan,
+            style,
+            has_failed: AtomicBool::new(false),
+            progress: progress_bar(plan.calls_to_send().len(), is_quiet),
+        }
+    }
+
+    /// Stops at the first failure or signal. `may_load` unless each call's own text is wanted.
+    pub fn send_all(&self, slots: &[Slot], may_load: bool) {
+        for run in slots.chunk_by(|a, b| a.call.is_independent && b.call.is_independent) {
+            if may_load && run.len() >= bulk::MIN_CALLS_PER_LOAD {
+                self.load(run);
+            }
+            let next = AtomicUsize::new(0);
+            let helpers = if run.len() < MIN_PARALLEL {
+                0
+            } else {
+                WRITERS - 1
+            };
+            thread::scope(|scope| {
+                for _ in 0..helpers {
+                    // With fewer threads it is only slower.
+                    let _ = thread::Builder::new()
+                        .spawn_scoped(scope, || self.work_through(run, &next));
+                }
+                self.work_through(run, &next);
+            });
+        }
+        self.progress.finish_and_clear();
+    }
+
+    fn goes_on(&self) -> bool {
+        !self.has_failed.load(SeqCst) && !was_interrupted()
+    }
+
+    /// Leaves the calls that `load` cannot do, or would do more slowly.
+    fn load(&self, run: &[Slot]) {
+        let loadable: Vec<(&Slot, Vec<bulk::Line>)> = run
+            .iter()
+            .filter_map(|slot| Some((slot, bulk::lines(slot.call, self.plan)?)))
+            .collect();
+        if loadable.len() < bulk::MIN_CALLS_PER_LOAD || !self.goes_on() {
+            return;
+        }
+        self.progress.tick();
+        let all_lines = loadable.iter().flat_map(|(_, lines)| lines);
+        let Ok(site_size) = self.slurm.count_assocs(all_lines) else {
+            return;
+        };
+        let loads = loadable.len().div_ceil(bulk::MAX_CALLS_PER_LOAD);
+        let parts = loadable.chunks(loadable.len().div_ceil(loads));
+        for part in parts.take_while(|_| self.goes_on()) {
+            let calls = Vec::from_iter(part.iter().map(|(_, lines)| &lines[..]));
+            let Some(mut sent) = self.slurm.send_as_file(&calls, site_size) else {
+                return;
+            };
+            for (slot, _) in part {
+                // Its complaint is told once.
+                let said = std::mem::take(&mut sent.said);
+                self.fill(slot, || Sent {
+                    said,
+                    ..sent.clone()
+                });
+            }
+        }
+    }
+
+    fn work_through(&self, run: &[Slot], next: &AtomicUsize) {
+        while self.goes_on() {
+            let Some(slot) = run.get(next.fetch_add(1, SeqCst)) else {
+                return;
+            };
+            self.fill(slot, || self.slurm.send(slot.call, self.plan, &self.style));
+        }
+    }
+
+    fn fill(&self, slot: &Slot, send: impl FnOnce() -> Sent) {
+        slot.sent.get_or_init(|| {
+            let sent = send();
+            self.has_failed.fetch_or(!sent.answer.is_done(), SeqCst);
+            self.progress.inc(1);
+            sent
+        });
+    }
+}
+
+/// Slurm rewrites all that is under a moved account, and that was read.
+fn records_at_stake(plan: &Plan) -> usize {
+    if plan.diffs().any(|diff| diff.is_move()) {
+        plan.after.records().count()
+    } else if plan.calls.iter().all(Call::sets_only_limits) {
+        0
+    } else {
+        plan.targets.len()
+    }
+}
+
+fn progress_bar(calls: usize, is_quiet: bool) -> ProgressBar {
+    match ProgressStyle::with_template("Writing {pos}/{len} [{wide_bar}] {eta}") {
+        Ok(style) if calls > 1 && !is_quiet => {
+            ProgressBar::new(calls as u64).with_style(style.progress_chars("=> "))
+        }
+        _ => ProgressBar::hidden(),
+    }
+}

@@ -1,0 +1,180 @@
+//! Many different limits in one commit, through sacctmgr's `load`. slurmdbd takes 45 ms for each commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{Seek, Write};
+
+use anyhow::Result;
+
+use super::arguments::values;
+use super::client::Slurm;
+use super::process::{Ended, Output};
+use super::send::Sent;
+use super::session::FIRST_QUICK;
+use crate::model::{AssocId, Name};
+use crate::outcome::Answer;
+use crate::plan::{Call, Plan};
+
+/// Fewer do not pay for counting the site.
+pub const MIN_CALLS_PER_LOAD: usize = 64;
+/// A load holds its rows until it ends, and a signal waits for it.
+pub const MAX_CALLS_PER_LOAD: usize = 1000;
+/// `load` first reads the whole cluster. This many associations cost it as much as a call does.
+const ASSOCS_PER_CALL: usize = 150;
+/// `load` cuts a longer line in two.
+const MAX_LINE_BYTES: usize = 4000;
+/// It prints one such line for each limit that slurmdbd took, and is silent about the others.
+const CHANGED: &str = " Changed ";
+const ADDED: &str = "User Associations";
+
+/// What a call does to one association.
+pub struct Line {
+    assoc: AssocId,
+    text: String,
+    limits: usize,
+}
+
+/// `None` if `load` cannot be trusted with this call. Before 24.11, it is slower than calls side by side.
+pub fn lines(call: &Call, plan: &Plan) -> Option<Vec<Line>> {
+    if plan.before.release < Some(FIRST_QUICK) {
+        return None;
+    }
+    let loadable = plan.loadable(call)?;
+    let words = values(loadable.settings, plan);
+    let limits: Vec<(&str, &str)> = words
+        .iter()
+        .map(|word| word.split_once('='))
+        .collect::<Option<_>>()?;
+    let line = |assoc: AssocId| {
+        let mut text = format!("User - '{}'", assoc.user);
+        let partition = ("Partition", assoc.partition.as_str());
+        for (key, value) in limits.iter().chain([&partition]) {
+            if !value.is_empty() {
+                text += &format!(":{key}='{value}'");
+            }
+        }
+        let names = [
+            &assoc.cluster,
+            &assoc.account,
+            &assoc.user,
+            &assoc.partition,
+        ];
+        let is_safe = names.iter().all(|name| is_plain(name, "_.@-"))
+            && limits.iter().all(|(_, value)| is_plain(value, "_.-/:=,"));
+        (is_safe && text.len() < MAX_LINE_BYTES).then_some(Line {
+            assoc,
+            text,
+            limits: limits.len(),
+        })
+    };
+    loadable.assocs.into_iter().map(line).collect()
+}
+
+/// The file has no quoting that holds for other signs.
+fn is_plain(text: &str, signs: &str) -> bool {
+    text.chars()
+        .all(|it| it.is_ascii_alphanumeric() || signs.contains(it))
+}
+
+fn file(cluster: &Name, lines: &[&Line]) -> String {
+    let mut text = format!("Cluster - '{cluster}'\n");
+    for of_account in lines.chunk_by(|a, b| a.assoc.account == b.assoc.account) {
+        text += &format!("Parent - '{}'\n", of_account[0].assoc.account);
+        text.extend(of_account.iter().flat_map(|line| [&line.text, "\n"]));
+    }
+    text
+}
+
+impl Slurm {
+    /// The associations that `load` would read for these lines.
+    pub fn count_assocs<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Result<usize> {
+        let clusters = BTreeSet::from_iter(lines.map(|line| line.assoc.cluster.clone()));
+        let clusters = format!("cluster={}", Name::join(&Vec::from_iter(clusters)));
+        let ids = self.ask(&["-nP", "show", "assoc", &clusters, "WOPLimits", "format=ID"])?;
+        Ok(ids.lines().count())
+    }
+
+    /// `None` if the calls are to be made after all: that is faster, or `load` did not do all. It is
+    /// for administrators only, and does not say why slurmdbd refused a line.
+    pub fn send_as_file(&self, calls: &[&[Line]], site_size: usize) -> Option<Sent> {
+        if calls.len() < MIN_CALLS_PER_LOAD.max(site_size / ASSOCS_PER_CALL) {
+            return None;
+        }
+        let mut clusters: BTreeMap<&Name, Vec<&Line>> = BTreeMap::new();
+        for line in calls.iter().copied().flatten() {
+            clusters.entry(&line.assoc.cluster).or_default().push(line);
+        }
+        let sent = |answer, said: &str| Sent {
+            answer,
+            command: "load".to_owned(),
+            said: said.to_owned(),
+            echoes: Vec::new(),
+        };
+        for (cluster, lines) in clusters {
+            let slurm = self.clone().with_time_for(calls.len() + lines.len());
+            let output = slurm.load_file(&file(cluster, &lines)).ok()?;
+            if !matches!(output.ended, Ended::Status(_)) {
+                return Some(sent(Answer::CutOff, &output.complaint()));
+            }
+            if output.stdout.lines().any(|line| line == ADDED) {
+                return Some(sent(
+                    Answer::Failure,
+                    "it added an association again that someone deleted while this ran; history shows which",
+                ));
+            }
+            let changed = output.stdout.lines().filter(|it| it.starts_with(CHANGED));
+            let wanted: usize = lines.iter().map(|line| line.limits).sum();
+            if output.ended != Ended::Status(0) || changed.count() != wanted {
+                return None;
+            }
+        }
+        Some(sent(Answer::Success, ""))
+    }
+
+    /// From a file with no name, which nobody can swap. A pipe could end in the middle of a number.
+    fn load_file(&self, text: &str) -> Result<Output> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(text.as_bytes())?;
+        file.rewind()?;
+        self.run_reading(&["-i", "--", "load", "file=/dev/stdin"], file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TestSite;
+
+    fn text(site: &TestSite, batch: &str) -> String {
+        let plan = site.plan(batch);
+        let all = plan.calls.iter().filter_map(|call| lines(call, &plan));
+        let all = Vec::from_iter(all.flatten());
+        file(&Name::new("alpha"), &Vec::from_iter(&all))
+    }
+
+    #[test]
+    fn values_are_quoted_and_in_whole_megabytes() {
+        assert_eq!(
+            text(
+                &TestSite::seeded(),
+                "modify user ada set MaxTRES=mem=1.5T,gres/gpu:a100=2 MaxWall=1-0\n\
+                 modify user bo cluster=alpha partition=short set GrpJobs=2\n"
+            ),
+            "Cluster - 'alpha'\nParent - 'chem'\n\
+             User - 'ada':MaxTRES='gres/gpu:a100=2,mem=1572864M':MaxWall='1440'\n\
+             Parent - 'physics'\nUser - 'bo':GrpJobs='2':Partition='short'\n"
+        );
+    }
+
+    #[test]
+    fn odd_names_and_old_releases_are_left_to_modify() {
+        let site = TestSite::seeded().with("alpha/chem/a#b", "");
+        assert_eq!(
+            text(&site, "modify user 'a#b' set MaxJobs=1"),
+            "Cluster - 'alpha'\n"
+        );
+        assert_eq!(
+            text(&site.on_release(22, 5), "modify user ada set MaxJobs=1"),
+            "Cluster - 'alpha'\n"
+        );
+    }
+}
