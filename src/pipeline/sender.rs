@@ -80,7 +80,7 @@ impl<'a> Sender<'a> {
         !self.has_failed.load(SeqCst) && !was_interrupted()
     }
 
-    /// Leaves the calls that `load` cannot do, or would do more slowly.
+    /// Leaves the calls that `load` cannot do.
     fn load(&self, run: &[Slot]) {
         let loadable: Vec<(&Slot, Vec<bulk::Line>)> = run
             .iter()
@@ -91,14 +91,14 @@ impl<'a> Sender<'a> {
         }
         self.progress.tick();
         let all_lines = loadable.iter().flat_map(|(_, lines)| lines);
-        let Ok(site_size) = self.slurm.count_assocs(all_lines) else {
+        if !self.slurm.can_load(all_lines).unwrap_or(false) {
             return;
-        };
+        }
         let loads = loadable.len().div_ceil(bulk::MAX_CALLS_PER_LOAD);
         let parts = loadable.chunks(loadable.len().div_ceil(loads));
         for part in parts.take_while(|_| self.goes_on()) {
             let calls = Vec::from_iter(part.iter().map(|(_, lines)| &lines[..]));
-            let Some(mut sent) = self.slurm.send_as_file(&calls, site_size) else {
+            let Some(mut sent) = self.slurm.send_as_file(&calls) else {
                 return;
             };
             for (slot, _) in part {

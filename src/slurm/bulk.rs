@@ -14,12 +14,12 @@ use crate::model::{AssocId, Name};
 use crate::outcome::Answer;
 use crate::plan::{Call, Plan};
 
-/// Fewer do not pay for counting the site.
+/// Fewer do not pay for reading the cluster.
 pub const MIN_CALLS_PER_LOAD: usize = 64;
 /// A load holds its rows until it ends, and a signal waits for it.
 pub const MAX_CALLS_PER_LOAD: usize = 1000;
-/// `load` first reads the whole cluster. This many associations cost it as much as a call does.
-const ASSOCS_PER_CALL: usize = 150;
+/// `load` first reads the whole cluster, and takes 14 kB for each association. This keeps it under 200 MB.
+const MAX_ASSOCS: usize = 12_000;
 /// `load` cuts a longer line in two.
 const MAX_LINE_BYTES: usize = 4000;
 /// It prints one such line for each limit that slurmdbd took, and is silent about the others.
@@ -85,20 +85,26 @@ fn file(cluster: &Name, lines: &[&Line]) -> String {
 }
 
 impl Slurm {
-    /// The associations that `load` would read for these lines.
-    pub fn count_assocs<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Result<usize> {
-        let clusters = BTreeSet::from_iter(lines.map(|line| line.assoc.cluster.clone()));
-        let clusters = format!("cluster={}", Name::join(&Vec::from_iter(clusters)));
-        let ids = self.ask(&["-nP", "show", "assoc", &clusters, "WOPLimits", "format=ID"])?;
-        Ok(ids.lines().count())
+    /// Whether the clusters of these lines are small enough.
+    pub fn can_load<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Result<bool> {
+        let parts = self.site_in_parts()?;
+        for cluster in BTreeSet::from_iter(lines.map(|line| &line.assoc.cluster)) {
+            let (cluster, mut count) = (format!("cluster={cluster}"), 0);
+            for part in &parts {
+                let mut words = vec!["-nP", "show", "assoc", &cluster, "WOPLimits", "format=ID"];
+                words.extend(part.iter().map(String::as_str));
+                count += self.ask(&words)?.lines().count();
+                if count > MAX_ASSOCS {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
-    /// `None` if the calls are to be made after all: that is faster, or `load` did not do all. It is
-    /// for administrators only, and does not say why slurmdbd refused a line.
-    pub fn send_as_file(&self, calls: &[&[Line]], site_size: usize) -> Option<Sent> {
-        if calls.len() < MIN_CALLS_PER_LOAD.max(site_size / ASSOCS_PER_CALL) {
-            return None;
-        }
+    /// `None` if `load` did not do all, and the calls are to be made after all. It is for administrators
+    /// only, and does not say why slurmdbd refused a line.
+    pub fn send_as_file(&self, calls: &[&[Line]]) -> Option<Sent> {
         let mut clusters: BTreeMap<&Name, Vec<&Line>> = BTreeMap::new();
         for line in calls.iter().copied().flatten() {
             clusters.entry(&line.assoc.cluster).or_default().push(line);
@@ -110,7 +116,7 @@ impl Slurm {
             echoes: Vec::new(),
         };
         for (cluster, lines) in clusters {
-            let slurm = self.clone().with_time_for(calls.len() + lines.len());
+            let slurm = self.clone().with_time_for(lines.len());
             let output = slurm.load_file(&file(cluster, &lines)).ok()?;
             if !matches!(output.ended, Ended::Status(_)) {
                 return Some(sent(Answer::CutOff, &output.complaint()));

@@ -76,7 +76,7 @@ impl Slurm {
         join_all(queries(&slurm, assocs))
     }
 
-    fn site_in_parts(&self) -> Result<Vec<Conditions>> {
+    pub(super) fn site_in_parts(&self) -> Result<Vec<Conditions>> {
         let accounts = self.names_of(Kind::Account)?;
         let bytes: usize = accounts.iter().map(|name| name.len() + 1).sum();
         // Without root, PrivateData has cut the list.

@@ -118,3 +118,14 @@ fn an_operator_who_may_not_load_gets_the_same() {
         .lacks("privileges");
     assert_eq!(site.state()["beta/physics/u-7 MaxTRES cpu"], "7");
 }
+
+#[test]
+fn a_cluster_that_would_take_load_too_much_memory_gets_the_calls() {
+    let site = with_batch(Site::private(Site::newest()));
+    site.stand_in(
+        "sacctmgr",
+        "echo \"$*\" >>calls; [[ $* != *format=ID ]] || exec seq 12001; exec $REAL \"$@\"",
+    );
+    site.ours("-y apply batch").exits(0);
+    assert!(!site.read("calls").contains(" load "));
+}
