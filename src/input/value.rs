@@ -263,7 +263,11 @@ pub fn word_of(attribute: Attribute, text: &str) -> Read<Name> {
     };
     let help = match meant {
         Some(meant) => format!("did you mean {meant}?"),
-        None => format!("write {}; {}", words.join(", "), how_to_clear(attribute)),
+        None => format!(
+            "write one of {}; {}",
+            words.join(", "),
+            how_to_clear(attribute)
+        ),
     };
     let mut misread = misread(why, help);
     misread.may_be_newer = is_unheard_of;
