@@ -13,7 +13,7 @@ use super::signals;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
 use crate::outcome::{Answer, CallResult, Conclusion, Outcome, Stop};
-use crate::plan::{Plan, Readback, unchecked_in};
+use crate::plan::{Call, Plan, Readback, unchecked_in};
 use crate::slurm::{Slurm, Style, join};
 
 /// How long slurmdbd may take to come back for the read-back.
@@ -44,13 +44,14 @@ pub fn run(
         answer: approved.repeats_question().then_some('y'),
     };
     let sender = Sender::new(slurm, plan, style, invocation.is_quiet());
+    slurm.release_processes(slots.len() != 1 || !plan.calls.iter().all(Call::sets_only_limits));
     let readback = signals::watching(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
         || {
             let reader = slurm.in_own_process_group();
             let standby = || (slots.len() == 1).then(|| reader.with_standby());
             let ((), standby) = join(|| sender.send_all(&slots, !as_sacctmgr), standby);
-            read_back(&reader, standby.flatten(), plan)
+            read_back(&reader.afresh(), standby.flatten(), plan)
         },
     );
     let mut conclusion = conclude(&slots, readback, signals::was_interrupted());

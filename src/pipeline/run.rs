@@ -58,6 +58,11 @@ impl Run<'_> {
             .map_err(|error| self.without_slurm(error))?;
         // With nobody to ask, the lock is taken before the first read, which then needs no second.
         let will_write = confirmation == Confirmation::Given && !source.has_offline_errors();
+        let slurm = if will_write {
+            slurm.keeping_processes()
+        } else {
+            slurm
+        };
         let early_lock = will_write.then(|| self.lock());
         let ledger = term::ledger(invocation, source)?;
         let read_and_plan = || {
@@ -135,7 +140,7 @@ impl Run<'_> {
             execute::run(invocation, slurm, approved, self.as_sacctmgr)
         };
         if conclusion.outcome == Outcome::Stored {
-            let findings = advice::after_write(slurm, approved.plan());
+            let findings = advice::after_write(&slurm.afresh(), approved.plan());
             conclusion
                 .findings
                 .extend(condense(findings, &invocation.allowed()));

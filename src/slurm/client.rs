@@ -13,8 +13,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use subprocess::{Exec, ExecExt};
 
+use super::dialogue::Waiting;
 use super::locate;
 use super::process::{Child, Ended, Output};
+use super::session::Kept;
 use crate::finding::Trouble;
 use crate::text::shell_line;
 
@@ -29,7 +31,7 @@ pub struct Slurm {
     /// For each call of sacctmgr.
     pub timeout: Duration,
     /// For each call that asks slurmctld.
-    controller_timeout: Duration,
+    pub(super) controller_timeout: Duration,
     in_own_process_group: bool,
     pub(super) cache_folder: Option<PathBuf>,
     /// An earlier run found that several reads had better share a process.
@@ -42,7 +44,9 @@ pub struct Slurm {
 pub(super) enum Mode {
     Direct,
     /// The same, and a sacctmgr is waiting for the first reads.
-    Standby(Arc<Mutex<Option<Child>>>),
+    Standby(Arc<Waiting>),
+    /// The same, and processes stay for later reads.
+    Keeping(Arc<Kept>),
     /// Each is noted, and fails.
     Listing(Arc<Mutex<Vec<Vec<String>>>>),
     /// From here, if it is here.
@@ -151,7 +155,7 @@ impl Slurm {
     pub(super) fn run_sacctmgr(&self, words: &[&str]) -> Result<Output> {
         let owned = || Vec::from_iter(words.iter().map(|word| (*word).to_owned()));
         let known = match &self.mode {
-            Mode::Direct | Mode::Standby(_) => None,
+            Mode::Direct | Mode::Standby(_) | Mode::Keeping(_) => None,
             Mode::Answered(answers) => answers.get(&owned()).cloned(),
             Mode::Listing(asked) => {
                 drop(asked.lock().map(|mut asked| asked.push(owned())));
@@ -206,16 +210,16 @@ impl Slurm {
 
     /// The output of scontrol, sinfo, squeue or sacct.
     pub(super) fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
-        answer_of(program, self.run_companion(program, words, "", &[])?)
+        let child = self.start_companion(program, words, &[])?;
+        answer_of(program, child.finish("", self.controller_timeout)?)
     }
 
-    pub(super) fn run_companion(
+    pub(super) fn start_companion(
         &self,
         program: &str,
         words: &[&str],
-        input: &str,
         variables: &[(&str, &str)],
-    ) -> Result<Output> {
+    ) -> Result<Child> {
         let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?)
             .args(words)
             // Or a federation's other clusters would be mixed in.
@@ -223,7 +227,7 @@ impl Slurm {
             // Or the tasks of an array would be cut short.
             .env("SLURM_BITSTR_LEN", "0")
             .env_extend(variables.iter().copied());
-        Child::start(program, self.prepare(command))?.finish(input, self.controller_timeout)
+        Child::start(program, self.prepare(command))
     }
 
     fn prepare(&self, mut command: Exec) -> Exec {

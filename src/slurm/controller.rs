@@ -31,10 +31,7 @@ impl Slurm {
     }
 
     fn config_and_partitions(&self) -> Result<Vec<String>> {
-        let together = self.ask_scontrol(
-            &["-a", "-o"],
-            &["show config", "show partition"].map(String::from),
-        );
+        let together = self.ask_scontrol(&["show config", "show partition"].map(String::from));
         together.unwrap_or_else(|| {
             join_all(vec![
                 self.question("scontrol", vec!["show", "config"]),

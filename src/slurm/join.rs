@@ -23,12 +23,12 @@ pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync
 
 /// The results, in the order of the tasks.
 pub fn join_all<T: Send>(tasks: Vec<Task<T>>) -> Result<Vec<T>> {
+    let mut tasks = tasks.into_iter();
+    let first = tasks.next();
     thread::scope(|scope| {
-        let threads: Vec<_> = tasks
-            .into_iter()
-            .map(|task| thread::Builder::new().spawn_scoped(scope, task))
-            .collect();
-        let mut results = Vec::new();
+        let threads =
+            Vec::from_iter(tasks.map(|task| thread::Builder::new().spawn_scoped(scope, task)));
+        let mut results = Vec::from_iter(first.map(|task| task()).transpose()?);
         for thread in threads {
             let result = thread.context("cannot start a thread")?.join();
             results.push(result.map_err(|_| anyhow!("a reader failed"))??);

@@ -71,12 +71,12 @@ impl Slurm {
             questions.push(self.question("squeue", words));
         }
         if !query.accounts.is_empty() {
-            let mut words = vec!["-o", "show", "assoc_mgr", "flags=assoc"];
+            let mut words = vec!["show", "assoc_mgr", "flags=assoc"];
             words.extend([&accounts, &users].into_iter().filter_map(Option::as_deref));
-            questions.push(self.question("scontrol", words));
+            questions.push(self.scontrol_question(words));
         }
         if query.qos {
-            questions.push(self.question("scontrol", vec!["-o", "show", "assoc_mgr", "flags=qos"]));
+            questions.push(self.scontrol_question(vec!["show", "assoc_mgr", "flags=qos"]));
         }
         let mut answers = join_all(questions)?;
         let queue = if wants_jobs {

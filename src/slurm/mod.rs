@@ -8,6 +8,7 @@ mod client;
 mod conditions;
 mod controller;
 mod coordinators;
+mod dialogue;
 mod exact;
 #[cfg(test)]
 mod fuzz;

@@ -1,11 +1,13 @@
 //! One child process, with a deadline. It never gets our stdin.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, PipeWriter, Write};
+use std::io::{self, ErrorKind, PipeWriter, Read, Write};
+use std::mem;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Signal;
 use subprocess::{Exec, Job, JobExt, Redirection};
 
@@ -29,6 +31,14 @@ pub struct Output {
 }
 
 impl Output {
+    fn new(ended: Ended, stdout: &[u8], stderr: &[u8]) -> Self {
+        Self {
+            ended,
+            stdout: String::from_utf8_lossy(stdout).into_owned(),
+            stderr: String::from_utf8_lossy(stderr).into_owned(),
+        }
+    }
+
     /// Why it failed, in one line.
     pub fn complaint(&self) -> String {
         // Some causes go to stdout, and "Nothing modified" comes last there.
@@ -65,6 +75,8 @@ pub struct Child {
     program: String,
     job: Job,
     stdin: Option<PipeWriter>,
+    /// Its stdout so far.
+    heard: Vec<u8>,
 }
 
 impl Child {
@@ -86,18 +98,45 @@ impl Child {
             program: program.to_owned(),
             job,
             stdin: None,
+            heard: Vec::new(),
         })
     }
 
     /// `input` must fit into a pipe.
-    pub fn finish(mut self, input: &str, timeout: Duration) -> Result<Output> {
+    pub fn tell(&mut self, input: &str) {
         // It may have ended without reading. Its status says why.
-        drop(
-            self.stdin
-                .take()
-                .map(|mut it| it.write_all(input.as_bytes())),
-        );
-        collect(&mut self.job, timeout).with_context(|| self.program.clone())
+        drop((self.stdin.as_mut()).map(|it| it.write_all(input.as_bytes())));
+    }
+
+    /// All its stdout, if that comes to be `is_whole` in time, and with nothing on stderr. It runs on.
+    pub fn listen(&mut self, time: Duration, is_whole: impl Fn(&[u8]) -> bool) -> Option<Output> {
+        let (mut stdout, stderr) = (self.job.stdout.as_ref()?, self.job.stderr.as_ref()?);
+        let (started, mut chunk) = (Instant::now(), [0; 1 << 16]);
+        loop {
+            let mut pipes = [stdout, stderr].map(|it| PollFd::new(it, PollFlags::IN));
+            let is_whole = is_whole(&self.heard);
+            let left = time.checked_sub(started.elapsed())?;
+            let wait = if is_whole { Duration::ZERO } else { left };
+            if poll(&mut pipes, Some(&wait.try_into().ok()?)).ok()? == 0 {
+                return is_whole.then(|| Output::new(Ended::Status(0), &self.heard, &[]));
+            }
+            if !pipes[1].revents().is_empty() {
+                return None;
+            }
+            let length = stdout.read(&mut chunk).ok().filter(|length| *length > 0)?;
+            self.heard.extend(&chunk[..length]);
+        }
+    }
+
+    pub fn close_stdin(&mut self) {
+        self.stdin = None;
+    }
+
+    pub fn finish(mut self, input: &str, timeout: Duration) -> Result<Output> {
+        self.tell(input);
+        self.close_stdin();
+        let heard = mem::take(&mut self.heard);
+        collect(&mut self.job, heard, timeout).with_context(|| self.program.clone())
     }
 }
 
@@ -111,13 +150,13 @@ impl Drop for Child {
     }
 }
 
-fn collect(job: &mut Job, timeout: Duration) -> Result<Output> {
+fn collect(job: &mut Job, mut stdout: Vec<u8>, timeout: Duration) -> Result<Output> {
     let started = Instant::now();
     let mut pipes = job
         .communicate()?
         .limit_time(POLL_INTERVAL.min(timeout))
         .limit_size(MAX_OUTPUT_BYTES);
-    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let mut stderr = Vec::new();
     loop {
         // Asked first, so that what it wrote just before its end is still read.
         let had_ended = job.poll().is_some();
@@ -141,11 +180,7 @@ fn collect(job: &mut Job, timeout: Duration) -> Result<Output> {
             None => Ended::Signal(status.signal().unwrap_or(0)),
         },
     };
-    Ok(Output {
-        ended,
-        stdout: String::from_utf8_lossy(&stdout).into_owned(),
-        stderr: String::from_utf8_lossy(&stderr).into_owned(),
-    })
+    Ok(Output::new(ended, &stdout, &stderr))
 }
 
 #[cfg(test)]
@@ -176,6 +211,22 @@ mod tests {
             (output.ended, &*output.stdout),
             (Ended::Status(0), "done\n")
         );
+    }
+
+    #[test]
+    fn a_child_is_listened_to_and_runs_on_unless_it_complains_or_is_slow() {
+        for (script, seconds, is_heard) in [
+            ("exec cat", 60.0, true),
+            ("echo no >&2; exec cat", 60.0, false),
+            ("text=$(cat); echo \"$text\"", 0.1, false),
+        ] {
+            let mut child = Child::start("sh", Exec::cmd("sh").args(["-c", script])).unwrap();
+            child.tell("one\n");
+            let heard = child.listen(Duration::from_secs_f32(seconds), |it| it == b"one\n");
+            assert_eq!(heard.is_some(), is_heard, "{script}");
+            let output = child.finish("two\n", Duration::from_secs(60)).unwrap();
+            assert_eq!(output.stdout, "one\ntwo\n");
+        }
     }
 
     #[test]

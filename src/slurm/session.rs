@@ -11,8 +11,9 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 
 use super::client::{Mode, Slurm, answer_of};
+use super::dialogue::{Dialogue, Waiting};
 use super::join::Task;
-use super::process::{Ended, Output};
+use super::process::Output;
 use crate::model::Release;
 
 /// Older ones take 180 ms for each read, and those overlap only in separate processes.
@@ -28,6 +29,12 @@ const READLINE: [(&str, &str); 3] = [
     ("COLUMNS", "10000"),
 ];
 
+#[derive(Default)]
+pub(super) struct Kept {
+    sacctmgr: Waiting,
+    scontrol: Waiting,
+}
+
 impl Slurm {
     pub fn caching_in(mut self, folder: Option<PathBuf>) -> Self {
         self.cache_folder = folder;
@@ -35,27 +42,88 @@ impl Slurm {
         self
     }
 
-    /// One whose first reads come from a sacctmgr that starts now, while something else is done.
-    pub fn with_standby(&self) -> Option<Self> {
-        let child = self
-            .is_quick
-            .then(|| self.start(&OPTIONS, &READLINE))?
-            .ok()?;
-        Some(self.in_mode(Mode::Standby(Arc::new(Mutex::new(Some(child))))))
+    /// One whose sacctmgr and scontrol stay after a read, for the next.
+    pub fn keeping_processes(&self) -> Self {
+        self.in_mode(Mode::Keeping(Arc::default()))
     }
 
-    /// `None` if each is to be asked on its own.
-    pub(super) fn ask_scontrol(
-        &self,
-        options: &[&str],
-        lines: &[String],
-    ) -> Option<Result<Vec<String>>> {
-        let input = self.is_quick.then(|| lines.join("\n") + "\n")?;
-        let output = self
-            .run_companion("scontrol", options, &input, &READLINE)
-            .ok()?;
-        let outputs = outputs_in(&output, "scontrol: ", lines)?.into_iter();
-        Some(outputs.map(|it| answer_of("scontrol", it)).collect())
+    /// Before a write. One that `may_alter_tables` would wait for an idle sacctmgr's open transaction.
+    pub fn release_processes(&self, may_alter_tables: bool) {
+        if let Mode::Keeping(kept) = &self.mode {
+            kept.scontrol.dismiss();
+            if may_alter_tables {
+                kept.sacctmgr.end();
+            }
+        }
+    }
+
+    pub fn afresh(&self) -> Self {
+        self.in_mode(Mode::Direct)
+    }
+
+    /// One whose first reads come from the sacctmgr that was kept, or from one that starts now.
+    pub fn with_standby(&self) -> Option<Self> {
+        let standby = Waiting::default();
+        standby.put(
+            self.is_quick
+                .then(|| self.waiting().or_else(|| self.start_dialogue()))??,
+        );
+        Some(self.in_mode(Mode::Standby(Arc::new(standby))))
+    }
+
+    fn waiting(&self) -> Option<Dialogue> {
+        match &self.mode {
+            Mode::Keeping(kept) => kept.sacctmgr.take(),
+            Mode::Standby(standby) => standby.take(),
+            _ => None,
+        }
+    }
+
+    fn kept(&self) -> Option<&Kept> {
+        match &self.mode {
+            Mode::Keeping(kept) => Some(kept),
+            _ => None,
+        }
+    }
+
+    fn start_dialogue(&self) -> Option<Dialogue> {
+        let child = self.start(&OPTIONS, &READLINE).ok()?;
+        Some(Dialogue::new(child, "sacctmgr: "))
+    }
+
+    /// As `scontrol -a -o` gives them. `None` if each is to be asked on its own.
+    pub(super) fn ask_scontrol(&self, lines: &[String]) -> Option<Result<Vec<String>>> {
+        if !self.is_quick || !lines.iter().all(|it| it.len() < MAX_BYTES) {
+            return None;
+        }
+        let waiting = self.kept().map(|kept| &kept.scontrol);
+        let start = || {
+            let child = (lines.len() > 1)
+                .then(|| self.start_companion("scontrol", &["-a", "-o"], &READLINE));
+            Some(Dialogue::new(child?.ok()?, "scontrol: "))
+        };
+        let dialogue = waiting.and_then(Waiting::take).or_else(start)?;
+        let outputs = dialogue.ask(lines, self.controller_timeout, waiting)?;
+        Some(
+            outputs
+                .into_iter()
+                .map(|it| answer_of("scontrol", it))
+                .collect(),
+        )
+    }
+
+    /// A `show` that `-a` does not change.
+    pub(super) fn scontrol_question<'a>(&'a self, words: Vec<&'a str>) -> Task<'a, String> {
+        Box::new(move || {
+            let is_plain = words.iter().all(|word| is_plain(word));
+            match is_plain
+                .then(|| self.ask_scontrol(&[words.join(" ")]))
+                .flatten()
+            {
+                Some(answers) => Ok(answers?.concat()),
+                None => self.ask_controller("scontrol", &[&["-o"], &words[..]].concat()),
+            }
+        })
     }
 
     /// One that has the answers to the first call of each task, if it pays to ask for them together.
@@ -86,39 +154,17 @@ impl Slurm {
     fn answers(&self, mut asked: Vec<Vec<String>>) -> Option<HashMap<Vec<String>, Output>> {
         asked.retain(|words| line(words).is_some());
         let lines = Vec::from_iter(asked.iter().filter_map(|words| line(words)));
-        let input = lines.join("\n") + "\n";
-        let standby = match &self.mode {
-            Mode::Standby(child) => child.lock().ok()?.take(),
-            _ => None,
-        };
-        if lines.len() + usize::from(standby.is_some()) < 2 || input.len() > MAX_BYTES {
+        if lines.is_empty() || lines.iter().map(|line| line.len() + 1).sum::<usize>() > MAX_BYTES {
             return None;
         }
-        let child = standby.or_else(|| self.start(&OPTIONS, &READLINE).ok())?;
-        let output = child.finish(&input, self.timeout).ok()?;
-        Some(
-            asked
-                .into_iter()
-                .zip(outputs_in(&output, "sacctmgr: ", &lines)?)
-                .collect(),
-        )
+        let start = || (lines.len() > 1).then(|| self.start_dialogue())?;
+        let waiting = self.kept().map(|kept| &kept.sacctmgr);
+        let outputs = self
+            .waiting()
+            .or_else(start)?
+            .ask(&lines, self.timeout, waiting)?;
+        Some(asked.into_iter().zip(outputs).collect())
     }
-}
-
-/// What each line would have given on its own.
-fn outputs_in(output: &Output, prompt: &str, lines: &[String]) -> Option<Vec<Output>> {
-    let texts = match output.ended {
-        Ended::Status(0) if output.stderr.is_empty() => split(&output.stdout, prompt, lines)?,
-        // Asking again would double the wait.
-        Ended::TimedOut(_) => vec![""; lines.len()],
-        _ => return None,
-    };
-    let outputs = texts.into_iter().map(|text| Output {
-        ended: output.ended,
-        stdout: text.to_owned(),
-        stderr: String::new(),
-    });
-    Some(outputs.collect())
 }
 
 /// `None` for anything but a `show` in plain words.
@@ -128,62 +174,19 @@ fn line(words: &[String]) -> Option<String> {
         [_, entity] if entity == "config" => words,
         _ => return None,
     };
-    let is_plain = |word: &String| {
-        !word.is_empty()
-            && word
-                .bytes()
-                .all(|it| it.is_ascii_alphanumeric() || b"=,%._-@".contains(&it))
-    };
-    (words.first()? == "show" && words.iter().all(is_plain)).then(|| words.join(" "))
+    (words.first()? == "show" && words.iter().all(|word| is_plain(word))).then(|| words.join(" "))
 }
 
-/// A prompt stands before each answer and after the last. `None` if a name or a text has one too.
-fn split<'a>(output: &'a str, prompt: &str, lines: &[String]) -> Option<Vec<&'a str>> {
-    let parts = Vec::from_iter(output.split(prompt));
-    let ["", answers @ .., last] = &parts[..] else {
-        return None;
-    };
-    let without_echo = |(answer, line): (&&'a str, &String)| {
-        let echo = format!("{line}\n");
-        answer
-            .strip_prefix(&echo)
-            .or((!answer.contains(line.as_str())).then_some(answer))
-    };
-    (answers.len() == lines.len() && last.trim().is_empty())
-        .then(|| answers.iter().zip(lines).map(without_echo).collect())?
+fn is_plain(word: &str) -> bool {
+    !word.is_empty()
+        && word
+            .bytes()
+            .all(|it| it.is_ascii_alphanumeric() || b"=,%._-@".contains(&it))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn answers_are_split_with_or_without_an_echo_and_never_by_guess() {
-        let lines = ["show qos", "show tres"].map(String::from);
-        for (output, wanted) in [
-            (
-                "sacctmgr: show qos\na|b\nsacctmgr: show tres\nsacctmgr: \n",
-                Some(["a|b\n", ""]),
-            ),
-            ("sacctmgr: a|b\nsacctmgr: sacctmgr: \n", Some(["a|b\n", ""])),
-            (
-                "sacctmgr: show qos\na|sacctmgr: b\nsacctmgr: show tres\nsacctmgr: \n",
-                None,
-            ),
-            (
-                "sacctmgr: \x1b[Hshow qos\nsacctmgr: show tres\nsacctmgr: \n",
-                None,
-            ),
-            ("sacctmgr: show qos\na|b\nsacctmgr: show tres\n1|cp", None),
-            ("", None),
-        ] {
-            assert_eq!(
-                split(output, "sacctmgr: ", &lines),
-                wanted.map(Vec::from),
-                "{output}"
-            );
-        }
-    }
 
     #[test]
     fn only_a_show_in_plain_words_goes_in() {

@@ -1,7 +1,7 @@
 //! Many different limits, which go through sacctmgr's `load`.
 
 use crate::rights::{as_guest, can_be_guest};
-use crate::support::{Site, State, delta};
+use crate::support::{Site, State, delta, eventually};
 
 const USERS: usize = 80;
 const LIMITS: [&str; 8] = [
@@ -57,6 +57,10 @@ fn it_stores_what_plain_lines_store_and_is_undone(release: &str) {
     // cannot stand in a file.
     assert_eq!(loads(&site), (2, 3));
     let ours = site.own_values();
+    eventually("slurmctld to have the last line too", 60, || {
+        let held = site.shell("scontrol -o show assoc_mgr flags=assoc users=u-80");
+        held.stdout.contains("gres/gpu:a100=80").then_some(())
+    });
     assert_eq!(site.outside("account=physics", logged), [""; 0]);
     site.ours("-y undo").exits(0);
     assert_eq!(delta(&start, &site.own_values()), State::new());

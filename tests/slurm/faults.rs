@@ -317,3 +317,29 @@ fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
         assert_eq!(diff(fault), (wanted.clone(), apart + 1), "{fault}");
     }
 }
+
+#[test]
+fn the_sacctmgr_that_stays_for_the_read_back_tells_the_truth_or_is_replaced() {
+    let site = site!(shared, "26.05");
+    site.ours("--dry-run modify user ada set MaxJobs=1")
+        .exits(0);
+    let readers = [
+        ":",
+        "$REAL \"$@\" | tac | tac; exit",
+        "exec timeout 0.08 $REAL \"$@\"",
+        "head -n 4 | $REAL \"$@\"; exit",
+    ];
+    for (jobs, reader) in (2..).zip(readers) {
+        let line = format!("-y modify user ada set MaxJobs={jobs}");
+        for (writer, status) in [("exit 0", 4), (":", 0)] {
+            site.stand_in(
+                "sacctmgr",
+                &format!(
+                    "case $1 in --readonly) {reader} ;; -i) {writer} ;; esac; exec $REAL \"$@\""
+                ),
+            );
+            site.ours(&line).exits(status);
+        }
+        site.holds(&[&format!("alpha/chem/ada MaxJobs = {jobs}")]);
+    }
+}
