@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::attribute::Attribute;
 use super::id::RecordId;
 use super::key::{Key, Limits};
 use super::name::Name;
@@ -88,6 +89,15 @@ impl Load {
     /// Whether slurmctld showed the record's usage.
     pub fn has_usage(&self, id: &RecordId) -> bool {
         self.usage.contains_key(&UsageKey::Record(id.clone()))
+    }
+
+    /// Whether slurmctld counts no queued or running job for these, nor for any other user that it showed.
+    pub fn has_no_jobs(&self, ids: &[&RecordId]) -> bool {
+        let submitted = Key::from(Attribute::GrpSubmitJobs);
+        let is_of_user =
+            |owner: &&UsageKey| matches!(owner, UsageKey::Record(id) if id.is_user_assoc());
+        ids.iter().all(|id| self.has_usage(id))
+            && (self.usage.keys().filter(is_of_user)).all(|it| self.used(it, &submitted).is_none())
     }
 
     pub fn raw_usage(&self, id: &RecordId) -> u64 {

@@ -74,6 +74,17 @@ fn read_load(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Load> {
     }
     let mut query = LoadQuery::default();
     needs.usage.into_iter().for_each(|id| query.add_usage(id));
+    if !needs.whole_queue && needs.may_count_first && slurm.has_scontrol_waiting() {
+        // That is quicker than squeue, and spares slurmctld sending its whole queue.
+        needs.jobs.iter().for_each(|id| query.add_usage(id));
+        let counted = slurm.load(&query)?;
+        if counted.has_no_jobs(&needs.jobs) {
+            return Ok(counted);
+        }
+        let mut query = LoadQuery::default();
+        needs.jobs.into_iter().for_each(|id| query.add_jobs(id));
+        return Ok(Load::new(counted.usage, slurm.load(&query)?.jobs));
+    }
     if !needs.whole_queue {
         needs.jobs.into_iter().for_each(|id| query.add_jobs(id));
         return slurm.load(&query);

@@ -7,6 +7,8 @@ use crate::in_force::job_records;
 use crate::model::{Allocation, Controller, Job, Live, RecordId, Snapshot, Tres};
 use crate::plan::{Existence, Plan};
 
+const FEW_ASSOCS: usize = 10;
+
 /// Of the controller's cluster.
 #[derive(Default)]
 pub struct LiveNeeds<'a> {
@@ -15,6 +17,8 @@ pub struct LiveNeeds<'a> {
     pub nodes: bool,
     /// Every job, and every sum that they add to: any of those may bring a kill nearer.
     pub whole_queue: bool,
+    /// `jobs` are a few users' associations, whose jobs slurmctld counts. With none there, none need be listed.
+    pub may_count_first: bool,
 }
 
 /// Whether a rule that needs slurmctld could find a danger.
@@ -45,6 +49,11 @@ pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
             }
         }
     }
+    // A count can drift, so what refuses a change never rests on one.
+    needs.may_count_first = controller.enforces("limits")
+        && losers(plan).next().is_none()
+        && needs.jobs.iter().all(|id| id.is_user_assoc())
+        && (1..=FEW_ASSOCS).contains(&BTreeSet::from_iter(&needs.jobs).len());
     needs.jobs.extend(losers(plan));
     needs.usage.extend(not_reversible::topmost_deleted(plan));
     needs.usage.extend(&plan.resets);

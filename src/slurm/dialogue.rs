@@ -67,6 +67,10 @@ impl Waiting {
         self.0.lock().ok()?.take()
     }
 
+    pub fn is_there(&self) -> bool {
+        self.0.lock().is_ok_and(|it| it.is_some())
+    }
+
     /// It then ends by itself, while other work goes on.
     pub fn dismiss(&self) {
         drop((self.0.lock()).map(|mut it| it.as_mut().map(|it| it.child.close_stdin())));

@@ -57,6 +57,10 @@ impl Slurm {
         }
     }
 
+    pub fn has_scontrol_waiting(&self) -> bool {
+        self.kept().is_some_and(|kept| kept.scontrol.is_there())
+    }
+
     pub fn afresh(&self) -> Self {
         self.in_mode(Mode::Direct)
     }

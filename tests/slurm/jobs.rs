@@ -275,6 +275,31 @@ fn a_limit_under_what_runs(release: &str) {
     assert_eq!(cluster.fate(&long), "RUNNING");
 }
 
+on_releases!(the_queue_is_listed_only_for_a_user_with_jobs: slurm_24_11 "24.11", slurm_26_05 "26.05");
+fn the_queue_is_listed_only_for_a_user_with_jobs(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    cluster.await_assoc("lab");
+    let squeue = cluster.path("bin/squeue");
+    cluster.stand_in(
+        "squeue",
+        &format!("echo >>listed; exec {} \"$@\"", squeue.display()),
+    );
+    let mut gpus = 1000;
+    // On a busy machine, scontrol may be too slow to be kept.
+    eventually("a change without squeue", 120, || {
+        gpus -= 1;
+        cluster.write("listed", "");
+        cluster.set(&cluster.mine(&format!("MaxTRES=gres/gpu={gpus}")));
+        cluster.read("listed").is_empty().then_some(())
+    });
+    let job = cluster.submit(&format!("-H --gpus=a100:4 {SMALL}"));
+    for gpus in [3, 2, 1] {
+        cluster
+            .set(&cluster.mine(&format!("MaxTRES=gres/gpu={gpus}")))
+            .says(&format!("pending job {job}"));
+    }
+}
+
 on_releases!(shards_get_past_a_gpu_limit: slurm_22_05 "22.05", slurm_26_05 "26.05");
 fn shards_get_past_a_gpu_limit(release: &str) {
     let site = site!(private, release);
