@@ -13,10 +13,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use subprocess::{Exec, ExecExt};
 
-use super::dialogue::Waiting;
+use super::dialogue::{Kept, Waiting};
 use super::locate;
 use super::process::{Child, Ended, Output};
-use super::session::Kept;
 use crate::finding::Trouble;
 use crate::text::shell_line;
 

@@ -19,6 +19,12 @@ pub struct Dialogue {
 #[derive(Default)]
 pub struct Waiting(Mutex<Option<Dialogue>>);
 
+#[derive(Default)]
+pub struct Kept {
+    pub sacctmgr: Waiting,
+    pub scontrol: Waiting,
+}
+
 impl Dialogue {
     pub fn new(child: Child, prompt: &'static str) -> Self {
         Self {

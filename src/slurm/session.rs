@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 
 use super::client::{Mode, Slurm, answer_of};
-use super::dialogue::{Dialogue, Waiting};
+use super::dialogue::{Dialogue, Kept, Waiting};
 use super::join::Task;
 use super::process::Output;
 use crate::model::Release;
@@ -28,12 +28,6 @@ const READLINE: [(&str, &str); 3] = [
     ("TERM", "dumb"),
     ("COLUMNS", "10000"),
 ];
-
-#[derive(Default)]
-pub(super) struct Kept {
-    sacctmgr: Waiting,
-    scontrol: Waiting,
-}
 
 impl Slurm {
     pub fn caching_in(mut self, folder: Option<PathBuf>) -> Self {
