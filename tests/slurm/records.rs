@@ -279,3 +279,15 @@ fn an_account_moves_together_with_its_sub_account(release: &str) {
         assert_eq!(site.own_values(), start);
     }
 }
+
+#[test]
+fn a_qos_that_could_never_be_granted_is_not_added() {
+    let site = Site::any();
+    for name in ["+gpu", "name=-gpu", "name=fine,+1"] {
+        site.ours(&format!("-y add qos {name}"))
+            .exits(2)
+            .says("error[bad-name]");
+    }
+    site.holds(&[]);
+    site.ours("--dry-run add qos a+b,c-").exits(0);
+}

@@ -12,7 +12,7 @@ use crate::model::{
 use crate::plan::call::{Call, Operation};
 use crate::plan::manner::Manner;
 use crate::plan::select::unknown_names;
-use crate::text::shell_line;
+use crate::text::{quoted, shell_line};
 
 pub fn add(draft: &mut Draft, command: &Command) {
     draft.is_adding = true;
@@ -25,6 +25,7 @@ pub fn add(draft: &mut Draft, command: &Command) {
         ids.into_iter().partition(|id| draft.contains(id));
     judge_existing(draft, command, &existing, &new);
     for id in &new {
+        draft.step.findings.extend(signed_qos(id));
         create(draft, id, parent);
     }
     for assignment in &command.assignments {
@@ -53,6 +54,15 @@ pub fn add(draft: &mut Draft, command: &Command) {
                 .told_as(told),
         );
     }
+}
+
+/// sacctmgr drops a leading sign wherever it looks a QOS up.
+fn signed_qos(id: &RecordId) -> Option<Finding> {
+    (id.is_qos() && id.name().starts_with(['+', '-'])).then(|| {
+        let name = quoted(id.name());
+        let why = format!("a QOS named {name} could be neither granted nor deleted by its name");
+        Finding::new(Code::BadName, why).help("leave the sign out; to grant a QOS, set QOS+=NAME")
+    })
 }
 
 /// As slurmdbd does for a new cluster.
