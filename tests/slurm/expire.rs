@@ -106,7 +106,8 @@ fn killed_at_any_call_it_is_finished_by_the_next_run() {
         }
         kills += 1;
     }
-    assert!(kills > 10, "{kills}");
+    // At least a read and a write for each entry. Slow answers start more processes.
+    assert!(kills >= 2 * 4, "{kills}");
 }
 
 on_releases!(killed_between_the_writes_of_whole_records_it_is_finished: slurm_24_11 "24.11", slurm_26_05 "26.05");
