@@ -77,37 +77,53 @@ fn an_extension_while_the_question_is_open_wins() {
 fn killed_at_any_call_it_is_finished_by_the_next_run() {
     let site = Site::any();
     const BATCH: &str = "modify user ada set MaxJobs=1\nmodify qos normal set MaxJobsPU=2\n";
-    let mut kills = 0;
-    // Before the Nth call of sacctmgr, and after it, until a run has no such call.
+    // A call is a run of sacctmgr, or a command that goes to one that is kept.
+    const STAND_IN: &str = r#"
+    is_nth() { local call="$1 $BASHPID $((++count))"; echo "$call" >>calls; mapfile -t all <calls; [[ ${all[NTH - 1]} == "$call" ]]; }
+    if [[ $1 != --readonly ]]; then
+        if is_nth run; then FIRST kill -KILL $PPID; exit; fi
+        exec $REAL "$@"
+    fi
+    exec $REAL "$@" < <(while read -r line; do
+        if is_nth line; then FIRST_LINE kill -KILL $PPID; exit; fi
+        echo "$line"
+    done)"#;
+    let mut kills = Vec::new();
+    // Before the Nth call, and after it, until a run has no such call.
     for step in 0.. {
         site.stand_in("sacctmgr", r#"exec $REAL "$@""#);
         site.write("batch", BATCH);
         site.until(2, "apply batch");
         site.until(2, "modify user ada set MaxJobs=5");
         site.write("calls", "");
-        let first = if step % 2 == 0 {
-            ""
-        } else {
-            r#"$REAL "$@" >/dev/null;"#
+        let (first, first_line) = match step % 2 {
+            0 => ("", ""),
+            _ => (r#"$REAL "$@" >/dev/null;"#, r#"echo "$line";"#),
         };
+        let nth = step / 2 + 1;
         site.stand_in(
             "sacctmgr",
-            &format!(
-                r#"echo $$ >>calls; [[ $(sed -n {}p calls) != $$ ]] || {{ {first} kill -KILL $PPID; exit; }}; exec $REAL "$@""#,
-                step / 2 + 1
-            ),
+            &STAND_IN
+                .replace("NTH", &nth.to_string())
+                .replace("FIRST_LINE", first_line)
+                .replace("FIRST", first),
         );
-        let was_killed = site.expire(2).status != 0;
+        let status = site.expire(2).status;
+        let calls = site.read("calls");
+        site.stand_in("sacctmgr", r#"exec $REAL "$@""#);
         site.expire(2).exits(0);
         site.holds(&[]);
         site.is_idle(2);
-        if !was_killed {
+        let Some(call) = calls.lines().nth(nth - 1) else {
+            assert_eq!(status, 0);
             break;
-        }
-        kills += 1;
+        };
+        assert_eq!(status, -1, "it was not killed at {call}");
+        kills.push(call.starts_with("line"));
     }
-    // At least a read and a write for each entry. Slow answers start more processes.
-    assert!(kills >= 2 * 4, "{kills}");
+    // Each of the two entries has at least three reads, a write and a read-back.
+    assert!(kills.len() >= 2 * 2 * 5, "{kills:?}");
+    assert!(kills.contains(&false) && kills.contains(&true) == (site.release() >= "24.11"));
 }
 
 on_releases!(killed_between_the_writes_of_whole_records_it_is_finished: slurm_24_11 "24.11", slurm_26_05 "26.05");
@@ -192,7 +208,7 @@ fn another_sites_entry_stays_due() {
 
 #[test]
 fn a_revert_that_would_kill_jobs_stays_due() {
-    let cluster = Cluster::new(site!(private, "26.05"));
+    let cluster = Cluster::new(Site::private(Site::newest()));
     cluster.raw("modify account lab set GrpTRESMins=cpu=1");
     cluster.until(2, "modify account lab set GrpTRESMins=cpu=9000");
     cluster.await_assoc("lab");

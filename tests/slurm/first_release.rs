@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::JOURNAL;
+use crate::support::{JOURNAL, Site};
 
 const SCRIPT: &str = include_str!("../cases/first-release.sh");
 /// Words for people, and what differs from run to run.
@@ -27,7 +27,7 @@ fn keeps(old: &Value, new: &Value, name: &str) -> bool {
 
 #[test]
 fn its_script_gets_the_same_answers_and_its_journal_undoes() {
-    let site = site!(private, "26.05");
+    let site = Site::private(Site::newest());
     let answers = site.shell(SCRIPT).exits(0).stdout;
     let recorded = include_str!("../cases/first-release.answers");
     assert_eq!(answers.lines().count(), recorded.lines().count());

@@ -1,12 +1,12 @@
 //! slurmdbd freezes, or we are killed, in the middle of a delete, a prune or an undo.
 
-use crate::support::delta;
+use crate::support::{Site, delta};
 
 const DELETE: &str = "delete user x\ndelete account lab\ndelete qos burst\n";
 
 /// After each write in turn: the status is true, and the same command finishes the work.
 fn is_finished_after(fault: &str, status: i32) {
-    let site = site!(private, "26.05");
+    let site = Site::private(Site::newest());
     site.write("site.cfg", site.ours("export").exits(0).stdout);
     site.write("delete", DELETE);
     let without = site.own_values();

@@ -1,7 +1,7 @@
 //! Each change that draws `kills-running-jobs` does kill the jobs that it lists, and no other.
 
 use crate::findings::{fires, silent};
-use crate::support::{Cluster, eventually};
+use crate::support::{Cluster, Site, eventually};
 
 const DANGER: &str = "danger kills-running-jobs";
 
@@ -85,7 +85,7 @@ fn the_jobs_that_are_listed_die(release: &str) {
 
 #[test]
 fn a_slow_controller_is_waited_for_and_a_silent_one_is_a_warning() {
-    let cluster = Cluster::new(site!(private, "26.05"));
+    let cluster = Cluster::new(Site::private(Site::newest()));
     let jobs = cluster.two_jobs("busy", "", "");
     const LINE: &str = "modify account busy set GrpTRESMins=cpu=1";
     cluster.configure("controller_timeout = 1");

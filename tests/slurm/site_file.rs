@@ -205,7 +205,7 @@ fn every_name_is_checked_before_anything_is_written() {
         (
             "Parent - 'physics'\n",
             "Account - 'chem'\n",
-            "has a line above too",
+            "has a line with other values above",
         ),
     ] {
         site.write(
@@ -341,7 +341,7 @@ fn a_run_that_is_stopped_says_what_is_left_and_the_next_finishes_it() {
 
 #[test]
 fn sacctmgr_itself_loads_an_export() {
-    let site = site!(private, "26.05");
+    let site = Site::private(Site::newest());
     let (_, start) = (export(&site, ""), site.own_values());
     site.raw("delete user ada,cy");
     site.raw("delete qos workgroup");

@@ -59,6 +59,27 @@ impl Judge<'_> {
         run(self.site.command(flags).args(words), input.as_bytes())
     }
 
+    /// The run, and the status that plain sacctmgr gave if it got the very same words.
+    fn as_sacctmgr(&self, name: &str, words: &[String]) -> (Run, Option<i32>) {
+        self.site.write("statuses", "");
+        let mut command = self.site.command("-i");
+        let path = format!(
+            "{}:{}",
+            self.site.home("watched").display(),
+            self.site.path("bin").display()
+        );
+        let ran = run(command.arg0(name).env("PATH", path).args(words), b"");
+        let typed = format!("-- {}", words.join(" "));
+        let statuses = self.site.read("statuses");
+        let mut calls = statuses.lines().filter_map(|line| line.split_once(' '));
+        (
+            ran,
+            calls
+                .find(|(_, call)| call.ends_with(&typed))
+                .map(|(status, _)| status.parse().unwrap()),
+        )
+    }
+
     fn holds(&self, wanted: &State, when: &str) -> Checked {
         prop_assert_eq!(
             delta(wanted, &self.site.own_values()),
@@ -98,9 +119,19 @@ impl Judge<'_> {
         } else {
             "sacctmgr"
         };
-        let real = as_sacctmgr.then(|| run(self.site.command("-i").arg0(name).args(words), b""));
-        let screens = told.screen() + &real.as_ref().map(Run::screen).unwrap_or_default();
-        let status = real.map_or(told.status, |real| real.status);
+        let real = as_sacctmgr.then(|| self.as_sacctmgr(name, words));
+        let screens = told.screen()
+            + &real
+                .as_ref()
+                .map(|(real, _)| real.screen())
+                .unwrap_or_default();
+        let (status, of_plain) = real.map_or((told.status, None), |(real, of_plain)| {
+            (real.status, of_plain)
+        });
+        if let Some(of_plain) = of_plain {
+            prop_assert_eq!(status, of_plain, "{}", screens);
+            self.count("status compared with sacctmgr");
+        }
         if told.status != 0 || status == 1 && has(&report, "unchecked") {
             // sacctmgr itself may be left to say that nothing matches, or to refuse a word.
             let is_left_to_it =
@@ -110,8 +141,15 @@ impl Judge<'_> {
             self.holds(start, &screens)?;
             return Ok((report, None));
         }
-        // sacctmgr exits 1 where it has nothing to do, and the old ones after some adds too.
-        prop_assert!(status == 0 || status == 1 && as_sacctmgr, "{}", screens);
+        // Only sacctmgr's own answer may be 1 here. Where it was not asked, a delete of what is gone gets its usual one.
+        let is_gone_already =
+            as_sacctmgr && screens.contains(" Nothing deleted") && report["outcome"] == "unchanged";
+        prop_assert_eq!(
+            status,
+            of_plain.unwrap_or(is_gone_already.into()),
+            "{}",
+            screens
+        );
         let end = shown::applied(start, &report);
         self.holds(&end, &screens)?;
         prop_assert_eq!(
@@ -287,8 +325,16 @@ fn one_round(release: &str, seed: u64, round: usize, cases: u32, tally: &Tally) 
         ..Config::default()
     });
     let tree = generate::tree().new_tree(&mut runner).unwrap().current();
-    tree.iter()
-        .for_each(|line| drop(judge.site.try_raw(&words(line))));
+    // A line of a tree may repeat an earlier one, but most must count.
+    let built = tree
+        .iter()
+        .filter(|line| judge.site.try_raw(&words(line)).status == 0);
+    assert!(2 * built.count() > tree.len(), "{tree:?}");
+    judge.site.stand_in("sacctmgr", r#"[[ " $* " == *" -- "* ]] || exec $REAL "$@"; $REAL "$@"; status=$?; echo "$status $*" >>statuses; exit $status"#);
+    judge
+        .site
+        .shell("mkdir watched && mv bin/sacctmgr watched")
+        .exits(0);
     if (seed as usize + round) % 2 == 1 {
         judge.site.make_old();
     }
@@ -336,7 +382,7 @@ fn one_round(release: &str, seed: u64, round: usize, cases: u32, tally: &Tally) 
 
 on_releases!(what_is_shown_is_stored);
 fn what_is_shown_is_stored(release: &str) {
-    // Before 24.11 each call to slurmdbd waits a third of a second.
+    // Before 24.11 each read is a process of its own, so a case costs more.
     let total =
         setting("DIFFERENTIAL_CASES").unwrap_or(if release < "24" { 20 } else { 100 }) as u32;
     let seed = setting("DIFFERENTIAL_SEED").unwrap_or(1);
@@ -364,7 +410,12 @@ fn what_is_shown_is_stored(release: &str) {
     });
     let tally = tally.lock().unwrap();
     println!("Slurm {release}, seed {seed}, {total} cases: {tally:?}");
-    let mut kinds = vec!["undone", "compared with sacctmgr", "mutated, refused"];
+    let mut kinds = vec![
+        "undone",
+        "compared with sacctmgr",
+        "status compared with sacctmgr",
+        "mutated, refused",
+    ];
     if total >= CASES_PER_TREE {
         kinds.extend([
             "undone: add",

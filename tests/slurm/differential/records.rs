@@ -25,6 +25,7 @@ const LINES: &[(u32, &str)] = &[
     (8, "modify (user USER( account=ACCOUNT)?|account ACCOUNT)( cluster=alpha)? set QOS(|\\+|\\+|-|-)=(ANY_Q|normal|ANY_Q,normal)( QOS(\\+|-)=ANY_Q)?( GrpJobs=[1-9])?"),
     (3, "modify (user USER|account ACCOUNT) set (QOS=|DefaultQOS=(-1|normal|ANY_Q)|QOS\\+=workgroup DefaultQOS=workgroup|QOS=\\+ANY_Q,-normal)"),
     (3, "modify user USER( account=ACCOUNT)?( cluster=alpha)? set (DefaultAccount=ACCOUNT|AdminLevel=(None|Operator))( Fairshare=(-1|4|parent))?( Priority=(-1|0|7))?"),
+    (2, "(add user USER( account=ACCOUNT)?( cluster=alpha)? WCKeys=(a|b,a|c)( DefaultWCKey=(a|d))?|delete user USER( cluster=alpha)? wckeys=(a|b,c)|modify user USER cluster=alpha set DefaultWCKey=a)"),
     (1, "modify account (ACCOUNT|parent=ACCOUNT) set (Description=(|Lab)|Organization=uni)( MinPrioThresh=(-1|3))?"),
     (2, "modify qos ANY_Q set (Flags(|\\+|-)=(NoDecay|DenyOnLimit)|UsageFactor=(-1|0\\.5)|GraceTime=(0|60))?( Preempt(|\\+|-)=ANY_Q)? (Priority=[0-9]|PreemptMode=(cluster|cancel))"),
 ];

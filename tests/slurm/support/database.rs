@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 /// `alpha/chem/ada MaxTRES cpu` to `40`. A record's own key gives `exists`. A QOS is `qos/NAME`.
-/// A blank in a name is `␣`. Lists of QOS hold sorted names. A user has `default CLUSTER` and `coordinates`.
+/// A blank in a name is `␣`. Lists of QOS hold sorted names. A user has `coordinates`,
+/// `default CLUSTER`, `wckeys CLUSTER` and `default_wckey CLUSTER`.
 pub type State = BTreeMap<String, String>;
 
 type Row = HashMap<String, String>;
@@ -117,6 +118,35 @@ impl Database {
             add_member(&mut state, &row["user"], "coordinates", &row["acct"]);
         }
         for cluster in self.query("select * from cluster_table where deleted = 0") {
+            let name = &cluster["name"];
+            for column in ["federation", "features"] {
+                let members =
+                    BTreeSet::from_iter(cluster[column].split(',').filter(|it| !it.is_empty()));
+                if !members.is_empty() {
+                    state.insert(
+                        format!("{name}/root {column}"),
+                        Vec::from_iter(members).join(","),
+                    );
+                }
+            }
+            for row in self.query(&format!(
+                "select * from `{name}_wckey_table` where deleted = 0"
+            )) {
+                add_member(
+                    &mut state,
+                    &row["user"],
+                    &format!("wckeys {name}"),
+                    &row["wckey_name"],
+                );
+                if row["is_def"] == "1" {
+                    add_member(
+                        &mut state,
+                        &row["user"],
+                        &format!("default_wckey {name}"),
+                        &row["wckey_name"],
+                    );
+                }
+            }
             if cluster["classification"] != "0" {
                 let key = format!("{}/root classification", cluster["name"]);
                 state.insert(key, cluster["classification"].clone());

@@ -3,6 +3,7 @@ mod database;
 mod own_values;
 mod random;
 mod run;
+mod sandbox;
 mod site;
 mod terminal;
 
@@ -11,7 +12,8 @@ pub use database::{State, delta};
 pub use own_values::{own_values, set_own};
 pub use random::{Random, number_in};
 pub use run::{OURS, Run, offline, run, words};
-pub use site::{Site, script};
+pub use sandbox::script;
+pub use site::Site;
 pub use terminal::Terminal;
 
 use std::path::PathBuf;
@@ -60,7 +62,7 @@ macro_rules! on_releases {
     };
     ($name:ident: $($test:ident $release:literal),*) => {
         mod $name {
-            $(#[test] fn $test() { super::$name($release) })*
+            $(#[test] fn $test() { super::$name($crate::support::Site::under_test($release)) })*
         }
     };
 }

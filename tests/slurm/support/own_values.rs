@@ -6,7 +6,7 @@ const COLUMNS: &str = "shares=Fairshare priority=Priority min_prio_thresh=MinPri
     def_qos_id=DefaultQOS parent_acct=Parent comment=Comment admin_level=AdminLevel coordinates=Coordinator \
     default=DefaultAccount description=Description organization=Organization flags=Flags preempt=Preempt \
     preempt_mode=PreemptMode grace_time=GraceTime usage_factor=UsageFactor usage_thres=UsageThreshold \
-    limit_factor=LimitFactor";
+    limit_factor=LimitFactor wckeys=WCKeys default_wckey=DefaultWCKey federation=Federation features=Features";
 
 /// By their bits.
 const QOS_FLAGS: &str = "PartitionMinNodes PartitionMaxNodes PartitionTimeLimit EnforceUsageThreshold NoReserve \

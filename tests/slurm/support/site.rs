@@ -1,80 +1,16 @@
 //! A sandbox for one test. Shared ones are put back as seeded, and used again.
 
-use std::cell::RefCell;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex};
 
 use tempfile::TempDir;
 
 use super::database::Database;
+use super::sandbox::{self, IDLE, RELEASES, RELEASES_UNDER_TEST, Sandbox, script};
 use super::{OURS, Run, State, delta, own_values, run, words};
-
-static RELEASES: LazyLock<Vec<String>> = LazyLock::new(|| words(&script("sandbox", &["releases"])));
-const RELEASES_UNDER_TEST: [&str; 4] = ["20.11", "22.05", "24.11", "26.05"];
-
-static IDLE: Mutex<Vec<Sandbox>> = Mutex::new(Vec::new());
-
-/// The output of one of the project's scripts.
-pub fn script(name: &str, arguments: &[&str]) -> String {
-    let mut command = Command::new(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("scripts")
-            .join(name),
-    );
-    command
-        .args(arguments)
-        .env("SANDBOX_OWNER", std::process::id().to_string());
-    run(&mut command, b"").exits(0).stdout.trim().to_owned()
-}
-
-struct Sandbox {
-    release: String,
-    dir: PathBuf,
-    database: RefCell<Database>,
-    seed: State,
-}
-
-impl Sandbox {
-    fn up(release: &str) -> Self {
-        static COUNT: AtomicUsize = AtomicUsize::new(0);
-        // Not under TMPDIR, which may be too long a path for a socket.
-        let dir = PathBuf::from(format!(
-            "/tmp/safe-sacctmgr-test-{}-{}",
-            std::process::id(),
-            COUNT.fetch_add(1, Ordering::SeqCst)
-        ));
-        script("sandbox", &["up", dir.to_str().unwrap(), release]);
-        let version = run(
-            Command::new(dir.join("bin/sacctmgr"))
-                .env("SLURM_CONF", dir.join("slurm.conf"))
-                .arg("--version"),
-            b"",
-        )
-        .exits(0);
-        if RELEASES_UNDER_TEST.contains(&release) {
-            version.says(&format!(" {release}."));
-        }
-        let mut database = Database::open(&dir);
-        database.remember("seed");
-        Self {
-            release: release.to_owned(),
-            dir,
-            seed: database.state(),
-            database: database.into(),
-        }
-    }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        script("sandbox", &["down", self.dir.to_str().unwrap()]);
-    }
-}
 
 pub struct Site {
     sandbox: Option<Sandbox>,
@@ -84,7 +20,9 @@ pub struct Site {
 
 impl Site {
     pub fn can_get(release: &str) -> bool {
-        if RELEASES.iter().any(|known| known == release) {
+        if RELEASES.iter().any(|known| known == release)
+            || sandbox::given_release() == Some(release)
+        {
             return true;
         }
         Self::skip(&format!(
@@ -106,7 +44,19 @@ impl Site {
     }
 
     pub fn newest() -> &'static str {
-        &RELEASES[0]
+        sandbox::given_release().unwrap_or(&RELEASES[0])
+    }
+
+    /// The Slurm of SANDBOX_SLURM takes the place of the newest release.
+    pub fn under_test(release: &'static str) -> &'static str {
+        match sandbox::given_release() {
+            Some(given) if RELEASES_UNDER_TEST.last() == Some(&release) => given,
+            _ => release,
+        }
+    }
+
+    pub fn release(&self) -> &str {
+        &self.sandbox().release
     }
 
     pub fn any() -> Self {
@@ -179,7 +129,7 @@ impl Site {
         self.stand_in(
             "sacctmgr",
             &format!(
-                "if [[ $1 == -i ]]; then echo \"$*\" >>writes; n=$(wc -l <writes)\n{before}\nfi; exec $REAL \"$@\""
+                "if [[ $1 == -- || $2 == -- || $3 == -- ]]; then echo \"$*\" >>writes; n=$(wc -l <writes)\n{before}\nfi; exec $REAL \"$@\""
             ),
         );
     }
@@ -388,6 +338,20 @@ impl Site {
             {
                 delete("coordinator", &[format!("name={user}")]);
             }
+            if let Some((user, cluster)) = key
+                .strip_prefix("user/")
+                .and_then(|key| key.split_once(" wckeys "))
+            {
+                let wckeys = self.state()[&key].clone();
+                delete(
+                    "user",
+                    &[
+                        user.to_owned(),
+                        format!("cluster={cluster}"),
+                        format!("wckeys={wckeys}"),
+                    ],
+                );
+            }
         }
     }
 
@@ -408,8 +372,12 @@ impl Site {
         }
     }
 
-    pub fn query(&self, sql: &str) {
-        self.sandbox().database.borrow_mut().query(sql);
+    /// The cells of the answer's column `it`.
+    pub fn query(&self, sql: &str) -> Vec<String> {
+        let rows = self.sandbox().database.borrow_mut().query(sql);
+        rows.into_iter()
+            .filter_map(|mut row| row.remove("it"))
+            .collect()
     }
 
     /// The state, under sacctmgr's names.
