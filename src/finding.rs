@@ -62,7 +62,7 @@ codes! {
     BadName, "bad-name", Error, "sacctmgr would read a name list differently";
     IgnoredCondition, "ignored-condition", Error, "sacctmgr would ignore or misapply a condition";
     NoMatch, "no-match", Error, "A name matches nothing";
-    AlreadyExists, "already-exists", Error, "add would not set limits on a record that exists";
+    AlreadyExists, "already-exists", Error, "add would not set a value of a record that exists, or would overwrite the record";
     InUse, "in-use", Error, "Jobs or a default still need what would be deleted";
     CollateralDelete, "collateral-delete", Error, "Slurm would delete other associations too";
     Usage, "usage", Error, "An unknown flag, or a command that is incomplete";
@@ -77,9 +77,10 @@ codes! {
     BreaksController, "breaks-controller", Danger, "A partition names the QOS, and slurmctld would not start again";
     ManyRecords, "many-records", Danger, "More records would change than max_records allows";
     UnappliedEdit, "unapplied-edit", Danger, "A table has an edit that cannot be applied, such as of an id";
+    TinyMemory, "tiny-memory", Danger, "A memory limit without a unit is only a few megabytes";
+    WallMinutes, "wall-minutes", Danger, "24:00 is 24 minutes";
+    PurgesRecords, "purges-records", Danger, "archive dump would purge a kind of record that it does not archive";
     ZeroLimit, "zero-limit", Warning, "A limit becomes 0";
-    TinyMemory, "tiny-memory", Warning, "A memory limit of a few megabytes";
-    WallMinutes, "wall-minutes", Warning, "24:00 is 24 minutes";
     WrappedNegative, "wrapped-negative", Warning, "A stored negative number that wrapped around";
     UntypedGpuEscape, "untyped-gpu-escape", Warning, "Requests without a type get past a typed limit";
     SharedGpuEscape, "shared-gpu-escape", Warning, "Shards or mps reach the cards past a GPU limit";
@@ -249,7 +250,7 @@ impl Finding {
         }
     }
 
-    /// What was an error, where the rest can go on without it.
+    /// What was an error or a danger, where the rest can go on without it.
     pub fn into_warning(self, code: Code) -> Self {
         Self {
             code,
@@ -344,7 +345,7 @@ fn stands_for(kept: &Finding, next: &Finding) -> bool {
     match kept.code {
         Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => false,
         Code::Skipped if kept.severity == Severity::Warning && kept.place.is_none() => false,
-        Code::BreaksController | Code::KillsRunningJobs => false,
+        Code::BreaksController | Code::KillsRunningJobs | Code::PurgesRecords => false,
         Code::BeyondFile => kept.severity == Severity::Warning,
         Code::Respelled => kept.place.is_some() || kept.message == next.message,
         _ => true,

@@ -1,7 +1,8 @@
 //! How a run ends, and the exit status for it.
 
 use crate::finding::Finding;
-use crate::plan::{Difference, Plan, Readback};
+use crate::model::Name;
+use crate::plan::{Difference, FormerUsage, Plan, Readback};
 use crate::temporary::Bearing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,9 +31,9 @@ pub enum Answer {
     /// It was so already.
     NothingToDo,
     Failure,
-    /// It was killed, so it may have done its work.
+    /// It was killed or lost contact, so it may have done its work, or slurmdbd may still do it.
     CutOff,
-    /// The run stopped before it.
+    /// The run stopped before it, or sacctmgr could not reach slurmdbd.
     NotSent,
 }
 
@@ -47,11 +48,30 @@ pub struct CallResult {
     pub answer: Answer,
     /// The read-back cannot show what it did, so its answer has to count.
     pub is_unverifiable: bool,
+    /// It failed after a part of it was done.
+    pub is_partial: bool,
+}
+
+impl CallResult {
+    pub fn sent_nothing(&self) -> bool {
+        self.answer == Answer::NotSent && !self.is_partial
+    }
+}
+
+/// What became of the usage on one cluster.
+pub struct UsageResult {
+    pub cluster: Name,
+    pub is_done: bool,
+    /// Whether its slurmctld has confirmed that.
+    pub is_verified: bool,
 }
 
 impl Outcome {
     /// Of a run that came to its calls. `readback` is `None` if that failed.
     pub fn of_calls(calls: &[CallResult], readback: Option<&Readback>) -> Self {
+        if !calls.is_empty() && calls.iter().all(CallResult::sent_nothing) {
+            return Self::Failed;
+        }
         let Some(readback) = readback else {
             return Self::Unknown;
         };
@@ -60,7 +80,10 @@ impl Outcome {
             .filter(|call| call.is_unverifiable)
             .map(|call| call.answer)
             .collect();
-        if unverifiable.contains(&Answer::CutOff) {
+        // A commit that was cut off may land after the read-back.
+        let may_land_later = !readback.differences.is_empty()
+            && calls.iter().any(|call| call.answer == Answer::CutOff);
+        if may_land_later || unverifiable.contains(&Answer::CutOff) {
             return Self::Unknown;
         }
         if readback.differences.is_empty() && unverifiable.iter().all(|answer| answer.is_done()) {
@@ -75,7 +98,10 @@ impl Outcome {
         {
             return Self::Differs;
         }
-        if readback.applied == 0 && !unverifiable.contains(&Answer::Success) {
+        let has_unseen_work = calls.iter().any(|call| {
+            call.is_unverifiable && (call.is_partial || call.answer == Answer::Success)
+        });
+        if readback.applied == 0 && !has_unseen_work {
             return Self::Failed;
         }
         Self::Partial
@@ -199,6 +225,7 @@ pub struct Proposal {
     pub plan: Plan,
     pub findings: Vec<Finding>,
     pub bearing: Bearing,
+    pub usage: Vec<FormerUsage>,
 }
 
 impl Proposal {
@@ -222,6 +249,8 @@ pub struct Conclusion {
     pub readback: Option<Readback>,
     /// Unchecked parts that failed or were not sent.
     pub unsent: Vec<String>,
+    /// One for each reset that did not end in doubt.
+    pub usage: Vec<UsageResult>,
     /// What takes the place of our own last words and status.
     pub echo: Option<Echo>,
 }
@@ -242,6 +271,7 @@ impl From<Stop> for Conclusion {
             id: None,
             readback: None,
             unsent: Vec::new(),
+            usage: Vec::new(),
             echo: None,
         }
     }
@@ -300,6 +330,7 @@ mod tests {
         answers.iter().map(move |&answer| CallResult {
             answer,
             is_unverifiable,
+            is_partial: false,
         })
     }
 

@@ -3,7 +3,7 @@
 use super::help::{self, ENVIRONMENT, EXAMPLES, FILES, GUARDED, STATUSES, SUMMARY, VALUES};
 use crate::finding::{Code, Severity};
 use crate::input::keywords::{self, Clause, Meaning};
-use crate::model::{Attribute, Entity, Kind};
+use crate::model::{Attribute, Entity, Kind, Quirk};
 use crate::text::PROGRAM;
 
 fn escape(text: &str) -> String {
@@ -98,7 +98,7 @@ fn page() -> String {
     let version = env!("CARGO_PKG_VERSION");
     let promise = paragraph(
         "What Slurm stores is what you were shown, or you are told. Keywords may be abbreviated \
-         and in any case, as in sacctmgr.  Wckeys, federations, features and keys that only a newer \
+         and in any case, as in sacctmgr.  FedState and keys that only a newer \
          Slurm knows are passed on, and the diff lists them as not checked.",
     );
     let as_link = paragraph(
@@ -116,6 +116,9 @@ fn page() -> String {
         "There is no daemon. Something must run expire --yes with the same journal: the packages \
          have safe-sacctmgr-expire.timer for systemd, and expire.cron among their docs. It spares \
          values that have changed since, names them, and exits 4, once. A revert that is refused stays due.",
+    );
+    let of_releases = paragraph(
+        "These differences between releases are taken into account. Each goes by the release of the program that is named.",
     );
     let of_dangers = paragraph("A danger needs its code, typed at the prompt or given to --allow.");
     [
@@ -144,7 +147,7 @@ fn page() -> String {
         settings("QOS", Entity::Qos, Kind::Qos),
         format!(".SS In a command of its own\n{}", list([
             ("NewName", "Renames a user, on all clusters"),
-            ("RawUsage", "0 resets the usage of a QOS, a user, or an account and all under it. It cannot be undone"),
+            ("RawUsage", "0 resets the usage of a QOS, a user, or an account and all under it. Undo brings back only the RawUsage of a QOS"),
         ])),
         format!(
             ".SH FINDINGS\n.SS Errors\nAn error stops the command.\n{}",
@@ -153,13 +156,26 @@ fn page() -> String {
         format!(".SS Dangers\n{of_dangers}{}", codes(Severity::Danger)),
         format!(".SS Warnings\n{}", codes(Severity::Warning)),
         format!(".SS Notes\n{}", codes(Severity::Note)),
-        format!(".SH ENVIRONMENT\n{}", list(ENVIRONMENT)),
+        format!(".SH SLURM RELEASES\n{of_releases}{}", list(Quirk::ALL.iter().map(quirk))),
+format!(".SH ENVIRONMENT\n{}", list(ENVIRONMENT)),
         format!(".SH FILES\n{}", list(FILES)),
         format!(".SH EXIT STATUS\n{}", list(STATUSES)),
         format!(".SH EXAMPLES\n.nf\n{examples}.fi\n"),
         ".SH SEE ALSO\n.BR sacctmgr (1),\n.BR slurm.conf (5)\n".to_owned(),
     ]
     .concat()
+}
+
+fn quirk(quirk: &Quirk) -> (String, String) {
+    let row = quirk.row();
+    let program = format!("{:?}", row.program).to_lowercase();
+    let commit = row
+        .commit
+        .map(|commit| format!(" See Slurm's commit {commit}."));
+    (
+        format!("{program} {}", quirk.releases()),
+        format!("{}{}", row.about, commit.unwrap_or_default()),
+    )
 }
 
 #[test]

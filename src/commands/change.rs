@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 
+use super::history;
 use crate::cli::{Invocation, help, needs_dump, usage};
 use crate::finding::{Code, Finding, condense};
 use crate::input::command::{self, CommandKind};
@@ -168,13 +169,10 @@ fn under_flags(invocation: &Invocation, mut input: Input) -> Result<Input, Box<F
 
 fn run_input(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
     let mut input = under_flags(invocation, input)?;
-    // Without a journal, the diff still shows what an old table pins.
     if let Input::Table(table) = &mut input
         && table.may_repeat_inherited()
-        && let Ok(contents) = invocation.journal().and_then(|journal| journal.read())
     {
-        let earlier = contents.newest_first().map_while(Result::ok);
-        table.take_history(earlier.map(|entry| entry.former_values()));
+        table.former = history::former_values(invocation);
     }
     Ok(run(invocation, &Source::Input(input)))
 }

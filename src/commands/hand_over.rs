@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
 use crate::cli::Invocation;
-use crate::finding::{Code, Finding, condense};
-use crate::input::command::{self, CommandKind};
+use crate::finding::{Code, Finding, condense, dangers};
+use crate::input::command::{self, CommandKind, other_writes};
 use crate::input::keywords::Verb;
-use crate::outcome::Stop;
+use crate::model::Kind;
+use crate::outcome::{Outcome, Stop};
+use crate::pipeline;
 
 pub fn unguarded(
     invocation: &Invocation,
@@ -17,6 +19,9 @@ pub fn unguarded(
     if command::kind(words) == CommandKind::Write {
         invocation.require_known_flags()?;
     }
+    if !invocation.options.has('r') {
+        refuse_slips(invocation, words)?;
+    }
     let edits_database = matches!(
         command::verb(words),
         Some(Verb::Add | Verb::Modify | Verb::Delete | Verb::Archive)
@@ -24,13 +29,34 @@ pub fn unguarded(
     if edits_database && !invocation.options.has('r') && io::stderr().is_terminal() {
         let note = Finding::new(
             Code::NotChecked,
-            "this write is not guarded: it goes to sacctmgr as typed",
+            "this write goes to sacctmgr as typed: there is no diff for it, and no undo",
         );
         invocation
             .console
             .report(&condense([note], &invocation.allowed()));
     }
     as_it_is(invocation, arguments)
+}
+
+fn refuse_slips(invocation: &Invocation, words: &[String]) -> Result<(), Stop> {
+    let mut findings = other_writes::check(words);
+    let clusters = other_writes::clusters_of_delete(words);
+    if findings.is_empty() && !clusters.is_empty() {
+        let known = invocation.slurm()?.names_of(Kind::Cluster)?;
+        findings.extend(other_writes::unknown_cluster(&clusters, &known));
+    }
+    let findings = condense(findings, &invocation.allowed());
+    if findings.is_empty() {
+        return Ok(());
+    }
+    if findings.iter().any(Finding::is_error) || invocation.yes() || !pipeline::can_ask(false) {
+        return Err(Stop::refused(findings));
+    }
+    invocation.console.report(&findings);
+    match pipeline::ask(&dangers(&findings)) {
+        true => Ok(()),
+        false => Err(Outcome::NotConfirmed.into()),
+    }
 }
 
 /// Returns only if sacctmgr cannot be run.

@@ -1,5 +1,6 @@
 //! `history`.
 
+use std::collections::BTreeSet;
 use std::slice;
 
 use anyhow::Result;
@@ -7,8 +8,9 @@ use jiff::tz::TimeZone;
 
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
-use crate::history::{self, Event, Filter, Merger, Outside, Transaction};
+use crate::history::{self, Event, Filter, Logged, Merger, Outside, Reading, Transaction, What};
 use crate::journal::{Contents, Entry, Journal};
+use crate::model::{Key, RecordId, Value};
 use crate::outcome::Stop;
 use crate::render;
 use crate::text::{PROGRAM, counted, moment, only, some_of};
@@ -101,6 +103,37 @@ fn from_slurm(
     }
     findings.extend(blind_spots(&log, filter).map(|why| Finding::new(Code::NotChecked, why)));
     Ok(history::replay(&log, ids, filter))
+}
+
+/// The own values that accounts once had, by the journal and by Slurm's log. Either may be out of reach.
+pub fn former_values(invocation: &Invocation) -> Vec<(RecordId, Key, Option<Value>)> {
+    let mut former = BTreeSet::new();
+    if let Ok(contents) = invocation.journal().and_then(|journal| journal.read()) {
+        former.extend(
+            contents
+                .newest_first()
+                .map_while(Result::ok)
+                .flat_map(|entry| entry.former_values()),
+        );
+    }
+    if let Ok((log, ids)) = invocation
+        .slurm()
+        .and_then(|slurm| slurm.transactions_of_accounts())
+    {
+        for Logged { id, what } in history::replay(&log, ids, &Filter::default())
+            .into_iter()
+            .flat_map(|it| it.changes)
+        {
+            if let What::Value { key, before, after } = what
+                && id.is_account_assoc()
+            {
+                // A move is not logged, so only the parent of the add tells of it.
+                let readings = [before, after].into_iter().filter(Reading::is_known);
+                former.extend(readings.map(|it| (id.clone(), key.clone(), it.value().cloned())));
+            }
+        }
+    }
+    former.into_iter().collect()
 }
 
 fn blind_spots(log: &[Transaction], filter: &Filter) -> impl Iterator<Item = String> {

@@ -355,7 +355,7 @@ fn about(meaning: Meaning, clause: Clause) -> Option<String> {
         Meaning::Alias(attribute, tres) => Some(format!("{tres}, {}", attribute.row().about)),
         Meaning::NewName => Some("renames the user".to_owned()),
         Meaning::RawUsage => Some("resets the usage".to_owned()),
-        Meaning::PassedOn | Meaning::PassedOnList => Some("sent as typed".to_owned()),
+        Meaning::PassedOn => Some("sent as typed".to_owned()),
         Meaning::Unusable(_) | Meaning::WcKeys | Meaning::Switch | Meaning::NotOnCluster => None,
         _ => (clause != Clause::Set).then(String::new),
     }

@@ -59,7 +59,7 @@ pub struct Ids {
     pub assocs: HashMap<(Name, u32), RecordId>,
 }
 
-/// A default account and a coordinator's rights are in other tables, and get a name of ours.
+/// A default account, wckeys and a coordinator's rights are in other tables, and get a name of ours.
 pub fn column_of(attribute: Attribute, kind: Kind) -> &'static str {
     use Attribute::*;
     match attribute {
@@ -100,6 +100,10 @@ pub fn column_of(attribute: Attribute, kind: Kind) -> &'static str {
         AdminLevel => "admin_level",
         DefaultAccount => "default on ",
         Coordinator => "coordinates",
+        WCKeys => "wckeys on ",
+        DefaultWCKey => "default wckey on ",
+        Federation => "federation",
+        Features => "features",
         Description => "description",
         Organization => "organization",
         AccountFlags | QosFlags => "flags",

@@ -5,12 +5,9 @@ use super::precedence::{outranks_partition, replaced_in_qos_by};
 use super::relative::{self, is_relative, percent_of};
 use crate::model::Attribute::{self, *};
 use crate::model::{
-    Controller, Held, Job, Key, Live, Name, Partition, RecordId, Release, Shape, Snapshot, Sum,
+    Controller, Held, Job, Key, Live, Name, Partition, Quirk, RecordId, Shape, Snapshot, Sum,
     UsageKey,
 };
-
-/// Before it, Slurm stores a QOS's MaxTRESRunMinsPU and PA, and ignores them.
-pub const FIRST_WITH_RUN_MINS: Release = Release(24, 5);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -65,6 +62,8 @@ pub struct Bound<'a> {
     pub used: Option<u64>,
     /// PrivateData hides the sum.
     pub is_usage_hidden: bool,
+    /// slurmctld keeps no such sum, since it does not enforce limits.
+    pub is_usage_uncounted: bool,
     /// Of GrpTRESMins: what the running jobs may still use.
     pub reserved: u64,
     pub overrides: Vec<Bound<'a>>,
@@ -195,8 +194,12 @@ impl<'a> JobSetting<'a> {
         }
         let owner = self.owner_of_sum(holder, key);
         let is_usage_hidden = owner.as_ref().is_some_and(|it| self.live.hides_usage(it));
+        let is_counted = |key: &Key| {
+            self.controller()
+                .is_none_or(|it| it.counts_usage_of(key.attribute))
+        };
         let used = |key: &Key| {
-            let is_known = self.live.has_load_for(self.id) && !is_usage_hidden;
+            let is_known = self.live.has_load_for(self.id) && !is_usage_hidden && is_counted(key);
             is_known.then_some(self.live.load.used(owner.as_ref()?, key).unwrap_or(0))
         };
         Bound {
@@ -209,6 +212,7 @@ impl<'a> JobSetting<'a> {
             force,
             used: used(key),
             is_usage_hidden,
+            is_usage_uncounted: owner.is_some() && !is_counted(key),
             reserved: match key.attribute {
                 GrpTRESMins => used(&key.under(GrpTRESRunMins)).unwrap_or(0),
                 _ => 0,
@@ -227,7 +231,7 @@ impl<'a> JobSetting<'a> {
         match key.attribute {
             _ if !controller.enforces("limits") => Force::SwitchedOff,
             _ if is_untracked => Force::Untracked,
-            MaxTRESRunMinsPU | MaxTRESRunMinsPA if controller.is_before(FIRST_WITH_RUN_MINS) => {
+            MaxTRESRunMinsPU | MaxTRESRunMinsPA if controller.has(Quirk::IgnoresQosRunMins) => {
                 Force::NotInRelease
             }
             _ => Force::Holds,

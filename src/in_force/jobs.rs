@@ -1,9 +1,6 @@
 //! Which records a job runs under, and where a record's jobs can run.
 
-use crate::model::{AssocId, Controller, Job, Name, Names, Partition, RecordId, Release, Snapshot};
-
-/// Before it, AllowAccounts and DenyAccounts do not cover sub-accounts.
-const FIRST_TO_ADMIT_SUBTREES: Release = Release(23, 2);
+use crate::model::{AssocId, Controller, Job, Name, Names, Partition, Quirk, RecordId, Snapshot};
 
 /// That of its first partition, or else the plain one. The account's, if neither was read.
 pub fn job_assoc<'a>(
@@ -87,7 +84,7 @@ pub fn admits_account(
     id: &RecordId,
 ) -> bool {
     let is_listed = |accounts: &[Name]| match id.assoc() {
-        Some(own) if controller.is_before(FIRST_TO_ADMIT_SUBTREES) => {
+        Some(own) if controller.has(Quirk::AdmitsOnlyListedAccounts) => {
             accounts.contains(&own.account)
         }
         _ => (state.lineage(id).filter_map(|(id, _)| id.assoc()))

@@ -17,7 +17,7 @@ pub mod relative;
 mod remedy;
 mod waiting;
 
-pub use bounds::{Bound, FIRST_WITH_RUN_MINS, Force, JobSetting, Origin, Scale};
+pub use bounds::{Bound, Force, JobSetting, Origin, Scale};
 pub use capacity::{Ceiling, JobCapacity};
 pub use gpus::{GpuCap, GpuRecord, GpuSite, GpuUse};
 pub use jobs::{job_records, reachable_partitions, usable_qos};

@@ -5,13 +5,9 @@ use std::collections::BTreeMap;
 
 use super::billing::billing;
 use crate::model::{
-    Allocation, Amounts, Controller, Memory, Node, Partition, Release, Request, Tres,
+    Allocation, Amounts, Controller, Memory, Node, Partition, Quirk, Request, Tres,
 };
 
-/// From it on, DefCpuPerGPU gives each node of a job the CPUs of its fullest one.
-const FIRST_WITH_EVEN_CPUS: Release = Release(23, 11);
-/// From it on, DefMemPerGPU counts when a job is submitted, and not only when it starts.
-const FIRST_WITH_EARLY_MEM_PER_GPU: Release = Release(25, 5);
 /// More GPUs on one node are a slip in its configuration, and would only cost time.
 const MAX_PER_NODE: u64 = 1024;
 
@@ -92,9 +88,7 @@ impl<'a> Hardware<'a> {
         demand.add("node", nodes);
         demand.add("cpu", cpus);
         let memory = match request.memory {
-            None if self.controller.is_before(FIRST_WITH_EARLY_MEM_PER_GPU) => {
-                self.default_memory()
-            }
+            None if self.controller.has(Quirk::CountsMemPerGpuLate) => self.default_memory(),
             _ => self.memory(request),
         };
         let of_first_node = self.partition.nodes.first().map_or(0, |node| node.mem);
@@ -113,7 +107,7 @@ impl<'a> Hardware<'a> {
         let mut demand = self.start(request);
         let (mut nodes, mut cpus, mut whole_memory) = (0, 0u64, 0u64);
         for Slice { node, count, gpus } in slices {
-            let counted = match self.controller.is_before(FIRST_WITH_EVEN_CPUS) {
+            let counted = match self.controller.has(Quirk::CountsCpusNodeByNode) {
                 true => gpus,
                 false => fullest,
             };

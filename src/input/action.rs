@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::finding::Finding;
-use crate::model::{Attribute, Key, Name, Names, RecordId, Selector, Value};
+use crate::model::{Attribute, Entity, Key, Name, Names, RecordId, Selector, Value};
 
 #[derive(Clone, Debug)]
 pub enum Action {
     Add(Command),
     Modify(Command),
     Delete(Command),
+    /// `delete user ... wckey=`. The wckeys are what its one assignment removes.
+    DeleteWcKeys(Command),
     /// `add coordinator`. The selector has the users and the accounts.
     Grant(Command),
     /// `delete coordinator`.
@@ -31,6 +33,7 @@ impl Action {
             Self::Add(command)
             | Self::Modify(command)
             | Self::Delete(command)
+            | Self::DeleteWcKeys(command)
             | Self::Grant(command)
             | Self::Revoke(command)
             | Self::Set(_, command)
@@ -63,6 +66,21 @@ impl Spellings {
         let members: Names = list.iter().cloned().collect();
         if !list.is_sorted() && members.len() == list.len() {
             self.lists.insert(members, Name::join(&list));
+        }
+    }
+
+    /// The name in the letter case in which it was typed.
+    pub fn as_typed(&self, name: &Name) -> Name {
+        self.names
+            .get(name)
+            .map_or_else(|| name.clone(), |typed| Name::as_stored(typed))
+    }
+
+    /// The member that was typed first.
+    pub fn first_of(&self, members: &Names) -> Option<Name> {
+        match self.lists.get(members) {
+            Some(typed) => Name::list(typed).into_iter().next(),
+            None => members.first().cloned(),
         }
     }
 
@@ -104,6 +122,26 @@ impl Command {
         }
     }
 
+    /// How many QOS or associations an `add` names, on a site with so many clusters.
+    pub fn records_named(&self, clusters_of_site: usize) -> usize {
+        let Selector {
+            entity,
+            names,
+            accounts,
+            clusters,
+            partitions,
+            ..
+        } = &self.selector;
+        let clusters = match (entity, clusters.len()) {
+            (Entity::Qos | Entity::Cluster, _) => 1,
+            (_, 0) => clusters_of_site,
+            (_, named) => named,
+        };
+        [accounts.len(), clusters, partitions.len()]
+            .into_iter()
+            .fold(names.len(), |count, each| count.saturating_mul(each.max(1)))
+    }
+
     pub fn sets_limit(&self) -> bool {
         self.assignments.iter().any(|it| it.key.is_limit())
     }
@@ -128,6 +166,14 @@ impl Command {
             assignments,
             ..Self::default()
         }
+    }
+
+    pub fn op_for(&self, attribute: Attribute) -> Option<&Op> {
+        let assignment = self
+            .assignments
+            .iter()
+            .find(|it| it.key.attribute == attribute);
+        assignment.map(|it| &it.op)
     }
 
     /// The name that it gives this attribute.
@@ -203,6 +249,18 @@ pub struct SetEdit {
     pub start: Option<Names>,
     pub added: Names,
     pub removed: Names,
+}
+
+impl Op {
+    pub fn removing(removed: Names) -> Self {
+        Self::Edit(
+            SetEdit {
+                removed,
+                ..SetEdit::default()
+            }
+            .into(),
+        )
+    }
 }
 
 impl SetEdit {

@@ -8,7 +8,7 @@ use nom::multi::separated_list0;
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
-use crate::finding::Code;
+use crate::finding::{Code, Severity};
 use crate::model::{Key, MAX_TRES, Shape, Unit};
 use crate::text::{is_blank, quoted, trimmed};
 
@@ -28,15 +28,20 @@ pub struct Amount {
     pub remark: Option<Remark>,
 }
 
-/// A warning or a note about how an amount was read.
+/// A danger, a warning or a note about how an amount was read.
 #[derive(Debug, PartialEq)]
 pub struct Remark {
     pub code: Code,
+    pub severity: Severity,
     pub message: String,
 }
 
 fn remark(code: Code, message: String) -> Option<Remark> {
-    Some(Remark { code, message })
+    Some(Remark {
+        code,
+        severity: code.severity(),
+        message,
+    })
 }
 
 #[derive(Debug, PartialEq)]
@@ -192,7 +197,17 @@ fn read_minutes(text: &str) -> Result<Amount, Fault> {
     if duration.days.is_none() && duration.clock.len() == 2 && minutes > 0 {
         let why =
             format!("{text} is minutes and seconds, so {minutes} min; for hours write {text}:00");
-        amount.remark = remark(Code::WallMinutes, why);
+        // People write 30:00 and 720:00 for minutes, and 24:00 and 48:00 for hours.
+        let is_like_hours = duration.clock[1] == 0 && !duration.clock[0].is_multiple_of(5);
+        amount.remark = Some(Remark {
+            code: Code::WallMinutes,
+            severity: if is_like_hours {
+                Severity::Danger
+            } else {
+                Severity::Warning
+            },
+            message: why,
+        });
     }
     Ok(amount)
 }

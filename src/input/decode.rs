@@ -9,8 +9,11 @@ use crate::finding::{Code, Finding, Place};
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_LINES: usize = 1_000_000;
-/// That one file names, and that a whole batch creates.
-pub const MAX_RECORDS: usize = 500_000;
+/// The records that one file names, and that a whole batch adds. This many take under 1 GB.
+pub const MAX_RECORDS: usize = 200_000;
+
+/// The records that a batch modifies, counted anew for each line.
+pub const MAX_HITS: usize = 1_000_000;
 
 /// chardetng takes its hint as a country. A Western one favours Windows-1252.
 const WESTERN: &[u8] = b"uk";

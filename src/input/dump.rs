@@ -1,6 +1,6 @@
 //! The records of a file in the format of `sacctmgr dump`.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::action::{Command, Op};
@@ -15,23 +15,13 @@ use super::strictness::Strictness;
 use super::value;
 use super::word::{Operator, Pair, Word, unquoted};
 use crate::finding::{Code, Finding, Place};
-use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Shape, Subtree, Value};
+use crate::model::{AssocId, Attribute, Entity, Key, Kind, Name, RecordId, Shape, Subtree, Value};
 use crate::text::quoted;
-
-/// A key of a file that we have no value for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RawKey {
-    DefaultWcKey,
-    WcKeys,
-    /// Its value cannot be read.
-    Unread(Attribute),
-}
 
 #[derive(Clone, Copy)]
 enum FileKey {
     Partition,
     Sets(Attribute),
-    Raw(RawKey),
 }
 
 /// The keys that a file has beyond those of `modify account`.
@@ -48,17 +38,19 @@ const FILE_KEYS: &[Keyword<FileKey>] = &[
         8,
         FileKey::Sets(Attribute::DefaultAccount),
     ),
-    k("DefaultWCKey", 8, FileKey::Raw(RawKey::DefaultWcKey)),
+    k("DefaultWCKey", 8, FileKey::Sets(Attribute::DefaultWCKey)),
     k("Description", 3, FileKey::Sets(Attribute::Description)),
     k("Organization", 1, FileKey::Sets(Attribute::Organization)),
     k("Partition", 1, FileKey::Partition),
-    k("WCKeys", 2, FileKey::Raw(RawKey::WcKeys)),
+    k("WCKeys", 2, FileKey::Sets(Attribute::WCKeys)),
 ];
 
 pub struct Dump {
     /// Its scope.
     pub subtree: Subtree,
     pub is_export: bool,
+    /// It is an export from a release that left wckeys out, so it says nothing about them.
+    pub lacks_wckeys: bool,
     pub strictness: Strictness,
     /// Its caller expects sacctmgr's text and status.
     pub as_sacctmgr: bool,
@@ -75,7 +67,7 @@ pub struct Entry {
     pub others: Command,
     /// The keys that it gives an empty value, which sacctmgr skips.
     pub blank: Vec<Attribute>,
-    pub raw: Vec<RawOption>,
+    pub unreadable: Vec<Unreadable>,
     /// Without one, sacctmgr puts it under root.
     pub has_parent_line: bool,
 }
@@ -86,11 +78,11 @@ struct LimitOption {
     text: String,
 }
 
-pub struct RawOption {
-    pub key: RawKey,
+/// A value that we cannot read. That is a fault only if it differs from what Slurm holds.
+pub struct Unreadable {
+    pub attribute: Attribute,
     pub text: String,
-    /// Why it cannot be read.
-    pub fault: Option<Box<Finding>>,
+    pub fault: Finding,
 }
 
 impl Dump {
@@ -98,6 +90,12 @@ impl Dump {
     pub fn is_exact(&self, id: &RecordId) -> bool {
         let is_spared = self.strictness.spares_root && id.assoc().is_some_and(AssocId::is_root);
         self.strictness.exact.contains(&id.kind()) && !is_spared
+    }
+
+    /// Whether users lose the wckeys on the file's cluster that the file omits.
+    pub fn is_exact_on_wckeys(&self) -> bool {
+        !self.lacks_wckeys
+            && (self.strictness.exact.contains(&Kind::User) || self.strictness.cleans())
     }
 
     /// The Cluster line of a subtree only says where that is.
@@ -112,6 +110,7 @@ impl Dump {
                 top: Name::root(),
             },
             is_export: false,
+            lacks_wckeys: false,
             strictness: args.strictness.clone(),
             as_sacctmgr: false,
             entries: Vec::new(),
@@ -125,8 +124,9 @@ impl Dump {
                 return dump;
             }
         }
+        dump.lacks_wckeys = dump.is_export && !export_marks::lists_wckeys(text);
         let mut parent = None;
-        let mut seen = HashSet::new();
+        let mut seen = HashMap::new();
         for (number, line) in dump_syntax::lines(text) {
             let place = Place::new(file, number);
             if dump.entries.len() + dump.faults.len() >= MAX_RECORDS {
@@ -168,11 +168,14 @@ impl Dump {
                 .into(),
             };
             let entry = Entry::read(place, id, parent.as_ref(), &line, &mut dump.faults);
-            if seen.insert(entry.id.clone()) {
+            let Some(&at) = seen.get(&entry.id) else {
+                seen.insert(entry.id.clone(), dump.entries.len());
                 dump.entries.push(entry);
-            } else {
+                continue;
+            };
+            if !dump.entries[at].says_the_same_as(&entry) {
                 let why = format!(
-                    "{} has a line above too, and sacctmgr would skip this one",
+                    "{} has a line with other values above, and sacctmgr would skip this one",
                     entry.id
                 );
                 let finding = Finding::new(Code::ConflictingValues, why).help("keep one line");
@@ -202,7 +205,7 @@ impl Entry {
             limits: Vec::new(),
             others: Command::default(),
             blank: Vec::new(),
-            raw: Vec::new(),
+            unreadable: Vec::new(),
             has_parent_line: parent.is_some(),
         };
         entry.others.spellings.note_name(&line.name);
@@ -228,6 +231,27 @@ impl Entry {
         entry
     }
 
+    /// Whether the two lines give the same values, in any order.
+    fn says_the_same_as(&self, other: &Self) -> bool {
+        let includes = |one: &Self, other: &Self| {
+            other
+                .others
+                .assignments
+                .iter()
+                .all(|it| one.others.assignments.contains(it))
+                && other.cells().all(|cell| {
+                    one.cells().any(|it| {
+                        it.keyword == cell.keyword && it.text.eq_ignore_ascii_case(cell.text)
+                    })
+                })
+                && other
+                    .unreadable
+                    .iter()
+                    .all(|value| one.unreadable.iter().any(|it| it.text == value.text))
+        };
+        includes(self, other) && includes(other, self)
+    }
+
     /// Of an account.
     pub fn parent(&self) -> Option<&Name> {
         self.others.name_for(Attribute::Parent)
@@ -239,7 +263,7 @@ impl Entry {
         self.cells().any(|cell| cell.names(key))
             || self.others.attributes().any(|it| it == attribute)
             || self.blank.contains(&attribute)
-            || (self.raw.iter()).any(|it| it.key == RawKey::Unread(attribute))
+            || self.unreadable.iter().any(|it| it.attribute == attribute)
     }
 
     /// The records that it gives as values of these attributes.
@@ -273,12 +297,6 @@ impl Entry {
             match keyword.meaning {
                 FileKey::Partition => self.partition(text),
                 FileKey::Sets(attribute) => self.other(attribute, pair),
-                FileKey::Raw(_) if text.is_empty() => {}
-                FileKey::Raw(key) => self.raw.push(RawOption {
-                    key,
-                    text: text.to_owned(),
-                    fault: None,
-                }),
             }
             return Ok(());
         }
@@ -324,17 +342,19 @@ impl Entry {
             Ok(seconds) if attribute.shape() == Shape::Duration => {
                 Ok(Op::Set(Value::Number(seconds)))
             }
-            // Only an exact file takes rights away, and not by this list.
-            _ if attribute == Attribute::Coordinator => value::read(attribute, Operator::Add, text),
+            // Only an exact file takes rights or wckeys away, and not by this list.
+            _ if matches!(attribute, Attribute::Coordinator | Attribute::WCKeys) => {
+                value::read(attribute, Operator::Add, text)
+            }
             _ => value::read(attribute, pair.operator, pair.value.trim()),
         };
         let mut op = match op {
             Ok(op) => op,
             Err(misread) => {
-                return self.raw.push(RawOption {
-                    key: RawKey::Unread(attribute),
+                return self.unreadable.push(Unreadable {
+                    attribute,
                     text: text.to_owned(),
-                    fault: Some(misread.finding().into()),
+                    fault: misread.finding(),
                 });
             }
         };

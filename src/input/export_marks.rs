@@ -10,6 +10,21 @@ const FIRST: &str = "";
 const LAST: &str = "end of ";
 const ACCOUNT: &str = "account=";
 
+/// The second line of an export. One that does not speak of wckeys says nothing about them.
+pub fn preface(has_wckeys: bool) -> String {
+    let wckeys = if has_wckeys { ", with wckeys" } else { "" };
+    format!("# Own values only{wckeys}. The first and the last line show that the file is whole.\n")
+}
+
+pub fn lists_wckeys(text: &str) -> bool {
+    let comments = text
+        .lines()
+        .filter_map(|line| trimmed(line).strip_prefix('#'));
+    comments
+        .map(trimmed)
+        .any(|comment| starts_with_ignoring_case(comment, "Own values only, with wckeys"))
+}
+
 /// For the subtree of this account.
 pub fn lines(top: &Name) -> [String; 2] {
     let scope = match *top == Name::root() {

@@ -179,8 +179,7 @@ pub enum Meaning {
     RawUsage,
     /// A key that we don't model.
     PassedOn,
-    /// The same, of a list that takes `+=` and `-=`.
-    PassedOnList,
+
     /// A limit that `modify cluster` and `add cluster` reject.
     NotOnCluster,
     /// The entity's own names.
@@ -239,14 +238,14 @@ impl Meaning {
     pub fn takes_operators(self) -> bool {
         match self {
             Sets(attribute) => attribute.shape().is_set(),
-            other => other == PassedOnList,
+            _ => false,
         }
     }
 }
 
 use Meaning::{
-    Accounts, Alias, Clusters, Names, NewName, NotOnCluster, Partitions, PassedOn, PassedOnList,
-    RawUsage, Sets, Switch, Unusable,
+    Accounts, Alias, Clusters, Names, NewName, NotOnCluster, Partitions, PassedOn, RawUsage, Sets,
+    Switch, Unusable,
 };
 
 pub const IS_IGNORED: &str = "sacctmgr ignores this condition here";
@@ -307,7 +306,7 @@ const WHERE_CLUSTER: &[Keyword<Meaning>] = &[
     k("WOLimits", 3, Switch),
     k("Names", 1, Names),
     k("Clusters", 3, Names),
-    k("Federations", 3, IGNORED),
+    k("Federations", 3, by(Federation)),
     k("Classification", 3, UNRESOLVED),
     k("Flags", 2, UNRESOLVED),
     k("Format", 2, IGNORED),
@@ -328,7 +327,7 @@ const WHERE_QOS: &[Keyword<Meaning>] = &[
 const SET_USER: &[Keyword<Meaning>] = &[
     k("AdminLevel", 2, Sets(AdminLevel)),
     k("DefaultAccount", 8, Sets(DefaultAccount)),
-    k("DefaultWCKey", 8, PassedOn),
+    k("DefaultWCKey", 8, Sets(DefaultWCKey)),
     k("NewName", 1, NewName),
     k("RawUsage", 7, RawUsage),
 ];
@@ -341,9 +340,9 @@ const ADD_USER: &[Keyword<Meaning>] = &[
     k("AdminLevel", 2, Sets(AdminLevel)),
     k("Clusters", 1, Clusters),
     k("DefaultAccount", 8, Sets(DefaultAccount)),
-    k("DefaultWCKey", 8, PassedOn),
+    k("DefaultWCKey", 8, Sets(DefaultWCKey)),
     k("Partitions", 1, Partitions),
-    k("WCKeys", 1, PassedOn),
+    k("WCKeys", 1, Sets(WCKeys)),
 ];
 
 const SET_ACCOUNT: &[Keyword<Meaning>] = &[
@@ -361,8 +360,8 @@ const SET_CLUSTER: &[Keyword<Meaning>] = &[
     k("Names", 1, Names),
     k("Clusters", 3, Names),
     k("Classification", 3, Sets(Classification)),
-    k("Features", 2, PassedOnList),
-    k("Federation", 3, PassedOn),
+    k("Features", 2, Sets(Features)),
+    k("Federation", 3, Sets(Federation)),
     k("FedState", 2, PassedOn),
     k("GrpCPURunMins", 7, NotOnCluster),
     k("GrpTRESRunMins", 8, NotOnCluster),
@@ -525,7 +524,8 @@ mod tests {
     #[test]
     fn the_name_that_we_send_selects_its_own_attribute() {
         for entity in Entity::ALL {
-            let own = Attribute::of(entity.kind()).filter(|it| *it != Coordinator);
+            // These two are lists that only `add` and `delete` change.
+            let own = Attribute::of(entity.kind()).filter(|it| ![Coordinator, WCKeys].contains(it));
             // A cluster's limits are sent to its root account.
             let of_holder = Attribute::of(entity.limit_holder());
             let sent: Vec<_> = if entity == Entity::Cluster {

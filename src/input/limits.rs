@@ -375,8 +375,16 @@ impl Typed<'_> {
             Some(Remark {
                 code: Code::Respelled,
                 message,
+                ..
             }) => Some(Finding::new(Code::Respelled, message)),
-            Some(Remark { code, message }) => Some(self.marked(Finding::new(code, message), "")),
+            Some(Remark {
+                code,
+                severity,
+                message,
+            }) => Some(Finding {
+                severity,
+                ..self.marked(Finding::new(code, message), "")
+            }),
             None if self.is_misread(amount.value) => {
                 let sent = match amount.value {
                     Some(value) if self.key.item() == "mem" => self.key.word_for(value),

@@ -26,7 +26,7 @@ pub mod when;
 pub mod word;
 
 pub use action::{Action, Assignment, Command, Op, SetEdit, Spellings};
-pub use decode::{MAX_INPUT_BYTES, MAX_RECORDS, too_many};
+pub use decode::{MAX_HITS, MAX_INPUT_BYTES, MAX_RECORDS, too_many};
 pub use format::{Input, load, recognise};
 pub use limits::LimitReader;
 pub use load_args::LoadArgs;

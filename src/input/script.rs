@@ -16,6 +16,9 @@ use crate::text::{PROGRAM, quoted};
 /// A user, an account, a cluster and a partition for each record.
 const MAX_NAMES: usize = 4 * MAX_RECORDS;
 
+/// This many commands take under 1 GB.
+const MAX_COMMANDS: usize = 200_000;
+
 const SHELL_WORDS: [&str; 14] = [
     "for", "while", "until", "do", "done", "if", "then", "else", "fi", "case", "export", "source",
     ".", "function",
@@ -85,9 +88,19 @@ impl Script {
     }
 
     pub fn read(file: &Arc<str>, text: &str) -> Self {
+        let refused = |fault: Finding, line: usize| Self {
+            findings: vec![fault.at(Some(&Place::new(file, line)))],
+            ..Self::default()
+        };
+        let commands = || shell::split(text).filter(|split| !split.words.is_empty());
+        if text.lines().nth(MAX_COMMANDS).is_some()
+            && let Some(split) = commands().nth(MAX_COMMANDS)
+        {
+            return refused(too_many("has", MAX_COMMANDS, "commands"), split.line);
+        }
         let mut script = Self::default();
-        let mut names = 0;
-        for split in shell::split(text).filter(|split| !split.words.is_empty()) {
+        let (mut names, mut added) = (0, 0usize);
+        for split in commands() {
             if split.needs_shell.is_none() && command::verb(&split.words) == Some(Verb::Exit) {
                 break;
             }
@@ -99,17 +112,22 @@ impl Script {
                     Ok(words) => {
                         let line = Line::new(words, Some(place.clone()));
                         names += line.names();
+                        if let Some(Action::Add(command)) = &line.parsed.action {
+                            added = added.saturating_add(command.records_named(1));
+                        }
                         script.lines.push(line);
                     }
                     Err(finding) => script.findings.push(finding.at(Some(&place))),
                 }
             }
+            if added > MAX_RECORDS {
+                return refused(too_many("adds", MAX_RECORDS, "associations"), split.line);
+            }
             if names > MAX_NAMES {
-                let fault = too_many("has", MAX_NAMES, "names, with ranges expanded");
-                return Self {
-                    findings: vec![fault.at(Some(&place))],
-                    ..Self::default()
-                };
+                return refused(
+                    too_many("has", MAX_NAMES, "names, with ranges expanded"),
+                    split.line,
+                );
             }
         }
         if script.lines.is_empty() && script.findings.is_empty() {

@@ -48,6 +48,10 @@ impl Strictness {
         }
     }
 
+    pub fn cleans(&self) -> bool {
+        matches!(self.pruning, Some(Pruning::Clean(_)))
+    }
+
     /// Whether all that the file omits stays.
     pub fn merges(&self) -> bool {
         *self == Self::default()

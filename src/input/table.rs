@@ -1,6 +1,5 @@
 //! A table of records: an edited `show assoc -p` or `show qos -p`, or a spreadsheet's CSV or TSV.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::cells::{Cell, Setting};
@@ -8,30 +7,23 @@ use super::decode::{MAX_RECORDS, too_many};
 use super::rows;
 use super::table_header::{Column, Header};
 use crate::finding::{Code, Finding, Place};
-use crate::model::{Entity, Key, Kind, Name, RecordId, Selector, Value};
+use crate::model::{Attribute, Entity, Key, Kind, Name, RecordId, Selector, Shape, Value};
 use crate::text::quoted;
 
 pub struct Table {
     header: Header,
     pub rows: Vec<Row>,
     pub faults: Vec<Finding>,
-    /// The latest changes to its accounts, newest first. It may have been exported before them.
-    pub history: Vec<Former>,
+    /// Own values that accounts once had. The table may have been printed while they did.
+    pub former: Vec<(RecordId, Key, Option<Value>)>,
 }
-
-/// The own values that one journal entry replaced.
-pub struct Former {
-    pub entry: u64,
-    pub values: Vec<(RecordId, Key, Option<Value>)>,
-}
-
-/// Each costs one more reading of the table.
-const MAX_HISTORY: usize = 8;
 
 pub struct Row {
     pub place: Place,
     pub selector: Selector,
     cells: Vec<String>,
+    /// The text columns as one text, where it has a `|` of its own. sacctmgr does not mark those.
+    pub joined_texts: Option<String>,
 }
 
 impl Row {
@@ -48,7 +40,7 @@ impl Table {
             faults: header.faults(&header_place),
             header,
             rows: Vec::new(),
-            history: Vec::new(),
+            former: Vec::new(),
         };
         let body_start: usize = text
             .split_inclusive('\n')
@@ -57,7 +49,7 @@ impl Table {
             .sum();
         for rows::Row {
             line,
-            cells,
+            mut cells,
             has_open_quote,
         } in rows::read(&text[body_start..], table.header.delimiter)
         {
@@ -80,6 +72,7 @@ impl Table {
                 table.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
                 break;
             }
+            let joined_texts = table.take_joined_texts(&mut cells);
             match table
                 .check_width(&cells)
                 .and_then(|()| table.selector(&cells))
@@ -88,6 +81,7 @@ impl Table {
                     place,
                     selector,
                     cells,
+                    joined_texts,
                 }),
                 Err(finding) => table.faults.push(finding.at(Some(&place))),
             }
@@ -121,27 +115,20 @@ impl Table {
         others.for_each(|column| *column = Column::Spared);
     }
 
-    /// `show` prints an account's values in the rows below it too.
+    /// Whether it may come from `show`, which prints an account's values in the rows below it too.
     pub fn may_repeat_inherited(&self) -> bool {
-        self.rows.len() > 1
+        let has_accounts = self.rows.len() > 1
             && self
                 .rows
                 .iter()
-                .any(|row| row.selector.entity == Entity::Account)
-    }
-
-    pub fn take_history(&mut self, newest_first: impl Iterator<Item = Former>) {
-        let accounts = self
-            .rows
-            .iter()
-            .filter(|row| row.selector.entity == Entity::Account);
-        let accounts: HashSet<&Name> = accounts.flat_map(|row| &row.selector.names).collect();
-        let of_accounts = newest_first.filter(|it| {
-            it.values
-                .iter()
-                .any(|(id, ..)| accounts.contains(id.name()))
-        });
-        self.history = of_accounts.take(MAX_HISTORY).collect();
+                .any(|row| row.selector.entity == Entity::Account);
+        let inherits = |column: &Column| match *column {
+            Column::Limit(keyword) => keyword.attribute.row().is_inherited,
+            other => other.attribute().is_some_and(|it| it.row().is_inherited),
+        };
+        self.kind() == Kind::Association
+            && (self.header.delimiter == b'|' || has_accounts)
+            && self.columns().iter().any(inherits)
     }
 
     /// The row's cells with a key that is not a limit.
@@ -189,6 +176,35 @@ impl Table {
                 .iter()
                 .find(|cell| !cell.is_empty())
                 .is_some_and(|cell| cell.starts_with('#'))
+    }
+
+    /// The attributes of the columns of free text, and where those stand.
+    pub fn text_columns(&self) -> impl Iterator<Item = (usize, Attribute)> {
+        let columns = self.columns().iter().enumerate();
+        columns.filter_map(|(at, column)| {
+            Some((
+                at,
+                column.attribute().filter(|it| it.shape() == Shape::Text)?,
+            ))
+        })
+    }
+
+    /// If a row of `show` has too many cells and its texts stand side by side, takes those out as one.
+    fn take_joined_texts(&self, cells: &mut Vec<String>) -> Option<String> {
+        let surplus = cells
+            .len()
+            .checked_sub(self.columns().len())
+            .filter(|it| *it > 0)?;
+        let (first, last) = (self.text_columns().next()?.0, self.text_columns().last()?.0);
+        let count = self.text_columns().count();
+        let has_only_last_separator = surplus == 1
+            && cells.last().is_some_and(String::is_empty)
+            && last + 1 < self.columns().len();
+        if self.header.delimiter != b'|' || last - first + 1 != count || has_only_last_separator {
+            return None;
+        }
+        let texts = cells.splice(first..=last + surplus, vec![String::new(); count]);
+        Some(Vec::from_iter(texts).join("|"))
     }
 
     fn check_width(&self, cells: &[String]) -> Result<(), Box<Finding>> {

@@ -10,6 +10,9 @@ use crate::text::{nearest, only, quoted, starts_with_ignoring_case};
 /// Slurm takes the two numbers above this for "no value" and "no limit".
 const MAX_COUNT: u64 = u32::MAX as u64 - 2;
 
+/// The database cuts a longer text, and says nothing.
+const MAX_TEXT_BYTES: usize = 65_535;
+
 /// Why sacctmgr would not store what the text says.
 #[derive(Debug)]
 pub struct Misread {
@@ -54,7 +57,9 @@ pub fn read(attribute: Attribute, operator: Operator, typed: &str) -> Read<Op> {
         };
         return Ok(Op::Edit(edit.into()));
     }
-    if clears {
+    // Whether a user may be without a default account depends on the site, so the planner judges that.
+    let is_blank_text = shape == Shape::Text && text.trim_ascii().is_empty();
+    if clears || is_blank_text || attribute == Attribute::DefaultAccount && text.is_empty() {
         return Ok(Op::Clear);
     }
     if text.is_empty() {
@@ -65,7 +70,7 @@ pub fn read(attribute: Attribute, operator: Operator, typed: &str) -> Read<Op> {
         Shape::Decimal => Value::Number(read_factor(attribute, text)?),
         Shape::Text => Value::Text(read_text(typed)?.into()),
         Shape::OneOf(_) => Value::Name(word_of(attribute, text)?),
-        Shape::NameOf(_) | Shape::NameByCluster(_) => Value::Name(read_name(text)?),
+        Shape::NameOf(_) | Shape::Word => Value::Name(read_name(text)?),
         _ => Value::Number(read_count(attribute, text)?),
     }))
 }
@@ -73,7 +78,8 @@ pub fn read(attribute: Attribute, operator: Operator, typed: &str) -> Read<Op> {
 /// Whether every release makes the same of a value that `read` takes.
 pub fn is_literal(attribute: Attribute, operator: Operator, typed: &str) -> bool {
     match attribute.shape() {
-        Shape::Text | Shape::NameByCluster(_) => true,
+        Shape::Text => unquoted(typed).trim_ascii() == unquoted(typed),
+        _ if attribute == Attribute::DefaultAccount => true,
         _ if typed.contains(['"', '\'']) && attribute != Attribute::Parent => false,
         Shape::Count | Shape::Shares | Shape::Seconds => !typed.contains('.'),
         Shape::SetOf(Members::Words(words)) => {
@@ -213,9 +219,14 @@ fn read_factor(attribute: Attribute, text: &str) -> Read<u64> {
     }
 }
 
-/// As sacctmgr stores it: in lower case, with backticks for quotes. A closing quote would end it.
+/// The text as sacctmgr stores it: in lower case, with backticks for quotes, and on newer releases
+/// without outer blanks. A closing quote would end it.
 fn read_text(typed: &str) -> Read<String> {
-    let text = unquoted(typed);
+    let text = unquoted(typed).trim_ascii();
+    if text.len() > MAX_TEXT_BYTES {
+        let why = format!("Slurm keeps at most {MAX_TEXT_BYTES} bytes of a text");
+        return Err(misread(why, "shorten it"));
+    }
     let opening = typed.chars().next().filter(|c| ['"', '\''].contains(c));
     if opening.is_some_and(|quote| text.contains(quote)) || text.starts_with('=') {
         let why = format!("sacctmgr would cut {} short", quoted(typed));

@@ -1,16 +1,16 @@
 //! One change in the journal, and how a plan and its end become one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::format::{
     Deviation, Ending, Intent, LIMITS_ONLY, NEWEST_FORMAT, OwnChange, RecordName, Remark, Renamed,
-    Stored,
+    Stored, Usage,
 };
 use crate::finding::Finding;
-use crate::input::table::Former;
-use crate::model::{Key, Name, RecordId, Value};
+
+use crate::model::{Attribute, Key, Name, Record, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Proposal};
-use crate::plan::{Difference, Existence, Plan, Reversal, Unplanned, Update};
+use crate::plan::{Difference, Existence, FormerUsage, Plan, Reversal, Unplanned, Update};
 
 /// Of one entry. A batch can have one for each line.
 const MAX_REMARKS: usize = 100;
@@ -45,28 +45,44 @@ impl Entry {
         self.ending.iter().flat_map(|ending| &ending.differences)
     }
 
+    /// The records that it took without a plan to.
+    pub fn lost(&self) -> impl Iterator<Item = RecordId> {
+        self.ending
+            .iter()
+            .flat_map(|ending| &ending.lost)
+            .map(RecordName::id)
+    }
+
     pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
         let late = self.ending.iter().flat_map(|ending| &ending.findings);
         self.intent.findings.iter().chain(late)
     }
 
-    /// What it replaced on accounts, from which others inherit.
-    pub fn former_values(&self) -> Former {
-        let of_accounts = self
-            .traces()
-            .into_iter()
+    /// A name of the entry, in the letter case in which Slurm held it.
+    pub(super) fn spell(&self, name: &str) -> Name {
+        let mut capitals = self.intent.capitals.iter();
+        Name::as_stored(
+            capitals
+                .find(|it| it.eq_ignore_ascii_case(name))
+                .map_or(name, String::as_str),
+        )
+    }
+
+    pub(super) fn id_of(&self, name: &RecordName) -> RecordId {
+        name.id_with(|name| self.spell(name))
+    }
+
+    /// The own values that it replaced on accounts, from which others inherit.
+    pub fn former_values(&self) -> impl Iterator<Item = (RecordId, Key, Option<Value>)> + use<> {
+        let of_accounts = (self.traces().into_iter())
             .filter(|((id, _), trace)| id.is_account_assoc() && trace.stored != trace.before);
-        Former {
-            entry: self.id,
-            values: of_accounts
-                .map(|((id, key), trace)| (id, key, trace.before))
-                .collect(),
-        }
+        of_accounts.map(|((id, key), trace)| (id, key, trace.before))
     }
 
     pub fn traces(&self) -> BTreeMap<(RecordId, Key), Trace> {
         let mut traces = BTreeMap::new();
-        for change in &self.intent.changes {
+        let lost_values = self.ending.iter().flat_map(|ending| &ending.lost_values);
+        for change in self.intent.changes.iter().chain(lost_values) {
             let Some(key) = change.key() else { continue };
             let [before, planned] =
                 [&change.before, &change.after].map(|it| it.as_ref()?.value(&key));
@@ -77,7 +93,9 @@ impl Entry {
                 rounded: change.rounded,
                 was_sent: true,
             };
-            traces.insert((change.record.id(), key), trace);
+            traces
+                .entry((self.id_of(&change.record), key))
+                .or_insert(trace);
         }
         for deviation in self.deviations() {
             let Some(key) = deviation.key() else { continue };
@@ -90,7 +108,10 @@ impl Entry {
             let [before, planned, stored] =
                 [before, planned, stored].map(|it| it.as_ref()?.value(&key));
             let place = (deviation.record.id(), key);
-            let was_sent = traces.contains_key(&place);
+            // A default account goes with its association.
+            let was_sent = traces.contains_key(&place)
+                || place.1.attribute == Attribute::DefaultAccount
+                    && self.lost().any(|id| id.owner() == place.0);
             traces.insert(
                 place,
                 Trace {
@@ -122,11 +143,17 @@ fn now() -> String {
 }
 
 impl Intent {
-    pub fn of(proposal: &Proposal, author: Author, reversal: Option<&Reversal>) -> Self {
+    pub fn of(
+        proposal: &Proposal,
+        usage: &[FormerUsage],
+        author: Author,
+        reversal: Option<&Reversal>,
+    ) -> Self {
         let Proposal {
             plan,
             findings,
             bearing,
+            ..
         } = proposal;
         let term = bearing.term.as_ref();
         let reverted = reversal.map(|it| it.id);
@@ -156,7 +183,14 @@ impl Intent {
             unchecked: plan.unchecked().into_iter().map(str::to_owned).collect(),
             renamed: renamed.collect(),
             usage_reset: plan.resets.iter().map(RecordName::from).collect(),
-            capitals: capitals(plan),
+            usage_before: (usage.iter().filter(|it| it.raw > 0))
+                .map(|it| Usage {
+                    record: (&it.id).into(),
+                    cluster: it.cluster.to_string(),
+                    raw_usage: it.raw,
+                })
+                .collect(),
+            capitals: Vec::new(),
             findings: remarks(findings),
             lifted: (plan.lifts().map(|(id, update)| own_change(id, &update))).collect(),
             until: term.map(|it| it.until),
@@ -197,20 +231,36 @@ impl Intent {
 }
 
 impl Ending {
-    pub fn of(conclusion: &Conclusion) -> Self {
+    pub fn of(plan: &Plan, conclusion: &Conclusion) -> Self {
+        let lost = Vec::from_iter(conclusion.readback.iter().flat_map(|it| plan.lost(it)));
+        let lost_values = lost.iter().flat_map(|(id, record)| {
+            Update::between(record, &Record::default())
+                .into_iter()
+                .map(|update| own_change(id, &update))
+        });
+        // What a write that was cut off has not changed yet, it may still change.
+        let differences = conclusion
+            .differences()
+            .filter(|it| conclusion.outcome != Outcome::Unknown || !it.untouched);
         Self {
+            lost: lost.iter().map(|(id, _)| (*id).into()).collect(),
+            lost_values: lost_values.collect(),
+            usage_kept: (conclusion.usage.iter().filter(|it| !it.is_done))
+                .map(|it| it.cluster.to_string())
+                .collect(),
             time: now(),
             outcome: conclusion.outcome.name().to_owned(),
-            differences: conclusion.differences().map(deviation).collect(),
+            differences: differences.map(deviation).collect(),
             unsent: conclusion.unsent.clone(),
             findings: remarks(&conclusion.findings),
         }
     }
 
     pub fn format_version(&self) -> u32 {
-        let has_only_limits = self.differences.iter().all(|it| {
-            it.record.id().kind().holds_limits() && it.key().is_none_or(|key| key.is_limit())
-        });
+        let has_only_limits = self.lost.is_empty()
+            && self.differences.iter().all(|it| {
+                it.record.id().kind().holds_limits() && it.key().is_none_or(|key| key.is_limit())
+            });
         if has_only_limits {
             LIMITS_ONLY
         } else {
@@ -224,19 +274,6 @@ fn remarks(findings: &[Finding]) -> Vec<Remark> {
         .iter()
         .take(MAX_REMARKS)
         .map(Remark::from)
-        .collect()
-}
-
-/// An undo has to add them in their own letter case.
-fn capitals(plan: &Plan) -> Vec<String> {
-    let partitions = plan.deleted().filter_map(|id| Some(&id.assoc()?.partition));
-    let names: BTreeSet<&Name> = (plan.deleted().map(RecordId::name))
-        .chain(partitions)
-        .chain(plan.renamed().map(|(from, _)| from))
-        .collect();
-    names
-        .into_iter()
-        .filter_map(|name| plan.before.capitals.get(name).cloned())
         .collect()
 }
 

@@ -58,7 +58,10 @@ pub struct Intent {
     pub renamed: Vec<Renamed>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage_reset: Vec<RecordName>,
-    /// The names of deleted or renamed records that Slurm held with capitals.
+    /// The RawUsage of what it resets or deletes, where that was above 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage_before: Vec<Usage>,
+    /// Only in older entries, whose other fields have all names in lower case: those that Slurm held with capitals.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub capitals: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -101,8 +104,24 @@ pub struct Ending {
     pub differences: Vec<Deviation>,
     /// Those of the intent's `unchecked` that failed or were not sent.
     pub unsent: Vec<String>,
+    /// The records that a delete took although the intent keeps them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<RecordName>,
+    /// The own values of those records.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_values: Vec<OwnChange>,
+    /// The clusters on which the usage was not reset.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage_kept: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub record: RecordName,
+    pub cluster: String,
+    pub raw_usage: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -124,7 +143,7 @@ pub struct OwnChange {
     pub record: RecordName,
     pub field: String,
     pub tres: Option<String>,
-    /// Of a default account.
+    /// The cluster of a default account or of wckeys.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     pub before: Option<Stored>,
@@ -193,11 +212,16 @@ impl From<&RecordId> for RecordName {
 
 impl RecordName {
     pub fn id(&self) -> RecordId {
+        self.id_with(Name::as_stored)
+    }
+
+    /// The record, with each of its names as `spell` gives it.
+    pub(super) fn id_with(&self, spell: impl Fn(&str) -> Name) -> RecordId {
         let [cluster, account, user, partition] =
             [&self.cluster, &self.account, &self.user, &self.partition]
-                .map(|name| Name::new(name.as_deref().unwrap_or_default()));
+                .map(|name| spell(name.as_deref().unwrap_or_default()));
         match (&self.qos, &self.cluster, &self.account) {
-            (Some(qos), ..) => RecordId::Qos(Name::new(qos)),
+            (Some(qos), ..) => RecordId::Qos(spell(qos)),
             (_, Some(_), Some(_)) => AssocId {
                 cluster,
                 account,
@@ -215,7 +239,7 @@ impl RecordName {
     fn key(&self, field: &str, tres: Option<&str>, cluster: Option<&str>) -> Option<Key> {
         let attribute = Attribute::of(self.id().kind()).find(|it| it.name() == field)?;
         match (attribute.shape(), tres, cluster) {
-            (Shape::NameByCluster(_), None, cluster) => {
+            (_, None, cluster) if attribute.row().is_by_cluster => {
                 Some(Key::on_cluster(attribute, &Name::new(cluster?)))
             }
             (shape, tres, None) if shape.has_tres() == tres.is_some() => {
@@ -300,7 +324,7 @@ impl Stored {
     pub fn value(&self, key: &Key) -> Option<Value> {
         match (self, key.shape()) {
             (Self::Text(text), Shape::Text) => Some(Value::Text(text.as_str().into())),
-            (Self::Text(text), Shape::OneOf(_) | Shape::NameOf(_) | Shape::NameByCluster(_)) => {
+            (Self::Text(text), Shape::OneOf(_) | Shape::NameOf(_) | Shape::Word) => {
                 Some(Value::Name(Name::new(text)))
             }
             (Self::List(items), Shape::SetOf(_) | Shape::QosList) => {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use super::entry::{Entry, Trace};
 use super::format::{LIMITS_ONLY, RecordName, Renamed};
 use crate::finding::{Code, Finding};
-use crate::input::Spellings;
-use crate::model::{Key, Name, Record, RecordId, Value};
+
+use crate::model::{Key, Name, Record, RecordId, Shape, Value};
 use crate::outcome::Outcome;
-use crate::plan::{Change, Reversal, Role, Update};
+use crate::plan::{Change, FormerUsage, Reversal, Role, Update};
 use crate::text::{counted, some_of};
 
 type Traces = BTreeMap<(RecordId, Key), Trace>;
@@ -16,11 +16,7 @@ type Traces = BTreeMap<(RecordId, Key), Trace>;
 impl Entry {
     pub fn reversal(&self) -> Reversal {
         let traces = self.traces();
-        let mut spellings = Spellings::default();
-        self.intent
-            .capitals
-            .iter()
-            .for_each(|name| spellings.note_name(name));
+
         let mut left: Vec<Finding> = (self.not_reverted(&traces).into_iter())
             .map(|why| Finding::new(Code::NotReverted, why))
             .collect();
@@ -31,9 +27,29 @@ impl Entry {
             is_resumed: false,
             site: self.intent.site.clone(),
             changes: self.changes(traces),
-            spellings,
+            usage: self.former_usage(),
             left,
         }
+    }
+
+    /// The usage that went, as far as the entry knows it.
+    fn former_usage(&self) -> Vec<FormerUsage> {
+        let kept = self
+            .ending
+            .as_ref()
+            .map_or(&[][..], |ending| &ending.usage_kept);
+        let deleted: HashSet<RecordId> = self.done(&self.intent.deleted).into_iter().collect();
+        let reset: HashSet<RecordId> = self.intent.usage_reset.iter().map(RecordName::id).collect();
+        let gone = self.intent.usage_before.iter().filter(|it| {
+            let id = it.record.id();
+            deleted.contains(&id) || reset.contains(&id) && !kept.contains(&it.cluster)
+        });
+        gone.map(|it| FormerUsage {
+            id: it.record.id(),
+            cluster: Name::new(&it.cluster),
+            raw: it.raw_usage,
+        })
+        .collect()
     }
 
     /// What was sent, as it was stored.
@@ -43,13 +59,16 @@ impl Entry {
             (id, key),
             Trace {
                 before,
-                stored,
+                planned,
+                mut stored,
                 rounded,
                 was_sent,
-                ..
             },
         ) in traces
         {
+            if key.shape().is_set() && key.shape() != Shape::QosList {
+                stored = as_far_as_sent([&before, &planned, &stored]);
+            }
             if was_sent && (stored != before || rounded) {
                 updates.entry(id).or_default().push(Update {
                     key,
@@ -64,8 +83,8 @@ impl Entry {
             .renamed
             .iter()
             .map(|Renamed { from, to }| Change::Rename {
-                from: Name::new(from),
-                to: Name::new(to),
+                from: self.spell(from),
+                to: Name::as_stored(to),
             });
         let mut changes: Vec<Change> = renames.collect();
         // Format 1 has only the limits of such records.
@@ -74,7 +93,11 @@ impl Entry {
                 let record = record_of(updates.get(&id), |update| &update.after);
                 changes.push(Change::Create(id, record.into()));
             }
-            for id in self.done(&self.intent.deleted) {
+            for id in self
+                .done(&self.intent.deleted)
+                .into_iter()
+                .chain(self.lost())
+            {
                 let record = record_of(updates.get(&id), |update| &update.before);
                 changes.push(Change::Delete(id, record.into()));
             }
@@ -82,6 +105,7 @@ impl Entry {
         for name in self.intent.created.iter().chain(&self.intent.deleted) {
             updates.remove(&name.id());
         }
+        self.lost().for_each(|id| drop(updates.remove(&id)));
         changes.extend(
             updates
                 .into_iter()
@@ -115,7 +139,7 @@ impl Entry {
             .collect();
         records
             .iter()
-            .map(RecordName::id)
+            .map(|name| self.id_of(name))
             .filter(|id| !not_done.contains(id))
             .collect()
     }
@@ -165,9 +189,13 @@ impl Entry {
                 counted(unknown, "value")
             ));
         }
-        if let Some((_, listed)) = listed(&Vec::from_iter(
-            self.intent.usage_reset.iter().map(RecordName::id),
-        )) {
+        // Where the amount is known, the undo itself says what it can do about it.
+        let unmeasured = if self.intent.usage_before.is_empty() {
+            &self.intent.usage_reset[..]
+        } else {
+            &[]
+        };
+        if let Some((_, listed)) = listed(&Vec::from_iter(unmeasured.iter().map(RecordName::id))) {
             left.push(format!(
                 "undo cannot bring back the usage that was reset: {listed}"
             ));
@@ -186,7 +214,10 @@ impl Entry {
             .deleted
             .iter()
             .filter(|name| name.id().kind().holds_limits());
-        if self.format_version > LIMITS_ONLY && deleted.count() > 0 {
+        if self.format_version > LIMITS_ONLY
+            && deleted.count() > 0
+            && self.intent.usage_before.is_empty()
+        {
             let finding = Finding::new(
                 Code::NotReverted,
                 "undo cannot bring back usage: what was deleted starts again at 0",
@@ -207,6 +238,13 @@ impl Entry {
         }
         findings
     }
+}
+
+/// A stored set, with only those of its changes that were planned. The others are not the entry's work.
+fn as_far_as_sent(sets: [&Option<Value>; 3]) -> Option<Value> {
+    let [before, planned, stored] = sets.map(|it| Value::members(it.as_ref()));
+    let sent = before ^ planned;
+    Value::set(&(before - &sent) | &(stored & &sent))
 }
 
 /// With one side of each update.

@@ -2,8 +2,8 @@
 //! `input/keywords.rs`.
 
 use super::id::Kind::{self, Account, Association, Cluster, Qos, User};
-use super::release::Release;
-use super::shape::Members::{Names, Words};
+use super::quirk::Quirk;
+use super::shape::Members::{Free, Names, Words};
 use super::shape::Shape::{self, *};
 
 const ON_ASSOC: &[Kind] = &[Association];
@@ -64,9 +64,9 @@ attributes! {
     MaxJobsPU = limit(ON_QOS, Count, "running jobs per user").sum(Sum::PerUser);
     MaxJobsPA = limit(ON_QOS, Count, "running jobs per account").sum(Sum::PerAccount);
     MaxJobsAccruePU = limit(ON_QOS, Count, "jobs gaining age per user").sum(Sum::PerUser)
-        .added_since(21, 8);
+        .dropped_by(Quirk::DropsValuesOfNewQos);
     MaxJobsAccruePA = limit(ON_QOS, Count, "jobs gaining age per account").sum(Sum::PerAccount)
-        .added_since(21, 8);
+        .dropped_by(Quirk::DropsValuesOfNewQos);
     MaxSubmitJobsPU = limit(ON_QOS, Count, "queued and running jobs per user").sum(Sum::PerUser);
     MaxSubmitJobsPA = limit(ON_QOS, Count, "queued and running jobs per account").sum(Sum::PerAccount);
     GrpWall = limit(ON_BOTH, Minutes, "run time used, until decay or reset").sum(Sum::Subtree);
@@ -79,24 +79,30 @@ attributes! {
     QOS = other(ON_ASSOC, QosList, "the QOS that jobs may use").inherited().cleared_by("");
     DefaultQOS = other(ON_ASSOC, NameOf(Qos), "for jobs that name none").inherited();
     MinPrioThresh = other(ON_ASSOC, Count, "least priority to reserve nodes").inherited();
-    Comment = other(ON_ASSOC, Text, "free text").cleared_by("").since(23, 2);
+    Comment = other(ON_ASSOC, Text, "free text").cleared_by("").absent_with(Quirk::LacksComment);
 
     AdminLevel = other(&[User], OneOf(ADMIN_LEVELS), "rights over the whole site")
         .cleared_by("None").unset("None");
-    DefaultAccount = other(&[User], NameByCluster(Account), "for jobs that name none")
-        .never_cleared().own_call();
+    DefaultAccount = other(&[User], NameOf(Account), "for jobs that name none")
+        .by_cluster().never_cleared().own_call();
+    WCKeys = other(&[User], SetOf(Free), "the user's wckeys").by_cluster().cleared_by("").own_call();
+    DefaultWCKey = other(&[User], Word, "the wckey of jobs that name none")
+        .by_cluster().never_cleared().own_call();
     // It has commands of its own. Rights that come from a parent account are not in it.
     Coordinator = other(&[User], SetOf(Names(Account)), "the accounts that the user coordinates")
         .column("Coordinators").cleared_by("").own_call();
     Description = other(&[Account, Qos], Text, "free text").cleared_by("");
     Organization = other(&[Account], Text, "free text").cleared_by("");
     AccountFlags = other(&[Account], SetOf(Words(&["UsersAreCoords"])), "options of the account")
-        .named("Flags").cleared_by("NoUsersAreCoords").unset("None").since(24, 5).own_call();
+        .named("Flags").cleared_by("NoUsersAreCoords").unset("None").own_call()
+        .absent_with(Quirk::LacksAccountFlags);
     Classification = other(&[Cluster], OneOf(CLASSES), "the kind of machine").never_cleared();
+    Federation = other(&[Cluster], Word, "the federation that it is in").cleared_by("").own_call();
+    Features = other(&[Cluster], SetOf(Free), "what federated jobs can ask for").cleared_by("").own_call();
 
     QosPriority = other(ON_QOS, Count, "added to a job's priority").named("Priority").default(0);
     QosMinPrioThresh = other(ON_QOS, Count, "least priority to reserve nodes")
-        .named("MinPrioThresh").added_since(21, 8);
+        .named("MinPrioThresh").dropped_by(Quirk::DropsValuesOfNewQos);
     QosFlags = other(ON_QOS, SetOf(Words(QOS_FLAGS)), "options of the QOS").named("Flags");
     Preempt = other(ON_QOS, SetOf(Names(Qos)), "the QOS that it can preempt")
         .cleared_by("").own_call();
@@ -107,7 +113,8 @@ attributes! {
     UsageFactor = other(ON_QOS, Decimal, "multiplies the usage that is charged")
         .default(Shape::ONE).unset("1.000000");
     UsageThreshold = other(ON_QOS, Decimal, "least fair share to start jobs");
-    LimitFactor = other(ON_QOS, Decimal, "multiplies the association's TRES limits").since(21, 8);
+    LimitFactor = other(ON_QOS, Decimal, "multiplies the association's TRES limits")
+        .absent_with(Quirk::LacksLimitFactor);
 }
 
 /// Over which jobs slurmctld keeps a sum against a limit.
@@ -130,6 +137,8 @@ pub struct Row {
     pub is_limit: bool,
     /// An association without its own value has its parent's.
     pub is_inherited: bool,
+    /// A user has one value for each cluster.
+    pub is_by_cluster: bool,
     pub sum: Option<Sum>,
     /// The value that removes the own one.
     pub cleared_by: Option<&'static str>,
@@ -139,9 +148,10 @@ pub struct Row {
     pub default: Option<u64>,
     /// sacctmgr mishandles it beside other keys, or in an `add`.
     pub needs_own_call: bool,
-    pub since: Release,
-    /// Before it, `add` drops the value.
-    pub added_since: Release,
+    /// The releases that do not have the key.
+    pub absent_with: Option<Quirk>,
+    /// The releases whose `add` drops the value.
+    pub dropped_by: Option<Quirk>,
     pub about: &'static str,
 }
 
@@ -153,13 +163,14 @@ const fn other(kinds: &'static [Kind], shape: Shape, about: &'static str) -> Row
         shape,
         is_limit: false,
         is_inherited: false,
+        is_by_cluster: false,
         sum: None,
         cleared_by: Some("-1"),
         unset: "",
         default: None,
         needs_own_call: false,
-        since: Release::OLDEST,
-        added_since: Release::OLDEST,
+        absent_with: None,
+        dropped_by: None,
         about,
     }
 }
@@ -213,18 +224,23 @@ impl Row {
         self
     }
 
+    const fn by_cluster(mut self) -> Self {
+        self.is_by_cluster = true;
+        self
+    }
+
     const fn own_call(mut self) -> Self {
         self.needs_own_call = true;
         self
     }
 
-    const fn since(mut self, year: u8, month: u8) -> Self {
-        self.since = Release(year, month);
+    const fn absent_with(mut self, quirk: Quirk) -> Self {
+        self.absent_with = Some(quirk);
         self
     }
 
-    const fn added_since(mut self, year: u8, month: u8) -> Self {
-        self.added_since = Release(year, month);
+    const fn dropped_by(mut self, quirk: Quirk) -> Self {
+        self.dropped_by = Some(quirk);
         self
     }
 
@@ -276,6 +292,10 @@ impl Attribute {
 
     pub fn is_limit(self) -> bool {
         self.row().is_limit
+    }
+
+    pub fn is_of_wckeys(self) -> bool {
+        matches!(self, Self::WCKeys | Self::DefaultWCKey)
     }
 
     pub fn is_group(self) -> bool {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::attribute::Attribute;
 use super::id::RecordId;
 use super::load::{Load, UsageKey};
 use super::name::Name;
 use super::partition::{Node, Partition};
+use super::quirk::Quirk;
 use super::release::Release;
 
 /// Those of Slurm's own that never look at a job's GPUs.
@@ -28,6 +30,8 @@ pub struct Live {
     pub failure: Option<String>,
     /// And no operator. Asked only where a rule needs it.
     pub caller_is_coordinator: bool,
+    /// A character of the plan that the database cannot store.
+    pub unstorable: Option<char>,
 }
 
 impl Live {
@@ -91,6 +95,11 @@ impl Controller {
             .any(|set| [word, "all"].contains(&set.as_str()))
     }
 
+    /// slurmctld counts what jobs hold only where it enforces limits. Past usage is added up in any case.
+    pub fn counts_usage_of(&self, limit: Attribute) -> bool {
+        self.enforces("limits") || matches!(limit, Attribute::GrpTRESMins | Attribute::GrpWall)
+    }
+
     /// Whether a job is ended when it reaches a minutes limit.
     pub fn kills_at_limits(&self) -> bool {
         self.enforces("limits") && !self.enforces("safe")
@@ -112,9 +121,8 @@ impl Controller {
         })
     }
 
-    /// An unknown release counts as the newest.
-    pub fn is_before(&self, release: Release) -> bool {
-        self.release.is_some_and(|own| own < release)
+    pub fn has(&self, quirk: Quirk) -> bool {
+        quirk.is_in(self.release)
     }
 
     pub fn partition(&self, name: &Name) -> Option<&Partition> {

@@ -119,6 +119,22 @@ impl RecordId {
         self.assoc().is_some_and(|assoc| !assoc.is_user())
     }
 
+    /// The record of that kind with another name. An association has no name of its own.
+    pub fn with_name(&self, name: &Name) -> Self {
+        match self {
+            Self::Cluster(_) => Self::Cluster(name.clone()),
+            Self::Qos(_) => Self::Qos(name.clone()),
+            Self::Account(_) => Self::Account(name.clone()),
+            Self::User(_) => Self::User(name.clone()),
+            Self::Assoc(_) => self.clone(),
+        }
+    }
+
+    /// The record itself or, for an association, the user or account whose it is.
+    pub fn owner(&self) -> Self {
+        self.assoc().map_or_else(|| self.clone(), AssocId::owner)
+    }
+
     /// The name that `modify` takes for it.
     pub fn name(&self) -> &Name {
         match self {

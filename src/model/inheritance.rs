@@ -153,6 +153,19 @@ fn allowed_on(lineage: &[Held]) -> Names {
     })
 }
 
+/// What `show` prints of a key that is inherited, for the first record of a lineage.
+pub fn shown_on(lineage: &[Held], key: &Key) -> Option<Value> {
+    match key.attribute {
+        Attribute::QOS => Value::set(allowed_on(lineage)),
+        attribute => Some(
+            binding(lineage.iter().copied(), attribute, key.item())
+                .next()?
+                .value
+                .clone(),
+        ),
+    }
+}
+
 /// The QOS of a job that names none.
 pub fn job_qos(lineage: &[Held]) -> Name {
     let default = binding(lineage.iter().copied(), Attribute::DefaultQOS, "").next();

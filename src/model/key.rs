@@ -117,12 +117,13 @@ impl Key {
         self.item() == "mem" && self.shape() == Shape::TresList && (1..1024).contains(&amount)
     }
 
-    /// Whether Slurm treats the two alike. It folds the case and the quotes of text, and fills in defaults.
+    /// Whether Slurm treats the two alike. It folds the case, the quotes and the outer blanks of text, and fills in defaults.
     pub fn is_same(&self, one: Option<&Value>, other: Option<&Value>) -> bool {
         let default = self.attribute.row().default.map(Value::Number);
         match (one.or(default.as_ref()), other.or(default.as_ref())) {
             (Some(Value::Text(one)), Some(Value::Text(other))) => {
-                let [one, other] = [one, other].map(|text| text.replace(['\'', '"'], "`"));
+                let [one, other] =
+                    [one, other].map(|text| text.trim_ascii().replace(['\'', '"'], "`"));
                 one.eq_ignore_ascii_case(&other)
             }
             (one, other) => one == other,

@@ -1,13 +1,11 @@
-//! From 23.11 slurmdbd keeps each association's place as a text, such as `/science/chem/0-ada/gpu/`,
+//! A newer slurmdbd keeps each association's place as a text, such as `/science/chem/0-ada/gpu/`,
 //! and finds what to delete with SQL's LIKE on that text.
 
 use std::collections::HashMap;
 
 use super::id::RecordId;
-use super::release::Release;
-use super::snapshot::Snapshot;
 
-pub const FIRST_WITH_LINEAGE: Release = Release(23, 11);
+use super::snapshot::Snapshot;
 
 impl Snapshot {
     /// What the tree calls for.
@@ -21,10 +19,9 @@ impl Snapshot {
                 parts.push(assoc.account.to_string());
             }
         }
-        parts
-            .iter()
-            .rev()
-            .fold("/".to_owned(), |text, part| text + part + "/")
+        parts.iter().rev().fold("/".to_owned(), |text, part| {
+            text + &part.to_ascii_lowercase() + "/"
+        })
     }
 
     pub fn stored_lineage(&self, id: &RecordId) -> String {
@@ -39,23 +36,33 @@ pub struct Likes<T> {
     patterns: HashMap<usize, HashMap<Vec<usize>, HashMap<String, T>>>,
 }
 
+impl<T> Default for Likes<T> {
+    fn default() -> Self {
+        Self {
+            patterns: HashMap::new(),
+        }
+    }
+}
+
 impl<T> FromIterator<(String, T)> for Likes<T> {
     fn from_iter<I: IntoIterator<Item = (String, T)>>(items: I) -> Self {
-        let mut likes = Self {
-            patterns: HashMap::new(),
-        };
+        let mut likes = Self::default();
         for (pattern, value) in items {
-            let wild = pattern.chars().enumerate().filter(|(_, c)| *c == '_');
-            (likes.patterns.entry(pattern.chars().count()).or_default())
-                .entry(wild.map(|(at, _)| at).collect())
-                .or_default()
-                .insert(pattern, value);
+            likes.insert(&pattern, value);
         }
         likes
     }
 }
 
 impl<T> Likes<T> {
+    pub fn insert(&mut self, pattern: &str, value: T) {
+        let wild = pattern.chars().enumerate().filter(|(_, c)| *c == '_');
+        (self.patterns.entry(pattern.chars().count()).or_default())
+            .entry(wild.map(|(at, _)| at).collect())
+            .or_default()
+            .insert(pattern.to_ascii_lowercase(), value);
+    }
+
     /// The values of the patterns that match all of the text.
     pub fn matching<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a T> {
         let of_length = self.patterns.get(&text.chars().count());
@@ -63,8 +70,13 @@ impl<T> Likes<T> {
             .into_iter()
             .flatten()
             .filter_map(|(wild, values)| {
-                let masked = (text.chars().enumerate())
-                    .map(|(at, c)| if wild.contains(&at) { '_' } else { c });
+                let masked = (text.chars().enumerate()).map(|(at, c)| {
+                    if wild.contains(&at) {
+                        '_'
+                    } else {
+                        c.to_ascii_lowercase()
+                    }
+                });
                 values.get(&String::from_iter(masked))
             })
     }

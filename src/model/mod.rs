@@ -1,6 +1,7 @@
 //! What Slurm holds, as plain values. No I/O.
 
 mod attribute;
+pub mod collation;
 mod controller;
 mod id;
 mod inheritance;
@@ -10,6 +11,7 @@ mod load;
 mod name;
 mod partition;
 pub mod qos_list;
+mod quirk;
 mod record;
 mod release;
 mod request;
@@ -25,12 +27,13 @@ mod value;
 pub use attribute::{Attribute, Sum};
 pub use controller::{Controller, Live};
 pub use id::{AssocId, Kind, RecordId};
-pub use inheritance::{Held, InForce, MAX_DEPTH, binding, job_qos};
+pub use inheritance::{Held, InForce, MAX_DEPTH, binding, job_qos, shown_on};
 pub use key::{Key, Limits, Settings, setting_words};
-pub use lineage::{FIRST_WITH_LINEAGE, Likes};
+pub use lineage::Likes;
 pub use load::{Job, Load, Usage, UsageKey};
 pub use name::Name;
 pub use partition::{Allocation, Node, Partition};
+pub use quirk::Quirk;
 pub use record::Record;
 pub use release::Release;
 pub use request::{Memory, Request};

@@ -46,6 +46,11 @@ impl Record {
         Value::members(self.get(attribute))
     }
 
+    /// The members of a set that may have one value for each cluster.
+    pub fn members_at(&self, key: &Key) -> &Names {
+        Value::members(self.own.get(key))
+    }
+
     /// Of a user.
     pub fn default_account(&self, cluster: &Name) -> Option<&Name> {
         let key = Key::on_cluster(Attribute::DefaultAccount, cluster);

@@ -138,11 +138,28 @@ impl Scope {
     }
 
     pub fn add_key(&mut self, key: &Key) {
-        if !key.is_limit() {
+        if key.attribute.is_of_wckeys() {
+            self.attributes
+                .extend([Attribute::WCKeys, Attribute::DefaultWCKey]);
+        } else if !key.is_limit() {
             self.attributes.insert(key.attribute);
         } else if !self.exact.contains(key) {
             self.exact.insert(key.clone());
         }
+    }
+
+    /// Takes in every record that the other scope has.
+    pub fn add_records_of(&mut self, other: &Self) {
+        self.all_assocs |= other.all_assocs;
+        self.account_assocs |= other.account_assocs;
+        self.users_anywhere |= other.users_anywhere;
+        self.all_users |= other.all_users;
+        self.kinds.extend(&other.kinds);
+        self.users.extend(other.users.iter().cloned());
+        self.user_accounts
+            .extend(other.user_accounts.iter().cloned());
+        self.members_of.extend(other.members_of.iter().cloned());
+        self.subtrees.extend(other.subtrees.iter().cloned());
     }
 
     /// Whether the user's own record was asked for.

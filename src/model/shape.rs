@@ -24,8 +24,8 @@ pub enum Shape {
     Text,
     OneOf(&'static [&'static str]),
     NameOf(Kind),
-    /// One name for each cluster.
-    NameByCluster(Kind),
+    /// The name of something that is not one of our records, such as a federation.
+    Word,
     SetOf(Members),
     /// A list of its own, or `+a` and `-b` on the inherited one. See `qos_list`.
     QosList,
@@ -35,6 +35,8 @@ pub enum Shape {
 pub enum Members {
     Words(&'static [&'static str]),
     Names(Kind),
+    /// Any names, such as those of wckeys.
+    Free,
 }
 
 impl Shape {
@@ -51,7 +53,7 @@ impl Shape {
         !self.is_set()
             && !matches!(
                 self,
-                Self::Text | Self::OneOf(_) | Self::NameOf(_) | Self::NameByCluster(_)
+                Self::Text | Self::OneOf(_) | Self::NameOf(_) | Self::Word
             )
     }
 
@@ -83,9 +85,7 @@ impl Shape {
     /// The kind of record whose names it holds.
     pub fn refers_to(self) -> Option<Kind> {
         match self {
-            Self::NameOf(kind) | Self::NameByCluster(kind) | Self::SetOf(Members::Names(kind)) => {
-                Some(kind)
-            }
+            Self::NameOf(kind) | Self::SetOf(Members::Names(kind)) => Some(kind),
             Self::QosList => Some(Kind::Qos),
             _ => None,
         }

@@ -67,7 +67,7 @@ pub fn read_value(shape: Shape, cell: &str) -> Option<Value> {
         Shape::Decimal => read_decimal(cell)?,
         Shape::TresList | Shape::TresMinutes => return None,
         Shape::Text => return Some(Value::Text(cell.into())),
-        Shape::OneOf(_) | Shape::NameOf(_) | Shape::NameByCluster(_) => {
+        Shape::OneOf(_) | Shape::NameOf(_) | Shape::Word => {
             return Some(Value::Name(Name::new(cell)));
         }
         Shape::SetOf(_) | Shape::QosList => {

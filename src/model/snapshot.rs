@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter;
-use std::ops::RangeInclusive;
+
 use std::sync::Arc;
 
+use super::attribute::Attribute;
+use super::collation::{self, FoldedNames};
 use super::id::{AssocId, RecordId};
 use super::name::Name;
+use super::quirk::{Program, Quirk};
 use super::record::Record;
 use super::release::Release;
 use super::scope::Scope;
@@ -17,6 +20,8 @@ pub struct Snapshot {
     /// Shared, so that a copy to plan on costs little.
     records: BTreeMap<RecordId, Arc<Record>>,
     by_user: HashMap<Name, BTreeSet<AssocId>>,
+    /// The unusual names, and those that were deleted here. Their twins can be found in no other way.
+    folded: FoldedNames,
     /// What was read. Outside it, a record or a value may exist and not be here.
     pub scope: Scope,
     /// Which slurmdbd this came from.
@@ -29,11 +34,14 @@ pub struct Snapshot {
     pub default_qos: Vec<Name>,
     /// That of the slurmctld that answers here.
     pub local_cluster: Option<Name>,
-    pub tracks_wckeys: bool,
-    /// The names that Slurm holds with capitals.
-    pub capitals: BTreeMap<Name, String>,
+    /// Whether slurmdbd has PreserveCaseUser. Some releases tell only an administrator.
+    pub preserves_user_case: Option<bool>,
+    /// Whether slurmdbd has AllowNoDefAcct.
+    pub allows_no_default: bool,
     /// PrivateData may hide associations from the caller.
     pub private: bool,
+    /// slurmdbd shows wckeys only to operators and administrators.
+    pub hides_wckeys: bool,
     /// The TRES that sacctmgr accepts, retired ones too. Whole only under `Scope::all_tres`.
     pub tres: Vec<SiteTres>,
     /// What each registered cluster tracks today, with how much it has of each.
@@ -45,21 +53,29 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// An unknown release counts as the newest.
-    pub fn is_before(&self, release: Release) -> bool {
-        self.release.is_some_and(|own| own < release)
+    /// For a quirk of slurmctld, slurmdbd's release stands in: no cluster is newer than that.
+    pub fn has(&self, quirk: Quirk) -> bool {
+        quirk.is_in(match quirk.row().program {
+            Program::Sacctmgr => self.client_release.or(self.release),
+            Program::Slurmdbd | Program::Slurmctld => self.release,
+        })
     }
 
-    /// Whether sacctmgr would cut the name at its hyphen, as 25.11.0 to 25.11.5 do, and set
-    /// `gres/gpu:v100` for `gres/gpu:v100-32g`.
+    /// The first release with this key, if the site's is older.
+    pub fn release_needed_for(&self, attribute: Attribute) -> Option<Release> {
+        let quirk = attribute.row().absent_with?;
+        self.has(quirk).then(|| quirk.end())
+    }
+
+    pub fn add_drops(&self, attribute: Attribute) -> bool {
+        attribute
+            .row()
+            .dropped_by
+            .is_some_and(|quirk| self.has(quirk))
+    }
+
     pub fn cuts_name_of(&self, tres: &Tres) -> bool {
-        self.client_release == Some(Release(25, 11)) && tres.as_str().contains('-')
-    }
-
-    /// Before 23.11, slurmdbd goes by where each account stood before the first one moved. It may then
-    /// move the new parent too, or loop without end.
-    pub fn moves_one_at_a_time(&self) -> bool {
-        self.is_before(Release(23, 11))
+        self.has(Quirk::CutsTresAtHyphen) && tres.as_str().contains('-')
     }
 
     pub fn get(&self, id: &RecordId) -> Option<&Record> {
@@ -89,6 +105,9 @@ impl Snapshot {
     }
 
     pub fn insert(&mut self, id: RecordId, record: impl Into<Arc<Record>>) {
+        if collation::is_unusual(id.name()) {
+            self.folded.insert(&id.owner());
+        }
         if let Some(assoc) = id.assoc().filter(|assoc| assoc.is_user()) {
             self.by_user
                 .entry(assoc.user.clone())
@@ -99,12 +118,44 @@ impl Snapshot {
     }
 
     pub fn remove(&mut self, id: &RecordId) -> Option<Arc<Record>> {
+        // Slurm may only mark the record as deleted, and an add of its twin would then bring it back.
+        if id.assoc().is_none() {
+            self.folded.insert(id);
+        }
         if let Some(assoc) = id.assoc()
             && let Some(of_user) = self.by_user.get_mut(&assoc.user)
         {
             of_user.remove(assoc);
         }
         self.records.remove(id)
+    }
+
+    /// Whether the site has this user, account, cluster or QOS, as far as the snapshot shows.
+    pub fn knows(&self, id: &RecordId) -> bool {
+        match id {
+            _ if self.contains(id) => true,
+            RecordId::Cluster(cluster) => self.clusters().contains(cluster),
+            RecordId::Account(account) => (self.clusters().iter())
+                .any(|cluster| self.in_account(cluster, account).next().is_some()),
+            RecordId::User(user) => self.of_user(user).next().is_some(),
+            RecordId::Qos(_) | RecordId::Assoc(_) => false,
+        }
+    }
+
+    /// Another name of this kind, whose first `length` characters are the same for the database.
+    pub fn twin_of(&self, id: &RecordId, length: usize) -> Option<Name> {
+        let plain =
+            collation::plain_forms(id.name()).filter(|name| self.knows(&id.with_name(name)));
+        let mut candidates = self.folded.like(id).cloned().chain(plain);
+        candidates.find(|name| collation::are_twins(name, id.name(), length))
+    }
+
+    /// The user's name in the letter case in which Slurm holds it.
+    pub fn stored_user(&self, user: &Name) -> Option<&Name> {
+        let own = self
+            .entry(&RecordId::User(user.clone()))
+            .map(|(id, _)| id.name());
+        own.or_else(|| Some(&self.of_user(user).next()?.user))
     }
 
     pub fn records(&self) -> impl Iterator<Item = (&RecordId, &Record)> {
@@ -152,12 +203,6 @@ impl Snapshot {
             && self
                 .get(&assoc.clone().into())
                 .is_some_and(|it| !it.lacks_default_mark)
-    }
-
-    /// An unknown release counts as the newest.
-    pub fn is_among(&self, releases: RangeInclusive<Release>) -> bool {
-        self.release
-            .is_some_and(|release| releases.contains(&release))
     }
 
     /// The associations of a user, an account or a cluster.

@@ -1,23 +1,16 @@
 //! Gathers what the rules need from slurmctld. All of it is optional.
 
 use std::thread;
-use std::time::Duration;
 
 use anyhow::Result;
 
+use super::usage::{self, PAUSES};
 use crate::cli::config;
 use crate::finding::Finding;
 use crate::model::{Live, Load, Scope, Snapshot};
-use crate::plan::{Plan, Source};
+use crate::plan::{FormerUsage, Plan, Source};
 use crate::rules::{self, Occasion, controller_differs};
 use crate::slurm::{LoadQuery, Slurm, join};
-
-/// Before each look at slurmctld, which may hear of a write a moment after it is stored.
-const PAUSES: [Duration; 3] = [
-    Duration::ZERO,
-    Duration::from_millis(100),
-    Duration::from_millis(400),
-];
 
 /// The snapshot and, read at the same time, the controller.
 pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, Live)> {
@@ -33,7 +26,13 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
     Ok((snapshot, live))
 }
 
-pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> Vec<Finding> {
+/// What the rules say of the plan, and the usage that it takes away.
+pub fn judge(
+    slurm: &Slurm,
+    source: &Source,
+    plan: &Plan,
+    mut live: Live,
+) -> (Vec<Finding>, Vec<FormerUsage>) {
     let patient = slurm.with_safety_timeout();
     let guards_against_danger = rules::guards_against_danger(plan);
     let slurm = if guards_against_danger {
@@ -56,12 +55,16 @@ pub fn findings(slurm: &Slurm, source: &Source, plan: &Plan, mut live: Live) -> 
     );
     live.add_load(load);
     live.caller_is_coordinator = is_coordinator;
+    live.unstorable = slurm.unstorable(&rules::rare_characters(plan));
     let occasion = if source.reversal().is_some() {
         Occasion::Undo
     } else {
         Occasion::Change
     };
-    rules::about_plan(plan, &live, occasion)
+    (
+        rules::about_plan(plan, &live, occasion),
+        usage::former(slurm, plan, &live),
+    )
 }
 
 fn read_load(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Load> {

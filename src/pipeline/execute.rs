@@ -12,8 +12,9 @@ use super::sender::{Sender, Slot};
 use super::signals;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
-use crate::outcome::{Answer, CallResult, Conclusion, Outcome, Stop};
-use crate::plan::{Call, Plan, Readback, unchecked_in};
+use crate::model::Quirk;
+use crate::outcome::{Answer, CallResult, Conclusion, Outcome, Stop, UsageResult};
+use crate::plan::{Call, FormerUsage, Plan, Readback, unchecked_in};
 use crate::slurm::{Slurm, Style, join};
 
 /// How long slurmdbd may take to come back for the read-back.
@@ -24,6 +25,7 @@ pub fn run(
     invocation: &Invocation,
     slurm: &Slurm,
     approved: &Approved,
+    usage: &[FormerUsage],
     as_sacctmgr: bool,
 ) -> Conclusion {
     let (plan, console) = (approved.plan(), invocation.console);
@@ -33,6 +35,7 @@ pub fn run(
         .map(|call| Slot {
             call,
             sent: OnceLock::new(),
+            is_reset: OnceLock::new(),
         })
         .collect();
     let style = Style {
@@ -43,7 +46,7 @@ pub fn run(
         },
         answer: approved.repeats_question().then_some('y'),
     };
-    let sender = Sender::new(slurm, plan, style, invocation.is_quiet());
+    let sender = Sender::new(slurm, plan, usage, style, invocation.is_quiet());
     slurm.release_processes(slots.len() != 1 || !plan.calls.iter().all(Call::sets_only_limits));
     let readback = signals::watching(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
@@ -51,7 +54,9 @@ pub fn run(
             let reader = slurm.in_own_process_group();
             let standby = || (slots.len() == 1).then(|| reader.with_standby());
             let ((), standby) = join(|| sender.send_all(&slots, !as_sacctmgr), standby);
-            read_back(&reader.afresh(), standby.flatten(), plan)
+            let was_sent =
+                slots.is_empty() || !slots.iter().all(|slot| slot.result().sent_nothing());
+            was_sent.then(|| read_back(&reader.afresh(), standby.flatten(), plan))
         },
     );
     let mut conclusion = conclude(&slots, readback, signals::was_interrupted());
@@ -70,7 +75,7 @@ pub fn run(
         .iter()
         .filter(|slot| conclusion.echo.is_none() || slot.result().answer == Answer::CutOff);
     let complaints: Vec<Finding> = told
-        .filter_map(|slot| complaint(slot, conclusion.outcome))
+        .filter_map(|slot| complaint(plan, slot, conclusion.outcome))
         .collect();
     conclusion.findings.splice(0..0, complaints);
     conclusion
@@ -112,16 +117,21 @@ fn read_back(slurm: &Slurm, mut standby: Option<Slurm>, plan: &Plan) -> Result<R
     }
 }
 
-fn conclude(slots: &[Slot], readback: Result<Readback>, was_interrupted: bool) -> Conclusion {
+/// `readback` is `None` if nothing was sent.
+fn conclude(
+    slots: &[Slot],
+    readback: Option<Result<Readback>>,
+    was_interrupted: bool,
+) -> Conclusion {
     let results: Vec<CallResult> = slots.iter().map(Slot::result).collect();
-    let outcome = Outcome::of_calls(&results, readback.as_ref().ok());
+    let outcome = Outcome::of_calls(&results, readback.as_ref().and_then(|it| it.as_ref().ok()));
     let mut findings = Vec::new();
     let mut unsent = Vec::new();
     if outcome != Outcome::Stored {
         unsent = unchecked_in(
             slots
                 .iter()
-                .filter(|slot| !slot.result().answer.is_done())
+                .filter(|slot| matches!(slot.result().answer, Answer::Failure | Answer::NotSent))
                 .map(|slot| slot.call),
         );
         if was_interrupted {
@@ -131,20 +141,32 @@ fn conclude(slots: &[Slot], readback: Result<Readback>, was_interrupted: bool) -
             ));
         }
     }
-    let readback = readback
-        .inspect_err(|error| findings.push(Finding::new(Code::SystemFailure, format!("{error:#}"))))
-        .ok();
+    let readback = readback.transpose().unwrap_or_else(|error| {
+        findings.push(Finding::new(Code::SystemFailure, format!("{error:#}")));
+        None
+    });
+    let usage = slots
+        .iter()
+        .filter(|slot| slot.result().answer != Answer::CutOff)
+        .filter_map(|slot| {
+            Some(UsageResult {
+                cluster: slot.call.reset.as_ref()?.cluster.clone(),
+                is_done: slot.result().answer.is_done(),
+                is_verified: slot.is_reset.get().is_some(),
+            })
+        });
     Conclusion {
         outcome,
         findings,
         id: None,
         readback,
+        usage: usage.collect(),
         unsent: unsent.into_iter().map(str::to_owned).collect(),
         echo: None,
     }
 }
 
-fn complaint(slot: &Slot, outcome: Outcome) -> Option<Finding> {
+fn complaint(plan: &Plan, slot: &Slot, outcome: Outcome) -> Option<Finding> {
     let sent = slot.sent.get().filter(|sent| !sent.said.is_empty())?;
     let is_harmless = outcome.is_success() || sent.answer.is_done();
     let code = if is_harmless {
@@ -164,10 +186,11 @@ fn complaint(slot: &Slot, outcome: Outcome) -> Option<Finding> {
     .at(slot.call.place.as_ref());
     Some(if sent.answer == Answer::CutOff {
         finding.help(
-            "a write hangs when slurmctld does not answer; check that it has the change with \
-             scontrol show assoc_mgr",
+            "a write hangs when the database is busy, or when slurmctld does not answer; check that \
+             slurmctld has the change with scontrol show assoc_mgr",
         )
-    } else if sent.said.contains("Preemption loop") {
+    } else if sent.said.contains("Preemption loop") && plan.before.has(Quirk::RemembersPreemptList)
+    {
         finding.help("an old slurmdbd remembers a Preempt list that was emptied: restart it, and run this again")
     } else if sent.was_denied() {
         finding.help("this takes a Slurm operator, or a coordinator of every account that is hit")

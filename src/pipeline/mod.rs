@@ -10,6 +10,8 @@ mod run;
 mod sender;
 mod signals;
 mod term;
+mod usage;
 
+pub use prompt::{ask, is_possible as can_ask};
 pub use run::run;
 pub use signals::{survive_size_limit, was_interrupted};

@@ -4,13 +4,13 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 
-use super::approval::{self, Approved, Confirmation, Decision};
+use super::approval::{self, Approved, Confirmation, Consent, Decision};
 use super::{advice, echo, execute, signals, term};
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, condense};
 use crate::journal::{Ending, Intent, WriteLock};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
-use crate::plan::{self, Planned, Source};
+use crate::plan::{self, FormerUsage, Planned, Source};
 use crate::render;
 use crate::rules::{many_records, tiny_memory};
 use crate::slurm::Slurm;
@@ -78,7 +78,8 @@ impl Run<'_> {
         let bearing = term::bearing(invocation, &ledger, source, &mut planned);
         self.refuse_errors(&mut planned.findings)?;
         tiny_memory::drop_for_percentages(&planned.plan, &mut planned.findings);
-        (planned.findings).extend(advice::findings(&slurm, source, &planned.plan, live));
+        let (advice, usage) = advice::judge(&slurm, source, &planned.plan, live);
+        planned.findings.extend(advice);
         let of_term = term::findings(invocation, &ledger, &bearing, &planned);
         let Planned { plan, mut findings } = planned;
         findings.extend(of_term);
@@ -92,6 +93,7 @@ impl Run<'_> {
             plan,
             findings,
             bearing,
+            usage,
         });
         self.show(proposal);
 
@@ -99,34 +101,73 @@ impl Run<'_> {
             Decision::Yes(consent) => consent,
             Decision::No => return Ok(execute::decline(invocation, &slurm, &proposal.plan)),
         };
-        let approved = match early_lock {
-            Some(lock) => consent.held_since_read(lock?),
-            None => {
-                let lock = self.lock()?;
-                let mut snapshot = slurm.snapshot(&scope)?;
-                snapshot
-                    .local_cluster
-                    .clone_from(&proposal.plan.before.local_cluster);
-                let ledger = term::ledger(invocation, source)?;
-                let mut fresh = plan::plan(source, snapshot);
-                let bearing = term::bearing(invocation, &ledger, source, &mut fresh);
-                let approved = consent.unless_stale(lock, &fresh)?;
-                if bearing.term != proposal.bearing.term {
-                    return Err(term::stale());
-                }
-                approved
-            }
+        let (approved, usage) = match early_lock {
+            Some(lock) => (consent.held_since_read(lock?), proposal.usage.clone()),
+            None => self.judge_again(&slurm, proposal, consent)?,
         };
-        Ok(self.write(&slurm, proposal, &approved)?)
+        Ok(self.write(&slurm, proposal, &approved, &usage)?)
     }
 
-    fn write(&self, slurm: &Slurm, proposal: &Proposal, approved: &Approved) -> Result<Conclusion> {
+    /// While the question was open, the records may have changed, and so may the jobs and the usage.
+    fn judge_again<'a>(
+        &self,
+        slurm: &Slurm,
+        shown: &Proposal,
+        consent: Consent<'a>,
+    ) -> Result<(Approved<'a>, Vec<FormerUsage>), Stop> {
+        let Self {
+            invocation, source, ..
+        } = *self;
+        let lock = self.lock()?;
+        let (mut snapshot, live) = advice::read(slurm, source, &source.scope())?;
+        snapshot
+            .local_cluster
+            .clone_from(&shown.plan.before.local_cluster);
+        let ledger = term::ledger(invocation, source)?;
+        let mut fresh = plan::plan(source, snapshot);
+        let bearing = term::bearing(invocation, &ledger, source, &mut fresh);
+        let approved = consent.unless_stale(lock, &fresh)?;
+        if bearing.term != shown.bearing.term {
+            return Err(term::stale());
+        }
+        let (findings, usage) = advice::judge(slurm, source, &fresh.plan, live);
+        let was_accepted = |new: &Finding| {
+            shown
+                .findings
+                .iter()
+                .any(|old| old.stops() && (old.code, &old.record) == (new.code, &new.record))
+        };
+        let mut new = condense(findings, &invocation.allowed());
+        new.retain(|it| it.stops() && !was_accepted(it));
+        if new.is_empty() {
+            return Ok((approved, usage));
+        }
+        let why = "that came about while the question was open, so the diff above is out of date";
+        new.push(
+            Finding::new(Code::StalePlan, why).help("run the command again to see the new one"),
+        );
+        Err(Stop::refused(new))
+    }
+
+    fn write(
+        &self,
+        slurm: &Slurm,
+        proposal: &Proposal,
+        approved: &Approved,
+        usage: &[FormerUsage],
+    ) -> Result<Conclusion> {
         let invocation = self.invocation;
         signals::catch()?;
         if !proposal.has_work() {
-            return Ok(execute::run(invocation, slurm, approved, self.as_sacctmgr));
+            return Ok(execute::run(
+                invocation,
+                slurm,
+                approved,
+                usage,
+                self.as_sacctmgr,
+            ));
         }
-        let intent = Intent::of(proposal, invocation.author(), self.source.reversal());
+        let intent = Intent::of(proposal, usage, invocation.author(), self.source.reversal());
         let entry = match invocation
             .journal()
             .and_then(|journal| Ok((journal.begin(&intent)?, journal)))
@@ -137,7 +178,7 @@ impl Run<'_> {
         let mut conclusion = if approved.plan().calls.is_empty() {
             Stop::from(Outcome::Stored).into()
         } else {
-            execute::run(invocation, slurm, approved, self.as_sacctmgr)
+            execute::run(invocation, slurm, approved, usage, self.as_sacctmgr)
         };
         if conclusion.outcome == Outcome::Stored {
             let findings = advice::after_write(&slurm.afresh(), approved.plan());
@@ -148,7 +189,7 @@ impl Run<'_> {
         let trouble = match entry {
             Ok((id, journal)) => {
                 conclusion.id = Some(id);
-                let ended = journal.end(id, &intent, &Ending::of(&conclusion));
+                let ended = journal.end(id, &intent, &Ending::of(&proposal.plan, &conclusion));
                 ended.err().map(|error| {
                     (
                         error,

@@ -7,8 +7,9 @@ use std::thread;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::signals::was_interrupted;
+use super::usage;
 use crate::outcome::{Answer, CallResult};
-use crate::plan::{Call, Plan};
+use crate::plan::{Call, FormerUsage, Plan};
 use crate::slurm::{Sent, Slurm, Style, bulk};
 
 /// More gain nothing: slurmdbd commits about 21 changes a second.
@@ -20,6 +21,8 @@ const MIN_PARALLEL: usize = 16;
 pub struct Slot<'a> {
     pub call: &'a Call,
     pub sent: OnceLock<Sent>,
+    /// What slurmctld says of the call's reset of usage, if it says anything.
+    pub is_reset: OnceLock<bool>,
 }
 
 impl Slot<'_> {
@@ -27,6 +30,7 @@ impl Slot<'_> {
         CallResult {
             answer: self.sent.get().map_or(Answer::NotSent, |sent| sent.answer),
             is_unverifiable: self.call.is_unverifiable,
+            is_partial: self.sent.get().is_some_and(|sent| sent.is_partial),
         }
     }
 }
@@ -34,18 +38,26 @@ impl Slot<'_> {
 pub struct Sender<'a> {
     slurm: Slurm,
     plan: &'a Plan,
+    usage: &'a [FormerUsage],
     style: Style,
     has_failed: AtomicBool,
     progress: ProgressBar,
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(slurm: &Slurm, plan: &'a Plan, style: Style, is_quiet: bool) -> Self {
+    pub fn new(
+        slurm: &Slurm,
+        plan: &'a Plan,
+        usage: &'a [FormerUsage],
+        style: Style,
+        is_quiet: bool,
+    ) -> Self {
         Self {
             slurm: slurm
                 .in_own_process_group()
                 .with_time_for(records_at_stake(plan)),
             plan,
+            usage,
             style,
             has_failed: AtomicBool::new(false),
             progress: progress_bar(plan.calls_to_send().len(), is_quiet),
@@ -117,8 +129,19 @@ impl<'a> Sender<'a> {
             let Some(slot) = run.get(next.fetch_add(1, SeqCst)) else {
                 return;
             };
-            self.fill(slot, || self.slurm.send(slot.call, self.plan, &self.style));
+            self.fill(slot, || self.send(slot));
         }
+    }
+
+    fn send(&self, slot: &Slot) -> Sent {
+        let mut sent = self.slurm.send(slot.call, self.plan, &self.style);
+        if let Some(reset) = &slot.call.reset
+            && let Some(is_reset) =
+                usage::read_back(&self.slurm, self.plan, reset, self.usage, &mut sent)
+        {
+            slot.is_reset.get_or_init(|| is_reset);
+        }
+        sent
     }
 
     fn fill(&self, slot: &Slot, send: impl FnOnce() -> Sent) {

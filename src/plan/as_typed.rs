@@ -4,18 +4,14 @@
 use super::call::{Call, Operation};
 use super::change::Change;
 use super::default_qos::is_misjudged;
-use super::delete_faults::{FORGET_SUB_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
 use super::planned::Plan;
 use super::requests::Request;
 use super::select::hits;
 use super::simulate::Step;
 use crate::input::{Action, Command, Op};
 use crate::model::{
-    Attribute, Entity, Filter, Kind, Name, Names, Release, Selector, Shape, Snapshot,
+    Attribute, Entity, Filter, Kind, Name, Names, Quirk, Selector, Shape, Snapshot,
 };
-
-/// Before it, of several accounts any one may become a new user's default.
-const FIRST_TO_KEEP_ORDER: Release = Release(23, 11);
 
 /// `step` is what the request does to `state`.
 pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Call> {
@@ -25,7 +21,7 @@ pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Cal
     };
     let needs_repair = command.needs_repair
         || step.needs_repair
-        || command.has_newer_spelling && state.is_before(Release(24, 5))
+        || command.has_newer_spelling && state.has(Quirk::LacksShortSpellings)
         || (command.assignments.iter().filter_map(|it| it.key.tres())).any(|it| state.cuts_name_of(it))
         // 22.05 cannot select by it.
         || command.selector.filters.contains_key(&Filter::Value(Attribute::QOS))
@@ -37,9 +33,12 @@ pub fn candidate(request: &Request, step: &Step, state: &Snapshot) -> Option<Cal
         };
     let operation = match action {
         // The accounts of a right pick no associations.
-        Action::Grant(_) | Action::Revoke(_) if command.selector.names.is_empty() => {
+        Action::Grant(_) | Action::Revoke(_) | Action::DeleteWcKeys(_)
+            if command.selector.names.is_empty() =>
+        {
             Operation::Other
         }
+        Action::Delete(_) => Operation::DeleteAsTyped(command.selector.clone()),
         _ => Operation::AsTyped(command.selector.clone()),
     };
     (!needs_repair).then(|| Call::new(operation).passing_on(request.words))
@@ -60,6 +59,7 @@ pub fn in_place_of(call: Call, plan: &Plan) -> Option<Call> {
     (!prepares_delete && !is_misjudged(plan)).then_some(Call {
         is_unverifiable,
         unchecked,
+        reset: plan.calls.iter().find_map(|call| call.reset.clone()),
         ..call
     })
 }
@@ -73,7 +73,7 @@ fn misreads_add(command: &Command, state: &Snapshot) -> bool {
         ..
     } = &command.selector;
     let misses_default = match command.name_for(Attribute::DefaultAccount) {
-        None => accounts.len() > 1 && state.is_before(FIRST_TO_KEEP_ORDER),
+        None => accounts.len() > 1 && state.has(Quirk::PicksAnyDefaultAccount),
         // In a partition, only the first user gets it.
         Some(_) => names.len() > 1 && !partitions.is_empty(),
     };
@@ -85,7 +85,7 @@ fn misreads_add(command: &Command, state: &Snapshot) -> bool {
                 edit.start.is_none()
                     && (it.key.shape() != Shape::QosList || *entity == Entity::Cluster)
             }
-            _ => state.is_before(it.key.attribute.row().added_since),
+            _ => state.add_drops(it.key.attribute),
         })
 }
 
@@ -105,7 +105,7 @@ fn misreads_modify(command: &Command, step: &Step, state: &Snapshot) -> bool {
     // An account that has the parent already stops the rest.
     let is_mixed_move = command.name_for(Attribute::Parent).is_some()
         && (of_assocs > 1
-            || state.moves_one_at_a_time()
+            || state.has(Quirk::HangsOnSeveralMoves)
                 && Names::from_iter(hits(state, selector).iter().map(|id| id.name().clone()))
                     .len()
                     > 1
@@ -145,11 +145,19 @@ fn misreads_delete(command: &Command, step: &Step, state: &Snapshot) -> bool {
     let has_sub_accounts = selector.entity == Entity::Account
         && !selector.picks_whole_records()
         && accounts_in(step) > hits(state, selector).len();
-    state.is_among(REFUSE_MIXED_DEFAULTS)
+    let cuts_a_name = selector.entity == Entity::User
         && !skips_the_check
-        && !defaults.is_empty()
-        && !others.is_empty()
-        || state.is_among(FORGET_SUB_ACCOUNTS) && has_sub_accounts
+        && !command.keeps_users
+        && defaults
+            .iter()
+            .chain(&others)
+            .any(|assoc| assoc.user.is_cut_after_delete());
+    cuts_a_name
+        || state.has(Quirk::RefusesMixedDefaults)
+            && !skips_the_check
+            && !defaults.is_empty()
+            && !others.is_empty()
+        || state.has(Quirk::ForgetsSubAccounts) && has_sub_accounts
         || (step.changes.iter().filter_map(Change::id))
             .any(|id| state.stale_lineages.contains_key(id))
         || command.keeps_users && selector.accounts.contains(&Name::root())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::finding::Place;
-use crate::model::{Name, Record, Selector, Settings};
+use crate::model::{Name, Names, Record, RecordId, Selector, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -24,6 +24,8 @@ pub enum Operation {
     Delete(Selector),
     /// Users' associations, in the words that leave a user who has no other.
     DeleteMembers(Selector),
+    /// The selector has the users and the cluster.
+    DeleteWcKeys(Selector, Names),
     /// Of coordinator rights. The selector has the users and the accounts.
     Grant(Selector),
     Revoke(Selector),
@@ -33,6 +35,8 @@ pub enum Operation {
     },
     /// The admin's own line, with these conditions. Its words are in `Call::passed_on`.
     AsTyped(Selector),
+    /// The admin's own line, where that is a delete of records.
+    DeleteAsTyped(Selector),
     /// All of it is in `Call::passed_on`.
     Other,
 }
@@ -48,7 +52,25 @@ pub struct Call {
     pub is_independent: bool,
     /// How the diff tells what it does and cannot show.
     pub unchecked: Option<String>,
+    pub reset: Option<Box<UsageReset>>,
     pub place: Option<Place>,
+}
+
+/// What a call does to the usage that one cluster's slurmctld keeps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UsageReset {
+    pub cluster: Name,
+    pub ids: Vec<RecordId>,
+    /// The new RawUsage.
+    pub to: u64,
+}
+
+/// The RawUsage that a record had on one cluster, before a plan reset or deleted it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FormerUsage {
+    pub id: RecordId,
+    pub cluster: Name,
+    pub raw: u64,
 }
 
 impl Call {
@@ -59,6 +81,7 @@ impl Call {
             is_unverifiable: false,
             is_independent: false,
             unchecked: None,
+            reset: None,
             place: None,
         }
     }

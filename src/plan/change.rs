@@ -111,6 +111,11 @@ impl Change {
                 Status::Pending => Status::Done,
                 Status::Conflict => Status::Conflict,
             },
+            Self::Rename { from, to } if from == to => match snapshot.stored_user(to) {
+                Some(stored) if stored.as_str() == to.as_str() => Status::Done,
+                Some(_) => Status::Pending,
+                None => Status::Conflict,
+            },
             Self::Rename { from, to } => {
                 match [from, to].map(|name| snapshot.contains(&RecordId::User(name.clone()))) {
                     [_, true] => Status::Done,
@@ -227,7 +232,7 @@ impl Update {
     pub fn as_far_as_in(&self, record: &Record) -> Self {
         let mut update = self.clone();
         if self.key.shape().is_set() {
-            let now = record.members(self.key.attribute);
+            let now = record.members_at(&self.key);
             update.before = Value::set(Value::members(self.before.as_ref()) - now);
             update.after = Value::set(Value::members(self.after.as_ref()) & now);
         }

@@ -2,11 +2,7 @@
 
 use super::planned::Plan;
 use crate::finding::{Code, Finding, Place};
-use crate::model::{AssocId, Attribute, Name, RecordId, Release, Snapshot};
-
-/// Before it, sacctmgr tries an account's new default on each of its users, also on one who has
-/// an own, and refuses a list for a fault that a user had before.
-pub const FIRST_TO_SPARE_MEMBERS: Release = Release(23, 11);
+use crate::model::{AssocId, Attribute, Name, Quirk, RecordId, Snapshot};
 
 /// Of the associations that the plan's QOS lists and defaults leave so. `spares_new_accounts`: only
 /// warn of a new account or cluster, which Slurm adds so, and which holds nobody's jobs yet.
@@ -62,7 +58,7 @@ pub fn is_misjudged(plan: &Plan) -> bool {
             && is_edited(plan, &account)
             && (lacks_default() || outside(state, &member).is_some())
     };
-    state.is_before(FIRST_TO_SPARE_MEMBERS)
+    state.has(Quirk::ChecksMembersDefaultQos)
         && state.assocs().filter(|it| it.is_user()).any(is_obstacle)
 }
 

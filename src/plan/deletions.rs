@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::delete_faults::{FORGET_SUB_ACCOUNTS, KEEP_DEFAULT_ACCOUNTS, REFUSE_MIXED_DEFAULTS};
 use super::stage::{Origin, Stage};
 use super::task::{Extent, Phase, Task, Work};
-use crate::model::{AssocId, Attribute, Key, Name, Record, RecordId, Settings, Snapshot, Value};
+use crate::model::{
+    AssocId, Attribute, Key, Name, Quirk, Record, RecordId, Settings, Snapshot, Value,
+};
 
 pub struct Deletions<'a> {
     stage: &'a Stage,
@@ -36,7 +37,7 @@ impl<'a> Deletions<'a> {
                 .or_default()
                 .push(assoc);
             deletions.parts_defaults |=
-                state.is_among(REFUSE_MIXED_DEFAULTS) && deletions.had_mark(assoc);
+                state.has(Quirk::RefusesMixedDefaults) && deletions.had_mark(assoc);
         }
         deletions
     }
@@ -73,7 +74,7 @@ impl<'a> Deletions<'a> {
             .is_some_and(|assoc| self.is_deleted(&AssocId::root(&assoc.cluster).into()));
         !takes_root
             && (self.is_misplaced(id)
-                || self.state.is_among(FORGET_SUB_ACCOUNTS) && !self.goes_with_whole_record(id))
+                || self.state.has(Quirk::ForgetsSubAccounts) && !self.goes_with_whole_record(id))
     }
 
     /// Whether an account's association goes because an account at or above it is deleted by
@@ -133,7 +134,7 @@ impl<'a> Deletions<'a> {
         let goes_with_account = self.is_deleted(&account.into())
             && is_found
             && (had_mark || !is_checked)
-            && !(self.state.is_among(KEEP_DEFAULT_ACCOUNTS) && self.is_direct_default(assoc));
+            && !(self.state.has(Quirk::KeepsDefaultAccounts) && self.is_direct_default(assoc));
         if goes_with_account || self.is_deleted(&RecordId::Cluster(assoc.cluster.clone())) {
             return None;
         }
@@ -145,7 +146,10 @@ impl<'a> Deletions<'a> {
             Phase::DeleteUsers
         };
         let mut left = self.state.of_user(&assoc.user).peekable();
-        let work = if left.peek().is_none() && !self.state.is_hidden(&assoc.owner()) {
+        let stays_bare = left.peek().is_none() && !self.state.is_hidden(&assoc.owner());
+        // In the words of `delete account`, sacctmgr deletes no user afterwards. It refuses root there.
+        let may_take_another = assoc.user.is_cut_after_delete() && assoc.account != Name::root();
+        let work = if stays_bare || may_take_another {
             Work::DeleteMember
         } else {
             Work::Delete
@@ -193,11 +197,13 @@ impl<'a> Deletions<'a> {
 
     /// A coordinator may delete a user from an account, and not by name alone.
     fn goes_by_account(&self, user: &Name) -> bool {
-        self.by_user.get(user).is_some_and(|assocs| {
-            assocs.iter().all(|assoc| {
-                assoc.account == assocs[0].account && (!self.parts_defaults || self.had_mark(assoc))
+        !user.is_cut_after_delete()
+            && self.by_user.get(user).is_some_and(|assocs| {
+                assocs.iter().all(|assoc| {
+                    assoc.account == assocs[0].account
+                        && (!self.parts_defaults || self.had_mark(assoc))
+                })
             })
-        })
     }
 }
 

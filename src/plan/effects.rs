@@ -142,8 +142,8 @@ impl Plan {
     }
 
     /// A new association starts from what it would inherit.
-    pub fn members(&self, id: &RecordId, attribute: Attribute) -> MemberChange {
-        let [before, after] = if attribute.shape() == Shape::QosList {
+    pub fn members(&self, id: &RecordId, key: &Key) -> MemberChange {
+        let [before, after] = if key.shape() == Shape::QosList {
             let parent = self.after.get(id).and_then(|record| record.parent_of(id));
             let before = match parent {
                 Some(parent) if !self.before.contains(id) => self.after.allowed_qos(&parent),
@@ -154,7 +154,7 @@ impl Plan {
             [&self.before, &self.after].map(|state| {
                 state
                     .get(id)
-                    .map(|record| record.members(attribute).clone())
+                    .map(|record| record.members_at(key).clone())
                     .unwrap_or_default()
             })
         };
@@ -169,7 +169,7 @@ impl Plan {
         if diff.existence == Existence::Deleted || !diff.sets(Attribute::QOS) && !diff.is_move() {
             return MemberChange::default();
         }
-        self.members(diff.id, Attribute::QOS)
+        self.members(diff.id, &Attribute::QOS.into())
     }
 
     /// The limits of those QOS.

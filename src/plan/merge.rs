@@ -7,7 +7,9 @@ use super::call::{Call, Operation};
 use super::select::hits;
 use super::stage::Stage;
 use super::task::{Extent, Phase, Task, TreeStep, Work};
-use crate::model::{AssocId, Entity, Key, Name, Names, RecordId, Selector, Settings, Snapshot};
+use crate::model::{
+    AssocId, Entity, Key, Name, Names, Quirk, RecordId, Selector, Settings, Snapshot,
+};
 
 /// The calls that do the same work for these records.
 pub struct Merged<'a> {
@@ -61,9 +63,9 @@ fn groups<'a, 'b>(tasks: &'a [Task<'b>], state: &Snapshot) -> Vec<Vec<&'a Task<'
     for task in tasks {
         let alone = match task.work {
             Work::Modify(_) if task.id.is_qos() => Some(task.id.name()),
-            Work::Modify(_) if matches!(task.phase, Phase::Tree(_, TreeStep::AddOrMove)) => {
-                state.moves_one_at_a_time().then(|| task.id.name())
-            }
+            Work::Modify(_) if matches!(task.phase, Phase::Tree(_, TreeStep::AddOrMove)) => state
+                .has(Quirk::HangsOnSeveralMoves)
+                .then(|| task.id.name()),
             _ => None,
         };
         let likeness = (
@@ -92,6 +94,9 @@ fn operations(task: &Task, selector: &Selector, stage: &Stage) -> Vec<Operation>
         }
         Work::Delete(_) => return vec![Operation::Delete(selector.clone())],
         Work::DeleteMember(_) => return vec![Operation::DeleteMembers(selector.clone())],
+        Work::DeleteWcKeys(_, wckeys) => {
+            return vec![Operation::DeleteWcKeys(selector.clone(), wckeys.clone())];
+        }
         Work::Grant(_) => return vec![Operation::Grant(selector.clone())],
         Work::Revoke(_) => return vec![Operation::Revoke(selector.clone())],
         Work::Modify(series) => series.iter().cloned(),
@@ -127,14 +132,20 @@ fn by_names(ids: &[&RecordId], work: &Work) -> Selector {
     if let Work::Grant(accounts) | Work::Revoke(accounts) = work {
         selector.accounts.extend(accounts.iter().cloned());
     }
-    if let Work::Modify(series) = work {
-        selector.clusters.extend(
-            series
-                .iter()
-                .flat_map(Settings::keys)
-                .filter_map(Key::cluster)
-                .cloned(),
-        );
+    let series = match work {
+        Work::Add(settings) => std::slice::from_ref(settings),
+        Work::Modify(series) => series,
+        _ => &[],
+    };
+    let clusters: Names = series
+        .iter()
+        .flat_map(Settings::keys)
+        .filter_map(Key::cluster)
+        .cloned()
+        .collect();
+    selector.clusters.extend(clusters);
+    if let Work::DeleteWcKeys(cluster, _) = work {
+        selector.clusters.push(cluster.clone());
     }
     selector
 }

@@ -8,12 +8,14 @@ mod bulk;
 mod call;
 mod change;
 mod default_qos;
-mod delete_faults;
+
 mod deletions;
 mod effects;
+mod latecomers;
 mod lifting;
 mod manner;
 mod merge;
+mod oversize;
 mod planned;
 mod planner;
 mod readback;
@@ -25,12 +27,13 @@ mod stage;
 mod suggest;
 mod task;
 mod unset;
+mod wckeys;
 
-pub use call::{Call, Operation};
+pub use call::{Call, FormerUsage, Operation, UsageReset};
 #[cfg(test)]
 pub use change::Status;
 pub use change::{Change, Update};
-pub use default_qos::{FIRST_TO_SPARE_MEMBERS, outside as default_outside_list};
+pub use default_qos::outside as default_outside_list;
 pub use effects::{Descendants, Effect, MemberChange};
 pub use planned::{Existence, Plan, RecordDiff, unchecked_in};
 pub use planner::{Planned, check, plan};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::call::Call;
+use super::call::{Call, UsageReset};
 use super::change::{Change, Update};
 use super::simulate::Miss;
 use crate::finding::Place;
@@ -36,6 +36,9 @@ pub struct Target {
     pub named: Settings,
     /// The last line that gave it a limit, or else the first that changed it.
     pub place: Option<Place>,
+    /// The numbers of the stages that last created and deleted it. Within a stage, the adds are sent first.
+    pub created_in: Option<u32>,
+    pub deleted_in: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -153,6 +156,10 @@ impl Plan {
         })
     }
 
+    pub fn usage_resets(&self) -> impl Iterator<Item = &UsageReset> {
+        self.calls.iter().filter_map(|call| call.reset.as_deref())
+    }
+
     pub fn calls_to_send(&self) -> &[Call] {
         self.typed
             .as_ref()
@@ -253,7 +260,7 @@ mod tests {
 
     #[test]
     fn only_what_cannot_be_read_back_is_listed_as_unchecked() {
-        let plan = TestSite::seeded().plan("modify user ada set MaxJobs=1 Shares=3 DefaultWCKey=k");
-        assert_eq!(plan.unchecked(), ["DefaultWCKey=k on user name=ada"]);
+        let plan = TestSite::seeded().plan("modify cluster beta set MaxJobs=1 FedState=drain");
+        assert_eq!(plan.unchecked(), ["FedState=drain on cluster name=beta"]);
     }
 }

@@ -10,24 +10,22 @@ use super::change::{Change, renamed_ids};
 use super::default_qos;
 use super::manner::Manner;
 use super::merge::{Merged, merge};
+use super::oversize;
 use super::planned::{Plan, Target};
 use super::requests::{Request, Role, Source};
 use super::schedule::tasks;
-use super::simulate::{Miss, Step, simulate, unconditional};
+use super::simulate::{Miss, Step, overwritten_by, simulate, unconditional};
 use super::stage::{Origin, Stage};
 use super::suggest::suggest;
 use super::task::Phase;
 use super::unset::LeftUnset;
 use crate::finding::{Code, Finding, Place};
-use crate::input::{MAX_RECORDS, Spellings, too_many};
+use crate::input::Spellings;
 use crate::model::{Name, RecordId, Snapshot};
 use crate::text::shell_line;
 
 /// Past this many, a batch is the wrong file, and more would only cost memory.
 const MAX_FINDINGS: usize = 200_000;
-
-/// Enough for a file that names each record, and then its user.
-const MAX_HITS: usize = 4 * MAX_RECORDS;
 
 pub struct Planned {
     pub plan: Plan,
@@ -35,35 +33,24 @@ pub struct Planned {
 }
 
 pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
+    let refused = |fault: Finding| Planned {
+        plan: Planner::new(&snapshot, false).finish(),
+        findings: vec![fault],
+    };
+    if let Some(fault) = oversize::check(source, &snapshot) {
+        return refused(fault);
+    }
     let mut planner = Planner::new(&snapshot, source.is_unordered());
     let mut findings = Vec::new();
     let mut left_unset = LeftUnset::default();
     let mut typed = None;
     let mut is_link = false;
-    let (mut created, mut hits) = (0, 0);
-    if let Source::Undo(reversal) = source {
-        planner.spellings.extend(&reversal.spellings);
-    }
+    let mut hits = 0;
     for (index, mut request) in source.requests(Some(&snapshot)).enumerate() {
         let mut step = play(&request, &planner.state);
-        created += (step.changes.iter())
-            .filter(|change| matches!(change, Change::Create(RecordId::Assoc(_), _)))
-            .count();
         hits += step.hits;
-        let excess = match (created > MAX_RECORDS, hits > MAX_HITS) {
-            (true, _) => Some(too_many("creates", MAX_RECORDS, "associations")),
-            (_, true) => Some(too_many(
-                "modifies",
-                MAX_HITS,
-                "records, counting each line's anew",
-            )),
-            _ => None,
-        };
-        if let Some(fault) = excess {
-            return Planned {
-                plan: Planner::new(&snapshot, false).finish(),
-                findings: vec![fault.at(request.place.as_ref())],
-            };
+        if let Some(fault) = oversize::excess(0, hits) {
+            return refused(fault.at(request.place.as_ref()));
         }
         left_unset.take(&request, &mut step);
         is_link |= request.manner == Manner::Link;
@@ -179,6 +166,8 @@ struct Planner {
     before: Snapshot,
     state: Snapshot,
     stage: Stage,
+    /// How many stages have ended.
+    stages: u32,
     renames: Vec<Change>,
     targets: BTreeMap<RecordId, Target>,
     /// Records of `before` that were deleted and created again.
@@ -203,6 +192,7 @@ impl Planner {
             before: snapshot.clone(),
             state: snapshot.clone(),
             stage: Stage::new(is_unordered),
+            stages: 0,
             renames: Vec::new(),
             targets: BTreeMap::new(),
             replaced: HashSet::new(),
@@ -221,15 +211,14 @@ impl Planner {
             named,
             resets,
             miss,
-            call_before,
-            call_after,
+            calls_before,
             add_words,
             ..
         } = step;
         let place = origin.place.as_ref();
         self.resets.extend(resets);
         self.miss = self.miss.or(miss);
-        if let Some(call) = call_before {
+        for call in calls_before {
             self.send_now(call, place);
         }
         if !add_words.is_empty()
@@ -245,6 +234,9 @@ impl Planner {
             target.place = place.cloned();
         }
         for change in changes {
+            if let Some(fault) = overwritten_by(&change, &self.state) {
+                return Err(fault.into());
+            }
             if let Change::Rename { from, to } = &change {
                 self.send_now(
                     Call::new(Operation::Rename {
@@ -261,9 +253,7 @@ impl Planner {
         if !add_words.is_empty() {
             self.end_stage(&add_words);
         }
-        if let Some(call) = call_after {
-            self.send_now(call, place);
-        }
+
         Ok(())
     }
 
@@ -272,6 +262,11 @@ impl Planner {
         self.stage.note(change, &self.state, origin);
         let target = self.targets.entry(id.clone()).or_default();
         target.place = target.place.take().or_else(|| origin.place.clone());
+        match change {
+            Change::Create(..) => target.created_in = Some(self.stages),
+            Change::Delete(..) => target.deleted_in = Some(self.stages),
+            Change::Update(..) | Change::Rename { .. } => {}
+        }
         if matches!(change, Change::Create(..)) && self.before.contains(id) {
             self.replaced.insert(id.clone());
         }
@@ -279,7 +274,7 @@ impl Planner {
 
     /// Gives the new name to all that is known of the user so far.
     fn follow_rename(&mut self, from: &Name, to: &Name) -> Result<(), Box<Finding>> {
-        if self.before.contains(&RecordId::User(to.clone())) {
+        if from != to && self.before.contains(&RecordId::User(to.clone())) {
             let why = format!("{from} cannot take the name of {to}, whom this batch deletes");
             return Err(Finding::new(Code::AlreadyExists, why)
                 .help("delete that user first, in a run of its own")
@@ -322,6 +317,7 @@ impl Planner {
         let next = Stage::new(self.stage.is_unordered);
         let stage = mem::replace(&mut self.stage, next);
         let first = self.calls.len();
+        self.stages += 1;
         let tasks = tasks(&stage, &self.state);
         let lifts = tasks
             .iter()

@@ -77,12 +77,17 @@ impl Plan {
                 Entity::User | Entity::Qos => scope.add_selector(&selector),
             }
         }
+        // A delete may take more than it should, so all that was read is looked for again.
+        if self.deletes_records() {
+            scope.add_records_of(&self.before.scope);
+        }
         // Each further column can cost a round trip.
         if !self.calls_to_send().iter().all(Call::sets_only_limits) {
             scope.attributes.clone_from(&self.before.scope.attributes);
         }
         // Nothing else names the users and accounts of a line that has nothing to do.
-        if let Some(Operation::AsTyped(selector)) = self.typed.as_ref().map(|call| &call.operation)
+        if let Some(Operation::AsTyped(selector) | Operation::DeleteAsTyped(selector)) =
+            self.typed.as_ref().map(|call| &call.operation)
             && self.before.scope.kinds.contains(&selector.entity.kind())
         {
             selector
@@ -93,6 +98,28 @@ impl Plan {
         scope.account_assocs |=
             scope.has(Attribute::Coordinator) && scope.kinds.contains(&Kind::User);
         scope
+    }
+
+    fn deletes_records(&self) -> bool {
+        self.targets
+            .values()
+            .any(|target| target.deleted_in.is_some())
+    }
+
+    /// The records that are gone after a delete although the plan keeps them, as they were.
+    pub fn lost<'a>(
+        &'a self,
+        readback: &'a Readback,
+    ) -> impl Iterator<Item = (&'a RecordId, &'a Record)> {
+        let differences: &[Difference] = if self.deletes_records() {
+            &readback.differences
+        } else {
+            &[]
+        };
+        let gone = differences
+            .iter()
+            .filter(|it| matches!(it.what, Unplanned::Absent) && !it.untouched);
+        gone.filter_map(|it| self.before.entry(&it.id))
     }
 
     fn reach(&self) -> impl Iterator<Item = Selector> {
@@ -114,6 +141,17 @@ impl Plan {
                 .iter()
                 .map(|name| selector.entity.record(name));
             ids.extend(owners.filter(|id| was_read(&self.before, id) && was_read(&stored, id)));
+        }
+        if self.deletes_records() {
+            let gone = self
+                .after
+                .records()
+                .filter(|(id, record)| !record.hidden && !stored.contains(id));
+            let gone = Vec::from_iter(gone.map(|(id, _)| id.clone()));
+            // A default account may have gone with its association.
+            let owners = gone.iter().map(RecordId::owner);
+            ids.extend(owners.filter(|id| was_read(&self.before, id) && was_read(&stored, id)));
+            ids.extend(gone);
         }
         for id in ids {
             self.compare_record(id, &stored, &mut readback);
@@ -214,10 +252,15 @@ fn reach(call: &Call) -> Option<Selector> {
         {
             None
         }
-        Operation::Other | Operation::Grant(_) | Operation::Revoke(_) => None,
+        Operation::Other
+        | Operation::DeleteWcKeys(..)
+        | Operation::Grant(_)
+        | Operation::Revoke(_) => None,
         Operation::ModifyQos { name, .. } => Some(Selector::named(Entity::Qos, vec![name.clone()])),
         Operation::Rename { to, .. } => Some(Selector::named(Entity::User, vec![to.clone()])),
-        Operation::Modify { selector, .. } | Operation::AsTyped(selector) => Some(selector.clone()),
+        Operation::Modify { selector, .. }
+        | Operation::AsTyped(selector)
+        | Operation::DeleteAsTyped(selector) => Some(selector.clone()),
         // Others may be adding the same user to another account.
         Operation::Add { selector, .. } => Some(Selector {
             accounts: selector.accounts.clone(),

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::change::{Change, Update};
-use super::delete_faults::{CORRUPT_QOS_LISTS, KEEP_PREEMPT};
 use super::deletions::Deletions;
 use super::lifting;
 use super::simulate::{new_record, victims};
 use super::stage::{Stage, Touch};
 use super::task::{Phase, Task, TreeStep, Work};
+use super::wckeys;
 use crate::model::{
-    AssocId, Attribute, Name, Record, RecordId, Settings, Snapshot, Value, qos_list,
+    AssocId, Attribute, Key, Name, Quirk, Record, RecordId, Settings, Snapshot, Value, qos_list,
 };
 
 /// `state` is what the stage leaves.
@@ -171,8 +171,15 @@ impl<'a> Schedule<'a> {
                 settings.extend(self.default_qos_of_root(cluster));
                 Some(Phase::AddClusters)
             }
-            // These come with their first association.
-            RecordId::Account(_) | RecordId::User(_) => None,
+            RecordId::User(_) => {
+                if self.state.assocs_of(id).is_empty() {
+                    later.append(&mut settings);
+                }
+                later.extend(self.unwanted_defaults(id.name()));
+                None
+            }
+            // An account comes with its first association. So does a user, or else with the first wckey.
+            RecordId::Account(_) => None,
             RecordId::Assoc(assoc) if self.comes_with_cluster(assoc) => {
                 let sent = self.default_qos_of_root(&assoc.cluster);
                 settings.retain(|it| assoc.is_user() || Some(it) != sent.as_ref());
@@ -211,6 +218,27 @@ impl<'a> Schedule<'a> {
         self.update(id, touch, later, phase);
     }
 
+    /// With AllowNoDefAcct, Slurm may give a new user a default that the plan does not have.
+    fn unwanted_defaults(&self, user: &Name) -> Vec<Update> {
+        if !self.state.allows_no_default {
+            return Vec::new();
+        }
+        let clusters: BTreeSet<&Name> = self.state.of_user(user).map(|it| &it.cluster).collect();
+        let keys = clusters
+            .into_iter()
+            .map(|it| Key::on_cluster(Attribute::DefaultAccount, it));
+        let record = self.state.get(&RecordId::User(user.clone()));
+        let unset = keys.filter(|key| record.is_some_and(|it| !it.own.contains_key(key)));
+        unset
+            .map(|key| Update {
+                key,
+                before: None,
+                after: None,
+                rounded: false,
+            })
+            .collect()
+    }
+
     /// How a new record differs from a bare one: in what `add` can set, and in the rest.
     fn beyond_defaults(
         &self,
@@ -225,7 +253,7 @@ impl<'a> Schedule<'a> {
                 let row = update.key.attribute.row();
                 update.after.is_some()
                     && !row.needs_own_call
-                    && !self.state.is_before(row.added_since)
+                    && !self.state.add_drops(update.key.attribute)
             })
     }
 
@@ -263,6 +291,16 @@ impl<'a> Schedule<'a> {
             updates.extract_if(.., |update| update.key.attribute == Attribute::Coordinator)
         {
             self.change_rights(id, touch, &rights);
+        }
+        let of_wckeys =
+            Vec::from_iter(updates.extract_if(.., |update| update.key.attribute.is_of_wckeys()));
+        for (phase, work) in wckeys::works(&of_wckeys, self.state.get(id)) {
+            self.tasks.push(Task {
+                id,
+                phase,
+                work,
+                origin: &touch.first,
+            });
         }
         let (limits, others): (Vec<_>, Vec<_>) = updates
             .into_iter()
@@ -316,26 +354,37 @@ impl<'a> Schedule<'a> {
     /// Whether Slurm makes this update by itself, as it adds or deletes another record.
     fn is_side_effect(&self, id: &RecordId, update: &Update) -> bool {
         if let Some(cluster) = update.key.cluster() {
-            let Some(Value::Name(account)) = &update.after else {
-                return true;
+            return match update.key.attribute {
+                Attribute::DefaultAccount => self.default_follows(id.name(), cluster, update),
+                _ => self.deleted.contains(&RecordId::Cluster(cluster.clone())),
             };
-            let mut assocs = self
-                .state
-                .of_user(id.name())
-                .filter(|assoc| assoc.cluster == *cluster);
-            return update.before.is_none()
-                && assocs.any(|assoc| {
-                    assoc.account == *account && self.is_created(&assoc.clone().into())
-                });
         }
         let faulty = match update.key.attribute {
-            Attribute::QOS => CORRUPT_QOS_LISTS,
-            Attribute::Preempt => KEEP_PREEMPT,
+            Attribute::QOS => Quirk::CorruptsQosLists,
+            Attribute::Preempt => Quirk::KeepsPreemptIds,
             _ => return false,
         };
-        self.state.release.is_some()
-            && !self.state.is_among(faulty)
+        !self.state.has(faulty)
             && update.key.without(update.before.as_ref(), &self.deleted) == update.after
+    }
+
+    /// Whether the user's default account comes or goes by itself, with an association.
+    fn default_follows(&self, user: &Name, cluster: &Name, update: &Update) -> bool {
+        let state = self.state;
+        let mut assocs = state.of_user(user).filter(|it| it.cluster == *cluster);
+        match (&update.before, &update.after) {
+            (_, Some(_)) if state.allows_no_default => false,
+            (None, Some(Value::Name(account))) => {
+                assocs.any(|it| it.account == *account && self.is_created(&it.clone().into()))
+            }
+            (_, Some(_)) => false,
+            (Some(Value::Name(account)), None)
+                if state.allows_no_default && !state.has(Quirk::KeepsDefaultDespiteSetting) =>
+            {
+                assocs.all(|it| it.account != *account)
+            }
+            (_, None) => !state.allows_no_default || assocs.next().is_none(),
+        }
     }
 
     /// One call, but two where a QOS list has to be cleared before it can take `+a` and `-b`.
@@ -421,9 +470,10 @@ mod tests {
 
     #[test]
     fn a_new_user_gets_the_default_association_first() {
+        let mut site = TestSite::seeded();
+        site.0.preserves_user_case = Some(true);
         assert_eq!(
-            TestSite::seeded()
-                .calls("add user Dee account=chem DefaultAccount=physics cluster=alpha"),
+            site.calls("add user Dee account=chem DefaultAccount=physics cluster=alpha"),
             [
                 "add user name=Dee account=physics cluster=alpha",
                 "add user name=Dee account=chem cluster=alpha"

@@ -39,12 +39,9 @@ pub fn whole_records(snapshot: &Snapshot, selector: &Selector) -> Vec<RecordId> 
         let all = snapshot.records().map(|(id, _)| id);
         ids.extend(all.filter(|id| id.kind() == entity.kind()).cloned());
     }
-    ids.retain(|id| {
-        snapshot
-            .get(id)
-            .is_some_and(|record| passes_filters(snapshot, selector, id, record))
-    });
-    ids
+    let present = ids.iter().filter_map(|id| snapshot.entry(id));
+    let picked = present.filter(|(id, record)| passes_filters(snapshot, selector, id, record));
+    picked.map(|(id, _)| id.clone()).collect()
 }
 
 /// In order.
@@ -135,6 +132,9 @@ fn passes_filters(
                 snapshot.allowed_qos(id).contains(wanted)
             }
             Filter::Value(attribute) => match id.assoc() {
+                Some(assoc) if attribute.is_on(Kind::Cluster) => snapshot
+                    .get(&RecordId::Cluster(assoc.cluster.clone()))
+                    .is_some_and(|cluster| has_text(cluster, attribute, wanted)),
                 Some(assoc) if filter.is_of_owner(selector.entity) => snapshot
                     .get(&assoc.owner())
                     .is_some_and(|owner| has_text(owner, attribute, wanted)),
@@ -177,18 +177,6 @@ pub fn unknown_names(snapshot: &Snapshot, selector: &Selector) -> Vec<Finding> {
         .collect()
 }
 
-/// Whether the site has it, as far as the snapshot shows.
-pub fn is_known(snapshot: &Snapshot, id: &RecordId) -> bool {
-    match id {
-        _ if snapshot.contains(id) => true,
-        RecordId::Cluster(cluster) => snapshot.clusters().contains(cluster),
-        RecordId::Account(account) => (snapshot.clusters().iter())
-            .any(|cluster| snapshot.in_account(cluster, account).next().is_some()),
-        RecordId::User(user) => snapshot.of_user(user).next().is_some(),
-        RecordId::Qos(_) | RecordId::Assoc(_) => false,
-    }
-}
-
 pub fn unknown<'a>(
     snapshot: &Snapshot,
     entity: Entity,
@@ -197,7 +185,7 @@ pub fn unknown<'a>(
     let unknown = Vec::from_iter(
         names
             .into_iter()
-            .filter(|name| !is_known(snapshot, &entity.record(name))),
+            .filter(|name| !snapshot.knows(&entity.record(name))),
     );
     let help = meant_qos(snapshot, entity, unknown.first()?)
         .unwrap_or_else(|| spelling_help(snapshot, entity));

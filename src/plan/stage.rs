@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::change::Change;
 use crate::finding::Place;
-use crate::model::{Attribute, MAX_DEPTH, Record, RecordId, Snapshot};
+use crate::model::{AssocId, Attribute, Kind, Likes, MAX_DEPTH, Name, Record, RecordId, Snapshot};
 
 /// The request that asked for something.
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub struct Stage {
     pub touched: BTreeMap<RecordId, Touch>,
     /// The QOS that some account allows its members have changed.
     has_account_list_edit: bool,
+    /// The deleted names that slurmdbd may also find in the lineages of other records.
+    deleted_names: Likes<Name>,
     /// Its requests describe a state, so their order says nothing about one that Slurm accepts.
     pub is_unordered: bool,
 }
@@ -48,6 +50,12 @@ impl Stage {
             Change::Rename { .. } => true,
             // A record that is deleted and added again loses its usage.
             Change::Create(..) if touch.is_some_and(|touch| touch.start.is_some()) => true,
+            // Within a stage the adds go first, and the delete would then take the new record too.
+            Change::Create(RecordId::Assoc(assoc), _)
+                if !self.is_unordered && self.deletes_one_like(assoc) =>
+            {
+                true
+            }
             // An account stays when its associations go.
             Change::Delete(..) => touch.is_some_and(|touch| touch.start.is_none()),
             Change::Create(..) | Change::Update(..) => {
@@ -63,6 +71,21 @@ impl Stage {
                 })
             }
         }
+    }
+
+    fn deletes_one_like(&self, assoc: &AssocId) -> bool {
+        let is_like_another = |name: &Name| {
+            self.deleted_names
+                .matching(name)
+                .any(|deleted| deleted != name)
+        };
+        is_like_another(&assoc.account)
+            || is_like_another(&assoc.user)
+            || self
+                .deleted_names
+                .matching(&assoc.partition)
+                .next()
+                .is_some()
     }
 
     /// `state` is what the stage leaves.
@@ -100,6 +123,11 @@ impl Stage {
     /// Notes a change that is about to be applied to `state`.
     pub fn note(&mut self, change: &Change, state: &Snapshot, origin: &Origin) {
         let Some(id) = change.id() else { return };
+        if matches!(change, Change::Delete(..))
+            && (id.kind() == Kind::Account || id.name().contains('_'))
+        {
+            self.deleted_names.insert(id.name(), id.name().clone());
+        }
         let touch = self.touched.entry(id.clone()).or_insert_with(|| Touch {
             start: state.shared(id).cloned(),
             first: origin.clone(),
@@ -187,13 +215,14 @@ mod tests {
 
     #[test]
     fn what_is_passed_on_keeps_its_place() {
-        let calls = TestSite::seeded().calls("add user dee account=chem\nadd federation f\nadd user eve account=chem WCKeys=k\nadd user fay account=chem\n");
+        let calls = TestSite::seeded().calls("add user dee account=chem\nadd federation f\nadd user eve account=chem\nadd federation g\nadd user fay account=chem\n");
         assert_eq!(
             calls,
             [
                 "add user name=dee account=chem cluster=alpha",
                 "add federation f",
-                "add user name=eve account=chem cluster=alpha WCKeys=k",
+                "add user name=eve account=chem cluster=alpha",
+                "add federation g",
                 "add user name=fay account=chem cluster=alpha"
             ]
         );

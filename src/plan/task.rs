@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::stage::Origin;
-use crate::model::{Key, Names, RecordId, Settings};
+use crate::model::{Key, Name, Names, RecordId, Settings};
 
 /// In the order in which they run: what is referred to comes first, and goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,11 +17,14 @@ pub enum Phase {
     /// A user's first association on a cluster becomes the default there.
     AddDefaults,
     AddUsers,
+    /// A wckey must be there before it can become the default.
+    AddWcKeys,
     /// A new default account marks all of the user's associations in it, and those may then not go.
     DeleteBeforeDefaults,
     /// By how many QOS each can preempt in the end. Then no list can make a loop.
     Preempt(usize),
     Modify,
+    DeleteWcKeys,
     /// Slurm lets a default association go only as the last.
     DeleteUsers,
     DeleteDefaults,
@@ -46,6 +49,8 @@ pub enum Work {
     /// Of a coordinator, on these accounts.
     Grant(Names),
     Revoke(Names),
+    /// The wckeys are those on this cluster.
+    DeleteWcKeys(Name, Names),
     Delete(Extent),
     /// Of an association whose user stays, even with no other.
     DeleteMember(Extent),

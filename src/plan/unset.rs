@@ -1,4 +1,4 @@
-//! The limits that an `add` leaves unset on a record that exists. That is no fault where a later
+//! The values that an `add` leaves as they are on a record that exists. That is no fault where a later
 //! line sets them or deletes the record, as when a batch runs a second time.
 
 use std::collections::{BTreeSet, HashMap};
@@ -22,10 +22,10 @@ impl LeftUnset {
         if !self.open.is_empty() {
             self.settle(request, step);
         }
-        let Some(Unset { limits, fault }) = step.unset.take() else {
+        let Some(Unset { values, fault }) = step.unset.take() else {
             return;
         };
-        for (id, key) in limits {
+        for (id, key) in values {
             self.open
                 .entry(id)
                 .or_default()
@@ -46,6 +46,11 @@ impl LeftUnset {
         for id in step.named.keys() {
             if let Some(open) = self.open.get_mut(id) {
                 open.retain(|(key, _)| !absolute.contains(&key));
+            }
+        }
+        for (id, given) in &step.given {
+            if let Some(open) = self.open.get_mut(id) {
+                open.retain(|(key, _)| key != given);
             }
         }
         for change in &step.changes {

@@ -11,9 +11,6 @@ use crate::model::{
 use crate::plan::{default_outside_list, new_record, victims};
 use crate::text::some_of;
 
-const PREFACE: &str =
-    "# Own values only. The first and the last line show that the file is whole.\n";
-
 pub struct Export {
     pub text: String,
     /// What the text lacks.
@@ -36,7 +33,7 @@ pub fn export(state: &Snapshot, subtree: &Subtree) -> Export {
         findings: Vec::new(),
     };
     let [first, last] = export_marks::lines(&subtree.top);
-    writer.text = first + PREFACE;
+    writer.text = first + &export_marks::preface(!state.hides_wckeys);
     for qos in writer.qos() {
         writer.line("QOS", &qos, writer.own(&qos));
     }
@@ -66,6 +63,10 @@ fn unusable_default(state: &Snapshot, id: &RecordId) -> Option<Finding> {
         .about(id)
         .help("choose another default, or put this one in the list");
     Some(finding.fix(fix).into_warning(Code::BeyondFile))
+}
+
+fn in_quotes(name: &Name) -> String {
+    format!("'{}'", escaped(name))
 }
 
 /// By key, and `None` where a new record would have a value and this one has none.
@@ -145,7 +146,9 @@ impl<'a> Writer<'a> {
         let bare = new_record(&account, None, self.state);
         let mut values = self.own(&account);
         values.retain(|key, value| !bare.holds(key, value.as_ref()));
-        values.extend(self.own(cluster));
+        // The format has no key for a cluster's federation and features.
+        let of_cluster = self.own(cluster).into_iter();
+        values.extend(of_cluster.filter(|(key, _)| key.attribute == Attribute::Classification));
         values.extend(self.own(&self.subtree.top_id()));
         values
     }
@@ -178,8 +181,10 @@ impl<'a> Writer<'a> {
     fn of_user(&self, assoc: &AssocId) -> Values {
         let mut values = self.own(&assoc.owner());
         values.retain(|key, _| {
-            key.cluster()
-                .is_none_or(|it| *it == assoc.cluster && self.state.is_default(assoc))
+            key.cluster().is_none_or(|it| {
+                *it == assoc.cluster
+                    && (key.attribute.is_of_wckeys() || self.state.is_default(assoc))
+            })
         });
         if let Some(rights) = values.remove(&Attribute::Coordinator.into()) {
             let here = Value::members(rights.as_ref())
@@ -213,9 +218,9 @@ impl<'a> Writer<'a> {
     }
 
     fn line(&mut self, kind: &str, id: &RecordId, values: Values) {
-        let mut line = format!("{kind} - {}", self.name(id.name()));
+        let mut line = format!("{kind} - {}", in_quotes(id.name()));
         if let Some(assoc) = id.assoc().filter(|assoc| !assoc.partition.is_empty()) {
-            line += &format!(":Partition={}", self.name(&assoc.partition));
+            line += &format!(":Partition={}", in_quotes(&assoc.partition));
         }
         let holder = if let RecordId::Cluster(cluster) = id {
             &AssocId::root(cluster).into()
@@ -239,18 +244,6 @@ impl<'a> Writer<'a> {
             line += &format!(":{}={quote}{text}{quote}", attribute.name());
         }
         self.text += &(line + "\n");
-    }
-
-    fn name(&self, name: &Name) -> String {
-        format!(
-            "'{}'",
-            escaped(
-                self.state
-                    .capitals
-                    .get(name)
-                    .map_or(name.as_str(), String::as_str)
-            )
-        )
     }
 
     fn item(&mut self, id: &RecordId, key: &Key, value: Option<&Value>) -> String {
@@ -296,7 +289,8 @@ impl<'a> Writer<'a> {
             (self.members.iter())
                 .any(|it| self.state.get(&it.owner()).is_none_or(|it| it.hidden))
                 .then(|| "the values of users and accounts that PrivateData hides".to_owned()),
-            self.state.tracks_wckeys.then(|| "wckeys".to_owned()),
+            (self.state.hides_wckeys)
+                .then(|| "the users' wckeys, which only an operator may see".to_owned()),
         ];
         let notes = lacking.into_iter().flatten();
         self.findings.extend(

@@ -2,11 +2,8 @@
 
 use super::site::Site;
 use crate::finding::{Code, Finding};
-use crate::model::{Name, Partition, Release};
+use crate::model::{Name, Partition, Quirk};
 use crate::plan::{Existence, RecordDiff};
-
-/// Before it, an unknown name in AllowQos or DenyQos is only logged.
-const FIRST_TO_CHECK_LISTS: Release = Release(25, 11);
 
 pub fn check(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
     let Some(controller) = &site.live.controller else {
@@ -15,9 +12,7 @@ pub fn check(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
     if diff.existence != Existence::Deleted || !diff.id.is_qos() {
         return Vec::new();
     }
-    let checks_lists = site
-        .release_for(diff.id)
-        .is_none_or(|release| release >= FIRST_TO_CHECK_LISTS);
+    let checks_lists = site.has(Quirk::ChecksPartitionQosLists, diff.id);
     let findings = controller.partitions.iter().filter_map(|partition| {
         let key = key_that_names(partition, diff.id.name(), checks_lists)?;
         let why = format!(

@@ -2,37 +2,54 @@
 
 use std::collections::HashSet;
 use std::iter;
-use std::ops::RangeInclusive;
 
 use super::site::Site;
-use super::stale_lineage::{after_moves, staying};
+use super::stale_lineage::after_moves;
 use crate::finding::{Code, Finding};
-use crate::model::{FIRST_WITH_LINEAGE, Likes, RecordId, Release};
+use crate::model::{AssocId, Likes, Quirk, RecordId};
 use crate::plan::Plan;
 use crate::text::some_of;
 
-/// They find a named association by its exact lineage. An account or a user they do not.
-const MATCH_ASSOCS_EXACTLY: RangeInclusive<Release> = Release(24, 5)..=Release(25, 5);
-
 pub fn check(_: &Site, plan: &Plan) -> Option<Finding> {
-    let deleted: HashSet<&RecordId> = plan.deleted().collect();
-    if deleted.is_empty() || plan.before.is_before(FIRST_WITH_LINEAGE) {
+    let deleted: HashSet<&RecordId> = (plan.targets.iter())
+        .filter(|(_, it)| it.deleted_in.is_some())
+        .map(|(id, _)| id)
+        .collect();
+    if deleted.is_empty() || !plan.before.has(Quirk::DeletesByLineage) {
         return None;
     }
-    let likes: Likes<&RecordId> = (plan.deleted())
+    let likes: Likes<&RecordId> = (plan.targets.keys().filter(|id| deleted.contains(id)))
         .filter_map(|id| Some((pattern(plan, id, &deleted)?, id)))
         .collect();
-    let hit: Vec<(&RecordId, &RecordId)> = staying(plan)
-        .filter(|id| !deleted.contains(id))
-        .filter_map(|id| {
-            let text = format!("{}:{}", id.assoc()?.cluster, after_moves(plan, id));
+    let hit: Vec<(&RecordId, &RecordId)> = (plan.after.records())
+        .filter_map(|(id, _)| {
+            let text = format!(
+                "{}:{}",
+                id.assoc()?.cluster.to_ascii_lowercase(),
+                after_moves(plan, id)
+            );
             let mut causes = stretches(&text).flat_map(|stretch| likes.matching(stretch));
-            let cause = *causes.find(|cause| !is_at_or_above(plan, cause, id))?;
+            let cause = *causes
+                .find(|cause| is_there_for(plan, cause, id) && !is_at_or_above(plan, cause, id))?;
             Some((id, cause))
         })
         .collect();
     let (first, cause) = *hit.first()?;
-    let (reason, help) = if after_moves(plan, first) != plan.after.true_lineage(first) {
+    let (reason, help) = if first
+        .assoc()
+        .zip(cause.assoc())
+        .is_some_and(|(one, other)| one.is_sibling_of(other))
+    {
+        (
+            "this release does not tell an association without a partition from those with one",
+            "delete the associations in the partitions too, and add them again afterwards",
+        )
+    } else if !plan.before.contains(first) {
+        (
+            "the new name looks like the old one to it",
+            "delete the old record first, and add the new one in a second run",
+        )
+    } else if after_moves(plan, first) != plan.after.true_lineage(first) {
         (
             "a move left the old lineage on it",
             "move its account back, then move the sub-accounts out one by one, the lowest first",
@@ -64,8 +81,26 @@ fn pattern(plan: &Plan, id: &RecordId, deleted: &HashSet<&RecordId>) -> Option<S
         RecordId::User(name) => Some(format!("/0-{name}/")),
         RecordId::Assoc(assoc) => {
             let with_cluster = deleted.contains(&RecordId::Cluster(assoc.cluster.clone()));
-            (!with_cluster && !plan.before.is_among(MATCH_ASSOCS_EXACTLY))
-                .then(|| format!("{}:{}", assoc.cluster, plan.before.stored_lineage(id)))
+            let account = AssocId::of_account(&assoc.cluster, &assoc.account).into();
+            let lineage = match plan.before.contains(id) {
+                true => plan.before.stored_lineage(id),
+                // The same batch has added it.
+                false if assoc.is_user() && plan.after.contains(&account) => {
+                    let partition = assoc
+                        .partition
+                        .unless_empty()
+                        .map(|it| it + "/")
+                        .unwrap_or_default();
+                    format!(
+                        "{}0-{}/{partition}",
+                        plan.after.true_lineage(&account),
+                        assoc.user
+                    )
+                }
+                false => return None,
+            };
+            (!with_cluster && !plan.before.has(Quirk::DeletesAssocsExactly))
+                .then(|| format!("{}:{lineage}", assoc.cluster))
         }
         RecordId::Qos(_) | RecordId::Cluster(_) => None,
     }
@@ -80,11 +115,24 @@ fn stretches(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether the association exists at the time when `cause` is deleted.
+fn is_there_for(plan: &Plan, cause: &RecordId, id: &RecordId) -> bool {
+    let created_in = plan.targets.get(id).and_then(|it| it.created_in);
+    created_in <= plan.targets.get(cause).and_then(|it| it.deleted_in)
+}
+
 /// Then the match is no accident: the name is added again, or the call names the partition.
 fn is_at_or_above(plan: &Plan, cause: &RecordId, id: &RecordId) -> bool {
     let mut above = plan.after.lineage(id).filter_map(|(id, _)| id.assoc());
     above.any(|assoc| match cause.assoc() {
-        Some(cause) => cause.is_sibling_of(assoc) && cause.user == assoc.user,
+        Some(cause)
+            if cause.is_user()
+                && cause.partition.is_empty()
+                && plan.before.has(Quirk::DeletesPartitionSiblings) =>
+        {
+            cause == assoc
+        }
+        Some(cause) => cause.is_sibling_of(assoc),
         None => assoc.owner() == *cause,
     })
 }

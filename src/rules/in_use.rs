@@ -5,17 +5,14 @@ use std::collections::HashSet;
 use super::site::Site;
 use crate::finding::{Code, Finding};
 use crate::in_force::job_records;
-use crate::model::{Job, RecordId, Release};
+use crate::model::{Job, Quirk, RecordId};
 use crate::plan::Plan;
 use crate::text::{counted, some_of};
-
-/// Before it, a QOS goes all the same, and `strands-jobs` tells of its queued jobs.
-const FIRST_TO_KEEP_QOS: Release = Release(25, 5);
 
 pub fn check(site: &Site, plan: &Plan) -> Option<Finding> {
     let controller = site.live.controller.as_ref()?;
     let mut deleted: HashSet<&RecordId> = plan.deleted().collect();
-    deleted.retain(|id| !id.is_qos() || !plan.before.is_before(FIRST_TO_KEEP_QOS));
+    deleted.retain(|id| !id.is_qos() || !plan.before.has(Quirk::DeletesQosWithJobs));
     if deleted.is_empty() {
         return None;
     }

@@ -8,7 +8,8 @@ use super::{
     inherited_limit, kills_running_jobs, limits_not_enforced, needs, not_checked, not_reversible,
     partition_defaults, partition_sibling, qos_overrides, rounded_value, shared_gpu_escape,
     stale_lineage, strands_jobs, tighter_limit_applies, tiny_memory, unknown_partition,
-    untracked_tres, untyped_gpu_escape, untyped_usage, wrapped_negative, zero_limit,
+    unstorable_text, untracked_tres, untyped_gpu_escape, untyped_usage, wrapped_negative,
+    zero_limit,
 };
 use crate::finding::Finding;
 use crate::in_force::caps::Caps;
@@ -62,7 +63,7 @@ const RULES: &[Rule] = &[
     Rule::Plan(strands_jobs::check),
     Rule::Plan(not_reversible::check),
     Rule::Plan(not_reversible::for_coordinator),
-    Rule::Plan(not_checked::of_wckeys),
+    Rule::Plan(unstorable_text::check),
     Rule::Plan(not_checked::of_newer_values),
 ];
 

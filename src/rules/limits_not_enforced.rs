@@ -2,16 +2,18 @@
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding, Fix};
-use crate::in_force::{Bound, FIRST_WITH_RUN_MINS};
-use crate::model::{Attribute, Controller, Key, Live, MAX_TRES, RecordId};
+use crate::in_force::Bound;
+use crate::model::{Attribute, Controller, Key, Live, MAX_TRES, Quirk, RecordId};
 
 pub(super) fn check(site: &Site, subject: &Subject) -> Option<Finding> {
-    let is_old = site
-        .release_for(subject.id)
-        .is_some_and(|release| release < FIRST_WITH_RUN_MINS);
+    let quirk = Quirk::IgnoresQosRunMins;
     let slurm = match subject.key.attribute {
         Attribute::MaxTRESRunMins => "Slurm",
-        Attribute::MaxTRESRunMinsPU | Attribute::MaxTRESRunMinsPA if is_old => "Slurm before 24.05",
+        Attribute::MaxTRESRunMinsPU | Attribute::MaxTRESRunMinsPA
+            if site.has(quirk, subject.id) =>
+        {
+            &format!("Slurm {}", quirk.releases())
+        }
         _ => {
             let controller = site.controller_for(subject.id)?;
             let uncounted = never_counted(controller, subject.key, subject.amount, || {

@@ -28,6 +28,7 @@ mod strands_jobs;
 mod tighter_limit_applies;
 pub mod tiny_memory;
 mod unknown_partition;
+mod unstorable_text;
 mod untracked_tres;
 mod untyped_gpu_escape;
 mod untyped_usage;
@@ -38,3 +39,6 @@ pub use judge::{about_plan, about_site};
 pub use needs::{guards_against_danger, live_needs, summed_over_jobs};
 pub use not_reversible::{bar_to_an_end, lowered_for_good};
 pub use site::Occasion;
+
+pub use not_reversible::topmost_deleted;
+pub use unstorable_text::rare_characters;

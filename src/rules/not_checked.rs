@@ -6,7 +6,7 @@ use super::kills_running_jobs;
 use super::site::Site;
 use crate::finding::{Code, Finding};
 use crate::in_force::{Bound, can_kill};
-use crate::model::{Kind, Live, Name, RecordId, Release, UsageKey};
+use crate::model::{Live, Name, RecordId, UsageKey};
 use crate::plan::Plan;
 use crate::text::some_of;
 
@@ -136,19 +136,9 @@ pub fn of_billing<'a>(
         .then(|| Finding::new(Code::NotChecked, why))
 }
 
-/// Wckeys are not in our model.
-pub(super) fn of_wckeys(_: &Site, plan: &Plan) -> Option<Finding> {
-    let takes_wckeys = plan.before.tracks_wckeys
-        && plan
-            .deleted()
-            .any(|id| matches!(id.kind(), Kind::User | Kind::Cluster));
-    let why = "not checked: wckeys, which go with a user or a cluster, and which undo does not bring back";
-    takes_wckeys.then(|| Finding::new(Code::NotChecked, why))
-}
-
-/// Nor is what a release after our newest has added.
+/// What a release after our newest has added is not in our model.
 pub(super) fn of_newer_values(_: &Site, plan: &Plan) -> Option<Finding> {
-    let release = plan.before.release.filter(|it| *it > Release::NEWEST)?;
+    let release = plan.before.release.filter(|it| it.is_newer_than_known())?;
     let why = format!(
         "not checked: the values that are new in Slurm {release}, such as TresDecayHalfLife. They \
          go with a record, and undo does not bring them back"

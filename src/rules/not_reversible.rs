@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::site::Site;
+use super::site::{Occasion, Site};
 use crate::finding::{Code, Finding, Severity};
-use crate::model::{InForce, RecordId, Release};
+use crate::model::{InForce, Quirk, RecordId};
 use crate::plan::{Existence, Plan};
-
-/// From it on, slurmdbd refuses a coordinator any value above the one in force.
-const FIRST_TO_BIND_COORDINATORS: Release = Release(24, 5);
 
 pub fn check(site: &Site, plan: &Plan) -> Option<Finding> {
     let mut findings = Vec::new();
-    for id in &plan.resets {
+    // An undo that brings usage back loses nothing where none has been added since.
+    let takes_nothing =
+        |id: &RecordId| site.occasion == Occasion::Undo && site.live.load.raw_usage(id) == 0;
+    for id in plan.resets.iter().filter(|id| !takes_nothing(id)) {
         let amount = match site.live.load.raw_usage(id) {
             0 => String::new(),
             raw => format!(" (RawUsage={raw})"),
@@ -23,6 +23,7 @@ pub fn check(site: &Site, plan: &Plan) -> Option<Finding> {
             ""
         };
         findings.push(finding(
+            plan,
             id,
             format!("the usage of {id}{amount} is reset{below}"),
         ));
@@ -30,6 +31,7 @@ pub fn check(site: &Site, plan: &Plan) -> Option<Finding> {
     for id in topmost_deleted(plan) {
         if let raw @ 1.. = site.live.load.raw_usage(id) {
             findings.push(finding(
+                plan,
                 id,
                 format!("the usage of {id} (RawUsage={raw}) goes with it"),
             ));
@@ -55,7 +57,7 @@ pub fn for_coordinator(site: &Site, plan: &Plan) -> Option<Finding> {
 
 /// The first limit that a coordinator could not raise again, as it was.
 pub fn lowered_for_good(plan: &Plan) -> Option<(&RecordId, InForce<'_>)> {
-    if plan.before.is_before(FIRST_TO_BIND_COORDINATORS) {
+    if !plan.before.has(Quirk::BindsCoordinators) {
         return None;
     }
     let mut kept = plan
@@ -109,10 +111,14 @@ fn never_cleared(plan: &Plan) -> Option<String> {
     })
 }
 
-fn finding(id: &RecordId, why: String) -> Finding {
-    Finding::new(Code::NotReversible, why)
-        .help("undo cannot bring usage back")
-        .about(id)
+fn finding(plan: &Plan, id: &RecordId, why: String) -> Finding {
+    let help = match id.is_qos() && !plan.before.has(Quirk::OnlyResetsQosUsage) {
+        true => {
+            "undo brings back its RawUsage, but not the minutes that count against GrpTRESMins and GrpWall"
+        }
+        false => "undo cannot bring usage back",
+    };
+    Finding::new(Code::NotReversible, why).help(help).about(id)
 }
 
 /// An account's usage includes that of all under it.

@@ -3,7 +3,8 @@
 use crate::in_force::caps::{Cap, Caps};
 use crate::in_force::{Force, JobSetting, Policy, Queue};
 use crate::model::{
-    Attribute, Controller, Held, InForce, Job, Key, Live, Name, Record, RecordId, Release, Snapshot,
+    Attribute, Controller, Held, InForce, Job, Key, Live, Name, Quirk, Record, RecordId, Release,
+    Snapshot,
 };
 use crate::plan::Plan;
 
@@ -68,6 +69,11 @@ impl<'a> Site<'a> {
         self.controller_for(id)
             .and_then(|controller| controller.release)
             .or(self.state.release)
+    }
+
+    /// Whether the slurmctld of the record's cluster has the quirk.
+    pub fn has(&self, quirk: Quirk, id: &RecordId) -> bool {
+        quirk.is_in(self.release_for(id))
     }
 
     pub fn caps(&self) -> Caps<'a> {

@@ -1,17 +1,13 @@
 //! Some releases move an account, and leave the lineages below its children as they were.
 
-use std::ops::RangeInclusive;
-
 use super::site::Site;
 use crate::finding::{Code, Finding};
-use crate::model::{Attribute, FIRST_WITH_LINEAGE, RecordId, Release};
+use crate::model::{Attribute, Quirk, RecordId};
 use crate::plan::Plan;
 use crate::text::counted;
 
-const MOVE_TWO_LEVELS_ONLY: RangeInclusive<Release> = FIRST_WITH_LINEAGE..=Release(25, 5);
-
 pub fn check(_: &Site, plan: &Plan) -> Option<Finding> {
-    if !plan.before.is_among(MOVE_TWO_LEVELS_ONLY) || !plan.diffs().any(|diff| diff.is_move()) {
+    if !plan.before.has(Quirk::MoveLeavesOldLineage) || !plan.diffs().any(|diff| diff.is_move()) {
         return None;
     }
     let left: Vec<(&RecordId, &RecordId)> = staying(plan)
@@ -37,7 +33,7 @@ pub fn check(_: &Site, plan: &Plan) -> Option<Finding> {
 }
 
 /// The associations that are there before and after.
-pub fn staying(plan: &Plan) -> impl Iterator<Item = &RecordId> {
+fn staying(plan: &Plan) -> impl Iterator<Item = &RecordId> {
     let ids = plan.after.records().map(|(id, _)| id);
     ids.filter(|id| id.assoc().is_some() && plan.before.contains(id))
 }
@@ -46,11 +42,12 @@ pub fn staying(plan: &Plan) -> impl Iterator<Item = &RecordId> {
 pub fn after_moves(plan: &Plan, id: &RecordId) -> String {
     let mut above = plan.after.lineage(id).map(|(id, _)| id);
     let is_rewritten = match above.position(|id| is_moved(plan, id)) {
+        _ if !plan.before.contains(id) => true,
         None => false,
         Some(0) => true,
         // The others are found by their old lineage.
         Some(_) if plan.before.stale_lineages.contains_key(id) => false,
-        Some(levels) => levels == 1 || !plan.before.is_among(MOVE_TWO_LEVELS_ONLY),
+        Some(levels) => levels == 1 || !plan.before.has(Quirk::MoveLeavesOldLineage),
     };
     if is_rewritten {
         plan.after.true_lineage(id)

@@ -1,4 +1,4 @@
-//! Memory of a few megabytes. The parser warns of a new one, so this is for the audit.
+//! Memory of a few megabytes. The parser stops a new one, so this is for the audit.
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding};
@@ -13,7 +13,11 @@ pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let help =
         "sacctmgr stores 1.5T as 1M, and 200 as 200M; set the size that was meant, or clear it";
     let why = format!("{} is only {amount} MB", subject.described());
-    Some(Finding::new(Code::TinyMemory, why).help(help))
+    Some(
+        Finding::new(Code::TinyMemory, why)
+            .help(help)
+            .into_warning(Code::TinyMemory),
+    )
 }
 
 /// The parser cannot know that `mem=50` is a percentage.

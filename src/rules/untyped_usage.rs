@@ -1,16 +1,16 @@
-//! On 20.11 an untyped job is charged to `gres/gpu` only. Slurm's history has the change in 21.08.3.
+//! Old releases charge an untyped job to `gres/gpu` only.
 
 use super::site::{Site, Subject};
 use crate::finding::{Code, Finding};
-use crate::model::Release;
+use crate::model::Quirk;
 
 pub fn check(site: &Site, subject: &Subject) -> Option<Finding> {
     let gpu_type = subject.key.gpu_type()?;
-    let release = site.release_for(subject.id)?;
+    let release = site.release_for(subject.id)?.without_patch();
     let has_plugin = site
         .controller_for(subject.id)
         .is_some_and(|controller| controller.opaque_plugin().is_some());
-    if release >= Release(21, 8) || has_plugin || !subject.is_ceiling() {
+    if !site.has(Quirk::SkipsUntypedUsage, subject.id) || has_plugin || !subject.is_ceiling() {
         return None;
     }
     let why = format!(
@@ -34,18 +34,20 @@ mod tests {
     }
 
     #[test]
-    fn it_is_about_releases_before_21_08() {
+    fn it_is_about_old_releases() {
         const LINE: &str = "modify user ada set GrpTRES=gres/gpu:a100=2";
         rule()
             .on_release(20, 11)
             .says(LINE, &["Slurm 20.11 does not charge"]);
-        rule().on_release(21, 8).is_silent(LINE);
+        rule().on_release(22, 5).is_silent(LINE);
     }
 
     #[test]
     fn the_controllers_release_counts_before_the_databases() {
         rule()
-            .with_controller(|controller| controller.release = Some(super::Release(20, 11)))
+            .with_controller(|controller| {
+                controller.release = Some(crate::model::Release(20, 11, 0))
+            })
             .says("modify user ada set GrpTRES=gres/gpu:a100=2", &["20.11"]);
     }
 

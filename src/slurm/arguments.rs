@@ -1,9 +1,7 @@
 //! The words of a call: full keywords, whole megabytes and minutes, and exact names, which every
 //! release reads alike.
 
-use std::slice;
-
-use super::quirks;
+use super::detours;
 use crate::input::Spellings;
 use crate::model::{Entity, Name, Selector, Settings, Value, setting_words};
 use crate::plan::{Call, Operation, Plan};
@@ -13,7 +11,6 @@ const MAX_LIST_BYTES: usize = 16_000;
 
 /// One list for each run of sacctmgr.
 pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
-    let spellings = &plan.spellings;
     let mut runs: Vec<Vec<String>> = match &call.operation {
         Operation::Add { selector, settings } => parts(selector)
             .iter()
@@ -29,7 +26,7 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
             settings,
         } => {
             let selector = Selector::named(Entity::Qos, vec![name.clone()]);
-            let steps = quirks::qos_steps(plan.before.release, was, settings);
+            let steps = detours::qos_steps(&plan.before, was, settings);
             steps
                 .iter()
                 .map(|settings| modify(&selector, settings, plan))
@@ -39,18 +36,18 @@ pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
         Operation::DeleteMembers(selector) => {
             parts(selector).into_iter().map(delete_members).collect()
         }
+        Operation::DeleteWcKeys(selector, wckeys) => (parts(selector).into_iter())
+            .map(|part| [delete(part), vec![format!("wckeys={}", Name::join(wckeys))]].concat())
+            .collect(),
         Operation::Grant(selector) => coordinator("add", selector),
         Operation::Revoke(selector) => coordinator("delete", selector),
         Operation::Rename { from, to } => {
             let user = Selector::named(Entity::User, vec![from.clone()]);
             let mut words = modify(&user, &Settings::new(), plan);
-            words.push(format!(
-                "NewName={}",
-                spelled(slice::from_ref(to), spellings)
-            ));
+            words.push(format!("NewName={to}"));
             vec![words]
         }
-        Operation::AsTyped(_) | Operation::Other => vec![Vec::new()],
+        Operation::AsTyped(_) | Operation::DeleteAsTyped(_) | Operation::Other => vec![Vec::new()],
     };
     for words in &mut runs {
         words.extend_from_slice(&call.passed_on);
@@ -100,7 +97,7 @@ fn modify(selector: &Selector, settings: &Settings, plan: &Plan) -> Vec<String> 
     let mut words = start("modify", selector);
     words.push("where".to_owned());
     words.extend(selector.words());
-    words.extend(quirks::without_members(
+    words.extend(detours::without_members(
         &plan.before,
         selector.entity,
         settings,
@@ -137,28 +134,25 @@ fn add(selector: &Selector, settings: &Settings, plan: &Plan) -> Vec<Vec<String>
     let names = selector
         .names
         .chunks(at_once)
-        .map(|names| format!("name={}", spelled(names, spellings)));
+        .map(|names| match selector.entity {
+            // The plan has a user's name in the letter case that Slurm is to store.
+            Entity::User => format!("name={}", Name::join(names)),
+            _ => format!("name={}", spelled(names, spellings)),
+        });
     names
         .map(|names| [start("add", selector), vec![names], rest.clone()].concat())
         .collect()
 }
 
 fn spelled(names: &[Name], spellings: &Spellings) -> String {
-    let names: Vec<&str> = names
-        .iter()
-        .map(|name| {
-            spellings
-                .names
-                .get(name)
-                .map_or(name.as_str(), String::as_str)
-        })
-        .collect();
-    names.join(",")
+    Name::join(&Vec::from_iter(
+        names.iter().map(|name| spellings.as_typed(name)),
+    ))
 }
 
 /// As `Key=value`.
 pub fn values(settings: &Settings, plan: &Plan) -> Vec<String> {
-    let settings = quirks::with_safe_names(&plan.before, settings);
+    let settings = detours::with_safe_names(&plan.before, settings);
     setting_words(&settings, |key, value| match value {
         Value::Number(megabytes) if key.item() == "mem" => format!("{megabytes}M"),
         Value::Number(number) if key.is_limit() => number.to_string(),

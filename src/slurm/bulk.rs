@@ -1,16 +1,18 @@
 //! Many different limits in one commit, through sacctmgr's `load`. slurmdbd takes 45 ms for each commit.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io::{Seek, Write};
+use std::os::fd::AsRawFd;
 
 use anyhow::Result;
+use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::arguments::values;
 use super::client::Slurm;
-use super::process::{Ended, Output};
+use super::process::Ended;
 use super::send::Sent;
-use super::session::FIRST_QUICK;
-use crate::model::{AssocId, Name};
+use crate::model::{AssocId, Name, Quirk};
 use crate::outcome::Answer;
 use crate::plan::{Call, Plan};
 
@@ -24,6 +26,7 @@ const MAX_ASSOCS: usize = 12_000;
 const MAX_LINE_BYTES: usize = 4000;
 /// It prints one such line for each limit that slurmdbd took, and is silent about the others.
 const CHANGED: &str = " Changed ";
+/// `load` adds an association that it does not find, and prints this heading before it asks.
 const ADDED: &str = "User Associations";
 
 /// What a call does to one association.
@@ -33,9 +36,9 @@ pub struct Line {
     limits: usize,
 }
 
-/// `None` if `load` cannot be trusted with this call. Before 24.11, it is slower than calls side by side.
+/// `None` if `load` cannot be trusted with this call. Where requests are delayed, it is slower than calls side by side.
 pub fn lines(call: &Call, plan: &Plan) -> Option<Vec<Line>> {
-    if plan.before.release < Some(FIRST_QUICK) {
+    if plan.before.has(Quirk::DelaysRequests) {
         return None;
     }
     let loadable = plan.loadable(call)?;
@@ -109,40 +112,41 @@ impl Slurm {
         for line in calls.iter().copied().flatten() {
             clusters.entry(&line.assoc.cluster).or_default().push(line);
         }
-        let sent = |answer, said: &str| Sent {
-            answer,
-            command: "load".to_owned(),
-            said: said.to_owned(),
-            echoes: Vec::new(),
-        };
         for (cluster, lines) in clusters {
             let slurm = self.clone().with_time_for(lines.len());
-            let output = slurm.load_file(&file(cluster, &lines)).ok()?;
-            if !matches!(output.ended, Ended::Status(_)) {
-                return Some(sent(Answer::CutOff, &output.complaint()));
-            }
-            if output.stdout.lines().any(|line| line == ADDED) {
-                return Some(sent(
-                    Answer::Failure,
-                    "it added an association again that someone deleted while this ran; history shows which",
-                ));
-            }
-            let changed = output.stdout.lines().filter(|it| it.starts_with(CHANGED));
             let wanted: usize = lines.iter().map(|line| line.limits).sum();
-            if output.ended != Ended::Status(0) || changed.count() != wanted {
+            let object = |printed: &str| {
+                let changed = printed.lines().filter(|it| it.starts_with(CHANGED)).count();
+                // Somebody has deleted one of the associations meanwhile, or slurmdbd refused a line.
+                (printed.lines().any(|line| line == ADDED) || changed != wanted).then(String::new)
+            };
+            let file = nameless_file(&file(cluster, &lines)).ok()?;
+            let child = slurm
+                .start_held(&["--", "load", &format!("file=/dev/fd/{}", file.as_raw_fd())])
+                .ok()?;
+            let held = slurm.commit_unless(child, object).ok()?;
+            if held.objection.is_some() || held.missed_the_answer() {
+                return None;
+            }
+            let sent = Sent::of(&["load"], Ok(held.output.clone()));
+            if sent.answer == Answer::CutOff {
+                return Some(sent);
+            }
+            if held.output.ended != Ended::Status(0) || object(&held.output.stdout).is_some() {
                 return None;
             }
         }
-        Some(sent(Answer::Success, ""))
+        Some(Sent::without_echo("load", Answer::Success, String::new()))
     }
+}
 
-    /// From a file with no name, which nobody can swap. A pipe could end in the middle of a number.
-    fn load_file(&self, text: &str) -> Result<Output> {
-        let mut file = tempfile::tempfile()?;
-        file.write_all(text.as_bytes())?;
-        file.rewind()?;
-        self.run_reading(&["-i", "--", "load", "file=/dev/stdin"], file)
-    }
+/// A file that nobody can swap, and that a child can open. A pipe could end in the middle of a number.
+fn nameless_file(text: &str) -> Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    fcntl_setfd(&file, FdFlags::empty())?;
+    Ok(file)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs::File;
+
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -21,6 +21,11 @@ use crate::text::shell_line;
 
 /// On 22.05, a delete of a few thousand associations takes minutes.
 const RECORDS_PER_TIMEOUT: usize = 500;
+
+/// Whether slurmdbd refused a read to this caller.
+pub(super) fn is_denial(complaint: &str) -> bool {
+    complaint.contains("Access/permission denied")
+}
 
 #[derive(Clone)]
 pub struct Slurm {
@@ -95,8 +100,12 @@ impl Slurm {
 
     /// For a check that guards against a danger. It outlasts Slurm's own 9 s for a dead controller.
     pub fn with_safety_timeout(&self) -> Self {
+        self.with_controller_timeout(self.controller_timeout * 10)
+    }
+
+    pub(super) fn with_controller_timeout(&self, controller_timeout: Duration) -> Self {
         Self {
-            controller_timeout: self.controller_timeout * 10,
+            controller_timeout,
             ..self.clone()
         }
     }
@@ -169,16 +178,12 @@ impl Slurm {
         self.start(words, &[])?.finish(answers, self.timeout)
     }
 
-    pub(super) fn run_reading(&self, words: &[&str], stdin: File) -> Result<Output> {
-        Child::reading("sacctmgr", self.command(words), stdin)?.finish("", self.timeout)
-    }
-
     pub(super) fn start(&self, words: &[&str], variables: &[(&str, &str)]) -> Result<Child> {
         let command = self.command(words).env_extend(variables.iter().copied());
         Child::start("sacctmgr", command)
     }
 
-    fn command(&self, words: &[&str]) -> Exec {
+    pub(super) fn command(&self, words: &[&str]) -> Exec {
         let command = Exec::cmd(&self.sacctmgr)
             .args(words)
             // The caller's own could be `relative`, and the default has no time zone.
@@ -195,7 +200,7 @@ impl Slurm {
         }
         let verb = shell_line(words.iter().filter(|word| !word.starts_with('-')).take(2));
         let complaint = output.complaint();
-        let help = match complaint.contains("Access/permission denied") {
+        let help = match is_denial(&complaint) {
             true => "PrivateData shows this only to operators and coordinators; ask one of them",
             false => {
                 "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait"
@@ -219,14 +224,21 @@ impl Slurm {
         words: &[&str],
         variables: &[(&str, &str)],
     ) -> Result<Child> {
+        Child::start(
+            program,
+            self.companion(program, words)?
+                .env_extend(variables.iter().copied()),
+        )
+    }
+
+    pub(super) fn companion(&self, program: &str, words: &[&str]) -> Result<Exec> {
         let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?)
             .args(words)
             // Or a federation's other clusters would be mixed in.
             .arg("--local")
             // Or the tasks of an array would be cut short.
-            .env("SLURM_BITSTR_LEN", "0")
-            .env_extend(variables.iter().copied());
-        Child::start(program, self.prepare(command))
+            .env("SLURM_BITSTR_LEN", "0");
+        Ok(self.prepare(command))
     }
 
     fn prepare(&self, mut command: Exec) -> Exec {

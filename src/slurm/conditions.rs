@@ -1,5 +1,6 @@
 //! The conditions of the `show` commands that read a scope.
 
+use crate::model::collation::is_unusual;
 use crate::model::{Name, Names, Scope};
 
 /// With more bytes of names than this, reading everything is as fast, and no argument grows too long.
@@ -17,9 +18,10 @@ pub fn list(key: &str, names: &Names) -> Option<String> {
     (!names.is_empty()).then(|| format!("{key}={}", Name::join(names)))
 }
 
-/// A Latin-1 database fails the whole query for a name that it cannot hold.
+/// With an unusual name, all is read: a Latin-1 database fails the whole query for a name that it
+/// cannot hold, and the twin of a long name would not be found.
 pub fn is_usable(condition: &str) -> bool {
-    condition.len() <= MAX_FILTER_BYTES && condition.is_ascii()
+    condition.len() <= MAX_FILTER_BYTES && !condition.split(['=', ',']).any(is_unusual)
 }
 
 /// One for each `show assoc`.

@@ -1,13 +1,17 @@
 //! Reads how slurmctld is set up: configuration, partitions and nodes.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use super::client::Slurm;
 use super::join::{Task, join, join_all};
+use super::process::first_paragraph;
 use super::show_config::ShownConfig;
 use crate::model::{Allocation, Amounts, Controller, Name, Node, Partition, Release, Tres, shown};
+
+const PATIENCE_FOR_PINGS: Duration = Duration::from_millis(100);
 
 const NODES: [&str; 5] = ["-a", "-h", "-N", "-o", "%R|%N|%c|%X|%Z|%m|%G"];
 
@@ -30,14 +34,29 @@ impl Slurm {
             .context("scontrol show config names no cluster")
     }
 
+    /// After its config, scontrol pings every SlurmctldHost, and a backup that does not answer costs
+    /// seconds. So a shared scontrol gets only a short time.
     fn config_and_partitions(&self) -> Result<Vec<String>> {
-        let together = self.ask_scontrol(&["show config", "show partition"].map(String::from));
-        together.unwrap_or_else(|| {
-            join_all(vec![
-                self.question("scontrol", vec!["show", "config"]),
-                self.question("scontrol", vec!["-a", "-o", "show", "partition"]),
-            ])
-        })
+        let hasty = self.with_controller_timeout(self.controller_timeout.min(PATIENCE_FOR_PINGS));
+        if let Some(Ok(answers)) =
+            hasty.ask_scontrol(&["show config", "show partition"].map(String::from))
+        {
+            return Ok(answers);
+        }
+        join_all(vec![
+            Box::new(|| self.config_without_pings()),
+            self.question("scontrol", vec!["-a", "-o", "show", "partition"]),
+        ])
+    }
+
+    fn config_without_pings(&self) -> Result<String> {
+        const WORDS: [&str; 2] = ["show", "config"];
+        let command = self.companion("scontrol", &WORDS)?;
+        match first_paragraph(command, self.controller_timeout).context("scontrol")? {
+            Some(config) => Ok(config),
+            // This way gives scontrol's own words for a failure.
+            None => self.ask_controller("scontrol", &WORDS),
+        }
     }
 
     /// For a controller that was read without them.

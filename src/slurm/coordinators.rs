@@ -8,9 +8,7 @@ use serde_json::Value as Json;
 
 use super::client::Slurm;
 use super::conditions;
-use crate::model::{Attribute, Kind, Name, Names, RecordId, Release, Snapshot, Value};
-
-const FIRST_WITH_JSON: Release = Release(23, 2);
+use crate::model::{Attribute, Kind, Name, Names, Quirk, RecordId, Snapshot, Value};
 
 impl Slurm {
     pub(super) fn keep_own_rights(&self, snapshot: &mut Snapshot) -> Result<()> {
@@ -23,7 +21,7 @@ impl Slurm {
             return Ok(());
         }
         let mut own = HashMap::new();
-        if !snapshot.is_before(FIRST_WITH_JSON) {
+        if !snapshot.has(Quirk::LacksJson) {
             let mut words = vec!["user", "WithCoord"];
             let users = conditions::list("user", &shown.keys().cloned().collect());
             words.extend(

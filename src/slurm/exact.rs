@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 use super::client::Slurm;
 use super::load::LoadQuery;
 use crate::history::column_of;
-use crate::model::{AssocId, Attribute, Key, Name, RecordId, Release, Snapshot, UsageKey, Value};
+use crate::model::{AssocId, Attribute, Key, Name, Quirk, RecordId, Snapshot, UsageKey, Value};
 
 /// Association ids in one call.
 const MAX_IDS: usize = 2000;
@@ -21,7 +21,7 @@ struct Rounded {
 }
 
 /// Gives what it knows of each, in order.
-type Source = fn(&Slurm, Option<Release>, &[Rounded]) -> Vec<Option<u64>>;
+type Source = fn(&Slurm, &Snapshot, &[Rounded]) -> Vec<Option<u64>>;
 
 impl Slurm {
     /// Replaces the rounded values in the scope with exact ones, where a source answers.
@@ -32,9 +32,7 @@ impl Slurm {
             if all.is_empty() {
                 return;
             }
-            for (Rounded { id, key, .. }, exact) in
-                all.iter().zip(source(self, snapshot.release, &all))
-            {
+            for (Rounded { id, key, .. }, exact) in all.iter().zip(source(self, snapshot, &all)) {
                 // A source may lag. Its value counts only if it rounds to what show printed.
                 if let (Some(record), Some(exact)) =
                     (snapshot.get_mut(id), exact.map(Value::Number))
@@ -46,8 +44,8 @@ impl Slurm {
         }
     }
 
-    fn ask_json(&self, release: Option<Release>, all: &[Rounded]) -> Vec<Option<u64>> {
-        if release.is_some_and(|release| release < Release(23, 2)) {
+    fn ask_json(&self, site: &Snapshot, all: &[Rounded]) -> Vec<Option<u64>> {
+        if site.has(Quirk::LacksJson) {
             return Vec::new();
         }
         let numbers: BTreeSet<u32> = all
@@ -78,7 +76,7 @@ impl Slurm {
     }
 
     /// The latest transaction that wrote the column holds the whole list, by TRES id.
-    fn ask_transactions(&self, _: Option<Release>, all: &[Rounded]) -> Vec<Option<u64>> {
+    fn ask_transactions(&self, _: &Snapshot, all: &[Rounded]) -> Vec<Option<u64>> {
         let actions = ["Action=Modify Associations,Add Associations,Modify QOS,Add QOS".to_owned()];
         let log = self
             .show("transactions", &actions, "format=Action,Cluster,Where,Info")
@@ -91,7 +89,7 @@ impl Slurm {
         all.iter().map(|it| it.find_in_log(&latest_first)).collect()
     }
 
-    fn ask_assoc_mgr(&self, _: Option<Release>, all: &[Rounded]) -> Vec<Option<u64>> {
+    fn ask_assoc_mgr(&self, _: &Snapshot, all: &[Rounded]) -> Vec<Option<u64>> {
         let mut query = LoadQuery::default();
         all.iter().for_each(|it| query.add_usage(&it.id));
         let usage = self.load(&query).unwrap_or_default().usage;

@@ -24,7 +24,8 @@ fn parsable_output() {
 
 #[test]
 fn output_without_ids() {
-    const ROWS: &[&str] = &["a|a|a|wet|lab|a|uni|a|None|a|a\nb|b|b|x|b||b|UsersAreCoords|b|b\n"];
+    const ROWS: &[&str] =
+        &["a|a|a|wet|lab|wet|lab|a|uni|uni|a|None|a|a\nb|b|b|x|x|b|||b|UsersAreCoords|b|b\n"];
     let layout = Layout::of_records(Kind::Account, Attribute::ALL);
     assert_eq!(
         layout

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::client::Slurm;
 use super::show::Cells;
-use crate::model::{Kind, Likes, Name, Scope, Snapshot};
+use crate::model::{Kind, Likes, Scope, Snapshot};
 
 impl Slurm {
     /// None if sacctmgr is older than the column.
@@ -17,16 +17,18 @@ impl Slurm {
         }
     }
 
-    /// The users that slurmdbd would take for those whom the scope deletes.
-    pub(super) fn lookalikes(&self, scope: &Scope) -> Result<Vec<Name>> {
+    /// The scope, with the users that Slurm could take for those whom it deletes.
+    pub(super) fn with_lookalikes(&self, scope: &Scope) -> Result<Scope> {
+        let mut scope = scope.clone();
         let wild = Vec::from_iter(scope.deleted_users.iter().filter(|it| it.contains('_')));
-        if wild.is_empty() || scope.all_assocs {
-            return Ok(Vec::new());
+        if !wild.is_empty() && !scope.all_assocs {
+            let likes: Likes<()> = wild.iter().map(|name| (name.to_string(), ())).collect();
+            let users = self.names_of(Kind::User)?.into_iter();
+            scope
+                .users
+                .extend(users.filter(|user| likes.matching(user).next().is_some()));
         }
-        let likes: Likes<()> = wild.iter().map(|name| (name.to_string(), ())).collect();
-        let mut users = self.names_of(Kind::User)?;
-        users.retain(|user| likes.matching(user).next().is_some());
-        Ok(users)
+        Ok(scope)
     }
 }
 

@@ -42,6 +42,28 @@ impl LoadQuery {
         }
     }
 
+    /// The words of each `scontrol` that tells the usage.
+    pub(super) fn usage_questions(&self) -> Vec<Vec<String>> {
+        let show = |flags: &str| ["show", "assoc_mgr", flags].map(String::from).to_vec();
+        let mut questions = Vec::new();
+        if !self.accounts.is_empty() {
+            // Any user's name keeps the rows of accounts, and leaves out those of their thousands of users.
+            let users = match self.users.is_empty() {
+                true => Some("users=root".to_owned()),
+                false => narrowing("users", &self.users),
+            };
+            let mut words = show("flags=assoc");
+            words.extend(
+                narrowing("accounts", &self.accounts)
+                    .into_iter()
+                    .chain(users),
+            );
+            questions.push(words);
+        }
+        questions.extend(self.qos.then(|| show("flags=qos")));
+        questions
+    }
+
     pub fn add_jobs(&mut self, id: &RecordId) {
         match id.assoc() {
             Some(assoc) if assoc.is_user() => {
@@ -54,12 +76,7 @@ impl LoadQuery {
 
 impl Slurm {
     pub fn load(&self, query: &LoadQuery) -> Result<Load> {
-        let accounts = narrowing("accounts", &query.accounts);
-        // Any user's name keeps the rows of accounts, and leaves out those of their thousands of users.
-        let users = match query.users.is_empty() {
-            true => Some("users=root".to_owned()),
-            false => narrowing("users", &query.users),
-        };
+        let of_usage = query.usage_questions();
         let job_accounts = narrowing("--account", &query.job_accounts);
         let wants_jobs = query.all_jobs || !query.job_accounts.is_empty();
         let mut questions = Vec::new();
@@ -70,14 +87,11 @@ impl Slurm {
             }
             questions.push(self.question("squeue", words));
         }
-        if !query.accounts.is_empty() {
-            let mut words = vec!["show", "assoc_mgr", "flags=assoc"];
-            words.extend([&accounts, &users].into_iter().filter_map(Option::as_deref));
-            questions.push(self.scontrol_question(words));
-        }
-        if query.qos {
-            questions.push(self.scontrol_question(vec!["show", "assoc_mgr", "flags=qos"]));
-        }
+        questions.extend(
+            of_usage
+                .iter()
+                .map(|words| self.scontrol_question(words.iter().map(String::as_str).collect())),
+        );
         let mut answers = join_all(questions)?;
         let queue = if wants_jobs {
             answers.remove(0)

@@ -8,6 +8,7 @@ mod client;
 mod conditions;
 mod controller;
 mod coordinators;
+mod detours;
 mod dialogue;
 mod exact;
 #[cfg(test)]
@@ -19,13 +20,16 @@ mod load;
 mod locate;
 mod process;
 mod queries;
-mod quirks;
+
+mod question;
 mod rows;
 mod send;
 mod session;
 mod show;
 mod show_config;
 mod transactions;
+mod usage;
+mod wckeys;
 
 #[cfg(test)]
 pub use arguments::arguments;

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeWriter, Read, Write};
 use std::mem;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::Signal;
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use subprocess::{Exec, Job, JobExt, Redirection};
 
 /// About fifty times a site of 50,000 associations.
@@ -77,6 +78,8 @@ pub struct Child {
     stdin: Option<PipeWriter>,
     /// Its stdout so far.
     heard: Vec<u8>,
+    /// Its stderr so far.
+    complaints: Vec<u8>,
 }
 
 impl Child {
@@ -87,7 +90,21 @@ impl Child {
         Ok(child)
     }
 
-    pub fn reading(program: &str, command: Exec, stdin: File) -> Result<Self> {
+    /// Starts a child whose stdin never ends, even if we are killed: it holds the writing end too.
+    pub fn with_endless_stdin(program: &str, command: Exec) -> Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let path = format!("/proc/self/fd/{}", reader.as_raw_fd());
+        let both_ends = File::options()
+            .read(true)
+            .write(true)
+            .open(&path)
+            .with_context(|| format!("cannot open {path}"))?;
+        let mut child = Self::reading(program, command, both_ends)?;
+        child.stdin = Some(writer);
+        Ok(child)
+    }
+
+    fn reading(program: &str, command: Exec, stdin: File) -> Result<Self> {
         let job = command
             .stdin(stdin)
             .stdout(Redirection::Pipe)
@@ -99,6 +116,7 @@ impl Child {
             job,
             stdin: None,
             heard: Vec::new(),
+            complaints: Vec::new(),
         })
     }
 
@@ -128,6 +146,40 @@ impl Child {
         }
     }
 
+    /// Reads on until its stdout ends with a new `question`, and gives all of that stdout. `None` if
+    /// the child ends first, or the deadline passes.
+    pub fn await_question(&mut self, question: &str, deadline: Instant) -> Option<String> {
+        let mut pipes = [self.job.stdout.as_ref()?, self.job.stderr.as_ref()?];
+        let (start, mut chunk) = (self.heard.len(), [0; 1 << 16]);
+        while !self.heard[start..].ends_with(question.as_bytes()) {
+            let wait = deadline
+                .checked_duration_since(Instant::now())?
+                .min(POLL_INTERVAL);
+            let mut polled = pipes.map(|it| PollFd::from_borrowed_fd(it.as_fd(), PollFlags::IN));
+            // A signal ends the wait early, and must not cut a write short.
+            if poll(&mut polled, Some(&wait.try_into().ok()?)).unwrap_or(0) == 0
+                && self.job.poll().is_some()
+            {
+                return None;
+            }
+            let ready = polled.map(|it| !it.revents().is_empty());
+            for ((pipe, bytes), is_ready) in pipes
+                .iter_mut()
+                .zip([&mut self.heard, &mut self.complaints])
+                .zip(ready)
+            {
+                if is_ready {
+                    let length = pipe
+                        .read(&mut chunk)
+                        .ok()
+                        .filter(|length| *length > 0 && bytes.len() < MAX_OUTPUT_BYTES)?;
+                    bytes.extend(&chunk[..length]);
+                }
+            }
+        }
+        Some(String::from_utf8_lossy(&self.heard).into_owned())
+    }
+
     pub fn close_stdin(&mut self) {
         self.stdin = None;
     }
@@ -135,8 +187,8 @@ impl Child {
     pub fn finish(mut self, input: &str, timeout: Duration) -> Result<Output> {
         self.tell(input);
         self.close_stdin();
-        let heard = mem::take(&mut self.heard);
-        collect(&mut self.job, heard, timeout).with_context(|| self.program.clone())
+        let (heard, complaints) = (mem::take(&mut self.heard), mem::take(&mut self.complaints));
+        collect(&mut self.job, heard, complaints, timeout).with_context(|| self.program.clone())
     }
 }
 
@@ -150,13 +202,62 @@ impl Drop for Child {
     }
 }
 
-fn collect(job: &mut Job, mut stdout: Vec<u8>, timeout: Duration) -> Result<Output> {
+/// The first paragraph that a program prints. On a terminal it prints each line at once, so what it
+/// does afterwards need not be waited for. `None` if it fails, or prints no whole paragraph.
+pub fn first_paragraph(command: Exec, timeout: Duration) -> Result<Option<String>> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let Ok(mut screen) = openpt(flags).map(File::from) else {
+        return Ok(None);
+    };
+    let Ok(terminal) = unlockpt(&screen).and_then(|()| ioctl_tiocgptpeer(&screen, flags)) else {
+        return Ok(None);
+    };
+    let job = command
+        .stdin(Redirection::Null)
+        .stdout(File::from(terminal))
+        .stderr(Redirection::Null)
+        .start()?;
+    let _child = Child {
+        program: String::new(),
+        job,
+        stdin: None,
+        heard: Vec::new(),
+        complaints: Vec::new(),
+    };
+    let (started, mut heard, mut chunk) = (Instant::now(), Vec::new(), [0; 1 << 14]);
+    loop {
+        let left = timeout.saturating_sub(started.elapsed());
+        let is_ready = poll(
+            &mut [PollFd::new(&screen, PollFlags::IN)],
+            Some(&left.try_into()?),
+        )? > 0;
+        ensure!(
+            is_ready && !left.is_zero(),
+            "no answer within {} s",
+            timeout.as_secs_f32()
+        );
+        let Ok(length @ 1..) = screen.read(&mut chunk) else {
+            return Ok(None);
+        };
+        heard.extend(chunk[..length].iter().filter(|byte| **byte != b'\r'));
+        if let Some((paragraph, _)) = String::from_utf8_lossy(&heard).split_once("\n\n") {
+            return Ok(Some(paragraph.to_owned()));
+        }
+    }
+}
+
+fn collect(
+    job: &mut Job,
+    mut stdout: Vec<u8>,
+    mut stderr: Vec<u8>,
+    timeout: Duration,
+) -> Result<Output> {
     let started = Instant::now();
     let mut pipes = job
         .communicate()?
         .limit_time(POLL_INTERVAL.min(timeout))
         .limit_size(MAX_OUTPUT_BYTES);
-    let mut stderr = Vec::new();
+
     loop {
         // Asked first, so that what it wrote just before its end is still read.
         let had_ended = job.poll().is_some();

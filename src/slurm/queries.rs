@@ -10,6 +10,7 @@ use super::join::{Task, join_all};
 use super::lineages;
 use super::show::{Cells, Records};
 use super::show_config::ShownConfig;
+use super::wckeys::UserValues;
 use crate::model::{
     Amounts, AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Scope, SiteTres,
     Snapshot, Tres, Unit, Value, shown,
@@ -26,6 +27,7 @@ enum Part {
     /// Each user's default association on each cluster.
     Defaults(Cells),
     Lineages(Cells),
+    WcKeys(Option<UserValues>),
     Tres(Vec<SiteTres>),
     Config(String),
     Dump(String),
@@ -36,10 +38,7 @@ type Query<'a> = Task<'a, Part>;
 impl Slurm {
     /// All that planning needs.
     pub fn snapshot(&self, scope: &Scope) -> Result<Snapshot> {
-        let mut scope = scope.clone();
-        let lookalikes = self.lookalikes(&scope)?;
-        scope.users.extend(lookalikes);
-        self.read(&scope)
+        self.read(&self.with_lookalikes(scope)?)
     }
 
     /// Every QOS and association.
@@ -58,6 +57,7 @@ impl Slurm {
         let mut snapshot = Snapshot::default();
         snapshot.tres.clone_from(&earlier.tres);
         snapshot.release = earlier.release;
+        snapshot.client_release = earlier.client_release;
         let parts = self.gather(scope, |slurm, assocs| slurm.record_queries(scope, assocs))?;
         self.assemble(parts, scope, snapshot)
     }
@@ -175,6 +175,10 @@ impl Slurm {
                     .map(Part::Defaults)
             }));
         }
+        if scope.kinds.contains(&Kind::User) && scope.has(Attribute::WCKeys) {
+            let users = conditions::of_users(scope);
+            queries.push(Box::new(move || self.wckeys(&users).map(Part::WcKeys)));
+        }
         queries
     }
 
@@ -196,12 +200,7 @@ impl Slurm {
         snapshot.scope = scope.clone();
         for part in parts {
             match part {
-                Part::Records(Records {
-                    rows,
-                    unknown,
-                    capitals,
-                }) => {
-                    snapshot.capitals.extend(capitals);
+                Part::Records(Records { rows, unknown }) => {
                     rows.into_iter()
                         .for_each(|(id, record)| snapshot.insert(id, record));
                     snapshot
@@ -215,6 +214,18 @@ impl Slurm {
                     add_default_accounts(&mut snapshot, &assocs);
                 }
                 Part::Lineages(cells) => lineages::add_stale(&mut snapshot, cells),
+                Part::WcKeys(None) => {
+                    snapshot.hides_wckeys = true;
+                    snapshot.scope.attributes.retain(|it| !it.is_of_wckeys());
+                }
+                Part::WcKeys(Some(values)) => {
+                    for (id, key, value) in values {
+                        snapshot
+                            .get_mut(&id)
+                            .into_iter()
+                            .for_each(|user| user.set(&key, value.clone()));
+                    }
+                }
                 Part::Tres(tres) => snapshot.tres = tres,
                 Part::Config(text) => ShownConfig(&text).describe(&mut snapshot)?,
                 Part::Dump(text) => snapshot.dump = text,

@@ -2,7 +2,7 @@
 //!
 //! sacctmgr escapes nothing, and names may hold `|` and newlines. So the record's anchor, which is
 //! its id or else its name, is asked for again after each column of free text, and `|ANCHOR|` is
-//! the separator.
+//! the separator. A description may hold that too, so such a column is asked for twice.
 
 use std::collections::HashMap;
 
@@ -13,11 +13,16 @@ use crate::model::{
 };
 use crate::text::quoted;
 
+/// Two copies of the longest text that the database keeps, where each byte may be printed as three.
+const MAX_DOUBLED_BYTES: usize = 6 << 16;
+
 /// Columns of free text, then limits, which hold neither `|` nor a newline.
 pub struct Layout {
     kind: Kind,
     /// Those that tell one record from another come first.
     text: Vec<&'static str>,
+    /// For each of those columns, whether it stands twice.
+    is_doubled: Vec<bool>,
     /// The attributes of the last text columns.
     others: Vec<Attribute>,
     limits: Vec<Attribute>,
@@ -44,6 +49,7 @@ impl Layout {
         Self {
             kind,
             text: [identity, columns].concat(),
+            is_doubled: vec![false; identity.len() + columns.len()],
             others: Vec::new(),
             limits: Vec::new(),
         }
@@ -53,12 +59,17 @@ impl Layout {
     pub fn of_records(kind: Kind, wanted: &[Attribute]) -> Self {
         let (limits, mut others): (Vec<_>, Vec<_>) =
             Attribute::of(kind).partition(|it| it.is_limit());
-        others.retain(|it| wanted.contains(it) && !matches!(it.shape(), Shape::NameByCluster(_)));
+        others.retain(|it| wanted.contains(it) && !it.row().is_by_cluster);
         let columns: Vec<&str> = others.iter().map(|it| it.row().column).collect();
+        let mut layout = Self::of_columns(kind, &columns);
+        layout.is_doubled.truncate(layout.text.len() - others.len());
+        layout
+            .is_doubled
+            .extend(others.iter().map(|it| it.shape() == Shape::Text));
         Self {
             others,
             limits,
-            ..Self::of_columns(kind, &columns)
+            ..layout
         }
     }
 
@@ -89,7 +100,8 @@ impl Layout {
             self.name_column()
         };
         let mut columns = vec![format!("{anchor}%98")];
-        for (column, width) in self.text.iter().zip(1..) {
+        for ((column, is_doubled), width) in self.text.iter().zip(&self.is_doubled).zip(1..) {
+            columns.extend(is_doubled.then(|| format!("{column}%97")));
             columns.extend([(*column).to_owned(), format!("{anchor}%{width}")]);
         }
         columns.extend(
@@ -138,30 +150,9 @@ impl Layout {
     /// Takes one row off the front of `output`.
     fn next_row<'a>(&self, output: &mut &'a str, interned: &mut Interned) -> Option<Row<'a>> {
         let anchor = self.anchor(output)?;
-        let mut rest = &output[anchor.len() + 1..];
         let mut cells = Vec::with_capacity(self.text.len());
-        for _ in &self.text {
-            let end = separator_in(
-                rest,
-                anchor,
-                if cells.is_empty() && !self.has_ids() {
-                    anchor.len()
-                } else {
-                    0
-                },
-            )?;
-            cells.push(&rest[..end]);
-            rest = &rest[end + anchor.len() + 2..];
-        }
-        let limits_end = match self.limits.len() {
-            0 => 0,
-            count => rest.match_indices('|').nth(count - 1)?.0 + 1,
-        };
-        let (limits, last) = rest.split_at(limits_end);
-        *output = match last.strip_prefix(anchor)? {
-            "" => "",
-            next => next.strip_prefix('\n')?,
-        };
+        let (limits, rest) = self.split_columns(&output[anchor.len() + 1..], anchor, &mut cells)?;
+        *output = rest;
         let number = if self.has_ids() {
             Some(anchor.parse().ok()?)
         } else {
@@ -173,6 +164,53 @@ impl Layout {
             cells,
             limits,
         })
+    }
+
+    /// Adds the text columns that `cells` still lacks, and gives the limits and the later rows. Where a
+    /// text looks like its own end, the first reading with which the whole row fits is the right one.
+    fn split_columns<'a>(
+        &self,
+        rest: &'a str,
+        anchor: &str,
+        cells: &mut Vec<&'a str>,
+    ) -> Option<(&'a str, &'a str)> {
+        let Some(&is_doubled) = self.is_doubled.get(cells.len()) else {
+            let limits_end = match self.limits.len() {
+                0 => 0,
+                count => rest.match_indices('|').nth(count - 1)?.0 + 1,
+            };
+            let (limits, last) = rest.split_at(limits_end);
+            return match last.strip_prefix(anchor)? {
+                "" => Some((limits, "")),
+                next => Some((limits, next.strip_prefix('\n')?)),
+            };
+        };
+        let mut from = if cells.is_empty() && !self.has_ids() {
+            anchor.len()
+        } else {
+            0
+        };
+        loop {
+            let end = separator_in(rest, anchor, from)?;
+            let cell = if is_doubled {
+                half_of(&rest[..end])
+            } else {
+                Some(&rest[..end])
+            };
+            if let Some(cell) = cell {
+                cells.push(cell);
+                if let Some(found) =
+                    self.split_columns(&rest[end + anchor.len() + 2..], anchor, cells)
+                {
+                    return Some(found);
+                }
+                cells.pop();
+            }
+            if !is_doubled || end > MAX_DOUBLED_BYTES {
+                return None;
+            }
+            from = end + 1;
+        }
     }
 
     /// A name that serves as the anchor stands twice at the start of its row.
@@ -228,6 +266,12 @@ fn unexpected(output: &str) -> String {
     )
 }
 
+/// `TEXT`, if this is `TEXT|TEXT`.
+fn half_of(doubled: &str) -> Option<&str> {
+    let (first, rest) = doubled.split_at_checked(doubled.len() / 2)?;
+    (rest.strip_prefix('|') == Some(first)).then_some(first)
+}
+
 /// Where the first `|ANCHOR|` starts, at or after `from`.
 fn separator_in(text: &str, anchor: &str, from: usize) -> Option<usize> {
     let bytes = text.as_bytes();
@@ -254,7 +298,10 @@ fn read_cell(
     }
     for item in cell.split(',') {
         let (tres, amount) = item.rsplit_once('=')?;
-        let key = Key::new(attribute, Some(Tres::from(interned.name(tres))));
+        let key = Key::new(
+            attribute,
+            Some(Tres::from(interned.name(&tres.to_ascii_lowercase()))),
+        );
         let reading = shown::read_number(amount)?;
         if reading.rounded {
             record.rounded.push(key.clone());
@@ -269,19 +316,13 @@ fn read_cell(
 pub struct Interned(HashMap<Box<str>, Name>);
 
 impl Interned {
-    /// The names that were printed with capitals.
-    pub fn capitals(self) -> impl Iterator<Item = (Name, String)> {
-        let spelled = self.0.into_iter().filter(|(text, name)| **text != **name);
-        spelled.map(|(text, name)| (name, text.into()))
-    }
-
     fn name(&mut self, text: &str) -> Name {
         match self.0.get(text) {
             Some(name) => name.clone(),
             None => self
                 .0
                 .entry(text.into())
-                .or_insert_with(|| Name::new(text))
+                .or_insert_with(|| Name::as_stored(text))
                 .clone(),
         }
     }
@@ -320,7 +361,7 @@ mod tests {
     fn a_record_without_an_id_is_anchored_by_its_name() {
         let layout = Layout::of_records(Kind::Account, &[Attribute::Description]);
         let rows =
-            ["a|b\nc", "d"].map(|name| format!("{name}|{name}|{name}|x|y\n|{name}|{name}\n"));
+            ["a|b\nc", "d"].map(|name| format!("{name}|{name}|{name}|x|y\n|x|y\n|{name}|{name}\n"));
         let records = layout
             .records(&rows.concat(), &mut Interned::default())
             .unwrap();

@@ -14,10 +14,8 @@ use super::client::{Mode, Slurm, answer_of};
 use super::dialogue::{Dialogue, Kept, Waiting};
 use super::join::Task;
 use super::process::Output;
-use crate::model::Release;
+use crate::model::{Quirk, Release};
 
-/// Older ones take 180 ms for each read, and those overlap only in separate processes.
-pub(super) const FIRST_QUICK: Release = Release(24, 11);
 const HINT: &str = "is-quick";
 const OPTIONS: [&str; 2] = ["--readonly", "-nP"];
 /// Without readline, sacctmgr takes lines of up to 4,096 bytes.
@@ -143,7 +141,8 @@ impl Slurm {
 
     /// The release is known only after a read, so it is kept for the next run.
     pub(super) fn note_release(&self, client: Option<Release>, server: Option<Release>) {
-        let is_quick = client.min(server) >= Some(FIRST_QUICK);
+        // Delayed requests overlap only in separate processes.
+        let is_quick = server.is_some() && !Quirk::DelaysRequests.is_in(client);
         if is_quick != self.is_quick {
             self.keep(HINT, &is_quick.to_string());
         }

@@ -4,7 +4,10 @@ use anyhow::{Context, Result};
 
 use super::client::Slurm;
 use super::rows::{Interned, Layout};
-use crate::model::{Attribute, Kind, Name, Record, RecordId, Release, SiteTres, Tres};
+use crate::model::{Attribute, Kind, Name, Record, RecordId, SiteTres, Tres};
+
+/// The numbers of MariaDB's and MySQL's errors for a text that a column's character set cannot hold.
+const COLLATION_ERRORS: [&str; 2] = ["1267", "3988"];
 
 /// The names that completion offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +22,6 @@ pub struct Records {
     pub rows: Vec<(RecordId, Record)>,
     /// What was asked for, and this sacctmgr is too old to show.
     pub unknown: Vec<Attribute>,
-    pub capitals: Vec<(Name, String)>,
 }
 
 pub type Cells = Vec<(RecordId, Vec<String>)>;
@@ -45,13 +47,8 @@ impl Slurm {
             let layout = Layout::of_records(kind, &attributes);
             let error = match self.show(layout.entity(), conditions, &layout.format()) {
                 Ok(output) => {
-                    let mut interned = Interned::default();
-                    let rows = layout.records(&output, &mut interned)?;
-                    return Ok(Records {
-                        rows,
-                        unknown,
-                        capitals: interned.capitals().collect(),
-                    });
+                    let rows = layout.records(&output, &mut Interned::default())?;
+                    return Ok(Records { rows, unknown });
                 }
                 Err(error) => error,
             };
@@ -88,7 +85,28 @@ impl Slurm {
             .context("sacctmgr show tres printed no list of TRES")
     }
 
-    pub(super) fn names_of(&self, kind: Kind) -> Result<Vec<Name>> {
+    /// The first of these characters that the database cannot store. It fails a query that has one.
+    pub fn unstorable(&self, mut characters: &[char]) -> Option<char> {
+        let is_refused = |characters: &[char]| {
+            let condition = format!("description={}", String::from_iter(characters));
+            let error = self.show("qos", &[condition], "format=Name").err();
+            error.is_some_and(|it| {
+                COLLATION_ERRORS
+                    .iter()
+                    .any(|number| it.root_cause().to_string().contains(number))
+            })
+        };
+        if characters.is_empty() || !is_refused(characters) {
+            return None;
+        }
+        while characters.len() > 1 {
+            let (first, second) = characters.split_at(characters.len() / 2);
+            characters = if is_refused(first) { first } else { second };
+        }
+        characters.first().copied()
+    }
+
+    pub fn names_of(&self, kind: Kind) -> Result<Vec<Name>> {
         Ok(self
             .cells(kind, &[], &[])?
             .into_iter()
@@ -124,7 +142,7 @@ impl Slurm {
 
 fn is_unknown_column(attribute: Attribute, complaint: &str) -> bool {
     let row = attribute.row();
-    row.since > Release::OLDEST
+    row.absent_with.is_some()
         && complaint.contains(&format!(
             "unknown field '{}",
             row.column.to_ascii_lowercase()

@@ -40,9 +40,13 @@ impl<'a> ShownConfig<'a> {
         snapshot.client_release = self.get("SLURM_VERSION").and_then(Release::parse);
         snapshot.release = self.server_release().or(snapshot.client_release);
         snapshot.default_qos = self.names("DefaultQOS");
-        snapshot.tracks_wckeys = self
-            .all("TrackWCKey")
-            .any(|value| value.eq_ignore_ascii_case("yes"));
+        snapshot.allows_no_default = self
+            .get("AllowNoDefAcct")
+            .is_some_and(|it| it.eq_ignore_ascii_case("yes"));
+        let keeps_case = |it: &Name| ["preservecaseuser", "preservecaseall"].contains(&it.as_str());
+        snapshot.preserves_user_case = self
+            .server_release()
+            .map(|_| self.names("Parameters").iter().any(keeps_case));
         snapshot.private = self
             .all("PrivateData")
             .any(|value| value.contains("users") || value.contains("accounts"));

@@ -16,14 +16,32 @@ const FORMAT: &str = "format=ID%98,Time,Action,Actor,Cluster,Where,ID%1,Info,ID%
 impl Slurm {
     /// All of it, in order: its own filters miss erased associations, and an old value needs the rows before.
     pub fn transactions(&self, filter: &Filter) -> Result<(Vec<Transaction>, Ids)> {
+        let names = list("user", &filter.users).or_else(|| list("account", &filter.accounts));
+        self.log_and_ids(&[], names.filter(|it| is_usable(it)))
+    }
+
+    /// The adds and changes of associations, with the ids of those of accounts alone.
+    pub fn transactions_of_accounts(&self) -> Result<(Vec<Transaction>, Ids)> {
+        let actions = ["Action=Modify Associations,Add Associations".to_owned()];
+        let (mut log, ids) = self.log_and_ids(&actions, Some("user=".to_owned()))?;
+        log.retain(|it| !it.info.contains("user='"));
+        Ok((log, ids))
+    }
+
+    fn log_and_ids(
+        &self,
+        conditions: &[String],
+        assocs: Option<String>,
+    ) -> Result<(Vec<Transaction>, Ids)> {
         let (output, ids) = join(
-            || self.show("transactions", &[], FORMAT),
-            || self.ids(filter),
+            || self.show("transactions", conditions, FORMAT),
+            || self.ids(assocs.clone()),
         );
         Ok((read(&output?)?, ids?))
     }
 
-    fn ids(&self, filter: &Filter) -> Result<Ids> {
+    /// `assocs` is the condition that picks the associations, if there is one.
+    fn ids(&self, assocs: Option<String>) -> Result<Ids> {
         let numbered = |kind, conditions: &[String]| -> Result<Vec<_>> {
             let rows = self.records(kind, conditions, &[])?.rows.into_iter();
             Ok(rows
@@ -32,8 +50,7 @@ impl Slurm {
         };
         let mut conditions = vec!["WithDeleted".to_owned()];
         let qos = numbered(Kind::Qos, &conditions)?;
-        let names = list("user", &filter.users).or_else(|| list("account", &filter.accounts));
-        conditions.extend(names.filter(|it| is_usable(it)));
+        conditions.extend(assocs);
         conditions.push("WOPLimits".to_owned());
         let (assocs, tres) = join(|| numbered(Kind::Association, &conditions), || self.tres());
         Ok(Ids {

@@ -173,7 +173,7 @@ impl Ledger {
             is_resumed: temporary.entry.is_resumed,
             site: temporary.entry.site.clone(),
             changes: renames.chain(changes_of(&steps)).collect(),
-            spellings: temporary.entry.spellings.clone(),
+            usage: temporary.entry.usage.clone(),
             left,
         })
     }

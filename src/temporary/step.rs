@@ -115,8 +115,9 @@ impl Slot {
         match &self.part {
             Part::Whole => record.is_some() == state.is_present(),
             Part::Value(key) => read(key).is_some_and(|it| it.holds(key, state.value())),
-            Part::Member(key, name) => read(key)
-                .is_some_and(|it| it.members(key.attribute).contains(name) == state.is_present()),
+            Part::Member(key, name) => {
+                read(key).is_some_and(|it| it.members_at(key).contains(name) == state.is_present())
+            }
         }
     }
 }

@@ -19,7 +19,7 @@ fn a_name_that_25_11_would_cut_is_sent_as_its_id() {
     let mut site = with_tres("gres/gpu:v100-32g", 1007);
     assert!(site.calls(LINE)[0].contains("v100-32g=1"));
     assert!(site.as_sacctmgr(LINE).typed.is_some());
-    site.0.client_release = Some(Release(25, 11));
+    site.0.client_release = Some(Release(25, 11, 0));
     assert_eq!(
         site.calls(LINE),
         ["modify qos where name=normal set GrpTRES=1007=1,gres/gpu=2"]
@@ -65,7 +65,7 @@ fn a_partition_admits_sub_accounts_from_23_02() {
     const LINE: &str = "modify user ada set MaxTRES=cpu=41";
     let rule = |year, month| {
         Advised::by(Code::PartitionDefaults).with_controller(|controller| {
-            controller.release = Some(Release(year, month));
+            controller.release = Some(Release(year, month, 0));
             controller.partitions[0].cpus_per_gpu = Some(12);
             controller.partitions[0].allow_accounts = Name::list("science");
         })

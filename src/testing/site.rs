@@ -104,7 +104,8 @@ impl TestSite {
     pub fn seeded() -> Self {
         let mut snapshot = Snapshot::default();
         snapshot.scope.add_site();
-        snapshot.release = Some(Release(26, 5));
+        snapshot.preserves_user_case = Some(false);
+        snapshot.release = Some(Release(26, 5, 0));
         let tracked: Vec<Tres> = Tres::BUILT_IN
             .into_iter()
             .chain(TRACKED)
@@ -148,7 +149,7 @@ impl TestSite {
     }
 
     pub fn on_release(mut self, year: u8, month: u8) -> Self {
-        self.0.release = Some(Release(year, month));
+        self.0.release = Some(Release(year, month, 0));
         self
     }
 
@@ -271,7 +272,7 @@ fn with_cluster(key: &Key, value: &Value) -> String {
 fn add_cell(record: &mut Record, attribute: Attribute, cell: &str) {
     let items = cell.split(',').filter_map(|item| item.split_once('='));
     match attribute.shape() {
-        Shape::NameByCluster(_) => {
+        _ if attribute.row().is_by_cluster => {
             for (cluster, name) in items {
                 record.set(
                     &Key::on_cluster(attribute, &Name::new(cluster)),

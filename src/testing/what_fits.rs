@@ -93,7 +93,7 @@ fn default_cpus_must_fit_max_cpus_per_node() {
 
 #[test]
 fn from_23_11_each_node_gets_the_default_cpus_of_the_fullest() {
-    for (release, count) in [(Release(23, 2), "6: "), (Release(23, 11), "4: ")] {
+    for (release, count) in [(Release(23, 2, 0), "6: "), (Release(23, 11, 0), "4: ")] {
         let site = site(|it| it.cpus_per_gpu = Some(12)).with(CY, "MaxTRES=cpu=72");
         let site = site.with_controller(|it: &mut Controller| it.release = Some(release));
         assert!(fits(&site)[2].starts_with(count), "{:?}", fits(&site));
@@ -202,7 +202,7 @@ fn the_limit_factor_of_the_second_qos_adds_no_nodes() {
 
 #[test]
 fn deny_on_limit_counts_default_memory_as_each_release_does() {
-    for (release, count) in [(Release(24, 11), "0: "), (Release(25, 5), "2: ")] {
+    for (release, count) in [(Release(24, 11, 0), "0: "), (Release(25, 5, 0), "2: ")] {
         let site = site(|it| (it.def_mem_per_cpu, it.mem_per_gpu) = (None, Some(1000)));
         let site = site.with("qos/normal", "Flags=DenyOnLimit MaxTRES=mem=2000");
         let site = site.with_controller(|it: &mut Controller| it.release = Some(release));

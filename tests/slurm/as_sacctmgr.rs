@@ -204,15 +204,17 @@ fn a_dry_run_fails_where_sacctmgr_would_find_nothing() {
 }
 
 #[test]
-fn a_terminal_is_told_of_a_write_that_is_not_guarded() {
+fn a_terminal_is_told_of_a_write_that_has_no_diff() {
     let site = Site::private(Site::newest());
     let (screen, status) = Terminal::run(site.command("-i add federation one")).end();
     assert!(
-        status == 0 && screen.contains("this write is not guarded"),
+        status == 0 && screen.contains("this write goes to sacctmgr as typed"),
         "{screen}"
     );
-    site.ours("-i add federation two").exits(0).lacks("guarded");
-    site.ours("--dry-run modify cluster beta set Features+=fast Fairshare=2")
+    site.ours("-i add federation two")
         .exits(0)
-        .says("sent, not checked: Features+=fast on cluster name=beta");
+        .lacks("as typed");
+    site.ours("--dry-run modify cluster beta set FedState=drain Fairshare=2")
+        .exits(0)
+        .says("sent, not checked: FedState=drain on cluster name=beta");
 }

@@ -79,13 +79,15 @@ fn it_stores_what_plain_lines_store_and_is_undone(release: &str) {
 fn what_load_leaves_is_sent_line_by_line_and_a_hang_is_told() {
     let site = with_batch(Site::private(Site::newest()));
     let start = site.own_values();
-    site.intercept("[[ $3 != load ]] || { sed '/u-7.:/d' >short; exec $REAL -i load short; }");
+    site.intercept(
+        "[[ $2 != load ]] || { sed \"/u-7.'/d\" \"${3#file=}\" >short; exec $REAL load short; }",
+    );
     site.ours("-y apply batch").exits(0);
     assert_eq!(loads(&site), (1, USERS));
     assert_eq!(site.state()["alpha/physics/u-7 MaxTRES cpu"], "7");
 
     site.ours("-y undo").exits(0);
-    site.intercept("[[ $3 != load ]] || { $REAL \"$@\"; kill -KILL $$; }");
+    site.intercept("[[ $2 != load ]] || { $REAL \"$@\"; kill -KILL $$; }");
     let cut = site
         .ours("-y apply batch")
         .exits(4)
@@ -100,13 +102,18 @@ fn what_load_leaves_is_sent_line_by_line_and_a_hang_is_told() {
     assert_eq!(delta(&start, &site.own_values()), State::new());
 }
 
-#[test]
-fn a_user_who_is_deleted_meanwhile_and_comes_back_is_told() {
-    let site = with_batch(Site::private(Site::newest()));
-    site.intercept("[[ $3 != load ]] || $REAL -i delete user u-5 </dev/null");
-    site.ours("-y apply batch")
-        .exits(4)
-        .says("added an association again that someone deleted");
+on_releases!(a_user_who_is_deleted_just_before_the_load_stays_deleted: slurm_24_11 "24.11", slurm_26_05 "26.05");
+fn a_user_who_is_deleted_just_before_the_load_stays_deleted(release: &str) {
+    let site = with_batch(site!(private, release));
+    site.intercept("[[ $2 != load ]] || $REAL -i delete user u-5 </dev/null >/dev/null");
+    site.ours("-y apply batch").exits(4).says("u-5");
+    let state = site.state();
+    assert!(
+        !state
+            .keys()
+            .any(|key| key.split([' ', '/']).any(|word| word == "u-5"))
+    );
+    assert_eq!(state["alpha/physics/u-4 MaxTRESMins cpu"], "94");
 }
 
 #[test]

@@ -75,13 +75,13 @@ fn on_the_seeded_site() {
             "qos normal set MinTRES=cpu=0",
         ),
         (
-            "warning tiny-memory",
+            "danger tiny-memory",
             "user ada set MaxTRES=mem=200",
             "200 MB",
             "user ada set MaxTRES=mem=4096",
         ),
         (
-            "warning wall-minutes",
+            "danger wall-minutes",
             "user ada set MaxWall=24:00",
             "24 min",
             "user ada set MaxWall=24:00:00",
@@ -369,8 +369,8 @@ fn audit_finds_earlier_slips_and_its_fixes_repair_them(release: &str) {
     assert_eq!(
         Vec::from_iter(slips.iter().map(|it| &it["code"])),
         [
-            "zero-limit",
             "tiny-memory",
+            "zero-limit",
             "wrapped-negative",
             "wrapped-negative"
         ]

@@ -424,7 +424,7 @@ fn what_jobs_need_is_not_taken_from_them_unsaid(release: &str) {
     cluster
         .ours("-y undo")
         .exits(0)
-        .says("cannot bring back the usage that was reset");
+        .says("cannot bring back the usage of account lab, cluster alpha, which was RawUsage=");
 }
 
 on_releases!(a_user_whose_last_own_qos_goes_can_still_submit: slurm_22_05 "22.05", slurm_26_05 "26.05");

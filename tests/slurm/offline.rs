@@ -72,7 +72,7 @@ fn a_real_batch_is_within_the_limits_and_more_is_refused() {
         "modify user u[1-199999] set MaxJobs=1\n".repeat(9_000),
     )
     .exits(2)
-    .says("stdin:11: one batch has at most 2000000 names");
+    .says("stdin:5: one batch has at most 800000 names");
     for (head, start, end) in [
         ("User,MaxJobs", "u", ",1"),
         ("Cluster - 'c'", "User - u", ""),
@@ -80,7 +80,7 @@ fn a_real_batch_is_within_the_limits_and_more_is_refused() {
         let records = String::from_iter((0..600_000).map(|n| format!("{start}{n}{end}\n")));
         piped("check -", format!("{head}\n{records}"))
             .exits(2)
-            .says("one batch names at most 500000 records");
+            .says("one batch names at most 200000 records");
     }
     for line in ["check -", "-y apply -", "-y", "-y load /dev/zero"] {
         Run::from(

@@ -60,6 +60,22 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     assert_eq!([is_warned, !is_undone], [release == "26.05"; 2]);
     site.raw("modify user cy account=physics set MaxTRES=cpu=-1 MaxJobs=2");
 
+    // Only an operator sees wckeys, so a coordinator's export must not be read as "there are none".
+    site.raw("add user cy cluster=alpha WCKeys=k");
+    let with_wckey = site.state();
+    site.write(
+        "blind.cfg",
+        as_guest(&site, "export")
+            .exits(0)
+            .says("lacks the users' wckeys")
+            .stdout,
+    );
+    site.ours("-y apply blind.cfg --exact --prune").exits(0);
+    as_guest(&site, "-y add user cy cluster=alpha WCKeys=l")
+        .exits(2)
+        .says("only an operator");
+    assert_eq!(site.state(), with_wckey);
+
     site.reconfigure("slurmdbd", "$a PrivateData=accounts,users,usage");
     as_guest(&site, "-y modify user ada set MaxJobs=1")
         .exits(2)

@@ -40,7 +40,8 @@ fn diffs() {
             "-y modify user cy account=physics set MaxTRES=gres/gpu:a100=2,cpu=64",
             "-y modify account physics cluster=alpha set MaxTRES=cpu=96 GrpTRES=mem=1.5T Fairshare=10",
             "--dry-run modify user bo cluster=alpha set MaxJobs=2 MaxWall=24:00 MaxTRES=cpu=96",
-            "--dry-run modify qos workgroup set GrpTRES=gres/gpu:a100=0,cpu=-1 MaxTRESPU=mem=200",
+            "--dry-run --allow tiny-memory modify qos workgroup set GrpTRES=gres/gpu:a100=0,cpu=-1 MaxTRESPU=mem=200",
+            "--dry-run modify qos workgroup set MaxTRESPU=mem=200",
             "--dry-run add user dee account=physics cluster=alpha MaxTRES=gres/gpu=2",
             "--dry-run modify user account=chem set MaxTRES=cpu=40",
         ]
@@ -102,7 +103,7 @@ fn a_batch_that_stops_halfway() {
 
 #[test]
 fn limits_and_audit() {
-    let site = site!(private, "26.05");
+    let site = Site::private(Site::newest());
     assert_snapshot!(screens(
         &site,
         &[

@@ -195,7 +195,7 @@ fn a_table_that_changes_an_account_can_be_applied_twice() {
     site.piped("-y apply -", &table)
         .exits(0)
         .says("Nothing to change")
-        .says("inherited before entry 1");
+        .says("is not taken for an edit");
     site.piped("-y apply -", table.replace("cpu=256", "cpu=512"))
         .exits(0);
     site.piped("-y apply -", &table).exits(0);

@@ -115,8 +115,8 @@ fn what_could_not_end_is_refused() {
             "error[not-reversible]",
         ),
         (
-            "--until 1d modify user ada set MaxJobs=1 DefaultWCKey=k",
-            "DefaultWCKey=k",
+            "--until 1d modify cluster beta set MaxJobs=1 FedState=drain",
+            "FedState=drain",
         ),
         (
             "--until 1d modify cluster beta set Classification=capacity",

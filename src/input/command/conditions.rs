@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::mem;
 
 use crate::finding::{Code, Finding};
-use crate::input::action::{Command, Op};
+use crate::input::action::{Assignment, Command, Op};
 use crate::input::keywords::{IS_IGNORED, Meaning, Verb};
 use crate::input::names::{self, MAX_NAMES};
 use crate::input::value;
@@ -22,6 +22,8 @@ pub struct Conditions {
     verb: Verb,
     /// The users among an account's conditions.
     members: Vec<Name>,
+    /// The wckeys that a `delete user` names.
+    wckeys: Vec<Name>,
     /// The faults that count or not by what else is on the line: an unquoted `partition=`,
     empty_partition: Option<Finding>,
     /// a filter on a user's or an account's own record,
@@ -41,6 +43,7 @@ impl Conditions {
             unusable: Vec::new(),
             verb,
             members: Vec::new(),
+            wckeys: Vec::new(),
             empty_partition: None,
             owner_filter: None,
             qos_cluster: None,
@@ -135,7 +138,9 @@ impl Conditions {
             Meaning::Filter(Filter::Value(Attribute::Parent)) if entity == Entity::User => {
                 ("parent= matches no user", "write account=NAME".to_owned())
             }
-            Meaning::WcKeys => (IS_IGNORED, "name the user instead".to_owned()),
+            Meaning::WcKeys if self.verb != Verb::Delete => {
+                (IS_IGNORED, "name the user instead".to_owned())
+            }
             Meaning::Unusable(why) => (why, format!("name the {} instead", entity.noun())),
             _ => return None,
         };
@@ -163,6 +168,7 @@ impl Conditions {
         }
         let list = match meaning {
             Meaning::Members => &mut self.members,
+            Meaning::WcKeys => &mut self.wckeys,
             Meaning::Accounts => &mut self.selector.accounts,
             Meaning::Clusters => &mut self.selector.clusters,
             Meaning::Partitions => &mut self.selector.partitions,
@@ -239,6 +245,26 @@ impl Conditions {
         command.later_names.clear();
     }
 
+    fn take_wckeys(&mut self, command: &mut Command) {
+        let Selector {
+            accounts,
+            partitions,
+            filters,
+            ..
+        } = &self.selector;
+        if !accounts.is_empty() || !partitions.is_empty() || !filters.is_empty() {
+            let why =
+                "beside these conditions, sacctmgr deletes associations or ignores a condition";
+            let help = "to delete wckeys, give only the users, wckeys= and cluster=";
+            self.faults
+                .push(Finding::new(Code::IgnoredCondition, why).help(help));
+        }
+        let op = Op::removing(self.wckeys.drain(..).collect());
+        command
+            .assignments
+            .push(Assignment::new(Attribute::WCKeys.into(), op));
+    }
+
     /// Judges the conditions together.
     pub fn finish(&mut self, command: &mut Command, sets_limit: bool) {
         self.judge_doubts(command, sets_limit);
@@ -254,6 +280,9 @@ impl Conditions {
                 let mut seen = HashSet::new();
                 list.retain(|name| seen.insert(name.clone()));
             }
+        }
+        if !self.wckeys.is_empty() {
+            self.take_wckeys(command);
         }
         if !self.faults.is_empty() {
             return;

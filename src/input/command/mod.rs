@@ -2,6 +2,7 @@
 
 mod conditions;
 mod kind;
+pub mod other_writes;
 mod parse;
 mod reader;
 mod repair;

@@ -2,13 +2,14 @@
 
 use super::conditions::Conditions;
 use super::kind::{CommandKind, kind, object, verb};
+use super::other_writes;
 use super::reader::{Reader, Sorted};
 use crate::finding::{Code, Finding};
 use crate::input::action::{Action, Command, Op};
 use crate::input::keywords::{self, Clause, Meaning, Object, Verb, resembles_limit};
 use crate::input::tres_key::KnownTres;
 use crate::input::word::Word;
-use crate::model::{Attribute, Entity, Selector};
+use crate::model::{Attribute, Entity, Kind, Selector};
 use crate::text::{nearest, quoted};
 
 #[derive(Clone, Debug, Default)]
@@ -36,13 +37,17 @@ impl Parsed {
 
 /// Reads a command whose kind is `SetsLimit` or `Write`.
 pub fn parse(words: &[String], known: KnownTres) -> Parsed {
+    let passed_on = || Parsed {
+        findings: other_writes::check(words),
+        ..Parsed::passed_on(words)
+    };
     let Some(verb @ (Verb::Add | Verb::Modify | Verb::Delete)) = verb(words) else {
-        return Parsed::passed_on(words);
+        return passed_on();
     };
     let entity = match object(words) {
         Some(Object::Entity(entity)) => entity,
         Some(Object::Coordinator) => return coordinator(verb, words),
-        Some(_) => return Parsed::passed_on(words),
+        Some(_) => return passed_on(),
         None => return Parsed::refused(vec![unknown_entity(words)]),
     };
     let sets_limit = kind(words) == CommandKind::SetsLimit;
@@ -52,7 +57,7 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
         records_are_known,
         unusable,
     } = Reader::new(verb, entity, words, sets_limit, known).sort();
-    if !sets_limit && is_sacctmgrs_own(verb, &command, &unusable, &findings) {
+    if verb == Verb::Modify && !unusable.is_empty() && is_about_federations(&command) {
         return Parsed::passed_on(words);
     }
     if verb == Verb::Add {
@@ -70,6 +75,9 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
     }
     let action = match verb {
         Verb::Add => Action::Add(command),
+        Verb::Delete if command.op_for(Attribute::WCKeys).is_some() => {
+            Action::DeleteWcKeys(command)
+        }
         Verb::Delete => Action::Delete(command),
         _ => Action::Modify(command),
     };
@@ -79,23 +87,12 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
     }
 }
 
-/// Whether all that it does is about wckeys, federations or features.
-fn is_sacctmgrs_own(
-    verb: Verb,
-    command: &Command,
-    unusable: &[Meaning],
-    findings: &[Finding],
-) -> bool {
-    match verb {
-        Verb::Add => {
-            lacks_account(command)
-                && findings.is_empty()
-                && !command.is_modelled()
-                && !command.passed_on.is_empty()
-        }
-        Verb::Delete => !unusable.is_empty() && unusable.iter().all(|it| *it == Meaning::WcKeys),
-        _ => !unusable.is_empty() && !command.is_modelled(),
-    }
+/// sacctmgr applies a condition such as `classification=` to these keys, and only it can tell what that picks.
+fn is_about_federations(modify: &Command) -> bool {
+    modify.selector.entity == Entity::Cluster
+        && modify
+            .attributes()
+            .all(|it| matches!(it, Attribute::Federation | Attribute::Features))
 }
 
 /// Its words are read as a user's conditions.
@@ -112,7 +109,7 @@ fn coordinator(verb: Verb, words: &[String]) -> Parsed {
         filters,
         ..
     } = &command.selector;
-    if !partitions.is_empty() || !filters.is_empty() {
+    if !partitions.is_empty() || !filters.is_empty() || !command.assignments.is_empty() {
         let why =
             "a coordinator has only a name and accounts: sacctmgr would ignore other conditions";
         findings.push(Finding::new(Code::IgnoredCondition, why).help("leave them out"));
@@ -164,7 +161,17 @@ fn what_it_lacks(verb: Verb, command: &Command, findings: &[Finding]) -> Option<
     };
     match verb {
         Verb::Add if command.selector.names.is_empty() => Some("needs a name"),
-        Verb::Add if lacks_account(command) => Some("needs account=NAME"),
+        Verb::Add
+            if lacks_account(command) && !command.attributes().any(Attribute::is_of_wckeys) =>
+        {
+            Some("needs account=NAME")
+        }
+        Verb::Add
+            if lacks_account(command)
+                && command.attributes().any(|it| it.is_on(Kind::Association)) =>
+        {
+            Some("needs account=NAME")
+        }
         Verb::Add if command.raw_usage.is_some_and(|usage| usage > 0) => {
             Some("cannot set RawUsage")
         }

@@ -1,6 +1,6 @@
 //! The words that say what a command sets.
 
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::input::action::{Command, Op};
 use crate::input::keywords::{Keyword, Meaning};
 use crate::input::limits::LimitReader;
@@ -58,6 +58,21 @@ impl<'a> Settings<'a> {
             .assignments
             .append(&mut self.limits.assignments);
         self.command.assignments.shrink_to_fit();
+        // In a Relative QOS, a small number for memory is a percentage.
+        let mut flags = self
+            .command
+            .op_for(Attribute::QosFlags)
+            .into_iter()
+            .flat_map(Op::given);
+        if flags.any(|flag| flag.as_str() == "relative") {
+            let tiny = self
+                .limits
+                .findings
+                .iter_mut()
+                .filter(|it| it.code == Code::TinyMemory);
+            tiny.for_each(|finding| finding.severity = Severity::Note);
+        }
+        drop(flags);
         self.command.needs_repair |= self.limits.needs_repair;
         let repeats = self
             .limits
@@ -175,7 +190,7 @@ impl<'a> Settings<'a> {
                 Finding::new(Code::Skipped, why).into_warning(Code::Skipped),
             );
         }
-        if shape == Shape::QosList {
+        if shape == Shape::QosList || attribute == Attribute::WCKeys {
             self.command.spellings.note_list(unquoted(pair.value));
         }
         Ok(())

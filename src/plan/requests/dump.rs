@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::repeated::{self, Claim};
 use super::request::Request;
 use super::tree::Tree;
-use super::{omitted, pruning, unmodelled};
+use super::{omitted, pruning, unreadable};
 use crate::finding::{Code, Finding};
 use crate::input::dump::{Dump, Entry};
 use crate::input::{Action, Assignment, Command, KnownTres, LimitReader, Op, Pruning};
@@ -27,7 +27,11 @@ pub fn scope(dump: &Dump) -> Scope {
     };
     scope.add_site();
     scope.lineages = dump.strictness.pruning.is_some();
-    if dump.entries.iter().any(|entry| !entry.raw.is_empty()) {
+    if dump
+        .entries
+        .iter()
+        .any(|entry| !entry.unreadable.is_empty())
+    {
         scope.dump = Some(dump.subtree.cluster.clone());
     }
     scope
@@ -53,12 +57,7 @@ pub fn requests<'a>(dump: &Dump, snapshot: Option<&Snapshot>) -> Vec<Request<'a>
 
 fn syntax_faults<'a>(entry: &Entry) -> Request<'a> {
     let mut findings = limits(entry, None, KnownTres::OFFLINE).findings;
-    findings.extend(
-        entry
-            .raw
-            .iter()
-            .filter_map(|it| it.fault.as_deref().cloned()),
-    );
+    findings.extend(entry.unreadable.iter().map(|it| it.fault.clone()));
     Request::reporting(findings, Some(&entry.place))
 }
 
@@ -70,8 +69,13 @@ fn against<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
         Some(_) => (records, BTreeSet::new()),
         None => (BTreeSet::new(), records),
     };
-    let (cleared, left): (Vec<_>, Vec<_>) =
+    let (mut cleared, mut left): (Vec<_>, Vec<_>) =
         (omitted::values(dump, &tree, &going).into_iter()).partition(|it| dump.is_exact(&it.id));
+    if dump.is_exact_on_wckeys() {
+        cleared.extend(omitted::wckeys(dump, state, &going));
+    } else if !dump.lacks_wckeys {
+        left.extend(omitted::wckeys(dump, state, &going));
+    }
 
     let [mut requests, way_back] = pruning::detour(dump, state, &going);
     requests.extend(cleared.into_iter().map(|it| {
@@ -125,7 +129,7 @@ fn against<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
     if let Some(pruning) = pruning {
         requests.extend(pruning::requests(dump, state, pruning, &going));
     }
-    requests.extend(unmodelled::edits(dump, state));
+    requests.extend(unreadable::faults(dump, state));
     requests.push(Request::reporting(
         Vec::from_iter(omitted::note(&left, &staying)),
         None,
@@ -142,7 +146,10 @@ fn others(dump: &Dump, entry: &Entry, state: &Snapshot) -> Command {
     for assignment in &mut command.assignments {
         // Of a record that is to be exact, a list is the whole list, however it is written.
         if is_exact(assignment)
-            && assignment.key.attribute != Attribute::Coordinator
+            && !matches!(
+                assignment.key.attribute,
+                Attribute::Coordinator | Attribute::WCKeys
+            )
             && let Op::Edit(edit) = &mut assignment.op
         {
             edit.start.get_or_insert_default();
@@ -298,13 +305,13 @@ mod tests {
     }
 
     #[test]
-    fn a_key_that_we_have_no_value_for_is_passed_on_if_a_fresh_dump_lacks_it() {
-        let mut site = TestSite::seeded();
-        site.0.dump = BETA.replace("'bo':", "'bo':WCKeys='a':");
-        assert!(site.calls(&site.0.dump).is_empty());
+    fn a_file_adds_the_wckeys_that_a_user_lacks() {
+        let site = TestSite::seeded().after("add user bo cluster=beta WCKeys=a");
+        let file = BETA.replace("'bo':", "'bo':WCKeys='a':");
+        assert!(site.calls(&file).is_empty());
         assert_eq!(
-            site.calls(&site.0.dump.replace("'a'", "'a,b'")),
-            ["add user name=bo cluster=beta WCKeys=a,b"]
+            site.calls(&file.replace("'a'", "'a,b'")),
+            ["add user name=bo cluster=beta WCKeys=b DefaultWCKey=a"]
         );
     }
 

@@ -14,7 +14,7 @@ mod stale_rows;
 mod table;
 mod tree;
 mod undo;
-mod unmodelled;
+mod unreadable;
 
 pub use request::Request;
 pub use reversal::{Reversal, Role, is_same_site};

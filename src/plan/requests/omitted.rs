@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::tree::Tree;
 use crate::finding::{Code, Finding, Place};
 use crate::input::dump::{Dump, Entry};
-use crate::input::{Assignment, Op, Pruning, SetEdit};
-use crate::model::{AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Snapshot};
-use crate::plan::delete_faults::KEEP_DEFAULT_ACCOUNTS;
+use crate::input::{Assignment, Op, Pruning};
+use crate::model::{AssocId, Attribute, Key, Kind, Name, Names, Quirk, Record, RecordId, Snapshot};
 use crate::plan::simulate::{holder, new_record, victims};
 use crate::text::{counted, some_of};
 
@@ -49,7 +48,8 @@ fn resets(id: &RecordId, record: &Record, entries: &[&Entry], tree: &Tree) -> Ve
         _ => new_record(id, entries[0].parent(), tree.state),
     };
     let keys: BTreeSet<&Key> = record.own.keys().chain(bare.own.keys()).collect();
-    let resets = keys.into_iter().filter_map(|key| {
+    let keys = keys.into_iter().filter(|key| !key.attribute.is_of_wckeys());
+    let resets = keys.filter_map(|key| {
         let op = if key.attribute == Attribute::Coordinator {
             other_rights(record, entries, tree)?
         } else {
@@ -77,15 +77,45 @@ fn other_rights(user: &Record, entries: &[&Entry], tree: &Tree) -> Option<Op> {
         !given.contains(&RecordId::Account((*account).clone())) && tree.has_account(account)
     });
     let removed: Names = others.cloned().collect();
-    (!removed.is_empty()).then(|| {
-        Op::Edit(
-            SetEdit {
-                removed,
-                ..SetEdit::default()
-            }
-            .into(),
-        )
-    })
+    (!removed.is_empty()).then(|| Op::removing(removed))
+}
+
+/// The wckeys on the file's cluster that it omits. `load clean` also takes those of users who have no line.
+pub fn wckeys<'a>(dump: &'a Dump, state: &Snapshot, going: &BTreeSet<RecordId>) -> Vec<Values<'a>> {
+    let key = Key::on_cluster(Attribute::WCKeys, &dump.subtree.cluster);
+    let mut listed: BTreeMap<RecordId, (&Place, Names)> = BTreeMap::new();
+    for entry in dump.entries.iter().filter(|entry| entry.id.is_user_assoc()) {
+        let (_, given) = listed
+            .entry(entry.id.owner())
+            .or_insert((&entry.place, Names::new()));
+        let assignments = entry
+            .others
+            .assignments
+            .iter()
+            .filter(|it| it.key.attribute.is_of_wckeys());
+        given.extend(assignments.flat_map(|it| it.op.given()).cloned());
+    }
+    let takes_unlisted = dump.strictness.cleans() && dump.subtree.is_whole_cluster();
+    let unlisted = dump
+        .entries
+        .first()
+        .map(|first| (&first.place, Names::new()));
+    let users = state
+        .records()
+        .filter(|(id, _)| id.kind() == Kind::User && !going.contains(id));
+    let all = users.filter_map(|(id, record)| {
+        let (place, given) = match listed.get(id) {
+            None if takes_unlisted => unlisted.as_ref(),
+            found => found,
+        }?;
+        let removed = record.members_at(&key) - given;
+        (!removed.is_empty()).then(|| Values {
+            id: id.clone(),
+            place,
+            resets: vec![Assignment::new(key.clone(), Op::removing(removed))],
+        })
+    });
+    all.collect()
 }
 
 /// The records that this pruning deletes.
@@ -119,7 +149,7 @@ pub fn records(dump: &Dump, tree: &Tree, pruning: &Pruning) -> BTreeSet<RecordId
             (_, Pruning::InScope) => bereft.contains(id),
             (kind, Pruning::Clean(kinds)) => {
                 // These releases cannot leave a user without an association.
-                let goes_anyway = kind == Kind::User && state.is_among(KEEP_DEFAULT_ACCOUNTS);
+                let goes_anyway = kind == Kind::User && state.has(Quirk::KeepsDefaultAccounts);
                 kinds.contains(&kind) && (dump.subtree.is_whole_cluster() || bereft.contains(id))
                     || goes_anyway && bereft.contains(id)
             }

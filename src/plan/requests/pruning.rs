@@ -6,8 +6,7 @@ use super::request::Request;
 use crate::finding::{Code, Finding};
 use crate::input::dump::Dump;
 use crate::input::{Action, Assignment, Command, Op, Pruning};
-use crate::model::{AssocId, Attribute, Name, RecordId, Snapshot, Value};
-use crate::plan::delete_faults::KEEP_MARKED_SIBLINGS;
+use crate::model::{AssocId, Attribute, Name, Quirk, RecordId, Snapshot, Value};
 use crate::text::counted;
 
 /// They come after those of the file's lines.
@@ -111,7 +110,7 @@ pub fn detour<'a>(
 ) -> [Vec<Request<'a>>; 2] {
     let kept: BTreeMap<&Name, &AssocId> = (dump.entries.iter())
         .filter_map(|entry| entry.id.assoc())
-        .filter(|it| state.is_among(KEEP_MARKED_SIBLINGS) && it.is_user() && state.is_default(it))
+        .filter(|it| state.has(Quirk::KeepsMarkedSiblings) && it.is_user() && state.is_default(it))
         .map(|assoc| (&assoc.user, assoc))
         .collect();
     let (mut away, mut early, mut back) = (Vec::new(), Vec::new(), Vec::new());

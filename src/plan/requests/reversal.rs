@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::finding::Finding;
-use crate::input::Spellings;
 use crate::model::{Attribute, Entity, Kind, RecordId, Scope, Selector};
+use crate::plan::call::FormerUsage;
 use crate::plan::change::Change;
 
 /// Why an entry is turned around.
@@ -28,7 +28,8 @@ pub struct Reversal {
     pub site: String,
     /// What it did, as far as that can be undone. Users have the names that it left them.
     pub changes: Vec<Change>,
-    pub spellings: Spellings,
+    /// The usage that the entry reset, or that went with a record.
+    pub usage: Vec<FormerUsage>,
     /// What undo leaves as it is.
     pub left: Vec<Finding>,
 }
@@ -60,6 +61,9 @@ impl Reversal {
                 }
             }
         }
+        scope
+            .kinds
+            .extend(self.usage.first().map(|_| Kind::Cluster));
         scope.lineages = scope.all_users || scope.has(Attribute::Parent);
         if scope.all_users {
             scope.add_site();
@@ -82,7 +86,10 @@ impl Reversal {
             _ if change.id().is_some_and(RecordId::is_qos) => &[Kind::Qos, Kind::Association],
             _ => &[Kind::Association],
         });
-        tables.copied().collect()
+        tables
+            .copied()
+            .chain(self.usage.iter().map(|it| it.id.kind()))
+            .collect()
     }
 }
 

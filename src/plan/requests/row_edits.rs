@@ -6,7 +6,7 @@ use crate::input::table::{Row, Table};
 use crate::input::{Assignment, Column, KnownTres, LimitReader};
 use crate::model::{Attribute, Key, Limits, Name, RecordId, Shape, Snapshot, Value};
 use crate::plan::simulate::holder;
-use crate::text::{only, quoted};
+use crate::text::{only, quoted, trimmed};
 
 pub struct RowEdits<'a> {
     pub id: RecordId,
@@ -38,6 +38,7 @@ impl<'a> RowEdits<'a> {
         for (at, column) in table.columns().iter().enumerate() {
             edits.compare_id(*column, row.cell(at), state);
         }
+        edits.compare_joined_texts(table, state);
         edits
     }
 
@@ -60,16 +61,14 @@ impl<'a> RowEdits<'a> {
         if attribute == Attribute::DefaultAccount && !is_wanted_cluster(column, id, state) {
             return Ok(());
         }
-        let why = match holder(id, &key) {
-            _ if state.is_before(attribute.row().since) => {
-                format!("Slurm has it from {}", attribute.row().since)
-            }
-            None => format!("it is not a key of {}", id.brief()),
-            Some((holder, _)) if holder != *id => {
+        let why = match (state.release_needed_for(attribute), holder(id, &key)) {
+            (Some(since), _) => format!("Slurm has it from {since}"),
+            (_, None) => format!("it is not a key of {}", id.brief()),
+            (_, Some((holder, _))) if holder != *id => {
                 self.of_owner.push(Assignment::new(key, setting.read()?));
                 return Ok(());
             }
-            Some(_) => {
+            _ => {
                 let shown = match key.shape() {
                     Shape::QosList => Value::set(state.allowed_qos(id)),
                     _ => state.in_force(id, &key).map(|it| it.value.clone()),
@@ -81,6 +80,25 @@ impl<'a> RowEdits<'a> {
         };
         let why = format!("the {} cell is not applied: {why}", attribute.name());
         Err(Finding::new(Code::IgnoredColumn, why).into())
+    }
+
+    /// Where a text has a `|`, only an unedited row can be told from one whose cells have shifted.
+    fn compare_joined_texts(&mut self, table: &Table, state: &Snapshot) {
+        let Some(joined) = &self.row.joined_texts else {
+            return;
+        };
+        let stored = table.text_columns().map(|(_, attribute)| {
+            let own = holder(&self.id, &attribute.into())
+                .and_then(|(id, key)| Some(key.display(state.get(&id)?.own.get(&key)?)));
+            own.unwrap_or_default()
+        });
+        let stored = Vec::from_iter(stored).join("|");
+        if !stored.split('|').map(trimmed).eq(joined.split('|')) {
+            let why = "the row has more cells than the header, and not because of a text that Slurm holds";
+            let help = "check its '|' separators; to set a text that holds one, put the cell in double quotes";
+            self.findings
+                .push(Finding::new(Code::BadInput, why).help(help));
+        }
     }
 
     fn compare_id(&mut self, column: Column, cell: &str, state: &Snapshot) {

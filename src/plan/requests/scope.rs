@@ -17,8 +17,11 @@ pub fn add_action(scope: &mut Scope, action: &Action) {
             scope.add_selector(&command.selector);
             add_values(scope, command);
             add_namesakes(scope, command);
+            // A cluster's record tells whether its slurmctld, which keeps the usage, has ever registered.
+            scope.kinds.extend(command.raw_usage.map(|_| Kind::Cluster));
             scope.lineages |= command.name_for(Attribute::Parent).is_some();
         }
+        Action::DeleteWcKeys(command) => add_values(scope, command),
         Action::Delete(Command { selector, .. }) if selector.entity == Entity::User => {
             scope.add_whole_users(selector);
             scope.deleted_users.extend(selector.names.iter().cloned());
@@ -36,7 +39,7 @@ pub fn add_action(scope: &mut Scope, action: &Action) {
             scope.add_users(&selector.names, &[]);
             scope.attributes.insert(Attribute::Coordinator);
         }
-        Action::PassOn(_) => {}
+        Action::PassOn(_) => scope.account_assocs = true,
     }
 }
 
@@ -76,7 +79,7 @@ pub fn tables_written(action: &Action) -> &'static [Kind] {
         Action::Add(command) | Action::Modify(command) => command.selector.entity,
         Action::Set(id, _) | Action::Amend(id, _) => Entity::of(id),
         Action::Delete(command) if command.selector.entity != Entity::Qos => Entity::User,
-        Action::Grant(_) | Action::Revoke(_) => Entity::User,
+        Action::DeleteWcKeys(_) | Action::Grant(_) | Action::Revoke(_) => Entity::User,
         Action::Delete(_) | Action::Remove(_) | Action::PassOn(_) => return BOTH,
     };
     if entity == Entity::Qos {

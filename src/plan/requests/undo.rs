@@ -8,8 +8,10 @@ use super::reversal::{Reversal, Role, is_same_site};
 use crate::finding::{Code, Finding, Fix};
 use crate::input::{Action, Assignment, Command, Op};
 use crate::model::{
-    AssocId, Attribute, Entity, Key, Name, Record, RecordId, Selector, Snapshot, Value,
+    AssocId, Attribute, Entity, Key, Name, Quirk, Record, RecordId, Selector, Shape, Snapshot,
+    Value,
 };
+use crate::plan::call::FormerUsage;
 use crate::plan::change::{Change, Status, Update, disagreements};
 use crate::plan::manner::Manner;
 use crate::text::some_of;
@@ -36,6 +38,9 @@ impl Reversal {
         }
         let mut undo = Undo::new(self, snapshot);
         self.changes.iter().for_each(|change| undo.take(change));
+        self.usage
+            .iter()
+            .for_each(|usage| undo.restore_usage(usage));
         undo.requests()
     }
 }
@@ -53,6 +58,7 @@ struct Undo<'a> {
     /// Deletes that must come first.
     clearings: Vec<Action>,
     renames: Vec<Action>,
+    usage: Vec<Action>,
     gone: Vec<&'a RecordId>,
     findings: Vec<Finding>,
 }
@@ -76,6 +82,7 @@ impl<'a> Undo<'a> {
             removals: Vec::new(),
             clearings: Vec::new(),
             renames: Vec::new(),
+            usage: Vec::new(),
             gone: Vec::new(),
             findings: entry.left.clone(),
         }
@@ -90,7 +97,9 @@ impl<'a> Undo<'a> {
             // Never applied, or put back already.
             (_, Status::Pending) => {}
             (Change::Create(id, _), Status::Done) => self.removals.push(id.clone()),
-            (Change::Create(id, record), _) if self.is_halfway(id, record) => {
+            (Change::Create(id, record), _)
+                if self.is_halfway(id, record) || self.has_only_other_wckeys(id, record) =>
+            {
                 self.removals.push(id.clone())
             }
             (Change::Create(id, _), _) => {
@@ -125,6 +134,42 @@ impl<'a> Undo<'a> {
                     is_filled_in || key.shape().is_set() || !found.own.contains_key(key)
                 })
         })
+    }
+
+    /// slurmdbd adds a wckey by itself when a job names one, so that is no later change.
+    fn has_only_other_wckeys(&self, id: &RecordId, created: &Record) -> bool {
+        self.now.get(id).is_some_and(|found| {
+            disagreements(created, found, &self.now.scope)
+                .iter()
+                .all(|key| key.attribute.is_of_wckeys())
+        })
+    }
+
+    /// Slurm lets only the usage of a QOS be set.
+    fn restore_usage(&mut self, FormerUsage { id, cluster, raw }: &FormerUsage) {
+        let is_back_already = self.deleted.contains(id) && self.now.contains(id);
+        if is_back_already {
+            return;
+        }
+        if !id.is_qos() || self.now.has(Quirk::OnlyResetsQosUsage) {
+            let place = if id.is_qos() {
+                format!(" on cluster {cluster}")
+            } else {
+                String::new()
+            };
+            let why = format!(
+                "undo cannot bring back the usage of {id}{place}, which was RawUsage={raw}"
+            );
+            return self.findings.push(Finding::new(Code::NotReverted, why));
+        }
+        let selector = Selector {
+            clusters: vec![cluster.clone()],
+            ..Selector::of(id)
+        };
+        self.usage.push(Action::Modify(Command {
+            raw_usage: Some(raw.saturating_mul(Shape::ONE)),
+            ..Command::selecting(selector)
+        }));
     }
 
     fn conflict(&mut self, why: String) {
@@ -170,8 +215,21 @@ impl<'a> Undo<'a> {
             .iter()
             .filter(|update| update.status(record) == Status::Done)
         {
-            // A first default goes with its association.
-            if update.before.is_some() || update.key.attribute.row().cleared_by.is_some() {
+            // A first default goes with its association or its wckey.
+            let attribute = update.key.attribute;
+            let can_clear = attribute.row().cleared_by.is_some()
+                || attribute == Attribute::DefaultAccount && self.now.allows_no_default;
+            let goes_along = attribute == Attribute::DefaultAccount
+                || updates
+                    .iter()
+                    .any(|it| it.key == update.key.under(Attribute::WCKeys));
+            if update.before.is_none() && !can_clear && !goes_along {
+                let why = format!(
+                    "{} of {id} stays, since sacctmgr cannot clear it",
+                    update.key
+                );
+                self.findings.push(Finding::new(Code::NotReverted, why));
+            } else if update.before.is_some() || can_clear {
                 assignments.push(self.assignment(
                     id,
                     &update.key,
@@ -269,6 +327,7 @@ impl<'a> Undo<'a> {
             .map(|(id, assignments)| Action::Set(id, Command::assigning(assignments)));
         let actions = (clearings.into_iter().chain(values))
             .chain([Action::Remove(self.removals)])
+            .chain(self.usage)
             .chain(self.renames.into_iter().rev());
         let requests = actions.enumerate().map(|(at, action)| Request {
             manner: Manner::Undo,

@@ -5,7 +5,7 @@ use crate::finding::{Code, Finding};
 use crate::input::Command;
 use crate::model::{Entity, Name, RecordId, Snapshot};
 use crate::plan::manner::Manner;
-use crate::plan::select::{absent_names, is_known};
+use crate::plan::select::absent_names;
 use crate::text::quoted;
 
 /// `hits` are what the command's conditions hit.
@@ -32,6 +32,12 @@ pub fn report(draft: &mut Draft, command: &Command, faults: Vec<Finding>, has_hi
         .into_iter()
         .map(|fault| fault.into_warning(Code::Skipped));
     draft.step.findings.extend(skipped);
+}
+
+/// A delete of what is gone already is no fault, so that a batch can run twice.
+pub fn nothing_to_delete(draft: &mut Draft, note: String) {
+    draft.step.miss = draft.manner.is_as_sacctmgr().then_some(Miss::AlreadyGone);
+    draft.report(Finding::new(Code::Skipped, note));
 }
 
 /// Refuses `delete user cy chem`, where the key `account=` was forgotten.
@@ -65,12 +71,12 @@ pub fn refuse_mistaken_names(draft: &mut Draft, command: &Command) {
 
 /// `None` if it is a name of the command's own entity, or of nothing.
 fn what_else(state: &Snapshot, command: &Command, name: &Name) -> Option<&'static str> {
-    if is_known(state, &command.selector.entity.record(name)) {
+    if state.knows(&command.selector.entity.record(name)) {
         return None;
     }
     let other = Entity::ALL
         .into_iter()
-        .find(|other| is_known(state, &other.record(name)));
+        .find(|other| state.knows(&other.record(name)));
     other.map(Entity::noun).or_else(|| {
         let first = command.selector.names.first()?;
         state

@@ -1,18 +1,17 @@
 //! `add`.
 
-use super::absent;
 use super::assign::{assign, holder, missing_account};
 use super::defaults::new_record;
-use super::draft::{Draft, Unset};
-use crate::finding::{Code, Finding, Fix};
-use crate::input::{Assignment, Command, MAX_RECORDS, Op};
+use super::draft::Draft;
+use super::{absent, existing, twins, wckeys};
+use crate::finding::{Code, Finding};
+use crate::input::Command;
 use crate::model::{
-    AssocId, Attribute, Entity, Key, Name, RecordId, Release, Selector, Settings, Snapshot, Value,
+    AssocId, Attribute, Entity, Key, Name, Quirk, Record, RecordId, Selector, Value,
 };
-use crate::plan::call::{Call, Operation};
 use crate::plan::manner::Manner;
 use crate::plan::select::unknown_names;
-use crate::text::{quoted, shell_line};
+use crate::text::quoted;
 
 pub fn add(draft: &mut Draft, command: &Command) {
     draft.is_adding = true;
@@ -20,40 +19,54 @@ pub fn add(draft: &mut Draft, command: &Command) {
     let root = Name::root();
     let parent =
         (entity == Entity::Account).then(|| command.name_for(Attribute::Parent).unwrap_or(&root));
-    let ids = named_records(draft, command, parent);
-    let (existing, new): (Vec<RecordId>, Vec<RecordId>) =
+    let names: Vec<Name> = match entity {
+        Entity::User => (command.selector.names.iter())
+            .map(|user| twins::user_as_stored(draft, command, user))
+            .collect(),
+        _ => command.selector.names.clone(),
+    };
+    let ids = named_records(draft, command, &names, parent);
+    let (mut existing, mut new): (Vec<RecordId>, Vec<RecordId>) =
         ids.into_iter().partition(|id| draft.contains(id));
-    judge_existing(draft, command, &existing, &new);
     for id in &new {
         draft.step.findings.extend(signed_qos(id));
         create(draft, id, parent);
     }
-    for assignment in &command.assignments {
-        let hits = takers(draft, &new, assignment);
+    let users = Vec::from_iter(names.into_iter().map(RecordId::User));
+    let adds_assocs = !new.is_empty();
+    if adds_only_wckeys(command) {
+        (existing, new) = users.iter().cloned().partition(|id| draft.contains(id));
+        new.iter()
+            .for_each(|id| draft.insert(id.clone(), Record::default()));
+    }
+    for assignment in command
+        .assignments
+        .iter()
+        .filter(|it| !it.key.attribute.is_of_wckeys())
+    {
+        let is_default = assignment.key.attribute == Attribute::DefaultAccount;
+        let mut hits = new.clone();
+        hits.retain(|id| {
+            let is_new = holder(id, &assignment.key)
+                .is_none_or(|(holder, _)| !draft.state.contains(&holder));
+            existing::is_for(id, assignment) && (is_new || is_default)
+        });
         assign(draft, &hits, assignment);
     }
-    if entity == Entity::Cluster && !draft.state.is_before(Release(23, 11)) {
+    existing::complete(draft, command, &existing, &new);
+    wckeys::add(draft, command, &users, adds_assocs);
+    if entity == Entity::Cluster && !draft.state.has(Quirk::LeavesDefaultQosUnlisted) {
         new.iter()
             .for_each(|root| list_the_default_qos(draft, root));
     }
     draft.step.add_words.clone_from(&command.passed_on);
-    // A user who exists can still get a wckey.
-    if !existing.is_empty() && entity == Entity::User && !command.passed_on.is_empty() {
-        let operation = Operation::Add {
-            selector: command.selector.clone(),
-            settings: Settings::new(),
-        };
-        let told = format!(
-            "{} on user {}",
-            shell_line(&command.passed_on),
-            command.selector.brief()
-        );
-        draft.step.call_after = Some(
-            Call::new(operation)
-                .passing_on(&command.passed_on)
-                .told_as(told),
-        );
-    }
+}
+
+/// Whether it is an `add user` without an account.
+fn adds_only_wckeys(command: &Command) -> bool {
+    command.selector.entity == Entity::User
+        && command.selector.accounts.is_empty()
+        && command.name_for(Attribute::DefaultAccount).is_none()
 }
 
 /// sacctmgr drops a leading sign wherever it looks a QOS up.
@@ -100,9 +113,21 @@ pub fn create(draft: &mut Draft, id: &RecordId, parent: Option<&Name>) {
             draft.insert(id, record);
         }
     }
-    if let Some(assoc) = id.assoc().filter(|assoc| assoc.is_user()) {
+    if let Some(assoc) = id
+        .assoc()
+        .filter(|assoc| assoc.is_user() && gets_a_default(draft, assoc))
+    {
         make_default_if_first(draft, assoc);
     }
+}
+
+/// With AllowNoDefAcct, at most a new user gets a default unasked. An undo brings back the old one itself.
+fn gets_a_default(draft: &Draft, assoc: &AssocId) -> bool {
+    let state = draft.state;
+    !state.allows_no_default
+        || draft.manner != Manner::Undo
+            && !state.contains(&assoc.owner())
+            && !state.has(Quirk::GivesNewUsersNoDefault)
 }
 
 /// A user's first account on a cluster becomes the default there.
@@ -119,34 +144,14 @@ fn make_default_if_first(draft: &mut Draft, assoc: &AssocId) {
     }
 }
 
-/// The new records through which sacctmgr stores the assignment. Of a user or account that
-/// exists, it changes only the default account, and only to a new association.
-fn takers(draft: &mut Draft, new: &[RecordId], assignment: &Assignment) -> Vec<RecordId> {
-    if let (Attribute::DefaultAccount, Op::Set(Value::Name(account))) =
-        (assignment.key.attribute, &assignment.op)
-    {
-        return new
-            .iter()
-            .filter(|id| id.assoc().is_some_and(|assoc| assoc.account == *account))
-            .cloned()
-            .collect();
-    }
-    let mut takers = Vec::new();
-    for id in new {
-        match holder(id, &assignment.key) {
-            Some((owner, key)) if draft.state.contains(&owner) => draft
-                .step
-                .findings
-                .extend(left_as_it_is(draft.state, &owner, &key, &assignment.op)),
-            _ => takers.push(id.clone()),
-        }
-    }
-    takers
-}
-
 /// The QOS or associations that the command names, whether they exist or not.
-fn named_records(draft: &mut Draft, command: &Command, parent: Option<&Name>) -> Vec<RecordId> {
-    let Selector { entity, names, .. } = &command.selector;
+fn named_records(
+    draft: &mut Draft,
+    command: &Command,
+    names: &[Name],
+    parent: Option<&Name>,
+) -> Vec<RecordId> {
+    let entity = &command.selector.entity;
     let above = match entity {
         Entity::Qos => return names.iter().cloned().map(RecordId::Qos).collect(),
         Entity::Cluster => {
@@ -156,22 +161,18 @@ fn named_records(draft: &mut Draft, command: &Command, parent: Option<&Name>) ->
                 .collect();
         }
         Entity::Account => accounts_above(draft, command, parent),
+        Entity::User if adds_only_wckeys(command) => {
+            let faults = unknown_names(draft.state, &command.selector);
+            draft.step.findings.extend(faults);
+            return Vec::new();
+        }
         Entity::User => accounts_above(draft, command, command.name_for(Attribute::DefaultAccount)),
     };
     let mut partitions = command.selector.partitions.clone();
     if partitions.is_empty() {
         partitions.push(Name::default());
     }
-    if above
-        .len()
-        .saturating_mul(names.len())
-        .saturating_mul(partitions.len())
-        > MAX_RECORDS
-    {
-        let why = format!("one add creates at most {MAX_RECORDS} associations");
-        draft.report(Finding::new(Code::BadName, why).help("split it"));
-        return Vec::new();
-    }
+
     let mut ids = Vec::new();
     for account in &above {
         for name in names {
@@ -243,81 +244,6 @@ fn accounts_above(draft: &mut Draft, command: &Command, also: Option<&Name>) -> 
     found
 }
 
-/// sacctmgr leaves a record that exists as it is, and may still exit 0.
-fn judge_existing(draft: &mut Draft, command: &Command, existing: &[RecordId], new: &[RecordId]) {
-    let Some(first) = existing.first() else {
-        return;
-    };
-    let state = draft.state;
-    let (limits, others): (Vec<&Assignment>, Vec<&Assignment>) =
-        command.assignments.iter().partition(|it| it.key.is_limit());
-    // A batch must run twice, and so must a portal's call. There a record that is just as the line
-    // wants it is no fault.
-    let may_repeat = draft.manner != Manner::Alone;
-    let unset: Vec<(RecordId, Key)> = (existing.iter())
-        .flat_map(|id| limits.iter().map(move |limit| (id, limit)))
-        .filter(|(id, limit)| !may_repeat || differs(state, id, &limit.key, &limit.op))
-        .map(|(id, limit)| (id.clone(), limit.key.clone()))
-        .collect();
-    if let Some((id, _)) = unset.first() {
-        let fault = Finding::new(
-            Code::AlreadyExists,
-            format!("{id} exists, and add would leave its limits as they are"),
-        );
-        let fault = match existing.len() == 1 && new.is_empty() && others.is_empty() {
-            true => fault.fix(Fix::Set(
-                id.clone(),
-                limits
-                    .iter()
-                    .map(|it| (it.key.clone(), value_of(&it.op)))
-                    .collect(),
-            )),
-            false => fault.help("use modify for the records that exist"),
-        };
-        draft.step.unset = Some(Unset {
-            limits: unset,
-            fault,
-        });
-        return;
-    }
-    let left = existing.iter().find_map(|id| {
-        others
-            .iter()
-            .find_map(|it| left_as_it_is(state, id, &it.key, &it.op))
-    });
-    let note = new
-        .is_empty()
-        .then(|| Finding::new(Code::Skipped, format!("{first} exists already")));
-    draft.step.findings.extend(left.or(note));
-}
-
-/// As a new record would get it.
-fn value_of(op: &Op) -> Option<Value> {
-    match op {
-        Op::Set(value) => Some(value.clone()),
-        Op::Edit(edit) => Value::set(edit.start.clone()?),
-        Op::Clear | Op::Raise(_) | Op::Lower(_) => None,
-    }
-}
-
-fn differs(state: &Snapshot, id: &RecordId, key: &Key, op: &Op) -> bool {
-    let is_relative = matches!(op, Op::Edit(edit) if edit.start.is_none());
-    key.attribute.is_on(id.kind())
-        && !is_relative
-        && state
-            .get(id)
-            .is_some_and(|record| !record.holds(key, value_of(op).as_ref()))
-}
-
-fn left_as_it_is(state: &Snapshot, id: &RecordId, key: &Key, op: &Op) -> Option<Finding> {
-    differs(state, id, key, op).then(|| {
-        let why = format!("{id} exists, so add leaves its {key} as it is");
-        Finding::new(Code::Skipped, why)
-            .help("use modify to change it")
-            .into_warning(Code::Skipped)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use crate::testing::TestSite;
@@ -346,15 +272,17 @@ mod tests {
     }
 
     #[test]
-    fn a_user_who_exists_keeps_the_own_values() {
+    fn a_user_who_exists_gets_a_typed_value_or_it_is_refused() {
         const LINE: &str = "add user ada account=physics cluster=alpha AdminLevel=Operator";
         assert_eq!(
             TestSite::seeded().after(LINE).own("user/ada"),
-            "DefaultAccount=alpha=chem"
+            "AdminLevel=Operator DefaultAccount=alpha=chem"
         );
         assert_eq!(
-            TestSite::seeded().findings(LINE),
-            ["skipped: user ada exists, so add leaves its AdminLevel as it is"]
+            TestSite::seeded()
+                .after("modify user ada set AdminLevel=Admin")
+                .findings(LINE),
+            ["already-exists: user ada exists, and add would leave its AdminLevel as it is"]
         );
     }
 
@@ -411,7 +339,7 @@ mod tests {
     fn too_many_associations_are_refused() {
         assert!(
             TestSite::seeded().findings("add user u[1-199999] account=physics,chem")[0]
-                .contains("at most 500000")
+                .contains("at most 200000")
         );
     }
 }

@@ -1,10 +1,11 @@
 //! Gives records the values that a request asks for.
 
 use super::draft::Draft;
+use super::wckeys;
 use crate::finding::{Code, Finding};
 use crate::input::{Assignment, Op, SetEdit};
 use crate::model::{
-    AssocId, Attribute, Key, MAX_TRES, Name, Record, RecordId, Release, Shape, Snapshot, Value,
+    AssocId, Attribute, Key, MAX_TRES, Name, Quirk, Record, RecordId, Shape, Snapshot, Value,
     qos_list,
 };
 use crate::plan::manner::Manner;
@@ -52,21 +53,51 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
                 .entry(id.clone())
                 .or_default()
                 .insert(key.clone(), value.clone());
+        } else {
+            draft.step.given.push((id.clone(), key.clone()));
         }
-        if let Some(record) = draft.get_mut(&id) {
-            record.set(&key, value);
-        }
+        store(draft, &id, &key, value);
     }
     if let Some(fault) = no_own_value(assignment, &lacking, hits.len(), draft.state) {
         draft.report(fault);
     }
 }
 
+fn store(draft: &mut Draft, id: &RecordId, key: &Key, value: Option<Value>) {
+    let Some(record) = draft.get_mut(id) else {
+        return;
+    };
+    match (key.attribute, key.cluster(), &value) {
+        (Attribute::DefaultWCKey, Some(cluster), Some(Value::Name(wckey))) => {
+            wckeys::set_default(record, cluster, wckey)
+        }
+        (Attribute::WCKeys, Some(cluster), _) => {
+            let members = Value::members(value.as_ref());
+            let fault = wckeys::twin(record.members_at(key), members);
+            wckeys::set(record, cluster, members.clone());
+            draft.step.findings.extend(fault);
+        }
+        _ => record.set(key, value),
+    }
+}
+
+/// What the record would hold after an operation that does not count from its own value.
+pub fn value_after(
+    op: &Op,
+    id: &RecordId,
+    key: &Key,
+    record: &Record,
+    state: &Snapshot,
+) -> Option<Value> {
+    new_value(op, id, key, record, state).unwrap_or(None)
+}
+
 /// Where a value goes: to the hit itself, or to the user, account or cluster that it belongs to.
 pub fn holder(hit: &RecordId, key: &Key) -> Option<(RecordId, Key)> {
     let attribute = key.attribute;
     if attribute.is_on(hit.kind()) {
-        return Some((hit.clone(), key.clone()));
+        let lacks_cluster = attribute.is_of_wckeys() && key.cluster().is_none();
+        return (!lacks_cluster).then(|| (hit.clone(), key.clone()));
     }
     let assoc = hit.assoc()?;
     let mut owners = vec![assoc.owner()];
@@ -76,9 +107,9 @@ pub fn holder(hit: &RecordId, key: &Key) -> Option<(RecordId, Key)> {
     let owner = owners
         .into_iter()
         .find(|owner| attribute.is_on(owner.kind()))?;
-    match key.shape() {
-        Shape::NameByCluster(_) => Some((owner, Key::on_cluster(attribute, &assoc.cluster))),
-        _ => Some((owner, key.clone())),
+    match attribute.row().is_by_cluster {
+        true => Some((owner, Key::on_cluster(attribute, &assoc.cluster))),
+        false => Some((owner, key.clone())),
     }
 }
 
@@ -133,7 +164,7 @@ fn edited_set(
     record: &Record,
     state: &Snapshot,
 ) -> Option<Value> {
-    let start = edit.start.as_ref().unwrap_or(record.members(key.attribute));
+    let start = edit.start.as_ref().unwrap_or(record.members_at(key));
     if key.shape() != Shape::QosList {
         return Value::set(&(start | &edit.added) - &edit.removed);
     }
@@ -151,7 +182,7 @@ fn edited_set(
     ))
 }
 
-/// Before 25.05, a new parent from the account's own subtree first takes the account's place.
+/// On some releases, a new parent from the account's own subtree first takes the account's place.
 fn lift_new_parent(
     draft: &mut Draft,
     hits: &[RecordId],
@@ -165,7 +196,7 @@ fn lift_new_parent(
     let parent = AssocId::of_account(&assoc.cluster, parent).into();
     let place = state.get(id).and_then(|it| it.get(Attribute::Parent));
     let is_lifted = draft.manner == Manner::Link
-        && state.is_before(Release(25, 5))
+        && state.has(Quirk::LiftsNewParent)
         && place.is_some()
         && state.lineage(&parent).skip(1).any(|(above, _)| above == id)
         && hits.iter().all(|hit| hit.name() == id.name());

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::absent;
 use super::draft::{Draft, Miss};
+use super::{absent, wckeys};
 use crate::finding::{Code, Finding, Fix};
 use crate::input::Command;
-use crate::model::{AssocId, Attribute, Entity, Key, Name, RecordId, Selector, Snapshot};
-use crate::plan::delete_faults::{KEEP_DEFAULT_ACCOUNTS, KEEP_MARKED_SIBLINGS};
+use crate::model::{AssocId, Attribute, Entity, Key, Name, Quirk, RecordId, Selector, Snapshot};
 use crate::plan::select::{hits, whole_records};
 use crate::text::only;
 
@@ -37,14 +36,14 @@ pub fn delete(draft: &mut Draft, command: &Command) {
     }
     if ids.is_empty() && !draft.manner.is_as_sacctmgr() {
         let note = format!("{} matches nothing", selector.command("delete"));
-        return draft.report(Finding::new(Code::Skipped, note));
+        return absent::nothing_to_delete(draft, note);
     }
     absent::judge(draft, command, &named);
     absent::refuse_mistaken_names(draft, command);
     draft.step.miss = ids.is_empty().then_some(Miss::AlreadyGone);
 
     let mut faults = Vec::from_iter(refused_root(selector, &ids));
-    if state.is_among(KEEP_DEFAULT_ACCOUNTS)
+    if state.has(Quirk::KeepsDefaultAccounts)
         && (selector.entity == Entity::Account || command.keeps_users)
     {
         faults.extend(refused_default(state, &named, &ids));
@@ -54,7 +53,10 @@ pub fn delete(draft: &mut Draft, command: &Command) {
         &ids,
         selector.entity == Entity::User && !command.keeps_users,
     );
-    let mut needed = users_without_default(draft, &ids);
+    let mut needed = Vec::new();
+    if !state.allows_no_default {
+        needed.extend(users_without_default(draft, &ids));
+    }
     needed.extend(defaults_without_qos(draft, &ids));
     needed.extend(marks_that_must_stay(draft, &ids));
     if needed.len() > MAX_FAULTS {
@@ -69,6 +71,9 @@ pub fn delete(draft: &mut Draft, command: &Command) {
 pub fn take_out(draft: &mut Draft, ids: &BTreeSet<RecordId>, takes_users: bool) {
     for id in ids {
         draft.remove(id.clone());
+        if let RecordId::Cluster(cluster) = id {
+            wckeys::leave_cluster(draft, cluster);
+        }
     }
     for assoc in ids
         .iter()
@@ -198,7 +203,7 @@ fn without_default(
 }
 
 fn marks_that_must_stay(draft: &Draft, ids: &BTreeSet<RecordId>) -> Vec<Finding> {
-    if !draft.state.is_among(KEEP_MARKED_SIBLINGS) {
+    if !draft.state.has(Quirk::KeepsMarkedSiblings) {
         return Vec::new();
     }
     let marked = ids.iter().filter(|id| {

@@ -16,7 +16,9 @@ pub struct Step {
     pub changes: Vec<Change>,
     /// The limits that it gives, whether that changes them or not.
     pub named: BTreeMap<RecordId, Settings>,
-    /// Limits that an `add` leaves unset on records that exist. A later line may set them.
+    /// The values that it gives and that are not limits, whether that changes them or not.
+    pub given: Vec<(RecordId, Key)>,
+    /// Values that an `add` leaves as they are on records that exist. A later line may set them.
     pub unset: Option<Unset>,
     /// The records whose usage it resets.
     pub resets: Vec<RecordId>,
@@ -27,10 +29,8 @@ pub struct Step {
     pub skips_names: bool,
     /// Some release would do otherwise with its words.
     pub needs_repair: bool,
-    /// For words that we don't model: a call before the changes or after them, or a ride in
-    /// the calls that create its records.
-    pub call_before: Option<Call>,
-    pub call_after: Option<Call>,
+    /// Words that we don't model go into calls before the changes, or into the calls that create its records.
+    pub calls_before: Vec<Call>,
     pub add_words: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ pub enum Miss {
 
 #[derive(Debug)]
 pub struct Unset {
-    pub limits: Vec<(RecordId, Key)>,
+    pub values: Vec<(RecordId, Key)>,
     pub fault: Finding,
 }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::slice;
 
-use super::absent;
 use super::add::create;
 use super::assign::{assign, missing_account};
 use super::draft::Draft;
+use super::{absent, twins, usage, wckeys};
 use crate::finding::{Code, Finding};
 use crate::input::Command;
-use crate::model::{AssocId, Attribute, Name, Names, RecordId, Settings, qos_list, shown};
+use crate::model::{AssocId, Attribute, Name, Names, RecordId, Selector, Settings, qos_list};
 use crate::plan::call::{Call, Operation};
 use crate::plan::change::Change;
 use crate::plan::manner::Manner;
@@ -23,6 +23,14 @@ pub fn modify(draft: &mut Draft, command: &Command) {
         let without_association = whole_records(state, selector).into_iter();
         hits.extend(without_association.filter(|id| state.assocs_of(id).is_empty()));
     }
+    // A user may have wckeys on a cluster without an association there.
+    if command.attributes().eq([Attribute::DefaultWCKey]) && !selector.clusters.is_empty() {
+        let on_any_cluster = Selector {
+            clusters: Vec::new(),
+            ..selector.clone()
+        };
+        hits.extend(whole_records(state, &on_any_cluster));
+    }
     absent::judge(draft, command, &hits);
     absent::refuse_mistaken_names(draft, command);
     if let Some(fault) = default_on_every_cluster(draft, command, &hits) {
@@ -32,25 +40,27 @@ pub fn modify(draft: &mut Draft, command: &Command) {
         .step
         .findings
         .extend(hits.iter().filter_map(unaddressable));
-    assign_all(draft, &hits, command);
-    if let Some(name) = &command.new_name {
-        rename(draft, &hits, name);
+    draft.step.hits += hits.len();
+    for assignment in command
+        .assignments
+        .iter()
+        .filter(|it| !it.key.attribute.is_of_wckeys())
+    {
+        assign(draft, &hits, assignment);
     }
-    let call = Call::new(Operation::Modify {
-        selector: selector.clone(),
-        settings: Settings::new(),
-    });
+    wckeys::choose_default(draft, command, &hits);
+    if let Some(name) = &command.new_name {
+        rename(
+            draft,
+            &hits,
+            &twins::new_user_name(state, command.spellings.as_typed(name)),
+        );
+    }
     if hits.is_empty() {
         return;
     }
-    if let Some(usage) = command.raw_usage {
-        // Without `cluster=`, sacctmgr resets only the local one.
-        if let (Some(local), []) = (&state.local_cluster, &selector.clusters[..]) {
-            hits.retain(|id| id.assoc().is_none_or(|assoc| assoc.cluster == *local));
-        }
-        draft.step.resets = hits;
-        draft.step.call_before =
-            Some(call.passing_on(&[format!("RawUsage={}", shown::decimal(usage))]));
+    if let Some(millionths) = command.raw_usage {
+        usage::reset(draft, selector, &hits, millionths);
     } else if !command.passed_on.is_empty() {
         let told = format!(
             "{} on {} {}",
@@ -58,7 +68,14 @@ pub fn modify(draft: &mut Draft, command: &Command) {
             selector.entity.noun(),
             selector.brief()
         );
-        draft.step.call_before = Some(call.passing_on(&command.passed_on).told_as(told));
+        let call = Call::new(Operation::Modify {
+            selector: selector.clone(),
+            settings: Settings::new(),
+        });
+        draft
+            .step
+            .calls_before
+            .push(call.passing_on(&command.passed_on).told_as(told));
     }
 }
 
@@ -102,6 +119,13 @@ fn default_on_every_cluster(
 
 pub fn set(draft: &mut Draft, id: &RecordId, command: &Command) {
     let is_new = !draft.contains(id);
+    let id = &match (draft.state.entry(id), id.assoc()) {
+        (Some((stored, _)), _) => stored.clone(),
+        (None, Some(assoc)) if assoc.is_user() => assoc
+            .with_user(&twins::user_as_stored(draft, command, &assoc.user))
+            .into(),
+        (None, _) => id.clone(),
+    };
     if is_new {
         let parent = command.name_for(Attribute::Parent);
         if let Some(fault) = nowhere_to_add(draft, id, parent) {
@@ -109,7 +133,10 @@ pub fn set(draft: &mut Draft, id: &RecordId, command: &Command) {
         }
         create(draft, id, parent);
     }
-    assign_all(draft, slice::from_ref(id), command);
+    draft.step.hits += 1;
+    for assignment in &command.assignments {
+        assign(draft, slice::from_ref(id), assignment);
+    }
     let mut holders = id
         .assoc()
         .map(AssocId::owner)
@@ -168,13 +195,6 @@ fn drop_default_outside_list(draft: &mut Draft, id: &RecordId) {
     }
 }
 
-fn assign_all(draft: &mut Draft, hits: &[RecordId], command: &Command) {
-    draft.step.hits += hits.len();
-    for assignment in &command.assignments {
-        assign(draft, hits, assignment);
-    }
-}
-
 pub fn unaddressable(id: &RecordId) -> Option<Finding> {
     let of_assoc = id
         .assoc()
@@ -202,10 +222,11 @@ fn rename(draft: &mut Draft, hits: &[RecordId], to: &Name) {
             .help("name that user"),
         );
     };
-    if from == to {
+    // With PreserveCaseUser, another letter case is another name.
+    if from.as_str() == to.as_str() {
         return;
     }
-    if draft.contains(&RecordId::User(to.clone())) {
+    if from != to && draft.contains(&RecordId::User(to.clone())) {
         let why = format!(
             "{from} cannot be renamed: there is a user {} already",
             quoted(to)

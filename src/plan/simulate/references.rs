@@ -34,6 +34,17 @@ pub fn check_names(draft: &mut Draft, command: &Command) {
     }
 }
 
+/// A default account can be cleared only with AllowNoDefAcct.
+pub fn check_default_account(draft: &mut Draft, command: &Command) {
+    let may_clear = draft.state.allows_no_default && !draft.is_adding;
+    if command.op_for(Attribute::DefaultAccount) == Some(&Op::Clear) && !may_clear {
+        let why = "DefaultAccount is empty: is a shell variable unset?";
+        let help =
+            "give it a value; modify can clear it only with AllowNoDefAcct=yes in slurmdbd.conf";
+        draft.report(Finding::new(Code::EmptyName, why).help(help));
+    }
+}
+
 pub fn check_preemption(draft: &mut Draft, command: &Command) {
     if !command.attributes().any(|it| it == Attribute::Preempt) {
         return;

@@ -2,17 +2,18 @@
 
 use crate::finding::{Code, Finding};
 use crate::input::{Assignment, Command};
-use crate::model::{Attribute, Entity, Name, Release, Snapshot};
+use crate::model::{Attribute, Entity, Name, Quirk, Release, Snapshot};
 
 /// The words of a set that came later than their key.
-const LATER_WORDS: [(Attribute, &str, Release); 3] = [
-    (Attribute::QosFlags, "Relative", Release(23, 11)),
-    (Attribute::PreemptMode, "within", Release(22, 5)),
-    (Attribute::PreemptMode, "priority", Release(24, 11)),
+const LATER_WORDS: [(Attribute, &str, Quirk); 3] = [
+    (Attribute::QosFlags, "Relative", Quirk::LacksRelativeFlag),
+    (Attribute::PreemptMode, "within", Quirk::LacksPreemptWithin),
+    (
+        Attribute::PreemptMode,
+        "priority",
+        Quirk::LacksPreemptPriority,
+    ),
 ];
-
-/// Before it, a QOS's usage can only be set to 0, as an association's always can.
-const FIRST_TO_SET_USAGE: Release = Release(23, 11);
 
 pub fn too_new(command: &Command, state: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::from_iter(
@@ -22,14 +23,14 @@ pub fn too_new(command: &Command, state: &Snapshot) -> Vec<Finding> {
             .filter_map(|it| of_assignment(it, state)),
     );
     let may_set_usage =
-        command.selector.entity == Entity::Qos && !state.is_before(FIRST_TO_SET_USAGE);
+        command.selector.entity == Entity::Qos && !state.has(Quirk::OnlyResetsQosUsage);
     if command.raw_usage.is_some_and(|usage| usage > 0) && !may_set_usage {
         let finding = Finding::new(Code::BadValue, "here RawUsage can only be reset");
         findings.push(finding.help("write RawUsage=0"));
     }
     if state
         .release
-        .is_some_and(|release| release <= Release::NEWEST)
+        .is_some_and(|release| !release.is_newer_than_known())
     {
         findings.extend(command.doubt.as_deref().cloned());
     }
@@ -37,16 +38,15 @@ pub fn too_new(command: &Command, state: &Snapshot) -> Vec<Finding> {
 }
 
 fn of_assignment(Assignment { key, op, .. }: &Assignment, state: &Snapshot) -> Option<Finding> {
-    let row = key.attribute.row();
-    if state.is_before(row.since) {
-        return Some(needs(Code::UnknownKey, row.name, row.since));
+    if let Some(since) = state.release_needed_for(key.attribute) {
+        return Some(needs(Code::UnknownKey, key.attribute.name(), since));
     }
-    let (_, word, since) = LATER_WORDS.into_iter().find(|(attribute, word, since)| {
+    let (_, word, quirk) = LATER_WORDS.into_iter().find(|(attribute, word, quirk)| {
         *attribute == key.attribute
-            && state.is_before(*since)
+            && state.has(*quirk)
             && op.given().any(|it| *it == Name::new(word))
     })?;
-    Some(needs(Code::BadValue, word, since))
+    Some(needs(Code::BadValue, word, quirk.end()))
 }
 
 fn needs(code: Code, what: &str, since: Release) -> Finding {

@@ -7,8 +7,7 @@ use super::delete::take_out;
 use super::draft::Draft;
 use super::modify::unaddressable;
 use crate::finding::{Code, Finding};
-use crate::model::{AssocId, Name, RecordId, Snapshot};
-use crate::plan::delete_faults::KEEP_MARKED_SIBLINGS;
+use crate::model::{AssocId, Name, Quirk, RecordId, Snapshot};
 use crate::plan::manner::Manner;
 
 pub fn remove(draft: &mut Draft, ids: &[RecordId]) {
@@ -116,8 +115,9 @@ fn needing_default(state: &Snapshot, id: &RecordId, going: &BTreeSet<RecordId>) 
         .filter(|other| other.cluster == assoc.cluster && !going.contains(&(*other).clone().into()))
         .partition(|other| other.is_sibling_of(assoc));
     let needers = match siblings[..] {
+        [] if state.allows_no_default => Vec::new(),
         [] => others,
-        _ if state.is_among(KEEP_MARKED_SIBLINGS) && state.has_default_mark(assoc) => siblings,
+        _ if state.has(Quirk::KeepsMarkedSiblings) && state.has_default_mark(assoc) => siblings,
         _ => Vec::new(),
     };
     needers

@@ -145,7 +145,7 @@ impl<'a> Body<'a> {
             key, before, after, ..
         } in &diff.settings
         {
-            let MemberChange { gained, lost } = plan.members(diff.id, key.attribute);
+            let MemberChange { gained, lost } = plan.members(diff.id, key);
             let [gained, lost] = [gained, lost].map(|names| {
                 names
                     .into_iter()
@@ -199,9 +199,9 @@ impl<'a> Verdicts<'a> {
         let differs =
             self.differing.contains(&(id, Some(key))) || self.differing.contains(&(id, None));
         match self.conclusion.readback {
-            Some(_) => Some(!differs),
-            None if self.conclusion.outcome == Outcome::Unknown => None,
-            None => Some(false),
+            Some(_) if !differs => Some(true),
+            _ if self.conclusion.outcome == Outcome::Unknown => None,
+            _ => Some(false),
         }
     }
 }

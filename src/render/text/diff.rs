@@ -1,7 +1,7 @@
 //! The diff: what each record has now, and what it will have.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
 use anstyle::Style;
@@ -13,7 +13,7 @@ use super::picture::{NO_LIMIT, Picture, Remark, Row};
 use super::records;
 use super::settings::Setting;
 use crate::model::RecordId;
-use crate::plan::{Existence, Plan, RecordDiff};
+use crate::plan::{Existence, Plan, RecordDiff, UsageReset};
 use crate::text::counted;
 
 /// With more different tables than this, the records share one.
@@ -59,11 +59,13 @@ pub fn diff(plan: &Plan, look: Look) -> String {
     ];
     parts.extend(groups.iter().map(|group| table(group, look)));
     parts.push(shared_table(&singles, look));
-    parts.push(records::heading(
-        "reset the usage of ",
-        &Vec::from_iter(&plan.resets),
-        look,
-    ));
+    let (mut set, mut reset) = (String::new(), BTreeSet::from_iter(&plan.resets));
+    for UsageReset { cluster, ids, to } in plan.usage_resets().filter(|it| it.to > 0) {
+        let title = format!("set RawUsage={to} on cluster {cluster} for ");
+        set += &records::heading(&title, &Vec::from_iter(ids), look);
+        reset.retain(|id| !ids.contains(id));
+    }
+    parts.push(set + &records::heading("reset the usage of ", &Vec::from_iter(reset), look));
     parts.push(records::heading("no change: ", &unchanged, look));
     parts.push(look.lines("sent, not checked: ", &plan.unchecked(), MAX_UNCHECKED));
     parts.retain(|part| !part.is_empty());

@@ -8,7 +8,7 @@ use super::grid::Grid;
 use super::look::{FAINT, Look, RED};
 use super::temporary;
 use super::usage_bar::usage_bar;
-use crate::in_force::{Bound, FIRST_WITH_RUN_MINS, Force, JobCapacity, Origin, Scale, View};
+use crate::in_force::{Bound, Force, JobCapacity, Origin, Scale, View};
 use crate::model::shown::{minutes, whole_units};
 use crate::model::{Amounts, Job, Name};
 use crate::temporary::Ends;
@@ -76,6 +76,7 @@ fn usage(bound: &Bound) -> String {
             )
         }
         None if bound.is_usage_hidden => "hidden".to_owned(),
+        None if bound.is_usage_uncounted => "unknown".to_owned(),
         None => String::new(),
     }
 }
@@ -96,7 +97,8 @@ pub(super) fn notes_on(bound: &Bound) -> Vec<String> {
         Force::OnlyKills => Some("does not keep a job from starting, but ends it there".to_owned()),
         Force::Untracked => Some("is not enforced: the cluster does not track it".to_owned()),
         Force::NotInRelease => Some(format!(
-            "is not enforced before Slurm {FIRST_WITH_RUN_MINS}"
+            "is not enforced before Slurm {}",
+            crate::model::Quirk::IgnoresQosRunMins.end()
         )),
         Force::Unknown => Some("is a percentage, since the QOS is Relative".to_owned()),
     };

@@ -6,7 +6,7 @@ use super::look::{GREEN, Look, RED};
 use super::records;
 use crate::finding::{Finding, dangers};
 use crate::model::RecordId;
-use crate::outcome::{Outcome, Report};
+use crate::outcome::{Conclusion, Outcome, Report};
 use crate::plan::{Difference, Plan, Readback, Unplanned};
 use crate::text::{PROGRAM, counted};
 
@@ -21,7 +21,7 @@ pub fn outcome(report: &Report, look: Look) -> String {
         Outcome::Stored => {
             return report
                 .plan()
-                .map(|plan| stored(plan, id, &revert, look))
+                .map(|plan| stored(plan, &report.conclusion, &revert, look))
                 .unwrap_or_default();
         }
         Outcome::Unchanged => return "Nothing to change.\n".to_owned(),
@@ -45,7 +45,7 @@ pub fn outcome(report: &Report, look: Look) -> String {
             format!(" {revert}"),
         ),
         Outcome::Unknown => (
-            "The result is unknown: the change may have been stored.",
+            "The result is unknown: the change may have been stored, or may still be.",
             format!(
                 "\nWhen Slurm answers, run it again with --dry-run to see what is left.\n{revert}"
             ),
@@ -55,6 +55,21 @@ pub fn outcome(report: &Report, look: Look) -> String {
     if let (Some(plan), Some(readback)) = (report.plan(), &report.conclusion.readback) {
         text = details(plan, readback, look);
     }
+    for (title, is_done) in [
+        ("usage reset on cluster ", true),
+        ("usage not reset on cluster ", false),
+    ] {
+        let clusters = report
+            .conclusion
+            .usage
+            .iter()
+            .filter(|it| it.is_done == is_done);
+        text += &look.lines(
+            title,
+            &Vec::from_iter(clusters.map(|it| it.cluster.as_str())),
+            MAX_LISTED,
+        );
+    }
     text += &look.lines(
         "failed or not sent: ",
         &report.conclusion.unsent,
@@ -63,17 +78,29 @@ pub fn outcome(report: &Report, look: Look) -> String {
     format!("{text}{}{next_step}\n", look.paint(RED, verdict))
 }
 
-fn stored(plan: &Plan, id: Option<u64>, revert: &str, look: Look) -> String {
+fn stored(
+    plan: &Plan,
+    Conclusion { id, usage, .. }: &Conclusion,
+    revert: &str,
+    look: Look,
+) -> String {
     if plan.calls.is_empty() {
         return format!("Noted in the journal. {revert}\n");
     }
+    let is_usage_verified = !usage.is_empty() && usage.iter().all(|it| it.is_verified);
     if plan.changes().next().is_none() {
         let entry = id
             .map(|id| format!(" It is journal entry {id}."))
             .unwrap_or_default();
-        return format!("Sent, and sacctmgr reports no failure.{entry}\n");
+        return match is_usage_verified && plan.unchecked().is_empty() {
+            true => format!(
+                "{}{entry}\n",
+                look.paint(GREEN, "slurmctld has the new usage.")
+            ),
+            false => format!("Sent, and sacctmgr reports no failure.{entry}\n"),
+        };
     }
-    let is_whole = plan.unchecked().is_empty() && plan.resets.is_empty();
+    let is_whole = plan.unchecked().is_empty() && (plan.resets.is_empty() || is_usage_verified);
     let verdict = if is_whole {
         "Stored and verified."
     } else {
@@ -135,6 +162,9 @@ fn details(
         text += &look.lines(title, &values, MAX_LISTED);
     }
     let total = counted(applied + differences.len(), "change");
+    if *applied == 0 && differences.is_empty() {
+        return text;
+    }
     text + &look.line("", &format!("As planned: {applied} of {total}."))
 }
 

@@ -34,7 +34,7 @@ impl Setting {
 /// What Slurm fills in or takes away with a record, and what would part thousands of equal records.
 fn goes_without_saying(after: &Snapshot, diff: &RecordDiff, key: &Key) -> bool {
     let value = after.get(diff.id).and_then(|record| record.own.get(key));
-    let Some(cluster) = key.cluster() else {
+    let (Some(cluster), Attribute::DefaultAccount) = (key.cluster(), key.attribute) else {
         return diff.existence == Existence::Created && repeats_name(diff.id, value);
     };
     let was_set = diff
@@ -44,7 +44,10 @@ fn goes_without_saying(after: &Snapshot, diff: &RecordDiff, key: &Key) -> bool {
     let mut assocs = after
         .of_user(diff.id.name())
         .filter(|assoc| assoc.cluster == *cluster);
-    value.is_none() || !was_set && assocs.all(|assoc| after.is_default(assoc))
+    match value {
+        None => assocs.next().is_none(),
+        Some(_) => !was_set && assocs.all(|assoc| after.is_default(assoc)),
+    }
 }
 
 pub fn repeats_name(id: &RecordId, value: Option<&Value>) -> bool {
@@ -112,7 +115,7 @@ fn remark(plan: &Plan, diff: &RecordDiff, key: &Key) -> String {
     {
         return String::new();
     }
-    let MemberChange { gained, lost } = plan.members(diff.id, key.attribute);
+    let MemberChange { gained, lost } = plan.members(diff.id, key);
     let parts = [("gains", gained), ("loses", lost)].into_iter();
     let parts = parts
         .filter_map(|(verb, names)| Some(format!("{verb} {}", spaced(key, &Value::set(names)?))));

@@ -1,14 +1,13 @@
 //! Ways around faults of some releases.
 
 use crate::model::Attribute::{MaxTRESRunMinsPA, MaxTRESRunMinsPU};
-use crate::model::{Attribute, Entity, Key, MAX_TRES, Record, Release, Settings, Snapshot, Value};
-use crate::plan::FIRST_TO_SPARE_MEMBERS;
+use crate::model::{Attribute, Entity, Key, MAX_TRES, Quirk, Record, Settings, Snapshot, Value};
 
 /// A condition for `modify account` that keeps sacctmgr's check of the default QOS off its users.
 pub fn without_members(site: &Snapshot, entity: Entity, settings: &Settings) -> Option<String> {
     let is_checked = |key: &Key| matches!(key.attribute, Attribute::QOS | Attribute::DefaultQOS);
     (entity == Entity::Account
-        && site.is_before(FIRST_TO_SPARE_MEMBERS)
+        && site.has(Quirk::ChecksMembersDefaultQos)
         && settings.keys().any(is_checked))
     .then(|| "user=".to_owned())
 }
@@ -27,12 +26,11 @@ pub fn with_safe_names(site: &Snapshot, settings: &Settings) -> Settings {
 }
 
 /// The settings to send, one call after another, to give them to a QOS that holds `was`.
-///
-/// Before 24.05, slurmdbd merges a new MaxTRESRunMinsPA with the stored per-user list, not with its own.
-pub fn qos_steps(release: Option<Release>, was: &Record, settings: &Settings) -> Vec<Settings> {
+pub fn qos_steps(site: &Snapshot, was: &Record, settings: &Settings) -> Vec<Settings> {
     let mut sent = settings.clone();
-    let is_fixed = release.is_some_and(|release| release >= Release(24, 5));
-    if is_fixed || settings.keys().all(|key| key.attribute != MaxTRESRunMinsPA) {
+    if !site.has(Quirk::MixesRunMinsLists)
+        || settings.keys().all(|key| key.attribute != MaxTRESRunMinsPA)
+    {
         return vec![sent];
     }
     let mut end = was.clone();
