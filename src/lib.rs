@@ -12,6 +12,7 @@
     )
 )]
 
+mod address_space;
 mod cli;
 mod commands;
 mod complete;
@@ -35,5 +36,6 @@ mod text;
 /// Runs the program on the arguments of this process.
 pub fn main() -> std::process::ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
+    address_space::conserve(&arguments);
     commands::run(&arguments).into()
 }

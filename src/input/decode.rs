@@ -9,11 +9,6 @@ use crate::finding::{Code, Finding, Place};
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_LINES: usize = 1_000_000;
-/// The records that one file names, and that a whole batch adds. This many take under 1 GB.
-pub const MAX_RECORDS: usize = 200_000;
-
-/// The records that a batch modifies, counted anew for each line.
-pub const MAX_HITS: usize = 1_000_000;
 
 /// chardetng takes its hint as a country. A Western one favours Windows-1252.
 const WESTERN: &[u8] = b"uk";
@@ -45,14 +40,6 @@ pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
         }
     }
     Ok(text)
-}
-
-pub fn too_many(what: &str, most: usize, noun: &str) -> Finding {
-    Finding::new(
-        Code::BadInput,
-        format!("one batch {what} at most {most} {noun}"),
-    )
-    .help("split it")
 }
 
 fn too_large(file: &str, limit: String) -> Box<Finding> {

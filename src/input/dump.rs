@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::action::{Command, Op};
 use super::cells::Cell;
 use super::command::unknown_key;
-use super::decode::{MAX_RECORDS, too_many};
 use super::dump_syntax::{self, DumpLine, LineKind};
 use super::export_marks;
 use super::keywords::{self, Clause, Keyword, LimitKeyword, Meaning, find, k};
 use super::load_args::LoadArgs;
+use super::size::{self, MAX_RECORDS, too_many};
 use super::strictness::Strictness;
 use super::value;
 use super::word::{Operator, Pair, Word, unquoted};
@@ -125,15 +125,16 @@ impl Dump {
             }
         }
         dump.lacks_wckeys = dump.is_export && !export_marks::lists_wckeys(text);
+        if let Some((number, _)) = size::past(MAX_RECORDS, text, || dump_syntax::lines(text)) {
+            let fault = too_many("names", MAX_RECORDS, "records");
+            dump.faults.push(fault.at(Some(&Place::new(file, number))));
+            return dump;
+        }
         let mut parent = None;
         let mut seen = HashMap::new();
         for (number, line) in dump_syntax::lines(text) {
             let place = Place::new(file, number);
-            if dump.entries.len() + dump.faults.len() >= MAX_RECORDS {
-                dump.entries.clear();
-                dump.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
-                break;
-            }
+
             let line = match line {
                 Ok(line) => line,
                 Err(why) => {

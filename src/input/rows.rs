@@ -1,6 +1,8 @@
 //! The rows and cells of a CSV, TSV or `sacctmgr -p` text.
 
 use std::borrow::Cow;
+use std::io::Cursor;
+use std::rc::Rc;
 
 use crate::text::{is_blank, trimmed};
 
@@ -13,31 +15,27 @@ pub struct Row {
     pub has_open_quote: bool,
 }
 
-pub fn read(text: &str, delimiter: u8) -> Vec<Row> {
+pub fn read(text: &str, delimiter: u8) -> impl Iterator<Item = Row> + use<> {
     // A quote that is open at the very end then shows as the others do.
-    let text = without_padding_at_quotes(text, delimiter) + "\n";
-    let mut reader = csv::ReaderBuilder::new()
+    let text: Rc<str> = (without_padding_at_quotes(text, delimiter) + "\n").into();
+    let reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
-        .from_reader(text.as_bytes());
-    let mut rows = Vec::new();
-    for record in reader.records().flatten() {
-        let Some(position) = record.position() else {
-            continue;
-        };
+        .from_reader(Cursor::new(Rc::<[u8]>::from(text.clone())));
+    reader.into_records().flatten().filter_map(move |record| {
+        let position = record.position()?;
         // The position is before the empty lines that the reader skipped.
         let rest = text.get(position.byte() as usize..).unwrap_or_default();
         let skipped = rest.len() - rest.trim_start_matches('\n').len();
-        rows.push(Row {
+        Some(Row {
             line: position.line() as usize + skipped,
             has_open_quote: record
                 .iter()
                 .any(|cell| is_runaway(cell, &record, rest, delimiter)),
             cells: record.iter().map(|cell| trimmed(cell).to_owned()).collect(),
-        });
-    }
-    rows
+        })
+    })
 }
 
 /// A cell may hold line breaks if it is closed, and no line of it looks like a row. `text` starts at its record.
@@ -70,6 +68,10 @@ fn without_padding_at_quotes(text: &str, delimiter: u8) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn read(text: &str, delimiter: u8) -> Vec<Row> {
+        super::read(text, delimiter).collect()
+    }
 
     #[test]
     fn a_quote_that_swallows_rows_is_told_from_a_note_of_several_lines() {

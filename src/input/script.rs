@@ -4,20 +4,18 @@ use std::sync::Arc;
 
 use super::action::Action;
 use super::command::{self, CommandKind, Parsed};
-use super::decode::{MAX_INPUT_BYTES, MAX_RECORDS, too_many};
+use super::decode::MAX_INPUT_BYTES;
 use super::keywords::{Verb, resembles_limit};
 use super::options::Options;
 use super::shell::{self, Split};
+use super::size::{self, MAX_COMMANDS, Size, too_many};
 use super::tres_key::KnownTres;
 use crate::finding::{Code, Finding, Place};
 use crate::model::Selector;
 use crate::text::{PROGRAM, quoted};
 
-/// A user, an account, a cluster and a partition for each record.
-const MAX_NAMES: usize = 4 * MAX_RECORDS;
-
-/// This many commands take under 1 GB.
-const MAX_COMMANDS: usize = 200_000;
+/// The words of a command that are no values: its verb, its entity, its conditions, `where` and `set`.
+const OTHER_WORDS: usize = 10;
 
 const SHELL_WORDS: [&str; 14] = [
     "for", "while", "until", "do", "done", "if", "then", "else", "fi", "case", "export", "source",
@@ -93,13 +91,11 @@ impl Script {
             ..Self::default()
         };
         let commands = || shell::split(text).filter(|split| !split.words.is_empty());
-        if text.lines().nth(MAX_COMMANDS).is_some()
-            && let Some(split) = commands().nth(MAX_COMMANDS)
-        {
+        if let Some(split) = size::past(MAX_COMMANDS, text, commands) {
             return refused(too_many("has", MAX_COMMANDS, "commands"), split.line);
         }
         let mut script = Self::default();
-        let (mut names, mut added) = (0, 0usize);
+        let mut size = Size::default();
         for split in commands() {
             if split.needs_shell.is_none() && command::verb(&split.words) == Some(Verb::Exit) {
                 break;
@@ -110,24 +106,26 @@ impl Script {
             } else if !is_harmless_shell(&split.words) {
                 match write_in(&split.words) {
                     Ok(words) => {
+                        let other_values = words.len().saturating_sub(OTHER_WORDS);
                         let line = Line::new(words, Some(place.clone()));
-                        names += line.names();
-                        if let Some(Action::Add(command)) = &line.parsed.action {
-                            added = added.saturating_add(command.records_named(1));
+                        size.names += line.names();
+                        let counted = size.values;
+                        match &line.parsed.action {
+                            Some(Action::Add(command)) => drop(size.count_add(command, 1)),
+                            Some(Action::Modify(command)) => {
+                                size.values += command.assignments.len()
+                            }
+                            _ => {}
                         }
+                        // A word that is repeated or unknown takes as much memory as a value.
+                        size.values = (size.values).max(counted + other_values);
                         script.lines.push(line);
                     }
                     Err(finding) => script.findings.push(finding.at(Some(&place))),
                 }
             }
-            if added > MAX_RECORDS {
-                return refused(too_many("adds", MAX_RECORDS, "associations"), split.line);
-            }
-            if names > MAX_NAMES {
-                return refused(
-                    too_many("has", MAX_NAMES, "names, with ranges expanded"),
-                    split.line,
-                );
+            if let Some(fault) = size.excess() {
+                return refused(fault, split.line);
             }
         }
         if script.lines.is_empty() && script.findings.is_empty() {

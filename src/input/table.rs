@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::cells::{Cell, Setting};
-use super::decode::{MAX_RECORDS, too_many};
 use super::rows;
+use super::size::{self, MAX_CELLS, MAX_RECORDS, too_many};
 use super::table_header::{Column, Header};
 use crate::finding::{Code, Finding, Place};
 use crate::model::{Attribute, Entity, Key, Kind, Name, RecordId, Selector, Shape, Value};
@@ -47,11 +47,23 @@ impl Table {
             .take(table.header.line)
             .map(str::len)
             .sum();
+        let (body, delimiter) = (&text[body_start..], table.header.delimiter);
+        if body.bytes().filter(|it| *it == delimiter).count() > MAX_CELLS {
+            table.faults = vec![too_many("has", MAX_CELLS, "cells")];
+            return table;
+        }
+        let records =
+            || rows::read(body, delimiter).filter(|row| !table.holds_no_record(&row.cells));
+        if let Some(row) = size::past(MAX_RECORDS, body, records) {
+            let place = Place::new(file, table.header.line + row.line);
+            table.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
+            return table;
+        }
         for rows::Row {
             line,
             mut cells,
             has_open_quote,
-        } in rows::read(&text[body_start..], table.header.delimiter)
+        } in rows::read(body, delimiter)
         {
             let place = Place::new(file, table.header.line + line);
             if has_open_quote {
@@ -67,11 +79,7 @@ impl Table {
             if table.holds_no_record(&cells) {
                 continue;
             }
-            if table.rows.len() == MAX_RECORDS {
-                table.rows.clear();
-                table.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
-                break;
-            }
+
             let joined_texts = table.take_joined_texts(&mut cells);
             match table
                 .check_width(&cells)

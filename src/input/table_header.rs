@@ -97,7 +97,7 @@ pub struct Header {
 
 impl Header {
     fn read(text: &str, line: usize, delimiter: u8) -> Option<Self> {
-        let cells = rows::read(text, delimiter).pop()?.cells;
+        let cells = rows::read(text, delimiter).last()?.cells;
         let titles: Vec<String> = cells
             .iter()
             .map(|title| trimmed(title.trim_matches(['#', '"'])).to_owned())
@@ -121,16 +121,17 @@ impl Header {
         let names_records = [Column::Account, Column::User, Column::Name, Column::Cluster]
             .iter()
             .any(|column| columns.contains(column));
-        let has_values = columns
-            .iter()
-            .any(|column| column.has_values() || *column == Column::Misspelt);
-        (names_records && has_values).then_some(Self {
+        names_records.then_some(Self {
             line,
             delimiter,
             kind,
             titles,
             columns,
         })
+    }
+
+    fn has_values(&self) -> bool {
+        (self.columns.iter()).any(|column| column.has_values() || *column == Column::Misspelt)
     }
 
     pub fn faults(&self, place: &Place) -> Vec<Finding> {
@@ -186,12 +187,19 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
         .zip(1..)
         .filter(|(line, _)| line.contains(char::is_alphanumeric) || line.contains("--"));
     let mut titles = "";
+    // `show` may print a table with names alone. A title above a real header can look the same.
+    let mut of_names = None;
     for (line, number) in lines.take(MAX_LINES_ABOVE) {
-        if let Some(header) = DELIMITERS
+        for header in DELIMITERS
             .iter()
-            .find_map(|delimiter| Header::read(line, number, *delimiter))
+            .filter_map(|it| Header::read(line, number, *it))
         {
-            return Ok(Some(header));
+            if header.has_values() {
+                return Ok(Some(header));
+            }
+            if header.delimiter == b'|' && header.columns.len() > 1 {
+                of_names.get_or_insert(header);
+            }
         }
         let words: Vec<String> = line.split_whitespace().take(8).map(str::to_owned).collect();
         if starts_script(line, &words) {
@@ -211,7 +219,7 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
         }
         titles = line;
     }
-    Ok(None)
+    Ok(of_names)
 }
 
 /// The word after the `show` that prints these fixed-width titles.

@@ -20,7 +20,7 @@ use super::suggest::suggest;
 use super::task::Phase;
 use super::unset::LeftUnset;
 use crate::finding::{Code, Finding, Place};
-use crate::input::Spellings;
+use crate::input::{Size, Spellings};
 use crate::model::{Name, RecordId, Snapshot};
 use crate::text::shell_line;
 
@@ -45,11 +45,11 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     let mut left_unset = LeftUnset::default();
     let mut typed = None;
     let mut is_link = false;
-    let mut hits = 0;
+    let mut size = Size::default();
     for (index, mut request) in source.requests(Some(&snapshot)).enumerate() {
         let mut step = play(&request, &planner.state);
-        hits += step.hits;
-        if let Some(fault) = oversize::excess(0, hits) {
+        size.modified += step.hits;
+        if let Some(fault) = size.excess() {
             return refused(fault.at(request.place.as_ref()));
         }
         left_unset.take(&request, &mut step);

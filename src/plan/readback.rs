@@ -214,6 +214,17 @@ fn was_read(snapshot: &Snapshot, id: &RecordId) -> bool {
     }
 }
 
+/// After a rename, slurmdbd may list a coordinator's right that its database lacks, until the next
+/// grant. A grant takes no right away, so only the new ones are looked for.
+fn is_granted(update: &Update, found: &Record) -> bool {
+    let [before, after] = [&update.before, &update.after].map(|it| Value::members(it.as_ref()));
+    let stored = found.members_at(&update.key);
+    update.key.attribute == Attribute::Coordinator
+        && before.is_subset(after)
+        && stored.is_subset(after)
+        && after.difference(before).all(|it| stored.contains(it))
+}
+
 fn compare_values(
     id: &RecordId,
     updates: &[Update],
@@ -222,7 +233,12 @@ fn compare_values(
     scope: &Scope,
     readback: &mut Readback,
 ) {
-    let wrong = disagreements(planned, found, scope);
+    let mut wrong = disagreements(planned, found, scope);
+    wrong.retain(|key| {
+        !updates
+            .iter()
+            .any(|it| it.key == **key && is_granted(it, found))
+    });
     readback.applied += updates
         .iter()
         .filter(|update| scope.has(update.key.attribute) && !wrong.contains(&&update.key))

@@ -95,7 +95,7 @@ fn what_load_leaves_is_sent_line_by_line_and_a_hang_is_told() {
     assert_eq!(cut.screen().matches("sacctmgr load").count(), 1);
     assert_eq!(
         (loads(&site), &site.entry()["outcome"]),
-        ((1, 1), &"partial".into())
+        ((1, 1), &"unknown".into())
     );
     site.intercept("");
     site.ours("-y undo").exits(0);

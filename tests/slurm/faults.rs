@@ -184,60 +184,6 @@ fn output_that_is_lost_is_a_failure() {
 }
 
 #[test]
-fn a_batch_that_creates_too_much_is_refused_within_bounded_memory() {
-    let site = Site::any();
-    let lines = (0..10).map(|n| {
-        format!("add user x{n}_[1-999] account=chem cluster=alpha partition=p[1-300] MaxJobs=1\n")
-    });
-    site.write("batch", String::from_iter(lines));
-    site.shell("ulimit -v 3000000; safe-sacctmgr -y apply batch")
-        .exits(2)
-        .says("batch:2: one batch creates at most 500000");
-    site.holds(&[]);
-}
-
-#[test]
-fn endless_input_is_refused_within_bounded_memory() {
-    let site = Site::any();
-    for (line, status, cause) in [
-        (
-            "yes modify user ada set MaxJobs=1 | safe-sacctmgr -y",
-            2,
-            "64 MiB",
-        ),
-        ("yes a,b | safe-sacctmgr check -", 2, "64 MiB"),
-        ("safe-sacctmgr -y apply /dev/zero", 2, "64 MiB"),
-        ("safe-sacctmgr -y load /dev/urandom", 2, "64 MiB"),
-        (
-            "SAFE_SACCTMGR_CONFIG=/dev/zero safe-sacctmgr history",
-            1,
-            "1 MiB",
-        ),
-        (
-            "safe-sacctmgr modify user ada set Fairshare=2 </dev/zero",
-            0,
-            "Discarded",
-        ),
-    ] {
-        site.shell(&format!("ulimit -d 300000; {line}"))
-            .exits(status)
-            .says(cause);
-    }
-    site.holds(&[]);
-}
-
-#[test]
-fn a_batch_that_modifies_too_much_is_refused_too() {
-    let site = Site::any();
-    let lines = "add user x[1-20000] account=chem cluster=alpha\n".to_owned()
-        + &"modify user account=chem cluster=alpha set MaxJobs=1\n".repeat(100_000);
-    site.piped("-y apply -", lines)
-        .exits(2)
-        .says("stdin:101: one batch modifies at most 2000000 records");
-    site.holds(&[]);
-}
-
-#[test]
 fn a_closed_stdout_does_not_stop_a_write() {
     let site = Site::any();
     site.write("batch", TWO);

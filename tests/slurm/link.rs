@@ -11,7 +11,7 @@ fn link(site: &Site, line: &str) -> Command {
     command
 }
 
-fn through(site: &Site, line: &str) -> Run {
+pub fn through(site: &Site, line: &str) -> Run {
     run(&mut link(site, line), b"")
 }
 

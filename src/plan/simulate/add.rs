@@ -339,7 +339,7 @@ mod tests {
     fn too_many_associations_are_refused() {
         assert!(
             TestSite::seeded().findings("add user u[1-199999] account=physics,chem")[0]
-                .contains("at most 200000")
+                .contains("at most 60000")
         );
     }
 }
