@@ -75,7 +75,7 @@ impl Entity {
 }
 
 /// A condition on something other than a record's identity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Filter {
     Id,
     /// On the value of this attribute.
@@ -104,7 +104,7 @@ impl Filter {
 }
 
 /// Names in one list are alternatives; an empty list is no condition.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
     pub entity: Entity,
     pub names: Vec<Name>,

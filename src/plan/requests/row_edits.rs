@@ -63,6 +63,9 @@ impl<'a> RowEdits<'a> {
         }
         let why = match (state.release_needed_for(attribute), holder(id, &key)) {
             (Some(since), _) => format!("Slurm has it from {since}"),
+            (_, None) if trimmed(&shown_text(id, attribute, state)) == setting.text => {
+                return Ok(());
+            }
             (_, None) => format!("it is not a key of {}", id.brief()),
             (_, Some((holder, _))) if holder != *id => {
                 self.of_owner.push(Assignment::new(key, setting.read()?));
@@ -87,11 +90,8 @@ impl<'a> RowEdits<'a> {
         let Some(joined) = &self.row.joined_texts else {
             return;
         };
-        let stored = table.text_columns().map(|(_, attribute)| {
-            let own = holder(&self.id, &attribute.into())
-                .and_then(|(id, key)| Some(key.display(state.get(&id)?.own.get(&key)?)));
-            own.unwrap_or_default()
-        });
+        let stored =
+            (table.text_columns()).map(|(_, attribute)| shown_text(&self.id, attribute, state));
         let stored = Vec::from_iter(stored).join("|");
         if !stored.split('|').map(trimmed).eq(joined.split('|')) {
             let why = "the row has more cells than the header, and not because of a text that Slurm holds";
@@ -118,6 +118,15 @@ impl<'a> RowEdits<'a> {
             self.findings.push(unapplied(&self.id, what, cell));
         }
     }
+}
+
+/// `show account withassoc` prints an account's texts in the rows of its users too.
+fn shown_text(id: &RecordId, attribute: Attribute, state: &Snapshot) -> String {
+    let key = Key::from(attribute);
+    let account = || Some(RecordId::Account(id.assoc()?.account.clone()));
+    let holder = holder(id, &key).map(|(holder, _)| holder).or_else(account);
+    let text = holder.and_then(|it| Some(key.display(state.get(&it)?.own.get(&key)?)));
+    text.unwrap_or_default()
 }
 
 /// Whether a row's default account is meant for this record's cluster.

@@ -3,7 +3,7 @@
 //! Each row is compared with what `show` gives now, not with what earlier rows make of it: an
 //! edit to an account must not pin the old value on its users.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::repeated::{self, Claim};
 use super::request::Request;
@@ -13,9 +13,13 @@ use crate::finding::{Code, Finding, Fix};
 use crate::input::table::{Row, Table};
 use crate::input::{Action, Column, Command, KnownTres, Op};
 use crate::model::{
-    Attribute, Entity, Key, Kind, RecordId, Scope, Settings, Snapshot, Value, setting_words,
+    Attribute, Entity, Key, Kind, RecordId, Scope, Selector, Settings, Snapshot, Value,
+    setting_words,
 };
 use crate::plan::select::{select, whole_records};
+
+/// Pairing such rows with their records takes time with the square of their number.
+const MAX_ROWS_ALIKE: usize = 200;
 
 pub fn scope(table: &Table) -> Scope {
     let mut scope = Scope {
@@ -48,7 +52,21 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
     let mut requests = vec![Request::reporting(table.faults.clone(), None)];
     let mut seen: HashMap<RecordId, &Row> = HashMap::new();
     let mut edits = Vec::new();
+    let mut alike: HashMap<&Selector, Vec<&Row>> = HashMap::new();
     for row in &table.rows {
+        alike.entry(&row.selector).or_default().push(row);
+    }
+    let mut paired: HashSet<&Selector> = HashSet::new();
+    for row in &table.rows {
+        if let Some(rows) = alike.remove(&row.selector)
+            && let Some(pairs) = snapshot.and_then(|it| as_printed(table, &rows, it))
+        {
+            edits.extend(pairs);
+            paired.insert(&row.selector);
+        }
+        if paired.contains(&row.selector) {
+            continue;
+        }
         let (ids, mut findings) = snapshot
             .map(|snapshot| records(table, row, snapshot))
             .unwrap_or_default();
@@ -96,6 +114,33 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
     }
     requests.extend(repeated::requests(claims, snapshot, true));
     requests
+}
+
+/// Without a Partition or Cluster column, `show` prints several rows with the same names. They are
+/// unedited if each fits another of the records that have those names.
+fn as_printed<'a>(
+    table: &Table,
+    rows: &[&'a Row],
+    snapshot: &Snapshot,
+) -> Option<Vec<RowEdits<'a>>> {
+    if !(2..=MAX_ROWS_ALIKE).contains(&rows.len()) {
+        return None;
+    }
+    let mut ids = select(snapshot, &rows[0].selector).0;
+    if ids.len() != rows.len() {
+        return None;
+    }
+    let pair = |row: &&'a Row| {
+        let tried = ids
+            .iter()
+            .map(|id| RowEdits::read(table, row, id.clone(), snapshot));
+        let (at, edits) = tried
+            .enumerate()
+            .find(|(_, it)| it.own.is_empty() && !it.findings.iter().any(Finding::stops))?;
+        ids.remove(at);
+        Some(edits)
+    };
+    rows.iter().map(pair).collect()
 }
 
 /// Those that the row is about.
