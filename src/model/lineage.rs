@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::id::RecordId;
-
+use super::name::Name;
 use super::snapshot::Snapshot;
 
 impl Snapshot {
@@ -28,6 +28,19 @@ impl Snapshot {
         let stale = self.stale_lineages.get(id).cloned();
         stale.unwrap_or_else(|| self.true_lineage(id))
     }
+
+    pub fn has_former_name(&self, id: &RecordId) -> bool {
+        let stale = self.stale_lineages.get(id).zip(id.assoc());
+        stale.is_some_and(|(lineage, assoc)| has_former_name(lineage, &assoc.user))
+    }
+}
+
+/// Whether this is the lineage of an association that its user had under another name.
+pub fn has_former_name(lineage: &str, user: &Name) -> bool {
+    !user.is_empty()
+        && !lineage
+            .to_lowercase()
+            .contains(&format!("/0-{}/", user.to_lowercase()))
 }
 
 /// Patterns in which `_` stands for any one character, each with a value.

@@ -29,7 +29,7 @@ pub use controller::{Controller, Live};
 pub use id::{AssocId, Kind, RecordId};
 pub use inheritance::{Held, InForce, MAX_DEPTH, binding, job_qos, shown_on};
 pub use key::{Key, Limits, Settings, setting_words};
-pub use lineage::Likes;
+pub use lineage::{Likes, has_former_name};
 pub use load::{Job, Load, Usage, UsageKey};
 pub use name::Name;
 pub use partition::{Allocation, Node, Partition};

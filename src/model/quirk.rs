@@ -123,6 +123,8 @@ quirks! {
         "A delete takes each association whose lineage looks like that of what was named.";
     DeletesPartitionSiblings, Slurmdbd, (23, 11, 0)..(24, 5, 4), "a8956f5876",
         "Deleting a user's association without a partition also deletes those with one, in that account.";
+    RenameLeavesOldLineage, Slurmdbd, (23, 11, 0)..(24, 11, 2), "f265ebff5f",
+        "A renamed user keeps the old name in each lineage, so a delete by either name goes wrong.";
     MoveLeavesOldLineage, Slurmdbd, (23, 11, 0)..(25, 5, 1), "62c516540c",
         "A move leaves the old lineage on what is under the account's sub-accounts.";
     ForgetsSubAccounts, Slurmdbd, (23, 11, 0)..(26, 5, 0), "",
@@ -136,7 +138,7 @@ quirks! {
         "A job without a GPU type is not charged to the type that it runs on.";
     AdmitsOnlyListedAccounts, Slurmctld, ALWAYS..(23, 2, 0), "",
         "AllowAccounts and DenyAccounts do not cover sub-accounts.";
-    CountsCpusNodeByNode, Slurmctld, ALWAYS..(23, 11, 0), "",
+    CountsCpusNodeByNode, Slurmctld, ALWAYS..(24, 5, 0), "",
         "DefCpuPerGPU counts the GPUs of each node, and not those of the job's fullest node.";
     IgnoresQosRunMins, Slurmctld, ALWAYS..(24, 5, 0), "",
         "MaxTRESRunMinsPU and MaxTRESRunMinsPA are stored, and not enforced.";

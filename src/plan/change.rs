@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::model::{AssocId, Key, Name, Record, RecordId, Scope, Shape, Snapshot, Value, qos_list};
+use crate::model::{
+    AssocId, Key, Name, Quirk, Record, RecordId, Scope, Shape, Snapshot, Value, qos_list,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -142,8 +144,15 @@ impl Change {
             }
             Self::Rename { from, to } => {
                 for (old, new) in renamed_ids(snapshot, from, to) {
+                    let lineage = snapshot.stored_lineage(&old);
+                    snapshot.stale_lineages.remove(&old);
                     if let Some(record) = snapshot.remove(&old) {
-                        snapshot.insert(new, record);
+                        snapshot.insert(new.clone(), record);
+                    }
+                    if snapshot.has(Quirk::RenameLeavesOldLineage)
+                        && lineage != snapshot.true_lineage(&new)
+                    {
+                        snapshot.stale_lineages.insert(new, lineage);
                     }
                 }
             }

@@ -48,7 +48,9 @@ impl<'a> Deletions<'a> {
             RecordId::Qos(_) => Phase::DeleteQos,
             RecordId::Cluster(_) => Phase::DeleteClusters,
             RecordId::Account(_) => Phase::DeleteAccounts,
-            RecordId::User(user) if self.goes_by_account(user) => return None,
+            RecordId::User(user) if self.goes_by_account(user) || self.was_renamed(user) => {
+                return None;
+            }
             RecordId::User(_) => Phase::DeleteUsers,
             RecordId::Assoc(assoc) if assoc.is_user() => return self.of_member(assoc),
             RecordId::Assoc(assoc) => {
@@ -116,7 +118,8 @@ impl<'a> Deletions<'a> {
     }
 
     fn of_member(&self, assoc: &AssocId) -> Option<(Phase, Work)> {
-        if self.is_deleted(&assoc.owner()) {
+        let is_whole = self.is_deleted(&assoc.owner());
+        if is_whole && !self.was_renamed(&assoc.user) {
             return self
                 .goes_by_account(&assoc.user)
                 .then_some((Phase::DeleteUsers, Work::Delete(Extent::WholeUser)));
@@ -146,7 +149,8 @@ impl<'a> Deletions<'a> {
             Phase::DeleteUsers
         };
         let mut left = self.state.of_user(&assoc.user).peekable();
-        let stays_bare = left.peek().is_none() && !self.state.is_hidden(&assoc.owner());
+        let stays_bare =
+            !is_whole && left.peek().is_none() && !self.state.is_hidden(&assoc.owner());
         // In the words of `delete account`, sacctmgr deletes no user afterwards. It refuses root there.
         let may_take_another = assoc.user.is_cut_after_delete() && assoc.account != Name::root();
         let work = if stays_bare || may_take_another {
@@ -173,6 +177,13 @@ impl<'a> Deletions<'a> {
     /// By its lineage, Slurm would not find it under the account that it goes with.
     fn is_misplaced(&self, id: &RecordId) -> bool {
         self.state.stale_lineages.contains_key(id)
+    }
+
+    /// By the user's name, Slurm would not find the associations. The user goes with the last of them.
+    fn was_renamed(&self, user: &Name) -> bool {
+        let mut assocs = self.by_user.get(user).into_iter().flatten();
+        !self.state.stale_lineages.is_empty()
+            && assocs.any(|it| self.state.has_former_name(&(*it).clone().into()))
     }
 
     fn was_default(&self, assoc: &AssocId) -> bool {

@@ -1,6 +1,6 @@
 //! slurmdbd deletes each association whose lineage looks like that of what was named.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::iter;
 
 use super::site::Site;
@@ -18,9 +18,13 @@ pub fn check(_: &Site, plan: &Plan) -> Option<Finding> {
     if deleted.is_empty() || !plan.before.has(Quirk::DeletesByLineage) {
         return None;
     }
-    let likes: Likes<&RecordId> = (plan.targets.keys().filter(|id| deleted.contains(id)))
-        .filter_map(|id| Some((pattern(plan, id, &deleted)?, id)))
-        .collect();
+    let (equals, likes): (Vec<_>, Vec<_>) = (plan.targets.keys().filter(|id| deleted.contains(id)))
+        .filter_map(|id| Some((pattern(plan, id, &deleted)?.to_ascii_lowercase(), id)))
+        .partition(|(_, id)| id.assoc().is_some() && plan.before.has(Quirk::DeletesAssocsExactly));
+    let (equals, likes) = (
+        HashMap::<String, &RecordId>::from_iter(equals),
+        Likes::from_iter(likes),
+    );
     let hit: Vec<(&RecordId, &RecordId)> = (plan.after.records())
         .filter_map(|(id, _)| {
             let text = format!(
@@ -28,7 +32,8 @@ pub fn check(_: &Site, plan: &Plan) -> Option<Finding> {
                 id.assoc()?.cluster.to_ascii_lowercase(),
                 after_moves(plan, id)
             );
-            let mut causes = stretches(&text).flat_map(|stretch| likes.matching(stretch));
+            let causes = stretches(&text).flat_map(|stretch| likes.matching(stretch));
+            let mut causes = causes.chain(equals.get(&text));
             let cause = *causes
                 .find(|cause| is_there_for(plan, cause, id) && !is_at_or_above(plan, cause, id))?;
             Some((id, cause))
@@ -43,6 +48,11 @@ pub fn check(_: &Site, plan: &Plan) -> Option<Finding> {
         (
             "this release does not tell an association without a partition from those with one",
             "delete the associations in the partitions too, and add them again afterwards",
+        )
+    } else if plan.before.has_former_name(first) || plan.before.has_former_name(cause) {
+        (
+            "this release kept a renamed user's former name in the lineage",
+            "move the account of the renamed user to another parent and back, which renews the lineage",
         )
     } else if !plan.before.contains(first) {
         (
@@ -99,8 +109,7 @@ fn pattern(plan: &Plan, id: &RecordId, deleted: &HashSet<&RecordId>) -> Option<S
                 }
                 false => return None,
             };
-            (!with_cluster && !plan.before.has(Quirk::DeletesAssocsExactly))
-                .then(|| format!("{}:{lineage}", assoc.cluster))
+            (!with_cluster).then(|| format!("{}:{lineage}", assoc.cluster))
         }
         RecordId::Qos(_) | RecordId::Cluster(_) => None,
     }

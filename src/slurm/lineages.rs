@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::client::Slurm;
 use super::show::Cells;
-use crate::model::{Kind, Likes, Scope, Snapshot};
+use crate::model::{Kind, Likes, Name, Names, Quirk, Scope, Snapshot, has_former_name};
 
 impl Slurm {
     /// None if sacctmgr is older than the column.
@@ -29,6 +29,30 @@ impl Slurm {
                 .extend(users.filter(|user| likes.matching(user).next().is_some()));
         }
         Ok(scope)
+    }
+
+    /// If this release may have left a former name in a lineage: the scope, with the users of both names.
+    pub(super) fn with_renamed_users(&self, first: &Snapshot) -> Result<Option<Scope>> {
+        let scope = &first.scope;
+        let has_all = scope.lineages && scope.all_assocs;
+        if scope.deleted_users.is_empty() || has_all || !first.has(Quirk::RenameLeavesOldLineage) {
+            return Ok(None);
+        }
+        let lineages = self.lineages(&[])?;
+        let members = lineages
+            .iter()
+            .filter_map(|(id, cells)| Some((&id.assoc()?.user, cells.concat())));
+        let mut users = Names::new();
+        for (user, lineage) in members.filter(|(user, lineage)| has_former_name(lineage, user)) {
+            let former = lineage
+                .split('/')
+                .filter_map(|part| part.strip_prefix("0-"));
+            users.extend(former.map(Name::new).chain([user.clone()]));
+        }
+        let mut scope = scope.clone();
+        scope.lineages = true;
+        scope.users.extend(users.iter().cloned());
+        Ok((!users.is_empty()).then_some(scope))
     }
 }
 

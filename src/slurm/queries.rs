@@ -38,7 +38,11 @@ type Query<'a> = Task<'a, Part>;
 impl Slurm {
     /// All that planning needs.
     pub fn snapshot(&self, scope: &Scope) -> Result<Snapshot> {
-        self.read(&self.with_lookalikes(scope)?)
+        let first = self.read(&self.with_lookalikes(scope)?)?;
+        match self.with_renamed_users(&first)? {
+            Some(wider) => self.read(&wider),
+            None => Ok(first),
+        }
     }
 
     /// Every QOS and association.

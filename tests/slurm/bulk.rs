@@ -39,7 +39,7 @@ fn loads(site: &Site) -> (usize, usize) {
 
 on_releases!(it_stores_what_plain_lines_store_and_is_undone: slurm_24_11 "24.11", slurm_26_05 "26.05");
 fn it_stores_what_plain_lines_store_and_is_undone(release: &str) {
-    let site = with_batch(site!(private, release));
+    let site = with_batch(site!(private, Site::at_least("24.11", release)));
     site.raw("add user u-3,u-4 account=physics cluster=alpha partition=gpu");
     site.raw("add user a#b account=physics cluster=alpha");
     let batch = site
@@ -77,7 +77,7 @@ fn it_stores_what_plain_lines_store_and_is_undone(release: &str) {
 
 #[test]
 fn what_load_leaves_is_sent_line_by_line_and_a_hang_is_told() {
-    let site = with_batch(Site::private(Site::newest()));
+    let site = with_batch(Site::private(Site::newest_from("24.11")));
     let start = site.own_values();
     site.intercept(
         "[[ $2 != load ]] || { sed \"/u-7.'/d\" \"${3#file=}\" >short; exec $REAL load short; }",
@@ -104,7 +104,7 @@ fn what_load_leaves_is_sent_line_by_line_and_a_hang_is_told() {
 
 on_releases!(a_user_who_is_deleted_just_before_the_load_stays_deleted: slurm_24_11 "24.11", slurm_26_05 "26.05");
 fn a_user_who_is_deleted_just_before_the_load_stays_deleted(release: &str) {
-    let site = with_batch(site!(private, release));
+    let site = with_batch(site!(private, Site::at_least("24.11", release)));
     site.intercept("[[ $2 != load ]] || $REAL -i delete user u-5 </dev/null >/dev/null");
     site.ours("-y apply batch").exits(4).says("u-5");
     let state = site.state();
@@ -121,7 +121,7 @@ fn an_operator_who_may_not_load_gets_the_same() {
     if !can_be_guest() {
         return;
     }
-    let site = with_batch(Site::private(Site::newest()));
+    let site = with_batch(Site::private(Site::newest_from("24.11")));
     site.control("guest");
     site.raw("add user daemon account=physics cluster=alpha AdminLevel=Operator");
     as_guest(&site, "-y apply batch")
@@ -132,7 +132,7 @@ fn an_operator_who_may_not_load_gets_the_same() {
 
 #[test]
 fn a_cluster_that_would_take_load_too_much_memory_gets_the_calls() {
-    let site = with_batch(Site::private(Site::newest()));
+    let site = with_batch(Site::private(Site::newest_from("24.11")));
     site.stand_in(
         "sacctmgr",
         "echo \"$*\" >>calls; [[ $* != *format=ID ]] || exec seq 12001; exec $REAL \"$@\"",

@@ -234,7 +234,7 @@ fn odd_names_stay_text(release: &str) {
 
 #[test]
 fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
-    let site = Site::shared(Site::newest());
+    let site = Site::shared(Site::newest_from("24.11"));
     site.write(".inputrc", "\"ada\": \"cy\"\n");
     let diff = |fault: &str| {
         site.write("calls", "");
@@ -266,7 +266,7 @@ fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
 
 #[test]
 fn the_sacctmgr_that_stays_for_the_read_back_tells_the_truth_or_is_replaced() {
-    let site = Site::shared(Site::newest());
+    let site = Site::shared(Site::newest_from("24.11"));
     site.ours("--dry-run modify user ada set MaxJobs=1")
         .exits(0);
     let readers = [

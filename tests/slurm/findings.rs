@@ -273,10 +273,12 @@ fn a_controller_that_misses_a_move_is_told_of(release: &str) {
         .lines()
         .any(|line| line.contains("UserName=ada") && line.contains("gres/gpu:v100=4"));
     assert_eq!(
-        (told.contains("warning[controller-differs]"), is_stale),
-        (release == "26.05", release == "26.05"),
+        told.contains("warning[controller-differs]"),
+        is_stale,
         "{told}"
     );
+    // These two show that the test sees both sides.
+    assert!(release != if is_stale { "22.05" } else { "26.05" });
 }
 
 #[test]

@@ -8,7 +8,7 @@ use proptest::strategy::ValueTree;
 use proptest::string::string_regex;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::{Site, State, delta, number_in, run};
+use crate::support::{Site, State, delta, number_in, run, words};
 
 /// Patterns of lines for plain sacctmgr, which refuses many of them. None touches the cluster beta.
 const ADDS: &[&str] = &[
@@ -123,6 +123,24 @@ fn delete_strays(site: &Site, but: &State) {
     }
 }
 
+/// 23.11 cannot delete an association alone while the user has one in a partition of that account.
+/// So each such family that has changed goes as a whole.
+fn delete_with_siblings(site: &Site, start: &State) {
+    let state = site.state();
+    let in_partitions = start
+        .keys()
+        .chain(state.keys())
+        .filter(|key| !key.contains(' ') && key.matches('/').count() == 3);
+    for (bare, _) in in_partitions.filter_map(|key| key.rsplit_once('/')) {
+        if start.contains_key(bare) != state.contains_key(bare) {
+            site.try_raw(&words(&format!(
+                "delete user {}",
+                bare.rsplit('/').next().unwrap()
+            )));
+        }
+    }
+}
+
 fn of_alpha(mut state: State) -> State {
     state.retain(|key, _| !key.starts_with("beta/") && !key.ends_with(" beta"));
     state
@@ -206,6 +224,9 @@ fn an_export_mends_its_site_and_builds_another(release: &str) {
             ]
             .concat(),
         );
+        if release == "23.11" {
+            delete_with_siblings(site, &start);
+        }
         delete_strays(site, &start);
         let (damaged, is_valid) = (
             site.own_values(),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::findings::{fires, found, silent};
-use crate::support::{Cluster, SMALL, eventually};
+use crate::support::{Cluster, SMALL, Site, eventually};
 
 impl Cluster {
     /// What `limits` says fits does start, and one GPU more pends for `reason`.
@@ -277,7 +277,7 @@ fn a_limit_under_what_runs(release: &str) {
 
 on_releases!(the_queue_is_listed_only_for_a_user_with_jobs: slurm_24_11 "24.11", slurm_26_05 "26.05");
 fn the_queue_is_listed_only_for_a_user_with_jobs(release: &str) {
-    let cluster = Cluster::new(site!(private, release));
+    let cluster = Cluster::new(site!(private, Site::at_least("24.11", release)));
     cluster.await_assoc("lab");
     let squeue = cluster.path("bin/squeue");
     cluster.stand_in(

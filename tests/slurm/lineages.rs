@@ -73,3 +73,38 @@ fn a_lineage_that_a_move_left_behind_misleads_no_delete(release: &str) {
     assert_eq!(delta(&start, &site.own_values()), Default::default());
     site.ours("-y delete account old").exits(0);
 }
+
+on_releases!(a_lineage_that_a_rename_left_behind_misleads_no_delete: slurm_26_05 "26.05");
+fn a_lineage_that_a_rename_left_behind_misleads_no_delete(release: &str) {
+    let site = site!(private, release);
+    let has = |user: &str| {
+        site.state()
+            .keys()
+            .any(|key| key.split([' ', '/']).any(|it| it == user))
+    };
+    site.piped(
+        "-y apply -",
+        "modify user ada set NewName=eve\ndelete user eve\n",
+    )
+    .exits(0);
+    assert!(!has("ada") && !has("eve"));
+
+    site.raw("modify user cy set NewName=di");
+    site.raw("add user cy account=chem cluster=alpha");
+    let is_left_behind = ("23.11".."24.11").contains(&release);
+    for line in [
+        "delete user cy",
+        "delete user cy account=chem",
+        "delete user di",
+    ] {
+        site.ours(&format!("--dry-run {line}"))
+            .exits(if is_left_behind { 2 } else { 0 });
+    }
+    // This is the way out that the refusal names.
+    site.ours("-y modify account chem set Parent=root").exits(0);
+    site.ours("-y undo").exits(0);
+    site.ours("-y delete user cy account=chem")
+        .exits(if is_left_behind { 2 } else { 0 });
+    site.ours("-y delete user di").exits(0);
+    assert!(!has("di") && has("cy") == is_left_behind);
+}

@@ -223,7 +223,11 @@ fn a_default_must_move_before_its_association_goes(release: &str) {
 
     // The association in partition short came later, and has no default mark.
     let ran = site.ours("-y delete user bo cluster=alpha partition=");
-    ran.exits(if release == "24.11" { 2 } else { 0 });
+    ran.exits(if ("23.02".."25.11").contains(&release) {
+        2
+    } else {
+        0
+    });
     assert_eq!(site.state()["user/bo default alpha"], "physics");
 }
 

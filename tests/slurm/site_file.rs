@@ -331,7 +331,7 @@ fn a_run_that_is_stopped_says_what_is_left_and_the_next_finishes_it() {
         }
         stops += 1;
         if signal == "TERM" {
-            stopped.exits(4).says("not applied");
+            stopped.exits(4).says("\nnot ").says("Partly applied");
         }
         site.ours(MEND).exits(0);
         assert_eq!(differs(&site, &start), [""; 0], "stopped at write {nth}");
@@ -341,7 +341,7 @@ fn a_run_that_is_stopped_says_what_is_left_and_the_next_finishes_it() {
 
 #[test]
 fn sacctmgr_itself_loads_an_export() {
-    let site = Site::private(Site::newest());
+    let site = Site::private(Site::newest_from("25.05"));
     let (_, start) = (export(&site, ""), site.own_values());
     site.raw("delete user ada,cy");
     site.raw("delete qos workgroup");

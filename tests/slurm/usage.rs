@@ -21,8 +21,9 @@ fn give_usage(site: &Site, cluster: &str, usage: &str) {
     });
 }
 
-fn without_decay(release: &str) -> Site {
-    let site = Site::private(release);
+fn without_decay() -> Site {
+    // An older Slurm can only set a QOS's usage to 0.
+    let site = Site::private(Site::newest_from("23.11"));
     site.reconfigure(
         "slurmctld",
         "$a PriorityDecayHalfLife=0\\nPriorityUsageResetPeriod=NONE",
@@ -30,18 +31,9 @@ fn without_decay(release: &str) -> Site {
     site
 }
 
-/// An older Slurm can only set a QOS's usage to 0.
-fn newest_that_sets_usage() -> &'static str {
-    if Site::newest() >= "23.11" {
-        Site::newest()
-    } else {
-        "26.05"
-    }
-}
-
 #[test]
 fn the_usage_of_a_qos_comes_back_on_each_cluster() {
-    let site = without_decay(newest_that_sets_usage());
+    let site = without_decay();
     site.control("beta");
     give_usage(&site, "alpha", "5000");
     give_usage(&site, "beta", "700");
@@ -75,7 +67,7 @@ fn a_reset_on_a_cluster_without_a_slurmctld_is_refused_beforehand() {
 
 #[test]
 fn a_reset_that_sacctmgr_only_claims_is_not_believed() {
-    let site = without_decay(newest_that_sets_usage());
+    let site = without_decay();
     give_usage(&site, "alpha", "5000");
     site.intercept("exit 0");
     site.ours("-y modify qos workgroup set RawUsage=0")

@@ -25,6 +25,7 @@ pub fn add_action(scope: &mut Scope, action: &Action) {
         Action::Delete(Command { selector, .. }) if selector.entity == Entity::User => {
             scope.add_whole_users(selector);
             scope.deleted_users.extend(selector.names.iter().cloned());
+            scope.lineages |= selector.names.is_empty();
             scope.add_all_values();
         }
         // Any user may lose a default account with it, and any list a QOS.

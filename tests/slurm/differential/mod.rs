@@ -66,7 +66,7 @@ impl Judge<'_> {
         let path = format!(
             "{}:{}",
             self.site.home("watched").display(),
-            self.site.path("bin").display()
+            self.site.path("direct").display()
         );
         let ran = run(command.arg0(name).env("PATH", path).args(words), b"");
         let typed = format!("-- {}", words.join(" "));

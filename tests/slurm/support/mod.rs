@@ -32,7 +32,10 @@ pub fn eventually<T>(what: &str, seconds: u64, mut look: impl FnMut() -> Option<
             started.elapsed() < Duration::from_secs(seconds),
             "waited in vain for {what}"
         );
-        std::thread::sleep(Duration::from_millis(100));
+        // Each look starts programs, so a long wait looks less often.
+        std::thread::sleep(
+            Duration::from_millis(50) + started.elapsed().min(Duration::from_secs(10)) / 8,
+        );
     }
 }
 

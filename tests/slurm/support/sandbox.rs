@@ -16,6 +16,9 @@ pub static RELEASES: LazyLock<Vec<String>> =
 
 pub const RELEASES_UNDER_TEST: [&str; 4] = ["20.11", "22.05", "24.11", "26.05"];
 
+pub static NO_DELAY_LIBRARY: LazyLock<String> =
+    LazyLock::new(|| script("unpack", &["--cache"]) + "/no-delay.so");
+
 pub static IDLE: Mutex<Vec<Sandbox>> = Mutex::new(Vec::new());
 
 /// The release of the Slurm that is installed in SANDBOX_SLURM, and its halted sandbox.

@@ -47,6 +47,19 @@ impl Site {
         sandbox::given_release().unwrap_or(&RELEASES[0])
     }
 
+    /// For a test of something that Slurm has from `first` on. An older SANDBOX_SLURM is not used for it.
+    pub fn at_least<'a>(first: &str, release: &'a str) -> &'a str {
+        if release < first {
+            &RELEASES[0]
+        } else {
+            release
+        }
+    }
+
+    pub fn newest_from(first: &str) -> &'static str {
+        Self::at_least(first, Self::newest())
+    }
+
     /// The Slurm of SANDBOX_SLURM takes the place of the newest release.
     pub fn under_test(release: &'static str) -> &'static str {
         match sandbox::given_release() {
@@ -113,7 +126,7 @@ impl Site {
         // Written by a child: a file that this process holds open while it forks cannot be run.
         let text = format!(
             "#!/bin/bash\nREAL={}\n{body}\n",
-            self.path("bin/sacctmgr").display()
+            self.path("direct/sacctmgr").display()
         );
         run(
             self.program("sh")
@@ -168,11 +181,15 @@ impl Site {
         command.env(
             "PATH",
             format!(
-                "{}:{}:/usr/bin:/bin",
+                "{}:{}:{}:/usr/bin:/bin",
                 self.home("bin").display(),
+                self.path("direct").display(),
                 self.path("bin").display()
             ),
         );
+        if self.release() < "24.11" {
+            command.env("LD_PRELOAD", &*sandbox::NO_DELAY_LIBRARY);
+        }
         command
             .env("SLURM_CONF", self.path("slurm.conf"))
             .env("SAFE_SACCTMGR_CONFIG", self.home("site.toml"));
@@ -198,7 +215,7 @@ impl Site {
         run(
             self.program("timeout")
                 .arg("300")
-                .arg(self.path("bin/sacctmgr"))
+                .arg(self.path("direct/sacctmgr"))
                 .arg("-i")
                 .args(words),
             b"",
