@@ -138,7 +138,7 @@ quirks! {
         "A job without a GPU type is not charged to the type that it runs on.";
     AdmitsOnlyListedAccounts, Slurmctld, ALWAYS..(23, 2, 0), "",
         "AllowAccounts and DenyAccounts do not cover sub-accounts.";
-    CountsCpusNodeByNode, Slurmctld, ALWAYS..(24, 5, 0), "",
+    CountsCpusNodeByNode, Slurmctld, ALWAYS..(24, 11, 0), "",
         "DefCpuPerGPU counts the GPUs of each node, and not those of the job's fullest node.";
     IgnoresQosRunMins, Slurmctld, ALWAYS..(24, 5, 0), "",
         "MaxTRESRunMinsPU and MaxTRESRunMinsPA are stored, and not enforced.";

@@ -48,7 +48,7 @@ fn a_pipe_gets_every_byte_that_sacctmgr_gives(release: &str) {
             input.as_bytes(),
         );
         let plain = run(
-            twin.program(twin.path("bin/sacctmgr")).args(words(line)),
+            twin.program(twin.path("direct/sacctmgr")).args(words(line)),
             input.as_bytes(),
         );
         assert_eq!(ours.screen(), plain.screen(), "{name} {line}");

@@ -16,7 +16,7 @@ fn call(site: &Site, case: &Case, through_link: bool) -> (Run, State) {
     let _ = symlink(OURS, site.home("bin/sacctmgr"));
     let program = match through_link {
         true => site.home("bin/sacctmgr"),
-        false => site.path("bin/sacctmgr"),
+        false => site.path("direct/sacctmgr"),
     };
     let start = site.own_values();
     let input = format!("{}\n", case.get("stdin").unwrap_or(&"n"));

@@ -44,7 +44,7 @@ fn what_is_handed_over_is_identical() {
             |program| run(site.program(program).args(words(line)), input.as_bytes()).screen();
         assert_eq!(
             screen(site.home("bin").join(name)),
-            screen(site.path("bin/sacctmgr")),
+            screen(site.path("direct/sacctmgr")),
             "{name} {line}"
         );
     }

@@ -40,7 +40,7 @@ fn a_delete_is_refused_just_where_slurm_would_take_a_bystander(release: &str) {
         );
         refused += usize::from(is_refused);
     }
-    assert_eq!(refused > 0, release != "22.05");
+    assert_eq!(refused > 0, release >= "23.11");
 }
 
 on_releases!(a_lineage_that_a_move_left_behind_misleads_no_delete: slurm_24_11 "24.11");

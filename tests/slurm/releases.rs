@@ -1,6 +1,6 @@
 //! Faults that only some releases have. With SANDBOX_SLURM, these run on any other release.
 
-use crate::support::run;
+use crate::support::{Site, run};
 
 on_releases!(several_moves_on_a_cluster_that_never_registered_do_not_hang_slurmdbd);
 fn several_moves_on_a_cluster_that_never_registered_do_not_hang_slurmdbd(release: &str) {
@@ -51,10 +51,11 @@ fn a_fault_that_a_patch_release_mended_is_not_feared(release: &str) {
 
 on_releases!(an_older_sacctmgr_has_its_own_quirks: slurm_22_05 "22.05", slurm_26_05 "26.05");
 fn an_older_sacctmgr_has_its_own_quirks(release: &str) {
-    let client = match release {
-        "22.05" => "20.11",
-        "23.02" | "23.11" | "24.05" => "22.05",
-        _ => "24.11",
+    let (release, client) = match release {
+        "22.05" => (release, "20.11"),
+        "23.02" | "23.11" => (release, "22.05"),
+        // 24.05 takes none of the older clients that the sandbox has.
+        _ => (Site::at_least("25.05", release), "24.11"),
     };
     let (site, older) = (site!(private, release), site!(shared, client));
     let [new, old] =

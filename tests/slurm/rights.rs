@@ -57,7 +57,7 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     let lowered = as_guest(&site, "-y modify user cy account=physics set MaxTRES=cpu=9").exits(0);
     let is_warned = lowered.stderr.contains("warning[not-reversible]");
     let is_undone = as_guest(&site, "-y undo").status == 0;
-    assert_eq!([is_warned, !is_undone], [release == "26.05"; 2]);
+    assert_eq!([is_warned, !is_undone], [release >= "24.05"; 2]);
     site.raw("modify user cy account=physics set MaxTRES=cpu=-1 MaxJobs=2");
 
     // Only an operator sees wckeys, so a coordinator's export must not be read as "there are none".

@@ -103,7 +103,7 @@ fn a_batch_that_stops_halfway() {
 
 #[test]
 fn limits_and_audit() {
-    let site = Site::private(Site::newest());
+    let site = Site::private(Site::newest_from("24.11"));
     assert_snapshot!(screens(
         &site,
         &[

@@ -46,7 +46,11 @@ fn each_kind_of_drift_is_one_line_of_an_export_is_seen_and_is_mended() {
         ("modify qos normal set Priority=3", 1, Some("1 value")),
         ("modify user cy set AdminLevel=Operator", 1, Some("1 value")),
         ("add coordinator names=cy account=chem", 1, Some("1 value")),
-        ("add user dee account=chem", 1, Some("2 records (user dee)")),
+        (
+            "add user dee account=chem cluster=alpha",
+            1,
+            Some("2 records (user dee)"),
+        ),
         ("add qos fast", 1, Some("1 record (QOS fast)")),
         ("delete user ada", 0, None),
         ("modify account chem set Parent=root", 4, None),

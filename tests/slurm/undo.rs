@@ -83,7 +83,7 @@ fn a_batch_that_onboards_a_group_is_taken_back() {
 fn what_others_have_changed_or_come_to_need_is_left_and_named() {
     let site = Site::private(Site::newest());
     site.piped("-y", "add account lab,lib cluster=alpha\nadd user x1,x2,x3 account=chem cluster=alpha\nadd qos fast\n").exits(0);
-    site.raw("add user ada account=lab");
+    site.raw("add user ada account=lab cluster=alpha");
     site.raw("modify user x2 set MaxJobs=1");
     site.raw("delete user x3");
     site.raw("modify user bo set QOS+=fast");
