@@ -94,7 +94,7 @@ fn pattern(plan: &Plan, id: &RecordId, deleted: &HashSet<&RecordId>) -> Option<S
             let account = AssocId::of_account(&assoc.cluster, &assoc.account).into();
             let lineage = match plan.before.contains(id) {
                 true => plan.before.stored_lineage(id),
-                // The same batch has added it.
+                // It was added by this batch.
                 false if assoc.is_user() && plan.after.contains(&account) => {
                     let partition = assoc
                         .partition

@@ -92,8 +92,8 @@ fn default_cpus_must_fit_max_cpus_per_node() {
 }
 
 #[test]
-fn from_23_11_each_node_gets_the_default_cpus_of_the_fullest() {
-    for (release, count) in [(Release(23, 2, 0), "6: "), (Release(23, 11, 0), "4: ")] {
+fn from_24_11_each_node_gets_the_default_cpus_of_the_fullest() {
+    for (release, count) in [(Release(23, 2, 0), "6: "), (Release(24, 11, 0), "4: ")] {
         let site = site(|it| it.cpus_per_gpu = Some(12)).with(CY, "MaxTRES=cpu=72");
         let site = site.with_controller(|it: &mut Controller| it.release = Some(release));
         assert!(fits(&site)[2].starts_with(count), "{:?}", fits(&site));
