@@ -40,11 +40,22 @@ fn what_is_handed_over_is_identical() {
         ),
     ];
     for (name, line, input) in both.chain(only_linked) {
-        let screen =
-            |program| run(site.program(program).args(words(line)), input.as_bytes()).screen();
+        // Through its launcher, sacctmgr has one name in its messages, whoever starts it.
+        let path = format!(
+            "{}:{}",
+            site.home("bin").display(),
+            site.path("bin").display()
+        );
+        let screen = |program| {
+            run(
+                site.program(program).env("PATH", &path).args(words(line)),
+                input.as_bytes(),
+            )
+            .screen()
+        };
         assert_eq!(
             screen(site.home("bin").join(name)),
-            screen(site.path("direct/sacctmgr")),
+            screen(site.path("bin/sacctmgr")),
             "{name} {line}"
         );
     }

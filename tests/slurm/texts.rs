@@ -33,7 +33,8 @@ fn a_text_that_would_not_be_stored_as_typed_is_trimmed_or_refused(release: &str)
 
 on_releases!(a_table_that_show_prints_changes_nothing);
 fn a_table_that_show_prints_changes_nothing(release: &str) {
-    let site = site!(shared, release);
+    // The log of a shared site may hold another exact value for a memory limit that was put back by SQL.
+    let site = site!(private, release);
     site.raw("modify account chem set 'Description=dept|chem|2024' MaxJobs=10 QOS=normal,workgroup DefaultQOS=normal");
     site.raw("modify qos workgroup set Flags=DenyOnLimit Preempt=normal UsageFactor=1.5 GraceTime=90 MaxWall=90");
     site.raw("modify user ada set Fairshare=parent QOS-=workgroup");
