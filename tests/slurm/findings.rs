@@ -241,7 +241,7 @@ fn a_partitions_qos_is_not_deleted_unasked(release: &str) {
         .says("danger[breaks-controller]");
     site.holds(&[]);
     match release {
-        "26.05" => fires(
+        _ if release >= "25.11" => fires(
             &site,
             "danger breaks-controller",
             "delete qos workgroup",

@@ -368,7 +368,7 @@ fn what_jobs_need_is_not_taken_from_them_unsaid(release: &str) {
         format!("user {} account=lab", cluster.me),
         "cluster alpha".to_owned(),
     ];
-    if release == "26.05" {
+    if release >= "25.05" {
         deletes.push("qos wide".to_owned());
     } else {
         fires(
