@@ -7,7 +7,6 @@ use super::format::{
     Stored, Usage,
 };
 use crate::finding::Finding;
-
 use crate::model::{Attribute, Key, Name, Record, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Proposal};
 use crate::plan::{Difference, Existence, FormerUsage, Plan, Reversal, Unplanned, Update};

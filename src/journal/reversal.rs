@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashSet};
 use super::entry::{Entry, Trace};
 use super::format::{LIMITS_ONLY, RecordName, Renamed};
 use crate::finding::{Code, Finding};
-
 use crate::model::{Key, Name, Record, RecordId, Shape, Value};
 use crate::outcome::Outcome;
 use crate::plan::{Change, FormerUsage, Reversal, Role, Update};

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter;
-
 use std::sync::Arc;
 
 use super::attribute::Attribute;

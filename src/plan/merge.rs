@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::call::{Call, Operation};
-
 use super::select::hits;
 use super::stage::Stage;
 use super::task::{Extent, Phase, Task, TreeStep, Work};
