@@ -107,10 +107,7 @@ pub const FILES: [(&str, &str); 3] = [
         "Optional: sacctmgr, journal, allow, accept, max_records, timeout, controller_timeout",
     ),
     ("~/.local/state/safe-sacctmgr", "The journal"),
-    (
-        "~/.cache/safe-sacctmgr",
-        "Names for completion, and which way to read the site is faster",
-    ),
+    ("~/.cache/safe-sacctmgr", "Names for completion"),
 ];
 
 pub const ENVIRONMENT: [(&str, &str); 8] = [

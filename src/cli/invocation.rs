@@ -84,11 +84,7 @@ impl<'a> Invocation<'a> {
             self.config.timeout,
             self.config.controller_timeout,
         )
-        .map(|slurm| {
-            slurm
-                .named(self.link.clone())
-                .caching_in(config::cache_folder())
-        })
+        .map(|slurm| slurm.named(self.link.clone()))
     }
 
     pub fn journal(&self) -> Result<Journal> {

@@ -1,5 +1,10 @@
 //! The site's names, kept for a moment, so that Tab is quick even when Slurm is slow or down.
 
+use std::fs::{self, DirBuilder};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::cli::config::{self, Config};
@@ -12,19 +17,15 @@ pub fn names(config: &Config, list: NameList) -> Vec<String> {
     let Ok(slurm) = Slurm::find(config.sacctmgr.as_ref(), DEADLINE, DEADLINE) else {
         return Vec::new();
     };
-    let (slurm, name) = (
-        slurm.caching_in(config::cache_folder()),
-        format!("{list:?}"),
-    );
-    let text = match slurm.recall(&name) {
+    let path = cache_file(&slurm, list);
+    let text = match path.as_deref().and_then(text_and_age) {
         Some((text, age)) if age < LIFETIME => text,
-        // A failure is kept too, with the old names, or each Tab would wait.
+        // After a failure the old names are saved again, or each Tab would wait.
         old => {
-            let old = || old.unwrap_or_default().0;
             let text = slurm
                 .names(list)
-                .map_or_else(|_| old(), |names| names.join("\n"));
-            slurm.keep(&name, &text);
+                .map_or_else(|_| old.unwrap_or_default().0, |names| names.join("\n"));
+            path.and_then(|path| save(&path, &text));
             text
         }
     };
@@ -32,4 +33,34 @@ pub fn names(config: &Config, list: NameList) -> Vec<String> {
         .filter(|name| !name.is_empty())
         .map(str::to_owned)
         .collect()
+}
+
+/// Each site has files of its own, since the head nodes of different sites may share home folders.
+fn cache_file(slurm: &Slurm, list: NameList) -> Option<PathBuf> {
+    let mut site = DefaultHasher::new();
+    let variables = ["SLURM_CONF", "SLURM_CONF_SERVER"].map(std::env::var_os);
+    (
+        slurm.program(),
+        rustix::system::uname().nodename(),
+        variables,
+    )
+        .hash(&mut site);
+    Some(config::cache_folder()?.join(format!("{:x}-{list:?}", site.finish())))
+}
+
+fn text_and_age(path: &Path) -> Option<(String, Duration)> {
+    let age = path.metadata().ok()?.modified().ok()?.elapsed();
+    Some((fs::read_to_string(path).ok()?, age.unwrap_or(Duration::MAX)))
+}
+
+fn save(path: &Path, text: &str) -> Option<()> {
+    let folder = path.parent()?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .ok()?;
+    let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
+    file.write_all(text.as_bytes()).ok()?;
+    file.persist(path).ok().map(drop)
 }

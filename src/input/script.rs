@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::action::Action;
 use super::command::{self, CommandKind, Parsed};
 use super::decode::MAX_INPUT_BYTES;
 use super::keywords::{Verb, resembles_limit};
@@ -11,11 +10,8 @@ use super::shell::{self, Split};
 use super::size::{self, MAX_COMMANDS, Size, too_many};
 use super::tres_key::KnownTres;
 use crate::finding::{Code, Finding, Place};
-use crate::model::Selector;
-use crate::text::{PROGRAM, quoted};
 
-/// The words of a command that are no values: its verb, its entity, its conditions, `where` and `set`.
-const OTHER_WORDS: usize = 10;
+use crate::text::{PROGRAM, quoted};
 
 const SHELL_WORDS: [&str; 14] = [
     "for", "while", "until", "do", "done", "if", "then", "else", "fi", "case", "export", "source",
@@ -39,25 +35,6 @@ impl Line {
             words,
             place,
         }
-    }
-
-    fn names(&self) -> usize {
-        let Some(command) = self.parsed.action.as_ref().and_then(Action::command) else {
-            return 0;
-        };
-        let Selector {
-            names,
-            accounts,
-            clusters,
-            partitions,
-            filters,
-            ..
-        } = &command.selector;
-        [names, accounts, clusters, partitions]
-            .into_iter()
-            .chain(filters.values())
-            .map(Vec::len)
-            .sum()
     }
 }
 
@@ -106,19 +83,8 @@ impl Script {
             } else if !is_harmless_shell(&split.words) {
                 match write_in(&split.words) {
                     Ok(words) => {
-                        let other_values = words.len().saturating_sub(OTHER_WORDS);
                         let line = Line::new(words, Some(place.clone()));
-                        size.names += line.names();
-                        let counted = size.values;
-                        match &line.parsed.action {
-                            Some(Action::Add(command)) => drop(size.count_add(command, 1)),
-                            Some(Action::Modify(command)) => {
-                                size.values += command.assignments.len()
-                            }
-                            _ => {}
-                        }
-                        // A word that is repeated or unknown takes as much memory as a value.
-                        size.values = (size.values).max(counted + other_values);
+                        size.count_line(line.words.len(), line.parsed.action.as_ref());
                         script.lines.push(line);
                     }
                     Err(finding) => script.findings.push(finding.at(Some(&place))),

@@ -1,6 +1,6 @@
 //! How large one batch may be. Within these limits, a run takes under 1 GB of memory.
 
-use super::action::Command;
+use super::action::{Action, Command};
 use crate::finding::{Code, Finding};
 
 pub const MAX_COMMANDS: usize = 150_000;
@@ -11,11 +11,13 @@ const MAX_NAMES: usize = 800_000;
 const MAX_ADDED: usize = 60_000;
 const MAX_VALUES: usize = 500_000;
 pub const MAX_MODIFIED: usize = 1_000_000;
+/// So many words of a command may be no values: its verb, its entity, its conditions, `where` and `set`.
+const OTHER_WORDS: usize = 10;
 
 /// What a batch has asked for so far.
 #[derive(Default)]
 pub struct Size {
-    pub names: usize,
+    names: usize,
     pub added: usize,
     /// A value of an `add` counts once for each new record.
     pub values: usize,
@@ -31,6 +33,31 @@ impl Size {
         self.values =
             (self.values).saturating_add(records.saturating_mul(command.assignments.len()));
         records
+    }
+
+    /// Counts a line with so many words, before the site is known.
+    pub fn count_line(&mut self, words: usize, action: Option<&Action>) {
+        // A word that is repeated or unknown takes as much memory as a value.
+        let least_values = self.values + words.saturating_sub(OTHER_WORDS);
+        match action {
+            Some(Action::Add(command)) => drop(self.count_add(command, 1)),
+            Some(Action::Modify(command)) => self.values += command.assignments.len(),
+            _ => {}
+        }
+        self.values = self.values.max(least_values);
+        if let Some(Command { selector, .. }) = action.and_then(Action::command) {
+            let lists = [
+                &selector.names,
+                &selector.accounts,
+                &selector.clusters,
+                &selector.partitions,
+            ];
+            self.names += lists
+                .into_iter()
+                .chain(selector.filters.values())
+                .map(Vec::len)
+                .sum::<usize>();
+        }
     }
 
     pub fn excess(&self) -> Option<Finding> {

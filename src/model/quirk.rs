@@ -74,6 +74,8 @@ quirks! {
         "An association has no Comment.";
     LacksJson, Sacctmgr, ALWAYS..(23, 2, 0), "",
         "There is no --json.";
+        LacksLineage, Sacctmgr, ALWAYS..(23, 11, 0), "",
+        "An association has no column Lineage.";
     LacksRelativeFlag, Sacctmgr, ALWAYS..(23, 11, 0), "",
         "There is no QOS flag Relative.";
     OnlyResetsQosUsage, Sacctmgr, ALWAYS..(23, 11, 0), "",

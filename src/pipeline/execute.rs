@@ -47,16 +47,16 @@ pub fn run(
         answer: approved.repeats_question().then_some('y'),
     };
     let sender = Sender::new(slurm, plan, usage, style, invocation.is_quiet());
-    slurm.release_processes(slots.len() != 1 || !plan.calls.iter().all(Call::sets_only_limits));
+    slurm.release_programs(slots.len() != 1 || !plan.calls.iter().all(Call::sets_only_limits));
     let readback = signals::watching(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
         || {
             let reader = slurm.in_own_process_group();
-            let standby = || (slots.len() == 1).then(|| reader.with_standby());
+            let standby = || (slots.len() == 1).then(|| reader.with_sacctmgr_started());
             let ((), standby) = join(|| sender.send_all(&slots, !as_sacctmgr), standby);
             let was_sent =
                 slots.is_empty() || !slots.iter().all(|slot| slot.result().sent_nothing());
-            was_sent.then(|| read_back(&reader.afresh(), standby.flatten(), plan))
+            was_sent.then(|| read_back(&reader.outside_session(), standby, plan))
         },
     );
     let mut conclusion = conclude(&slots, readback, signals::was_interrupted());

@@ -59,7 +59,7 @@ impl Run<'_> {
         // With nobody to ask, the lock is taken before the first read, which then needs no second.
         let will_write = confirmation == Confirmation::Given && !source.has_offline_errors();
         let slurm = if will_write {
-            slurm.keeping_processes()
+            slurm.in_session()
         } else {
             slurm
         };
@@ -181,7 +181,7 @@ impl Run<'_> {
             execute::run(invocation, slurm, approved, usage, self.as_sacctmgr)
         };
         if conclusion.outcome == Outcome::Stored {
-            let findings = advice::after_write(&slurm.afresh(), approved.plan());
+            let findings = advice::after_write(&slurm.outside_session(), approved.plan());
             conclusion
                 .findings
                 .extend(condense(findings, &invocation.allowed()));

@@ -54,6 +54,7 @@ impl<'a> Sender<'a> {
     ) -> Self {
         Self {
             slurm: slurm
+                .outside_session()
                 .in_own_process_group()
                 .with_time_for(records_at_stake(plan)),
             plan,

@@ -68,7 +68,7 @@ pub fn read_back(
     };
     let look = || {
         let load = slurm
-            .afresh()
+            .outside_session()
             .usage_on(
                 &reset.cluster,
                 plan.before.local_cluster.as_ref(),

@@ -11,8 +11,9 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use super::arguments::values;
 use super::client::Slurm;
 use super::process::Ended;
+use super::queries::in_parts;
 use super::send::Sent;
-use crate::model::{AssocId, Name, Quirk};
+use crate::model::{AssocId, Kind, Name, Quirk};
 use crate::outcome::Answer;
 use crate::plan::{Call, Plan};
 
@@ -90,7 +91,7 @@ fn file(cluster: &Name, lines: &[&Line]) -> String {
 impl Slurm {
     /// Whether the clusters of these lines are small enough.
     pub fn can_load<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Result<bool> {
-        let parts = self.site_in_parts()?;
+        let parts = in_parts(&self.names_of(Kind::Account)?);
         for cluster in BTreeSet::from_iter(lines.map(|line| &line.assoc.cluster)) {
             let (cluster, mut count) = (format!("cluster={cluster}"), 0);
             for part in &parts {

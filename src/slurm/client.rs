@@ -1,23 +1,25 @@
 //! Runs sacctmgr and its companions.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use subprocess::{Exec, ExecExt};
 
-use super::dialogue::{Kept, Waiting};
+use super::dialogue::Session;
 use super::locate;
 use super::process::{Child, Ended, Output};
 use crate::finding::Trouble;
 use crate::text::shell_line;
 
+/// The start of each command whose rows we parse.
+pub(super) const SHOW: [&str; 2] = ["-nP", "show"];
 /// On 22.05, a delete of a few thousand associations takes minutes.
 const RECORDS_PER_TIMEOUT: usize = 500;
 
@@ -36,24 +38,9 @@ pub struct Slurm {
     /// For each call that asks slurmctld.
     pub(super) controller_timeout: Duration,
     in_own_process_group: bool,
-    pub(super) cache_folder: Option<PathBuf>,
-    /// An earlier run found that several reads had better share a process.
-    pub(super) is_quick: bool,
-    pub(super) mode: Mode,
-}
-
-/// Where the output of a sacctmgr command comes from.
-#[derive(Clone)]
-pub(super) enum Mode {
-    Direct,
-    /// The same, and a sacctmgr is waiting for the first reads.
-    Standby(Arc<Waiting>),
-    /// The same, and processes stay for later reads.
-    Keeping(Arc<Kept>),
-    /// Each is noted, and fails.
-    Listing(Arc<Mutex<Vec<Vec<String>>>>),
-    /// From here, if it is here.
-    Answered(Arc<HashMap<Vec<String>, Output>>),
+    pub(super) session: Option<Arc<Session>>,
+    /// Whether sacctmgr has been seen to take long to connect in this run.
+    pub(super) is_slow: Arc<AtomicBool>,
 }
 
 impl Slurm {
@@ -68,21 +55,13 @@ impl Slurm {
             timeout,
             controller_timeout,
             in_own_process_group: false,
-            cache_folder: None,
-            is_quick: false,
-            mode: Mode::Direct,
+            session: None,
+            is_slow: Arc::default(),
         })
     }
 
     pub fn named(self, name: Option<OsString>) -> Self {
         Self { name, ..self }
-    }
-
-    pub(super) fn in_mode(&self, mode: Mode) -> Self {
-        Self {
-            mode,
-            ..self.clone()
-        }
     }
 
     pub fn program(&self) -> &Path {
@@ -99,12 +78,8 @@ impl Slurm {
 
     /// For a check that guards against a danger. It outlasts Slurm's own 9 s for a dead controller.
     pub fn with_safety_timeout(&self) -> Self {
-        self.with_controller_timeout(self.controller_timeout * 10)
-    }
-
-    pub(super) fn with_controller_timeout(&self, controller_timeout: Duration) -> Self {
         Self {
-            controller_timeout,
+            controller_timeout: self.controller_timeout * 10,
             ..self.clone()
         }
     }
@@ -159,27 +134,12 @@ impl Slurm {
         command
     }
 
-    pub(super) fn run_sacctmgr(&self, words: &[&str]) -> Result<Output> {
-        let owned = || Vec::from_iter(words.iter().map(|word| (*word).to_owned()));
-        let known = match &self.mode {
-            Mode::Direct | Mode::Standby(_) | Mode::Keeping(_) => None,
-            Mode::Answered(answers) => answers.get(&owned()).cloned(),
-            Mode::Listing(asked) => {
-                drop(asked.lock().map(|mut asked| asked.push(owned())));
-                bail!("only listed")
-            }
-        };
-        known.map_or_else(|| self.run_answering(words, ""), Ok)
+    pub(super) fn run_alone(&self, words: &[&str]) -> Result<Output> {
+        self.start(words)?.finish("", self.timeout)
     }
 
-    /// `answers` are for the questions that sacctmgr asks without `-i`.
-    pub(super) fn run_answering(&self, words: &[&str], answers: &str) -> Result<Output> {
-        self.start(words, &[])?.finish(answers, self.timeout)
-    }
-
-    pub(super) fn start(&self, words: &[&str], variables: &[(&str, &str)]) -> Result<Child> {
-        let command = self.command(words).env_extend(variables.iter().copied());
-        Child::start("sacctmgr", command)
+    pub(super) fn start(&self, words: &[&str]) -> Result<Child> {
+        Child::start("sacctmgr", self.command(words))
     }
 
     pub(super) fn command(&self, words: &[&str]) -> Exec {
@@ -192,42 +152,19 @@ impl Slurm {
     }
 
     /// The output of a sacctmgr command that only reads.
-    pub(super) fn ask(&self, words: &[&str]) -> Result<String> {
-        let output = self.run_sacctmgr(words)?;
-        if output.ended == Ended::Status(0) {
-            return Ok(output.stdout);
-        }
-        let verb = shell_line(words.iter().filter(|word| !word.starts_with('-')).take(2));
-        let complaint = output.complaint();
-        let help = match is_denial(&complaint) {
-            true => "PrivateData shows this only to operators and coordinators; ask one of them",
-            false => {
-                "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait"
-            }
-        };
-        Err(anyhow!(complaint).context(Trouble {
-            what: format!("cannot read from slurmdbd (sacctmgr {verb})"),
-            help,
-        }))
+    pub(super) fn ask(&self, words: &[impl AsRef<str>]) -> Result<String> {
+        let read = [Vec::from_iter(
+            words.iter().map(|word| word.as_ref().to_owned()),
+        )];
+        Ok(self
+            .run_reads(&read, |_, output| text_of(&read[0], output))?
+            .concat())
     }
 
     /// The output of scontrol, sinfo, squeue or sacct.
     pub(super) fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
-        let child = self.start_companion(program, words, &[])?;
+        let child = Child::start(program, self.companion(program, words)?)?;
         answer_of(program, child.finish("", self.controller_timeout)?)
-    }
-
-    pub(super) fn start_companion(
-        &self,
-        program: &str,
-        words: &[&str],
-        variables: &[(&str, &str)],
-    ) -> Result<Child> {
-        Child::start(
-            program,
-            self.companion(program, words)?
-                .env_extend(variables.iter().copied()),
-        )
     }
 
     pub(super) fn companion(&self, program: &str, words: &[&str]) -> Result<Exec> {
@@ -252,6 +189,24 @@ impl Slurm {
             command
         }
     }
+}
+
+/// What a read of sacctmgr has printed, or an error that says what to check.
+pub(super) fn text_of(words: &[String], output: Output) -> Result<String> {
+    if output.ended == Ended::Status(0) {
+        return Ok(output.stdout);
+    }
+    let verb = shell_line(words.iter().filter(|word| !word.starts_with('-')).take(2));
+    let complaint = output.complaint();
+    let help = if is_denial(&complaint) {
+        "PrivateData shows this only to operators and coordinators; ask one of them"
+    } else {
+        "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait"
+    };
+    Err(anyhow!(complaint).context(Trouble {
+        what: format!("cannot read from slurmdbd (sacctmgr {verb})"),
+        help,
+    }))
 }
 
 pub(super) fn answer_of(program: &str, output: Output) -> Result<String> {

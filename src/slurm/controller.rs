@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::client::Slurm;
-use super::join::{Task, join, join_all};
+use super::join::join;
 use super::process::first_paragraph;
 use super::show_config::ShownConfig;
 use crate::model::{Allocation, Amounts, Controller, Name, Node, Partition, Release, Tres, shown};
@@ -16,41 +16,29 @@ const PATIENCE_FOR_PINGS: Duration = Duration::from_millis(100);
 const NODES: [&str; 5] = ["-a", "-h", "-N", "-o", "%R|%N|%c|%X|%Z|%m|%G"];
 
 impl Slurm {
-    pub(super) fn question<'a>(
-        &'a self,
-        program: &'a str,
-        words: Vec<&'a str>,
-    ) -> Task<'a, String> {
-        Box::new(move || self.ask_controller(program, &words))
-    }
-
     pub fn controller(&self, with_nodes: bool) -> Result<Controller> {
         let nodes = || with_nodes.then(|| self.ask_controller("sinfo", &NODES));
-        let (answers, nodes) = join(|| self.config_and_partitions(), nodes);
-        let mut answers = answers?.into_iter();
-        let [config, partitions] = [(); 2].map(|()| answers.next().unwrap_or_default());
+        let (answers, nodes) = join(|| self.in_session().partitions_and_config(), nodes);
+        let (partitions, config) = answers?;
         let nodes = nodes.transpose()?.unwrap_or_default();
         read_controller(&config, &partitions, &nodes)
             .context("scontrol show config names no cluster")
     }
 
-    /// After its config, scontrol pings every SlurmctldHost, and a backup that does not answer costs
-    /// seconds. So a shared scontrol gets only a short time.
-    fn config_and_partitions(&self) -> Result<Vec<String>> {
-        let hasty = self.with_controller_timeout(self.controller_timeout.min(PATIENCE_FOR_PINGS));
-        if let Some(Ok(answers)) =
-            hasty.ask_scontrol(&["show config", "show partition"].map(String::from))
-        {
-            return Ok(answers);
-        }
-        join_all(vec![
-            Box::new(|| self.config_without_pings()),
-            self.question("scontrol", vec!["-a", "-o", "show", "partition"]),
-        ])
+    fn partitions_and_config(&self) -> Result<(String, String)> {
+        Ok((
+            self.ask_scontrol(&["show", "partition"])?,
+            self.config_without_pings()?,
+        ))
     }
 
+    /// After its config, scontrol pings every SlurmctldHost, and a backup that does not answer costs
+    /// seconds. So the scontrol of the session gets only a short time.
     fn config_without_pings(&self) -> Result<String> {
         const WORDS: [&str; 2] = ["show", "config"];
+        if let Some(Ok(config)) = self.ask_scontrol_in_session(&WORDS, PATIENCE_FOR_PINGS) {
+            return Ok(config);
+        }
         let command = self.companion("scontrol", &WORDS)?;
         match first_paragraph(command, self.controller_timeout).context("scontrol")? {
             Some(config) => Ok(config),

@@ -51,7 +51,7 @@ impl Slurm {
         let conditions = [format!("name={user}"), "WithCoord".to_owned()];
         let attributes = [Attribute::AdminLevel, Attribute::Coordinator];
         let users = self.records(Kind::User, &conditions, &attributes);
-        users.iter().flat_map(|it| &it.rows).any(|(_, record)| {
+        users.iter().flatten().any(|(_, record)| {
             record.get(Attribute::AdminLevel).is_none()
                 && record.get(Attribute::Coordinator).is_some()
         })

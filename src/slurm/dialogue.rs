@@ -1,129 +1,112 @@
-//! A sacctmgr or scontrol that answers lines on its stdin, and may stay for more.
+//! A sacctmgr or scontrol that stays at its own prompt, and answers one line after another.
+//!
+//! There it gives no status for each command, and its input passes through readline. So it gets only
+//! plain words, and an answer counts only if nothing is amiss with it.
 
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use subprocess::Exec;
 
 use super::process::{Child, Ended, Output};
 
-/// Where answers take longer, one more start does not matter. And without readline, they come only at its end.
-const PATIENCE: Duration = Duration::from_millis(100);
+/// These turn off readline's key bindings and escapes, and its scrolling of a long line.
+const READLINE: [(&str, &str); 3] = [
+    ("INPUTRC", "/dev/null"),
+    ("TERM", "dumb"),
+    ("COLUMNS", "10000"),
+];
+/// A longer line would not fit into the buffer of a program that was built without readline.
+const MAX_LINE_BYTES: usize = 4000;
+/// The program gets this long to close its connection before it is killed.
+const TIME_TO_END: Duration = Duration::from_millis(250);
+
+/// The programs that stay for later reads. Each is started when it is first needed.
+#[derive(Default)]
+pub struct Session {
+    pub sacctmgr: Mutex<Option<Dialogue>>,
+    pub scontrol: Mutex<Option<Dialogue>>,
+}
 
 pub struct Dialogue {
     child: Child,
-    prompt: &'static str,
-    /// All that it was asked.
-    lines: Vec<String>,
-}
-
-/// Where one waits for its next use.
-#[derive(Default)]
-pub struct Waiting(Mutex<Option<Dialogue>>);
-
-#[derive(Default)]
-pub struct Kept {
-    pub sacctmgr: Waiting,
-    pub scontrol: Waiting,
+    prompt: String,
+    is_at_prompt: bool,
 }
 
 impl Dialogue {
-    pub fn new(child: Child, prompt: &'static str) -> Self {
-        Self {
-            child,
-            prompt,
-            lines: Vec::new(),
+    pub fn start(program: &str, command: Exec) -> Option<Self> {
+        Some(Self {
+            child: Child::start(program, command.env_extend(READLINE)).ok()?,
+            prompt: format!("{program}: "),
+            is_at_prompt: false,
+        })
+    }
+
+    /// Whether the program shows its prompt within that time. Without readline, it never does.
+    pub fn is_ready_within(&mut self, time: Duration) -> bool {
+        if !self.is_at_prompt && self.child.await_prompt(&self.prompt, Instant::now() + time) {
+            let greeting = self.child.take_output();
+            self.is_at_prompt = greeting.stdout == self.prompt && greeting.stderr.is_empty();
         }
+        self.is_at_prompt
     }
 
-    /// `None` if anything is amiss. After quick and clean answers, it stays in `waiting`.
-    pub fn ask(
-        mut self,
-        lines: &[String],
-        timeout: Duration,
-        waiting: Option<&Waiting>,
-    ) -> Option<Vec<Output>> {
-        let (earlier, prompt) = (self.lines.len(), self.prompt);
-        self.lines.extend_from_slice(lines);
-        self.child.tell(&(lines.join("\n") + "\n"));
-        let last = format!("{prompt}{}\n", lines.last()?);
-        let is_whole = |heard: &[u8]| {
-            heard.ends_with(prompt.as_bytes()) && {
-                let text = String::from_utf8_lossy(heard);
-                text.contains(&last) && split(&text, prompt, &self.lines).is_some()
-            }
-        };
-        let heard = waiting.and_then(|_| self.child.listen(PATIENCE.min(timeout), is_whole));
-        let mut outputs = match waiting.zip(heard) {
-            Some((waiting, output)) => {
-                let outputs = outputs_in(&output, prompt, &self.lines);
-                waiting.put(self);
-                outputs
-            }
-            None => outputs_in(&self.child.finish("", timeout).ok()?, prompt, &self.lines),
-        }?;
-        Some(outputs.split_off(earlier))
-    }
-}
-
-impl Waiting {
-    pub fn put(&self, dialogue: Dialogue) {
-        drop(self.0.lock().map(|mut it| it.replace(dialogue)));
+    /// Gives what these words would print on their own, or `None` if they have to be run on their own.
+    pub fn ask(&mut self, words: &[&str], timeout: Duration) -> Option<Output> {
+        let line = line_of(words)?;
+        if !std::mem::take(&mut self.is_at_prompt) {
+            return None;
+        }
+        let deadline = Instant::now() + timeout;
+        self.child.tell(&line);
+        if !self.child.await_prompt(&self.prompt, deadline) {
+            self.child.kill();
+            // Asking again after a timeout would double the wait.
+            return (Instant::now() >= deadline)
+                .then(|| Output::new(Ended::TimedOut(timeout), &[], &[]));
+        }
+        let mut output = self.child.take_output();
+        output.stdout = answer_in(&output.stdout, &line, &self.prompt)?.to_owned();
+        // After one complaint, its connection may be gone.
+        self.is_at_prompt = output.stderr.is_empty();
+        self.is_at_prompt.then_some(output)
     }
 
-    pub fn take(&self) -> Option<Dialogue> {
-        self.0.lock().ok()?.take()
-    }
-
-    pub fn is_there(&self) -> bool {
-        self.0.lock().is_ok_and(|it| it.is_some())
-    }
-
-    /// It then ends by itself, while other work goes on.
-    pub fn dismiss(&self) {
-        drop((self.0.lock()).map(|mut it| it.as_mut().map(|it| it.child.close_stdin())));
-    }
-
-    /// Lets it close its connection, before it is killed.
-    pub fn end(&self) {
-        drop(self.take().map(|it| it.child.finish("", PATIENCE)));
+    /// Makes the program end by itself, while other work goes on.
+    pub fn dismiss(&mut self) {
+        self.is_at_prompt = false;
+        self.child.close_stdin();
     }
 }
 
-impl Drop for Waiting {
+impl Drop for Dialogue {
     fn drop(&mut self) {
-        self.end();
+        self.child.close_stdin();
+        // No prompt holds this byte, so the wait lasts until the program ends.
+        self.child.await_prompt("\0", Instant::now() + TIME_TO_END);
     }
 }
 
-/// What each line would have given on its own.
-fn outputs_in(output: &Output, prompt: &str, lines: &[String]) -> Option<Vec<Output>> {
-    let texts = match output.ended {
-        Ended::Status(0) if output.stderr.is_empty() => split(&output.stdout, prompt, lines)?,
-        // Asking again would double the wait.
-        Ended::TimedOut(_) => vec![""; lines.len()],
-        _ => return None,
+fn line_of(words: &[&str]) -> Option<String> {
+    let is_plain = |word: &&str| {
+        !word.is_empty()
+            && word
+                .bytes()
+                .all(|it| it.is_ascii_alphanumeric() || b"=,%._-@".contains(&it))
     };
-    let outputs = texts.into_iter().map(|text| Output {
-        ended: output.ended,
-        stdout: text.to_owned(),
-        stderr: String::new(),
-    });
-    Some(outputs.collect())
+    let line = words.join(" ") + "\n";
+    (words.iter().all(is_plain) && line.len() < MAX_LINE_BYTES).then_some(line)
 }
 
-/// A prompt stands before each answer and after the last. `None` if a name or a text has one too.
-fn split<'a>(output: &'a str, prompt: &str, lines: &[String]) -> Option<Vec<&'a str>> {
-    let parts = Vec::from_iter(output.split(prompt));
-    let ["", answers @ .., last] = &parts[..] else {
-        return None;
-    };
-    let without_echo = |(answer, line): (&&'a str, &String)| {
-        let echo = format!("{line}\n");
-        answer
-            .strip_prefix(&echo)
-            .or((!answer.contains(line.as_str())).then_some(answer))
-    };
-    (answers.len() == lines.len() && last.trim().is_empty())
-        .then(|| answers.iter().zip(lines).map(without_echo).collect())?
+/// Takes the echo of the line and the next prompt off. Gives `None` if a name or a text holds a prompt too.
+fn answer_in<'a>(printed: &'a str, line: &str, prompt: &str) -> Option<&'a str> {
+    let answer = printed
+        .strip_prefix(line)
+        .unwrap_or(printed)
+        .strip_suffix(prompt)?;
+    let is_whole = answer.is_empty() || answer.ends_with('\n');
+    (is_whole && !answer.contains(prompt) && !answer.contains(line)).then_some(answer)
 }
 
 #[cfg(test)]
@@ -131,30 +114,67 @@ mod tests {
     use super::*;
 
     #[test]
-    fn answers_are_split_with_or_without_an_echo_and_never_by_guess() {
-        let lines = ["show qos", "show tres"].map(String::from);
-        for (output, wanted) in [
-            (
-                "sacctmgr: show qos\na|b\nsacctmgr: show tres\nsacctmgr: \n",
-                Some(["a|b\n", ""]),
-            ),
-            ("sacctmgr: a|b\nsacctmgr: sacctmgr: \n", Some(["a|b\n", ""])),
-            (
-                "sacctmgr: show qos\na|sacctmgr: b\nsacctmgr: show tres\nsacctmgr: \n",
-                None,
-            ),
-            (
-                "sacctmgr: \x1b[Hshow qos\nsacctmgr: show tres\nsacctmgr: \n",
-                None,
-            ),
-            ("sacctmgr: show qos\na|b\nsacctmgr: show tres\n1|cp", None),
+    fn an_answer_is_taken_with_or_without_an_echo_and_never_by_guess() {
+        for (printed, wanted) in [
+            ("show qos\na|b\nsacctmgr: ", Some("a|b\n")),
+            ("show qos\nsacctmgr: ", Some("")),
+            ("a|b\nsacctmgr: ", Some("a|b\n")),
+            ("show qos\na|sacctmgr: b\nsacctmgr: ", None),
+            ("show qos\na|sacctmgr: ", None),
+            ("\x1b[Hshow qos\nsacctmgr: ", None),
+            ("show qos\na|b\n1|cp", None),
             ("", None),
         ] {
             assert_eq!(
-                split(output, "sacctmgr: ", &lines),
-                wanted.map(Vec::from),
-                "{output}"
+                answer_in(printed, "show qos\n", "sacctmgr: "),
+                wanted,
+                "{printed}"
             );
         }
+    }
+
+    #[test]
+    fn only_plain_words_go_in() {
+        assert_eq!(
+            line_of(&["show", "assoc", "user=a,b"]).unwrap(),
+            "show assoc user=a,b\n"
+        );
+        for word in [
+            "user=a b",
+            "user=a\ndelete",
+            "user=a\t",
+            "",
+            &"a".repeat(MAX_LINE_BYTES),
+        ] {
+            assert_eq!(line_of(&["show", "assoc", word]), None, "{word}");
+        }
+    }
+
+    #[test]
+    fn a_program_that_has_complained_or_shows_no_prompt_is_asked_nothing() {
+        let start = |script| Dialogue::start("sh", Exec::cmd("sh").args(["-c", script])).unwrap();
+        let long = Duration::from_secs(60);
+        let mut dialogue = start(
+            "while printf 'sh: '; read -r verb word; do [ $verb = ok ] || echo no >&2; echo $word; done",
+        );
+        assert!(dialogue.is_ready_within(long));
+        let answers = [["ok", "a"], ["bad", "b"], ["ok", "c"]]
+            .map(|it| Some(dialogue.ask(&it, long)?.stdout));
+        assert_eq!(answers, [Some("a\n".into()), None, None]);
+        assert!(!start("echo no >&2; printf 'sh: '; cat").is_ready_within(long));
+
+        let mut silent = start("exec cat >/dev/null");
+        assert!(
+            !silent.is_ready_within(Duration::from_millis(20))
+                && silent.ask(&["ok"], long).is_none()
+        );
+
+        let mut stuck = start("printf 'sh: '; cat >/dev/null");
+        let short = Duration::from_millis(20);
+        assert!(stuck.is_ready_within(long));
+        assert_eq!(
+            stuck.ask(&["ok"], short).unwrap().ended,
+            Ended::TimedOut(short)
+        );
     }
 }

@@ -7,16 +7,6 @@ use super::show::Cells;
 use crate::model::{Kind, Likes, Name, Names, Quirk, Scope, Snapshot, has_former_name};
 
 impl Slurm {
-    /// None if sacctmgr is older than the column.
-    pub(super) fn lineages(&self, conditions: &[String]) -> Result<Cells> {
-        match self.cells(Kind::Association, conditions, &["Lineage"]) {
-            Err(error) if error.root_cause().to_string().contains("Unknown field") => {
-                Ok(Cells::new())
-            }
-            result => result,
-        }
-    }
-
     /// The scope, with the users that Slurm could take for those whom it deletes.
     pub(super) fn with_lookalikes(&self, scope: &Scope) -> Result<Scope> {
         let mut scope = scope.clone();
@@ -35,10 +25,14 @@ impl Slurm {
     pub(super) fn with_renamed_users(&self, first: &Snapshot) -> Result<Option<Scope>> {
         let scope = &first.scope;
         let has_all = scope.lineages && scope.all_assocs;
-        if scope.deleted_users.is_empty() || has_all || !first.has(Quirk::RenameLeavesOldLineage) {
+        if scope.deleted_users.is_empty()
+            || has_all
+            || !first.has(Quirk::RenameLeavesOldLineage)
+            || first.has(Quirk::LacksLineage)
+        {
             return Ok(None);
         }
-        let lineages = self.lineages(&[])?;
+        let lineages = self.cells(Kind::Association, &[], &["Lineage"])?;
         let members = lineages
             .iter()
             .filter_map(|(id, cells)| Some((&id.assoc()?.user, cells.concat())));

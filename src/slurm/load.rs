@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::assoc_mgr;
 use super::client::Slurm;
 use super::conditions;
-use super::join::join_all;
+use super::join::join;
 use crate::model::{Job, Load, Name, Names, RecordId, shown};
 
 pub(super) const JOB_COLUMNS: &str = "JobID:0|,JobArrayID:0|,State:0|,UserName:0|,UserID:0|,\
@@ -76,31 +76,26 @@ impl LoadQuery {
 
 impl Slurm {
     pub fn load(&self, query: &LoadQuery) -> Result<Load> {
-        let of_usage = query.usage_questions();
-        let job_accounts = narrowing("--account", &query.job_accounts);
-        let wants_jobs = query.all_jobs || !query.job_accounts.is_empty();
-        let mut questions = Vec::new();
-        if wants_jobs {
+        let queue = || {
             let mut words = vec!["-a", "-h", "-t", "PD,R,S", "-O", JOB_COLUMNS];
-            if !query.all_jobs {
-                words.extend(job_accounts.as_deref());
+            let accounts = narrowing("--account", &query.job_accounts);
+            match (query.all_jobs, query.job_accounts.is_empty()) {
+                (true, _) => {}
+                (false, true) => return Ok(String::new()),
+                (false, false) => words.extend(accounts.as_deref()),
             }
-            questions.push(self.question("squeue", words));
-        }
-        questions.extend(
-            of_usage
-                .iter()
-                .map(|words| self.scontrol_question(words.iter().map(String::as_str).collect())),
-        );
-        let mut answers = join_all(questions)?;
-        let queue = if wants_jobs {
-            answers.remove(0)
-        } else {
-            String::new()
+            self.ask_controller("squeue", &words)
         };
+        let usage = || -> Result<String> {
+            let ask = |words: &Vec<String>| {
+                self.ask_scontrol(&Vec::from_iter(words.iter().map(String::as_str)))
+            };
+            query.usage_questions().iter().map(ask).collect()
+        };
+        let (usage, queue) = join(usage, queue);
         Ok(Load::new(
-            assoc_mgr::read(&answers.concat()),
-            queue.lines().filter_map(read_job).collect(),
+            assoc_mgr::read(&usage?),
+            queue?.lines().filter_map(read_job).collect(),
         ))
     }
 }

@@ -3,7 +3,7 @@
 mod arguments;
 mod assoc_mgr;
 pub mod bulk;
-mod cache;
+
 mod client;
 mod conditions;
 mod controller;
@@ -20,6 +20,7 @@ mod load;
 mod locate;
 mod process;
 mod queries;
+mod query;
 
 mod question;
 mod rows;

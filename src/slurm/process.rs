@@ -32,7 +32,7 @@ pub struct Output {
 }
 
 impl Output {
-    fn new(ended: Ended, stdout: &[u8], stderr: &[u8]) -> Self {
+    pub fn new(ended: Ended, stdout: &[u8], stderr: &[u8]) -> Self {
         Self {
             ended,
             stdout: String::from_utf8_lossy(stdout).into_owned(),
@@ -126,58 +126,62 @@ impl Child {
         drop((self.stdin.as_mut()).map(|it| it.write_all(input.as_bytes())));
     }
 
-    /// All its stdout, if that comes to be `is_whole` in time, and with nothing on stderr. It runs on.
-    pub fn listen(&mut self, time: Duration, is_whole: impl Fn(&[u8]) -> bool) -> Option<Output> {
-        let (mut stdout, stderr) = (self.job.stdout.as_ref()?, self.job.stderr.as_ref()?);
-        let (started, mut chunk) = (Instant::now(), [0; 1 << 16]);
-        loop {
-            let mut pipes = [stdout, stderr].map(|it| PollFd::new(it, PollFlags::IN));
-            let is_whole = is_whole(&self.heard);
-            let left = time.checked_sub(started.elapsed())?;
-            let wait = if is_whole { Duration::ZERO } else { left };
-            if poll(&mut pipes, Some(&wait.try_into().ok()?)).ok()? == 0 {
-                return is_whole.then(|| Output::new(Ended::Status(0), &self.heard, &[]));
-            }
-            if !pipes[1].revents().is_empty() {
-                return None;
-            }
-            let length = stdout.read(&mut chunk).ok().filter(|length| *length > 0)?;
-            self.heard.extend(&chunk[..length]);
-        }
-    }
-
-    /// Reads on until its stdout ends with a new `question`, and gives all of that stdout. `None` if
-    /// the child ends first, or the deadline passes.
-    pub fn await_question(&mut self, question: &str, deadline: Instant) -> Option<String> {
-        let mut pipes = [self.job.stdout.as_ref()?, self.job.stderr.as_ref()?];
+    /// Reads on until the child has printed `prompt` once more and waits. Gives `false` if it ends
+    /// first, or if the deadline passes.
+    pub fn await_prompt(&mut self, prompt: &str, deadline: Instant) -> bool {
+        let (Some(stdout), Some(stderr)) = (&self.job.stdout, &self.job.stderr) else {
+            return false;
+        };
+        let mut pipes = [stdout, stderr];
         let (start, mut chunk) = (self.heard.len(), [0; 1 << 16]);
-        while !self.heard[start..].ends_with(question.as_bytes()) {
-            let wait = deadline
-                .checked_duration_since(Instant::now())?
-                .min(POLL_INTERVAL);
+        loop {
+            // What it wrote to stderr before the prompt may not have been read yet.
+            let has_prompt = self.heard[start..].ends_with(prompt.as_bytes());
+            let left = deadline.saturating_duration_since(Instant::now());
+            let wait = if has_prompt {
+                Duration::ZERO
+            } else {
+                left.min(POLL_INTERVAL)
+            };
             let mut polled = pipes.map(|it| PollFd::from_borrowed_fd(it.as_fd(), PollFlags::IN));
             // A signal ends the wait early, and must not cut a write short.
-            if poll(&mut polled, Some(&wait.try_into().ok()?)).unwrap_or(0) == 0
-                && self.job.poll().is_some()
-            {
-                return None;
+            let is_silent = poll(&mut polled, wait.try_into().ok().as_ref()).unwrap_or(0) == 0;
+            if is_silent && (has_prompt || left.is_zero() || self.job.poll().is_some()) {
+                return has_prompt;
             }
             let ready = polled.map(|it| !it.revents().is_empty());
-            for ((pipe, bytes), is_ready) in pipes
-                .iter_mut()
-                .zip([&mut self.heard, &mut self.complaints])
-                .zip(ready)
-            {
-                if is_ready {
-                    let length = pipe
-                        .read(&mut chunk)
-                        .ok()
-                        .filter(|length| *length > 0 && bytes.len() < MAX_OUTPUT_BYTES)?;
-                    bytes.extend(&chunk[..length]);
+            let buffers = [&mut self.heard, &mut self.complaints];
+            for ((pipe, bytes), _) in pipes.iter_mut().zip(buffers).zip(ready).filter(|it| it.1) {
+                match pipe.read(&mut chunk) {
+                    Ok(length @ 1..) if bytes.len() < MAX_OUTPUT_BYTES => {
+                        bytes.extend(&chunk[..length])
+                    }
+                    _ => return false,
                 }
             }
         }
-        Some(String::from_utf8_lossy(&self.heard).into_owned())
+    }
+
+    /// All that the child has printed on stdout so far.
+    pub fn printed(&self) -> String {
+        String::from_utf8_lossy(&self.heard).into_owned()
+    }
+
+    /// Takes what the child has printed so far. The child runs on.
+    pub fn take_output(&mut self) -> Output {
+        Output::new(
+            Ended::Status(0),
+            &mem::take(&mut self.heard),
+            &mem::take(&mut self.complaints),
+        )
+    }
+
+    pub fn kill(&mut self) {
+        if self.job.poll().is_none() {
+            // A wrapper script's own children go too, where it leads a process group.
+            let _ = self.job.send_signal_group(Signal::KILL.as_raw());
+            let _ = self.job.kill();
+        }
     }
 
     pub fn close_stdin(&mut self) {
@@ -194,11 +198,7 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if self.job.poll().is_none() {
-            // A wrapper script's own children go too, where it leads a process group.
-            let _ = self.job.send_signal_group(Signal::KILL.as_raw());
-            let _ = self.job.kill();
-        }
+        self.kill();
     }
 }
 
@@ -312,22 +312,6 @@ mod tests {
             (output.ended, &*output.stdout),
             (Ended::Status(0), "done\n")
         );
-    }
-
-    #[test]
-    fn a_child_is_listened_to_and_runs_on_unless_it_complains_or_is_slow() {
-        for (script, seconds, is_heard) in [
-            ("exec cat", 60.0, true),
-            ("echo no >&2; exec cat", 60.0, false),
-            ("text=$(cat); echo \"$text\"", 0.1, false),
-        ] {
-            let mut child = Child::start("sh", Exec::cmd("sh").args(["-c", script])).unwrap();
-            child.tell("one\n");
-            let heard = child.listen(Duration::from_secs_f32(seconds), |it| it == b"one\n");
-            assert_eq!(heard.is_some(), is_heard, "{script}");
-            let output = child.finish("two\n", Duration::from_secs(60)).unwrap();
-            assert_eq!(output.stdout, "one\ntwo\n");
-        }
     }
 
     #[test]

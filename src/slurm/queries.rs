@@ -6,41 +6,26 @@ use anyhow::Result;
 
 use super::client::Slurm;
 use super::conditions::{self, Conditions, MAX_FILTER_BYTES};
-use super::join::{Task, join_all};
 use super::lineages;
-use super::show::{Cells, Records};
+use super::query::{Answer, Query};
+use super::show::Cells;
 use super::show_config::ShownConfig;
-use super::wckeys::UserValues;
 use crate::model::{
-    Amounts, AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Scope, SiteTres,
-    Snapshot, Tres, Unit, Value, shown,
+    Amounts, AssocId, Attribute, Key, Kind, Name, Names, Quirk, Record, RecordId, Release, Scope,
+    SiteTres, Snapshot, Tres, Unit, Value, shown,
 };
 
 /// sacctmgr takes 5 kB for each association that it lists, so a whole site is read in parts.
 const PARTS: usize = 4;
-
-/// One query's share of a snapshot.
-enum Part {
-    Records(Records),
-    /// With the TRES that each tracks.
-    Clusters(Cells),
-    /// Each user's default association on each cluster.
-    Defaults(Cells),
-    Lineages(Cells),
-    WcKeys(Option<UserValues>),
-    Tres(Vec<SiteTres>),
-    Config(String),
-    Dump(String),
-}
-
-type Query<'a> = Task<'a, Part>;
+const FEW_ACCOUNTS: usize = 2 * PARTS;
 
 impl Slurm {
     /// All that planning needs.
     pub fn snapshot(&self, scope: &Scope) -> Result<Snapshot> {
-        let first = self.read(&self.with_lookalikes(scope)?)?;
-        match self.with_renamed_users(&first)? {
-            Some(wider) => self.read(&wider),
+        let slurm = self.in_session();
+        let first = slurm.read(slurm.with_lookalikes(scope)?)?;
+        match slurm.with_renamed_users(&first)? {
+            Some(wider) => slurm.read(wider),
             None => Ok(first),
         }
     }
@@ -62,77 +47,44 @@ impl Slurm {
         snapshot.tres.clone_from(&earlier.tres);
         snapshot.release = earlier.release;
         snapshot.client_release = earlier.client_release;
-        let parts = self.gather(scope, |slurm, assocs| slurm.record_queries(scope, assocs))?;
-        self.assemble(parts, scope, snapshot)
+        let slurm = self.in_session();
+        slurm.assemble(slurm.answers(scope, Query::for_records)?, scope, snapshot)
     }
 
-    /// `queries` gets the conditions of each `show assoc`.
-    fn gather(
+    fn answers(
         &self,
         scope: &Scope,
-        queries: impl for<'a> Fn(&'a Slurm, Vec<Conditions>) -> Vec<Query<'a>>,
-    ) -> Result<Vec<Part>> {
-        let assocs = conditions::of_assocs(scope);
+        queries: fn(&Scope, &[Conditions]) -> Vec<Query>,
+    ) -> Result<Vec<Answer>> {
+        let (mut slurm, mut assocs) = (self.clone(), conditions::of_assocs(scope));
         if assocs.iter().any(Conditions::is_empty) {
-            return join_all(queries(self, self.site_in_parts()?));
+            let accounts = self.names_of(Kind::Account)?;
+            assocs = in_parts(&accounts);
+            // Long answers come sooner side by side, and a sacctmgr that ends gives their memory back.
+            if accounts.len() >= FEW_ACCOUNTS {
+                slurm = self.outside_session();
+            }
         }
-        let slurm = self.prefetching(|slurm| queries(slurm, assocs.clone()));
-        join_all(queries(&slurm, assocs))
+        let queries = queries(scope, &assocs);
+        let words = Vec::from_iter(queries.iter().map(|query| query.words(scope)));
+        slurm.run_reads(&words, |at, output| {
+            queries[at].answer(scope, &words[at], output)
+        })
     }
 
-    pub(super) fn site_in_parts(&self) -> Result<Vec<Conditions>> {
-        let accounts = self.names_of(Kind::Account)?;
-        let bytes: usize = accounts.iter().map(|name| name.len() + 1).sum();
-        // Without root, PrivateData has cut the list.
-        if accounts.len() < 2 * PARTS
-            || !accounts.contains(&Name::root())
-            || bytes > MAX_FILTER_BYTES * PARTS / 2
-            || !accounts
-                .iter()
-                .all(|it| it.is_addressable() && it.is_ascii() && it.trim() == it.as_str())
-        {
-            return Ok(vec![Conditions::new()]);
-        }
-        let parts = (0..PARTS)
-            .map(|first| Names::from_iter(accounts.iter().skip(first).step_by(PARTS).cloned()));
-        Ok(parts
-            .filter_map(|part| Some(vec![conditions::list("account", &part)?]))
-            .collect())
-    }
-
-    fn all_queries<'a>(&'a self, scope: &Scope, assocs: Vec<Conditions>) -> Vec<Query<'a>> {
-        let mut queries = self.record_queries(scope, assocs.clone());
-        if scope.all_tres {
-            queries.push(Box::new(|| self.tres().map(Part::Tres)));
-        }
-        // Its status is no guide: it exits 0 without slurmdbd, and 1 for some who may not see all of it.
-        queries.push(Box::new(|| {
-            Ok(Part::Config(self.run_sacctmgr(&["show", "config"])?.stdout))
-        }));
-        for conditions in assocs.into_iter().filter(|_| scope.lineages) {
-            queries.push(Box::new(move || {
-                self.lineages(&conditions).map(Part::Lineages)
-            }));
-        }
-        if let Some(cluster) = scope.dump.clone() {
-            // A cluster that is not there yet has no dump. Then every line counts as edited.
-            queries.push(Box::new(move || {
-                let dump = self.ask(&["dump", &format!("cluster={cluster}"), "file=/dev/stdout"]);
-                Ok(Part::Dump(dump.unwrap_or_default()))
-            }));
-        }
-        queries
-    }
-
-    fn read(&self, scope: &Scope) -> Result<Snapshot> {
-        let parts = self.gather(scope, |slurm, assocs| slurm.all_queries(scope, assocs))?;
-        // For a caller who may not see slurmdbd's own config, a shared sacctmgr would always fail.
-        let server = parts.iter().find_map(|part| match part {
-            Part::Config(text) => ShownConfig(text).server_release(),
-            _ => None,
+    fn read(&self, mut scope: Scope) -> Result<Snapshot> {
+        // sacctmgr ends at a column that it does not know. Its version needs no answer from slurmdbd.
+        let version = self.ask(&["--version"]).unwrap_or_default();
+        let release = version.split_whitespace().find_map(Release::parse);
+        scope.attributes.retain(|it| {
+            !it.row()
+                .absent_with
+                .is_some_and(|quirk| quirk.is_in(release))
         });
-        let mut snapshot = self.assemble(parts, scope, Snapshot::default())?;
-        self.note_release(snapshot.client_release, server);
+        scope.lineages &= !Quirk::LacksLineage.is_in(release);
+
+        let answers = self.answers(&scope, Query::for_planning)?;
+        let mut snapshot = self.assemble(answers, &scope, Snapshot::default())?;
         if scope.account_assocs {
             // 26.05 tells only administrators its PrivateData.
             let sees_root = snapshot.assocs().any(|assoc| assoc.is_root());
@@ -144,95 +96,39 @@ impl Slurm {
         Ok(snapshot)
     }
 
-    fn record_queries<'a>(&'a self, scope: &Scope, assocs: Vec<Conditions>) -> Vec<Query<'a>> {
-        let mut queries = Vec::new();
-        for mut conditions in assocs {
-            conditions.splice(0..0, ["WOPLimits", "WithRawQOSLevel"].map(String::from));
-            queries.push(self.record_query(Kind::Association, conditions, scope));
-        }
-        for &kind in &scope.kinds {
-            let mut conditions = Conditions::new();
-            if kind == Kind::User {
-                conditions = conditions::of_users(scope);
-                conditions.extend(
-                    scope
-                        .has(Attribute::Coordinator)
-                        .then(|| "WithCoord".to_owned()),
-                );
-            }
-            // The query below tells which clusters there are.
-            if kind != Kind::Cluster || Attribute::of(kind).any(|attribute| scope.has(attribute)) {
-                queries.push(self.record_query(kind, conditions, scope));
-            }
-        }
-        if scope.kinds.contains(&Kind::Cluster) {
-            queries.push(Box::new(|| {
-                self.cells(Kind::Cluster, &[], &["TRES"])
-                    .map(Part::Clusters)
-            }));
-        }
-        if scope.kinds.contains(&Kind::User) && scope.has(Attribute::DefaultAccount) {
-            let conditions =
-                [vec!["OnlyDefaults".to_owned()], conditions::of_users(scope)].concat();
-            queries.push(Box::new(move || {
-                self.cells(Kind::Association, &conditions, &[])
-                    .map(Part::Defaults)
-            }));
-        }
-        if scope.kinds.contains(&Kind::User) && scope.has(Attribute::WCKeys) {
-            let users = conditions::of_users(scope);
-            queries.push(Box::new(move || self.wckeys(&users).map(Part::WcKeys)));
-        }
-        queries
-    }
-
-    fn record_query<'a>(&'a self, kind: Kind, conditions: Conditions, scope: &Scope) -> Query<'a> {
-        let attributes: Vec<Attribute> = scope.attributes.iter().copied().collect();
-        Box::new(move || {
-            self.records(kind, &conditions, &attributes)
-                .map(Part::Records)
-        })
-    }
-
-    /// A part that adds to records comes after the part that has them.
     fn assemble(
         &self,
-        parts: Vec<Part>,
+        answers: Vec<Answer>,
         scope: &Scope,
         mut snapshot: Snapshot,
     ) -> Result<Snapshot> {
         snapshot.scope = scope.clone();
-        for part in parts {
-            match part {
-                Part::Records(Records { rows, unknown }) => {
-                    rows.into_iter()
-                        .for_each(|(id, record)| snapshot.insert(id, record));
-                    snapshot
-                        .scope
-                        .attributes
-                        .retain(|attribute| !unknown.contains(attribute));
-                }
-                Part::Clusters(clusters) => add_clusters(&mut snapshot, clusters),
-                Part::Defaults(assocs) => {
+        for answer in answers {
+            match answer {
+                Answer::Records(rows) => rows
+                    .into_iter()
+                    .for_each(|(id, record)| snapshot.insert(id, record)),
+                Answer::Clusters(clusters) => add_clusters(&mut snapshot, clusters),
+                Answer::Defaults(assocs) => {
                     add_hidden_users(&mut snapshot);
                     add_default_accounts(&mut snapshot, &assocs);
                 }
-                Part::Lineages(cells) => lineages::add_stale(&mut snapshot, cells),
-                Part::WcKeys(None) => {
+                Answer::Lineages(cells) => lineages::add_stale(&mut snapshot, cells),
+                Answer::WcKeys(None) => {
                     snapshot.hides_wckeys = true;
                     snapshot.scope.attributes.retain(|it| !it.is_of_wckeys());
                 }
-                Part::WcKeys(Some(values)) => {
-                    for (id, key, value) in values {
+                Answer::WcKeys(Some(rows)) => {
+                    for (id, key, value) in self.wckeys(&rows, &conditions::of_users(scope))? {
                         snapshot
                             .get_mut(&id)
                             .into_iter()
                             .for_each(|user| user.set(&key, value.clone()));
                     }
                 }
-                Part::Tres(tres) => snapshot.tres = tres,
-                Part::Config(text) => ShownConfig(&text).describe(&mut snapshot)?,
-                Part::Dump(text) => snapshot.dump = text,
+                Answer::Tres(tres) => snapshot.tres = tres,
+                Answer::Config(text) => ShownConfig(&text).describe(&mut snapshot)?,
+                Answer::Dump(text) => snapshot.dump = text,
             }
         }
         if snapshot.tres.is_empty() {
@@ -286,7 +182,7 @@ impl Slurm {
                 &conditions,
                 &[Attribute::QOS, Attribute::DefaultQOS],
             )?;
-            for (id, mut inherited) in shown.rows {
+            for (id, mut inherited) in shown {
                 let (Some(parent), Some(child)) = (orphans.get(&id), snapshot.get(&id)) else {
                     continue;
                 };
@@ -310,6 +206,26 @@ impl Slurm {
         }
         Ok(())
     }
+}
+
+/// The conditions of each `show assoc` that together list a site with these accounts.
+pub(super) fn in_parts(accounts: &[Name]) -> Vec<Conditions> {
+    let bytes: usize = accounts.iter().map(|name| name.len() + 1).sum();
+    // Without root, PrivateData has cut the list.
+    if accounts.len() < FEW_ACCOUNTS
+        || !accounts.contains(&Name::root())
+        || bytes > MAX_FILTER_BYTES * PARTS / 2
+        || !accounts
+            .iter()
+            .all(|it| it.is_addressable() && it.is_ascii() && it.trim() == it.as_str())
+    {
+        return vec![Conditions::new()];
+    }
+    let parts = (0..PARTS)
+        .map(|first| Names::from_iter(accounts.iter().skip(first).step_by(PARTS).cloned()));
+    parts
+        .filter_map(|part| Some(vec![conditions::list("account", &part)?]))
+        .collect()
 }
 
 fn add_clusters(snapshot: &mut Snapshot, clusters: Cells) {

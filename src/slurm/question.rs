@@ -55,9 +55,9 @@ impl Slurm {
     ) -> Result<Held> {
         let mut deadline = Instant::now() + self.timeout;
         let mut objection = None;
-        while let Some(printed) = child.await_question(PROMPT, deadline) {
+        while child.await_prompt(PROMPT, deadline) {
             let asked = Instant::now();
-            objection = objection.or_else(|| object(&printed));
+            objection = objection.or_else(|| object(&child.printed()));
             // A line end would answer the next question.
             child.tell(if objection.is_none() { "y" } else { "n" });
             deadline += asked.elapsed();

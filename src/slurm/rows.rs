@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::client::SHOW;
 use crate::model::{
     AssocId, Attribute, Key, Kind, Name, Record, RecordId, Shape, Tres, Value, shown,
 };
@@ -111,6 +112,11 @@ impl Layout {
         );
         // A last column, so that a separator follows each anchor.
         format!("format={},{anchor}%99", columns.join(","))
+    }
+
+    /// The whole `show` that prints these columns.
+    pub fn words(&self, conditions: &[String]) -> Vec<String> {
+        show_words(self.entity(), conditions, &self.format())
     }
 
     pub fn cells(&self, output: &str) -> Result<Vec<(RecordId, Vec<String>)>> {
@@ -257,6 +263,14 @@ impl Layout {
         }
         Ok(record)
     }
+}
+
+pub fn show_words(entity: &str, conditions: &[String], format: &str) -> Vec<String> {
+    let start = SHOW.into_iter().chain([entity]).map(str::to_owned);
+    start
+        .chain(conditions.iter().cloned())
+        .chain([format.to_owned()])
+        .collect()
 }
 
 fn unexpected(output: &str) -> String {

@@ -163,7 +163,7 @@ impl Slurm {
         start.extend((!style.options.is_empty()).then_some(options.as_str()));
         // Without line ends, which would be a "no" to the next question.
         let answers = String::from_iter(style.answer).repeat(QUESTIONS);
-        match self.start(&[&start[..], &["--"], words].concat(), &[]) {
+        match self.start(&[&start[..], &["--"], words].concat()) {
             Ok(child) => Sent::of(words, child.finish(&answers, self.timeout)),
             Err(error) => {
                 Sent::without_echo(&command_in(words), Answer::NotSent, format!("{error:#}"))
@@ -203,7 +203,7 @@ impl Slurm {
     }
 
     fn latecomer(&self, selector: &Selector, plan: &Plan) -> Option<String> {
-        let reader = self.afresh();
+        let reader = self.outside_session().in_session();
         let now = (reader.with_lookalikes(&plan.delete_scope(selector)))
             .and_then(|scope| reader.read_back(&scope, &plan.before));
         match now {

@@ -1,205 +1,181 @@
-//! Several small reads from one sacctmgr or scontrol, fed on its stdin. Where slurmdbd answers at once, starting a
-//! process is most of what a read costs.
+//! Chooses how to run reads: one after another in a program that stays, or side by side in a program each.
 //!
-//! That mode has no status for each command, and passes its input through readline. So it takes only
-//! plain words, and if anything is amiss each read is made again on its own.
+//! Where slurmdbd answers at once, starting a process is most of what a read costs. Where it does not,
+//! the waits overlap only in separate processes. The time that sacctmgr takes to connect tells which it is.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::client::{Mode, Slurm, answer_of};
-use super::dialogue::{Dialogue, Kept, Waiting};
-use super::join::Task;
-use super::process::Output;
-use crate::model::{Quirk, Release};
+use super::client::{SHOW, Slurm, answer_of};
+use super::dialogue::Dialogue;
+use super::join::{Task, join_all};
+use super::process::{Ended, Output};
 
-const HINT: &str = "is-quick";
-const OPTIONS: [&str; 2] = ["--readonly", "-nP"];
-/// Without readline, sacctmgr takes lines of up to 4,096 bytes.
-const MAX_BYTES: usize = 4000;
-/// No key bindings, no escapes, and no scrolling of a long line.
-const READLINE: [(&str, &str); 3] = [
-    ("INPUTRC", "/dev/null"),
-    ("TERM", "dumb"),
-    ("COLUMNS", "10000"),
-];
+/// A release with `Quirk::DelaysRequests` takes a little longer than this to connect, and as long for each request.
+const QUICK_START: Duration = Duration::from_millis(80);
 
 impl Slurm {
-    pub fn caching_in(mut self, folder: Option<PathBuf>) -> Self {
-        self.cache_folder = folder;
-        self.is_quick = self.recall(HINT).is_some_and(|(text, _)| text == "true");
-        self
+    /// Gives a `Slurm` whose sacctmgr and scontrol stay from one read to the next.
+    pub fn in_session(&self) -> Self {
+        let mut slurm = self.clone();
+        slurm.session.get_or_insert_with(Arc::default);
+        slurm
     }
 
-    /// One whose sacctmgr and scontrol stay after a read, for the next.
-    pub fn keeping_processes(&self) -> Self {
-        self.in_mode(Mode::Keeping(Arc::default()))
+    /// Gives a `Slurm` that makes new connections. An old one may not see all that has changed since it was made.
+    pub fn outside_session(&self) -> Self {
+        let mut slurm = self.clone();
+        slurm.session = None;
+        slurm
     }
 
-    /// Before a write. One that `may_alter_tables` would wait for an idle sacctmgr's open transaction.
-    pub fn release_processes(&self, may_alter_tables: bool) {
-        if let Mode::Keeping(kept) = &self.mode {
-            kept.scontrol.dismiss();
-            if may_alter_tables {
-                kept.sacctmgr.end();
-            }
+    /// Prepares for a write. One that `may_alter_tables` would wait for an idle sacctmgr's open transaction.
+    pub fn release_programs(&self, may_alter_tables: bool) {
+        let Some(session) = &self.session else { return };
+        if let Ok(Some(scontrol)) = session.scontrol.lock().as_deref_mut() {
+            scontrol.dismiss();
         }
+        if may_alter_tables && let Ok(mut sacctmgr) = session.sacctmgr.lock() {
+            *sacctmgr = None;
+        }
+    }
+
+    /// Gives a `Slurm` whose sacctmgr is running already, so that it connects while other work goes on.
+    pub fn with_sacctmgr_started(&self) -> Self {
+        let slurm = self.in_session();
+        if let Some(Ok(mut sacctmgr)) = slurm.session.as_ref().map(|it| it.sacctmgr.lock()) {
+            *sacctmgr = sacctmgr.take().or_else(|| self.start_dialogue());
+        }
+        slurm
     }
 
     pub fn has_scontrol_waiting(&self) -> bool {
-        self.kept().is_some_and(|kept| kept.scontrol.is_there())
-    }
-
-    pub fn afresh(&self) -> Self {
-        self.in_mode(Mode::Direct)
-    }
-
-    /// One whose first reads come from the sacctmgr that was kept, or from one that starts now.
-    pub fn with_standby(&self) -> Option<Self> {
-        let standby = Waiting::default();
-        standby.put(
-            self.is_quick
-                .then(|| self.waiting().or_else(|| self.start_dialogue()))??,
-        );
-        Some(self.in_mode(Mode::Standby(Arc::new(standby))))
-    }
-
-    fn waiting(&self) -> Option<Dialogue> {
-        match &self.mode {
-            Mode::Keeping(kept) => kept.sacctmgr.take(),
-            Mode::Standby(standby) => standby.take(),
-            _ => None,
-        }
-    }
-
-    fn kept(&self) -> Option<&Kept> {
-        match &self.mode {
-            Mode::Keeping(kept) => Some(kept),
-            _ => None,
-        }
-    }
-
-    fn start_dialogue(&self) -> Option<Dialogue> {
-        let child = self.start(&OPTIONS, &READLINE).ok()?;
-        Some(Dialogue::new(child, "sacctmgr: "))
-    }
-
-    /// As `scontrol -a -o` gives them. `None` if each is to be asked on its own.
-    pub(super) fn ask_scontrol(&self, lines: &[String]) -> Option<Result<Vec<String>>> {
-        if !self.is_quick || !lines.iter().all(|it| it.len() < MAX_BYTES) {
-            return None;
-        }
-        let waiting = self.kept().map(|kept| &kept.scontrol);
-        let start = || {
-            let child = (lines.len() > 1)
-                .then(|| self.start_companion("scontrol", &["-a", "-o"], &READLINE));
-            Some(Dialogue::new(child?.ok()?, "scontrol: "))
-        };
-        let dialogue = waiting.and_then(Waiting::take).or_else(start)?;
-        let outputs = dialogue.ask(lines, self.controller_timeout, waiting)?;
-        Some(
-            outputs
-                .into_iter()
-                .map(|it| answer_of("scontrol", it))
-                .collect(),
-        )
-    }
-
-    /// A `show` that `-a` does not change.
-    pub(super) fn scontrol_question<'a>(&'a self, words: Vec<&'a str>) -> Task<'a, String> {
-        Box::new(move || {
-            let is_plain = words.iter().all(|word| is_plain(word));
-            match is_plain
-                .then(|| self.ask_scontrol(&[words.join(" ")]))
-                .flatten()
-            {
-                Some(answers) => Ok(answers?.concat()),
-                None => self.ask_controller("scontrol", &[&["-o"], &words[..]].concat()),
-            }
+        let scontrol = self.session.as_ref().and_then(|it| it.scontrol.lock().ok());
+        scontrol.is_some_and(|mut it| {
+            it.as_mut()
+                .is_some_and(|it| it.is_ready_within(Duration::ZERO))
         })
     }
 
-    /// One that has the answers to the first call of each task, if it pays to ask for them together.
-    pub(super) fn prefetching<T>(
+    fn start_dialogue(&self) -> Option<Dialogue> {
+        Dialogue::start("sacctmgr", self.command(&["--readonly", SHOW[0]]))
+    }
+
+    /// Runs commands of sacctmgr that only read. `parse` gets the place of each in the list, and its output.
+    pub(super) fn run_reads<T: Send>(
         &self,
-        tasks: impl for<'a> FnOnce(&'a Slurm) -> Vec<Task<'a, T>>,
-    ) -> Slurm {
-        if !self.is_quick {
-            return self.clone();
-        }
-        let asked = Arc::new(Mutex::default());
-        let listing = self.in_mode(Mode::Listing(Arc::clone(&asked)));
-        tasks(&listing).into_iter().for_each(|task| drop(task()));
-        let asked = asked.lock().map(|it| it.clone()).unwrap_or_default();
-        self.in_mode(Mode::Answered(
-            self.answers(asked).unwrap_or_default().into(),
-        ))
-    }
-
-    /// The release is known only after a read, so it is kept for the next run.
-    pub(super) fn note_release(&self, client: Option<Release>, server: Option<Release>) {
-        // Delayed requests overlap only in separate processes.
-        let is_quick = server.is_some() && !Quirk::DelaysRequests.is_in(client);
-        if is_quick != self.is_quick {
-            self.keep(HINT, &is_quick.to_string());
-        }
-    }
-
-    fn answers(&self, mut asked: Vec<Vec<String>>) -> Option<HashMap<Vec<String>, Output>> {
-        asked.retain(|words| line(words).is_some());
-        let lines = Vec::from_iter(asked.iter().filter_map(|words| line(words)));
-        if lines.is_empty() || lines.iter().map(|line| line.len() + 1).sum::<usize>() > MAX_BYTES {
-            return None;
-        }
-        let start = || (lines.len() > 1).then(|| self.start_dialogue())?;
-        let waiting = self.kept().map(|kept| &kept.sacctmgr);
-        let outputs = self
-            .waiting()
-            .or_else(start)?
-            .ask(&lines, self.timeout, waiting)?;
-        Some(asked.into_iter().zip(outputs).collect())
-    }
-}
-
-/// `None` for anything but a `show` in plain words.
-fn line(words: &[String]) -> Option<String> {
-    let words = match words {
-        [options, words @ ..] if options == "-nP" => words,
-        [_, entity] if entity == "config" => words,
-        _ => return None,
-    };
-    (words.first()? == "show" && words.iter().all(|word| is_plain(word))).then(|| words.join(" "))
-}
-
-fn is_plain(word: &str) -> bool {
-    !word.is_empty()
-        && word
-            .bytes()
-            .all(|it| it.is_ascii_alphanumeric() || b"=,%._-@".contains(&it))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_show_in_plain_words_goes_in() {
-        let line = |text: &str| line(&Vec::from_iter(text.split(';').map(String::from)));
-        assert_eq!(
-            line("-nP;show;assoc;user=a,b").unwrap(),
-            "show assoc user=a,b"
+        reads: &[Vec<String>],
+        parse: impl Fn(usize, Output) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let reads = Vec::from_iter(
+            reads
+                .iter()
+                .map(|words| Vec::from_iter(words.iter().map(String::as_str))),
         );
-        for text in [
-            "-nP;show;assoc;user=a b",
-            "-nP;show;assoc;user=a\ndelete",
-            "-nP;show;assoc;user=a\t",
-            "-nP;dump;a",
-            "--json;show;qos",
-        ] {
-            assert_eq!(line(text), None, "{text}");
+        let answers = self
+            .ask_in_session(&reads)
+            .unwrap_or_else(|| vec![None; reads.len()]);
+        let needs_processes = answers.iter().any(Option::is_none);
+        let parse = &parse;
+        let tasks = reads
+            .iter()
+            .zip(answers)
+            .enumerate()
+            .map(|(at, (words, answer))| -> Task<T> {
+                Box::new(move || parse(at, answer.map_or_else(|| self.run_alone(words), Ok)?))
+            });
+        if needs_processes {
+            join_all(tasks.collect())
+        } else {
+            tasks.map(|task| task()).collect()
         }
+    }
+
+    fn ask_in_session(&self, reads: &[Vec<&str>]) -> Option<Vec<Option<Output>>> {
+        let mut sacctmgr = self.session.as_ref()?.sacctmgr.lock().ok()?;
+        if sacctmgr.is_none() && !self.is_slow.load(Relaxed) {
+            let is_quick = sacctmgr
+                .insert(self.start_dialogue()?)
+                .is_ready_within(QUICK_START);
+            self.is_slow.store(!is_quick, Relaxed);
+        }
+        let dialogue = sacctmgr.as_mut()?;
+        // On a slow connection, only a single read gains from a program that has connected already.
+        let is_ready = match self.is_slow.load(Relaxed) {
+            true => reads.len() == 1 && dialogue.is_ready_within(Duration::ZERO),
+            false => dialogue.is_ready_within(QUICK_START),
+        };
+        let mut answers = Vec::new();
+        for words in reads {
+            let answer = is_ready.then(|| dialogue.ask(at_prompt(words)?, self.timeout))?;
+            if matches!(
+                answer,
+                Some(Output {
+                    ended: Ended::TimedOut(_),
+                    ..
+                })
+            ) {
+                return Some(vec![answer; reads.len()]);
+            }
+            answers.push(answer);
+        }
+        // Without a connection, sacctmgr answers each `show` with nothing, and a wrapper may hide why.
+        let is_empty = |answer: &Output| answer.stdout.is_empty();
+        let is_connected = !answers.iter().flatten().any(is_empty)
+            || dialogue
+                .ask(&["show", "tres", "format=ID"], self.timeout)
+                .is_some_and(|it| !is_empty(&it));
+        is_connected.then_some(answers)
+    }
+
+    /// Gives the answer of `scontrol -a -o`, or `None` if these words need a program of their own.
+    pub(super) fn ask_scontrol_in_session(
+        &self,
+        words: &[&str],
+        timeout: Duration,
+    ) -> Option<Result<String>> {
+        let mut scontrol = self.session.as_ref()?.scontrol.lock().ok()?;
+        let wait = if scontrol.is_none() {
+            QUICK_START
+        } else {
+            Duration::ZERO
+        };
+        if scontrol.is_none() {
+            *scontrol =
+                Dialogue::start("scontrol", self.companion("scontrol", &["-a", "-o"]).ok()?);
+        }
+        let dialogue = scontrol.as_mut()?;
+        let output = dialogue
+            .is_ready_within(wait)
+            .then(|| dialogue.ask(words, timeout))??;
+
+        Some(answer_of("scontrol", output))
+    }
+
+    /// Gives the answer of `scontrol -a -o` to a `show`.
+    pub(super) fn ask_scontrol(&self, words: &[&str]) -> Result<String> {
+        self.ask_scontrol_in_session(words, self.controller_timeout)
+            .unwrap_or_else(|| self.ask_controller("scontrol", &[&["-a", "-o"], words].concat()))
+    }
+}
+
+/// The same read as it is typed at sacctmgr's prompt, if it can be.
+fn at_prompt<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
+    match words {
+        ["--version"] => Some(&["version"]),
+        ["show", "config"] => Some(words),
+        _ if words.starts_with(&SHOW) => Some(&words[1..]),
+        _ => None,
+    }
+}
+
+#[test]
+fn only_a_show_in_our_own_format_goes_to_the_prompt() {
+    assert_eq!(at_prompt(&["-nP", "show", "qos"]).unwrap(), ["show", "qos"]);
+    for words in [["-nP", "dump", "a"], ["--json", "show", "qos"]] {
+        assert_eq!(at_prompt(&words), None);
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::client::Slurm;
-use super::rows::{Interned, Layout};
+use super::rows::{Interned, Layout, show_words};
 use crate::model::{Attribute, Kind, Name, Record, RecordId, SiteTres, Tres};
 
 /// The numbers of MariaDB's and MySQL's errors for a text that a column's character set cannot hold.
@@ -18,20 +18,13 @@ pub enum NameList {
     PendingJobs,
 }
 
-pub struct Records {
-    pub rows: Vec<(RecordId, Record)>,
-    /// What was asked for, and this sacctmgr is too old to show.
-    pub unknown: Vec<Attribute>,
-}
+pub const TRES_FORMAT: &str = "format=ID,Type,Name";
 
 pub type Cells = Vec<(RecordId, Vec<String>)>;
 
 impl Slurm {
     pub(super) fn show(&self, entity: &str, conditions: &[String], format: &str) -> Result<String> {
-        let mut words = vec!["-nP", "show", entity];
-        words.extend(conditions.iter().map(String::as_str));
-        words.push(format);
-        self.ask(&words)
+        self.ask(&show_words(entity, conditions, format))
     }
 
     /// Records with all their limits, and with those of `wanted` that they can hold.
@@ -40,28 +33,12 @@ impl Slurm {
         kind: Kind,
         conditions: &[String],
         wanted: &[Attribute],
-    ) -> Result<Records> {
-        let mut attributes = wanted.to_vec();
-        let mut unknown = Vec::new();
-        loop {
-            let layout = Layout::of_records(kind, &attributes);
-            let error = match self.show(layout.entity(), conditions, &layout.format()) {
-                Ok(output) => {
-                    let rows = layout.records(&output, &mut Interned::default())?;
-                    return Ok(Records { rows, unknown });
-                }
-                Err(error) => error,
-            };
-            // `show config` gives slurmdbd's release, and it is the client that must know a column.
-            let cause = error.root_cause().to_string().to_ascii_lowercase();
-            let Some(at) = attributes
-                .iter()
-                .position(|it| it.is_on(kind) && is_unknown_column(*it, &cause))
-            else {
-                return Err(error);
-            };
-            unknown.push(attributes.remove(at));
-        }
+    ) -> Result<Vec<(RecordId, Record)>> {
+        let layout = Layout::of_records(kind, wanted);
+        layout.records(
+            &self.ask(&layout.words(conditions))?,
+            &mut Interned::default(),
+        )
     }
 
     /// Columns as plain `show` prints them, inherited values included.
@@ -72,17 +49,11 @@ impl Slurm {
         columns: &[&'static str],
     ) -> Result<Cells> {
         let layout = Layout::of_columns(kind, columns);
-        layout.cells(&self.show(layout.entity(), conditions, &layout.format())?)
+        layout.cells(&self.ask(&layout.words(conditions))?)
     }
 
     pub(super) fn tres(&self) -> Result<Vec<SiteTres>> {
-        let list: Option<Vec<_>> = self
-            .show("tres", &[], "format=ID,Type,Name")?
-            .lines()
-            .map(read_tres)
-            .collect();
-        list.filter(|list| !list.is_empty())
-            .context("sacctmgr show tres printed no list of TRES")
+        read_tres(&self.show("tres", &[], TRES_FORMAT)?)
     }
 
     /// The first of these characters that the database cannot store. It fails a query that has one.
@@ -140,21 +111,17 @@ impl Slurm {
     }
 }
 
-fn is_unknown_column(attribute: Attribute, complaint: &str) -> bool {
-    let row = attribute.row();
-    row.absent_with.is_some()
-        && complaint.contains(&format!(
-            "unknown field '{}",
-            row.column.to_ascii_lowercase()
-        ))
-}
-
-/// `1001|gres|gpu`
-fn read_tres(line: &str) -> Option<SiteTres> {
-    let (id, name) = line.split_once('|')?;
-    let tres = Tres::new(&name.trim_end_matches('|').replacen('|', "/", 1));
-    Some(SiteTres {
-        id: Some(id.parse().ok()?),
-        tres,
-    })
+/// Reads rows such as `1001|gres|gpu`.
+pub fn read_tres(text: &str) -> Result<Vec<SiteTres>> {
+    let read = |line: &str| {
+        let (id, name) = line.split_once('|')?;
+        let tres = Tres::new(&name.trim_end_matches('|').replacen('|', "/", 1));
+        Some(SiteTres {
+            id: Some(id.parse().ok()?),
+            tres,
+        })
+    };
+    let list: Option<Vec<SiteTres>> = text.lines().map(read).collect();
+    list.filter(|list| !list.is_empty())
+        .context("sacctmgr show tres printed no list of TRES")
 }

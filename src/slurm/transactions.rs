@@ -43,7 +43,7 @@ impl Slurm {
     /// `assocs` is the condition that picks the associations, if there is one.
     fn ids(&self, assocs: Option<String>) -> Result<Ids> {
         let numbered = |kind, conditions: &[String]| -> Result<Vec<_>> {
-            let rows = self.records(kind, conditions, &[])?.rows.into_iter();
+            let rows = self.records(kind, conditions, &[])?.into_iter();
             Ok(rows
                 .filter_map(|(id, record)| Some((record.number?, id)))
                 .collect())

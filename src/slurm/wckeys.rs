@@ -4,24 +4,20 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::client::{Slurm, is_denial};
+use super::client::Slurm;
 use super::conditions::Conditions;
 use crate::model::{Attribute, Key, Kind, Name, Names, RecordId, Value};
 use crate::text::quoted;
 
 /// The id stands after each name, as in `rows`.
-const FORMAT: &str = "format=ID%98,Cluster,User,ID%1,Name,ID%99";
+pub const FORMAT: &str = "format=ID%98,Cluster,User,ID%1,Name,ID%99";
 
 /// Own values of users.
 pub type UserValues = Vec<(RecordId, Key, Option<Value>)>;
 
 impl Slurm {
-    /// `users` is the condition that picks the users, if there is one. `None` if the caller is no operator.
-    pub(super) fn wckeys(&self, users: &Conditions) -> Result<Option<UserValues>> {
-        let rows = match self.show("wckey", users, FORMAT) {
-            Err(error) if is_denial(&error.root_cause().to_string()) => return Ok(None),
-            rows => rows?,
-        };
+    /// Reads the rows of `show wckey`, and asks for the defaults. `users` is the condition that picked them.
+    pub(super) fn wckeys(&self, rows: &str, users: &Conditions) -> Result<UserValues> {
         let mut by_cluster: BTreeMap<Name, BTreeMap<Name, Names>> = BTreeMap::new();
         for line in rows.lines() {
             let [cluster, user, wckey] = read_row(line).with_context(|| {
@@ -54,7 +50,7 @@ impl Slurm {
                     .map(|(user, all)| (RecordId::User(user), list.clone(), Value::set(all))),
             );
         }
-        Ok(Some(values))
+        Ok(values)
     }
 }
 

@@ -137,7 +137,8 @@ fn a_dry_run_starts_nothing_that_can_write() {
     assert!(
         site.read("calls")
             .lines()
-            .all(|call| call.contains("show ") && !call.contains("runaway")),
+            .all(|call| call.ends_with("version")
+                || call.contains("show ") && !call.contains("runaway")),
         "{}",
         site.read("calls")
     );

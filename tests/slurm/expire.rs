@@ -123,7 +123,7 @@ fn killed_at_any_call_it_is_finished_by_the_next_run() {
     }
     // Each of the two entries has at least three reads, a write and a read-back.
     assert!(kills.len() >= 2 * 2 * 5, "{kills:?}");
-    assert!(kills.contains(&false) && kills.contains(&true) == (site.release() >= "24.11"));
+    assert!(kills.contains(&false) && kills.contains(&true));
 }
 
 on_releases!(killed_between_the_writes_of_whole_records_it_is_finished: slurm_24_11 "24.11", slurm_26_05 "26.05");

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::support::{JOURNAL, Run, Site};
+use crate::support::{JOURNAL, Run, Site, eventually};
 
 const CHANGE: &str = "-y modify user ada set MaxJobs=1";
 const STORED: &str = "alpha/chem/ada MaxJobs = 1";
@@ -34,6 +34,11 @@ fn without_its_database_nothing_is_sent(release: &str) {
                 .json()["outcome"],
             "failed"
         );
+        site.stand_in("sacctmgr", r#"exec $REAL "$@" 2>/dev/null"#);
+        site.ours(&format!("{CHANGE} --timeout 5"))
+            .exits(1)
+            .says("cannot read from slurmdbd");
+        site.stand_in("sacctmgr", r#"exec $REAL "$@""#);
         site.control(&format!("start {daemon}"));
     }
     site.holds(&[]);
@@ -234,7 +239,7 @@ fn odd_names_stay_text(release: &str) {
 
 #[test]
 fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
-    let site = Site::shared(Site::newest_from("24.11"));
+    let site = Site::any();
     site.write(".inputrc", "\"ada\": \"cy\"\n");
     let diff = |fault: &str| {
         site.write("calls", "");
@@ -249,26 +254,26 @@ fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
             .exits(0);
         (ran.stdout, site.read("calls").lines().count())
     };
-    let (wanted, apart) = diff("");
-    assert!(apart > 2 && wanted.contains("user ada"));
-    // The other asks whether the caller is only a coordinator.
-    assert_eq!(diff(""), (wanted.clone(), 2));
+    let (wanted, apart) = diff("exit 0;");
+    assert!(apart > 4 && wanted.contains("user ada"));
+    // The other asks whether the caller is only a coordinator. On a busy machine, a start may count as slow.
+    eventually("a quick start", 60, || {
+        (diff("") == (wanted.clone(), 2)).then_some(())
+    });
     for fault in [
-        "exit 0;",
         "exit 1;",
         "echo oops >&2;",
         "$REAL -nP | head -n 3; exit;",
         "echo welcome;",
+        "sleep 2;",
     ] {
-        assert_eq!(diff(fault), (wanted.clone(), apart + 1), "{fault}");
+        assert_eq!(diff(fault), (wanted.clone(), apart), "{fault}");
     }
 }
 
 #[test]
 fn the_sacctmgr_that_stays_for_the_read_back_tells_the_truth_or_is_replaced() {
-    let site = Site::shared(Site::newest_from("24.11"));
-    site.ours("--dry-run modify user ada set MaxJobs=1")
-        .exits(0);
+    let site = Site::any();
     let readers = [
         ":",
         "$REAL \"$@\" | tac | tac; exit",
@@ -288,4 +293,24 @@ fn the_sacctmgr_that_stays_for_the_read_back_tells_the_truth_or_is_replaced() {
         }
         site.holds(&[&format!("alpha/chem/ada MaxJobs = {jobs}")]);
     }
+}
+
+on_releases!(with_its_own_delays_an_old_release_is_read_side_by_side: slurm_20_11 "20.11", slurm_22_05 "22.05");
+fn with_its_own_delays_an_old_release_is_read_side_by_side(release: &str) {
+    let site = site!(shared, release);
+    site.stand_in("sacctmgr", r#"echo "$*" >>calls; unset LD_PRELOAD; [[ $1 != --readonly ]] || sleep 0.1; exec $REAL "$@""#);
+    site.ours(CHANGE).exits(0);
+    site.holds(&[STORED]);
+    site.ours("-y delete user cy").exits(0);
+    for id in [2, 1] {
+        site.ours(&format!("-y undo {id}")).exits(0);
+    }
+    site.holds(&[]);
+    let calls = site.read("calls");
+    assert!(
+        ["-nP show assoc", "-nP show qos", "show config"]
+            .iter()
+            .all(|it| calls.contains(it)),
+        "{calls}"
+    );
 }

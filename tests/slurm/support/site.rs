@@ -404,10 +404,17 @@ impl Site {
 
     /// Whether the site is as seeded again.
     pub fn reset(&self) -> bool {
-        if !self.delta().is_empty() {
-            self.delete_since(&self.sandbox().seed);
-            self.sandbox().database.borrow_mut().restore("seed");
+        let changed = self.delta();
+        if changed.is_empty() {
+            return true;
         }
+        if changed
+            .iter()
+            .any(|(key, value)| value == "exists" || key.starts_with("user/"))
+        {
+            self.delete_since(&self.sandbox().seed);
+        }
+        self.sandbox().database.borrow_mut().restore("seed");
         self.delta().is_empty()
     }
 
