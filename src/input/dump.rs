@@ -229,6 +229,8 @@ impl Entry {
             let op = Op::Set(Value::Name(parent));
             value::assign(&mut entry.others.assignments, Attribute::Parent, op);
         }
+        entry.others.assignments.shrink_to_fit();
+        entry.limits.shrink_to_fit();
         entry
     }
 

@@ -36,18 +36,26 @@ pub struct Dialogue {
 
 impl Dialogue {
     pub fn start(program: &str, command: Exec) -> Option<Self> {
+        let mut child = Child::start(program, command.env_extend(READLINE)).ok()?;
+        // This needs no daemon. Its answer shows that no wrapper script holds lines back in either direction.
+        child.tell("version\n");
         Some(Self {
-            child: Child::start(program, command.env_extend(READLINE)).ok()?,
+            child,
             prompt: format!("{program}: "),
             is_at_prompt: false,
         })
     }
 
-    /// Whether the program shows its prompt within that time. Without readline, it never does.
+    /// Whether the program has answered its first line within that time. Without readline, it never does.
     pub fn is_ready_within(&mut self, time: Duration) -> bool {
-        if !self.is_at_prompt && self.child.await_prompt(&self.prompt, Instant::now() + time) {
-            let greeting = self.child.take_output();
-            self.is_at_prompt = greeting.stdout == self.prompt && greeting.stderr.is_empty();
+        let deadline = Instant::now() + time;
+        while !self.is_at_prompt && self.child.await_prompt(&self.prompt, deadline) {
+            if self.child.printed().matches(&self.prompt).count() > 1 {
+                let greeting = self.child.take_output();
+                self.is_at_prompt =
+                    greeting.stdout.starts_with(&self.prompt) && greeting.stderr.is_empty();
+                break;
+            }
         }
         self.is_at_prompt
     }
@@ -155,21 +163,21 @@ mod tests {
         let start = |script| Dialogue::start("sh", Exec::cmd("sh").args(["-c", script])).unwrap();
         let long = Duration::from_secs(60);
         let mut dialogue = start(
-            "while printf 'sh: '; read -r verb word; do [ $verb = ok ] || echo no >&2; echo $word; done",
+            "while printf 'sh: '; read -r verb word; do [ $verb != bad ] || echo no >&2; echo $word; done",
         );
         assert!(dialogue.is_ready_within(long));
         let answers = [["ok", "a"], ["bad", "b"], ["ok", "c"]]
             .map(|it| Some(dialogue.ask(&it, long)?.stdout));
         assert_eq!(answers, [Some("a\n".into()), None, None]);
-        assert!(!start("echo no >&2; printf 'sh: '; cat").is_ready_within(long));
+        assert!(!start("echo no >&2; printf 'sh: sh: '; cat").is_ready_within(long));
 
-        let mut silent = start("exec cat >/dev/null");
+        let mut silent = start("printf 'sh: '; cat >/dev/null");
         assert!(
             !silent.is_ready_within(Duration::from_millis(20))
                 && silent.ask(&["ok"], long).is_none()
         );
 
-        let mut stuck = start("printf 'sh: '; cat >/dev/null");
+        let mut stuck = start("printf 'sh: sh: '; cat >/dev/null");
         let short = Duration::from_millis(20);
         assert!(stuck.is_ready_within(long));
         assert_eq!(

@@ -279,6 +279,7 @@ fn the_sacctmgr_that_stays_for_the_read_back_tells_the_truth_or_is_replaced() {
         "$REAL \"$@\" | tac | tac; exit",
         "exec timeout 0.08 $REAL \"$@\"",
         "head -n 4 | $REAL \"$@\"; exit",
+        "sed -u 4q | $REAL \"$@\"; exit",
     ];
     for (jobs, reader) in (2..).zip(readers) {
         let line = format!("-y modify user ada set MaxJobs={jobs}");
