@@ -35,10 +35,10 @@ pub struct Dialogue {
 }
 
 impl Dialogue {
-    pub fn start(program: &str, command: Exec) -> Option<Self> {
+    /// The answer to `first_line` shows how quick the program is, and that no wrapper script holds lines back.
+    pub fn start(program: &str, command: Exec, first_line: &str) -> Option<Self> {
         let mut child = Child::start(program, command.env_extend(READLINE)).ok()?;
-        // This needs no daemon. Its answer shows that no wrapper script holds lines back in either direction.
-        child.tell("version\n");
+        child.tell(&format!("{first_line}\n"));
         Some(Self {
             child,
             prompt: format!("{program}: "),
@@ -160,7 +160,8 @@ mod tests {
 
     #[test]
     fn a_program_that_has_complained_or_shows_no_prompt_is_asked_nothing() {
-        let start = |script| Dialogue::start("sh", Exec::cmd("sh").args(["-c", script])).unwrap();
+        let start =
+            |script| Dialogue::start("sh", Exec::cmd("sh").args(["-c", script]), "ok").unwrap();
         let long = Duration::from_secs(60);
         let mut dialogue = start(
             "while printf 'sh: '; read -r verb word; do [ $verb != bad ] || echo no >&2; echo $word; done",

@@ -1,7 +1,7 @@
 //! Chooses how to run reads: one after another in a program that stays, or side by side in a program each.
 //!
 //! Where slurmdbd answers at once, starting a process is most of what a read costs. Where it does not,
-//! the waits overlap only in separate processes. The time that sacctmgr takes to connect tells which it is.
+//! the waits overlap only in separate processes. The time of sacctmgr's first answer tells which it is.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,8 +14,10 @@ use super::dialogue::Dialogue;
 use super::join::{Task, join_all};
 use super::process::{Ended, Output};
 
-/// A release with `Quirk::DelaysRequests` takes a little longer than this to connect, and as long for each request.
-const QUICK_START: Duration = Duration::from_millis(80);
+/// A release with `Quirk::DelaysRequests` takes 140 ms to connect and to answer one request.
+const QUICK_START: Duration = Duration::from_millis(100);
+/// This request is cheap, and its answer is never empty.
+const PROBE: [&str; 3] = ["show", "tres", "format=ID"];
 
 impl Slurm {
     /// Gives a `Slurm` whose sacctmgr and scontrol stay from one read to the next.
@@ -61,7 +63,11 @@ impl Slurm {
     }
 
     fn start_dialogue(&self) -> Option<Dialogue> {
-        Dialogue::start("sacctmgr", self.command(&["--readonly", SHOW[0]]))
+        Dialogue::start(
+            "sacctmgr",
+            self.command(&["--readonly", SHOW[0]]),
+            &PROBE.join(" "),
+        )
     }
 
     /// Runs commands of sacctmgr that only read. `parse` gets the place of each in the list, and its output.
@@ -126,7 +132,7 @@ impl Slurm {
         let is_empty = |answer: &Output| answer.stdout.is_empty();
         let is_connected = !answers.iter().flatten().any(is_empty)
             || dialogue
-                .ask(&["show", "tres", "format=ID"], self.timeout)
+                .ask(&PROBE, self.timeout)
                 .is_some_and(|it| !is_empty(&it));
         is_connected.then_some(answers)
     }
@@ -144,8 +150,11 @@ impl Slurm {
             Duration::ZERO
         };
         if scontrol.is_none() {
-            *scontrol =
-                Dialogue::start("scontrol", self.companion("scontrol", &["-a", "-o"]).ok()?);
+            *scontrol = Dialogue::start(
+                "scontrol",
+                self.companion("scontrol", &["-a", "-o"]).ok()?,
+                "version",
+            );
         }
         let dialogue = scontrol.as_mut()?;
         let output = dialogue
