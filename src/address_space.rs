@@ -7,7 +7,7 @@ use std::process::Command;
 
 use rustix::process::{Resource, getrlimit};
 
-/// glibc reads this only when a program starts.
+/// glibc reads this variable only when a program starts.
 const ARENAS: &str = "MALLOC_ARENA_MAX";
 
 /// Starts this program anew with one heap for all threads, if its address space is limited.

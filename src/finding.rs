@@ -1,4 +1,4 @@
-//! What the checks say. The one table of codes is here.
+//! What the checks say. A code that only one rule gives is in that rule's file, and the other codes are here.
 
 use std::fmt;
 use std::ops::Range;
@@ -25,108 +25,97 @@ impl Severity {
     }
 }
 
+/// The kind of a finding. Its name is public interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code {
+    pub name: &'static str,
+    pub severity: Severity,
+    pub about: &'static str,
+    /// Whether a count may stand for further findings with this code.
+    is_folded: bool,
+}
+
+impl Code {
+    const fn new(name: &'static str, severity: Severity, about: &'static str) -> Self {
+        Self {
+            name,
+            severity,
+            about,
+            is_folded: true,
+        }
+    }
+
+    pub const fn error(name: &'static str, about: &'static str) -> Self {
+        Self::new(name, Severity::Error, about)
+    }
+
+    pub const fn danger(name: &'static str, about: &'static str) -> Self {
+        Self::new(name, Severity::Danger, about)
+    }
+
+    pub const fn warning(name: &'static str, about: &'static str) -> Self {
+        Self::new(name, Severity::Warning, about)
+    }
+
+    pub const fn note(name: &'static str, about: &'static str) -> Self {
+        Self::new(name, Severity::Note, about)
+    }
+
+    pub const fn never_folded(mut self) -> Self {
+        self.is_folded = false;
+        self
+    }
+}
+
 macro_rules! codes {
     ($($code:ident, $name:literal, $severity:ident, $about:literal;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Code { $($code),* }
-
         impl Code {
-            pub const ALL: &[Code] = &[$(Code::$code),*];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Code::$code => $name),* }
-            }
-
-            pub fn severity(self) -> Severity {
-                match self { $(Code::$code => Severity::$severity),* }
-            }
-
-            pub fn about(self) -> &'static str {
-                match self { $(Code::$code => $about),* }
-            }
+            $(pub const $code: Code = Code::new($name, Severity::$severity, $about);)*
+            pub const SHARED: &[Code] = &[$(Code::$code),*];
         }
     };
 }
 
 codes! {
-    GpuTypeOrder, "gpu-type-order", Error, "A GPU type stands after the '='";
-    BadValue, "bad-value", Error, "sacctmgr would misread the value, or it is ambiguous";
-    TresSyntax, "tres-syntax", Error, "A TRES list is not key=value,key=value";
-    UnknownTres, "unknown-tres", Error, "The site has no such TRES";
-    UnknownKey, "unknown-key", Error, "The entity has no such key, or the abbreviation is ambiguous";
-    ConflictingValues, "conflicting-values", Error, "One key is given two values";
-    BadOperator, "bad-operator", Error, "+= or -= stands where sacctmgr ignores it";
-    NoOwnValue, "no-own-value", Error, "+= or -= has no exact own value to start from";
-    StrayWord, "stray-word", Error, "A word would be dropped, or would create or rename a record";
-    EmptyName, "empty-name", Error, "A name or condition is empty";
-    BadName, "bad-name", Error, "sacctmgr would read a name list differently";
-    IgnoredCondition, "ignored-condition", Error, "sacctmgr would ignore or misapply a condition";
-    NoMatch, "no-match", Error, "A name matches nothing";
-    AlreadyExists, "already-exists", Error, "add would not set a value of a record that exists, or would overwrite the record";
-    InUse, "in-use", Error, "Jobs or a default still need what would be deleted";
-    CollateralDelete, "collateral-delete", Error, "Slurm would delete other associations too";
-    Usage, "usage", Error, "An unknown flag, or a command that is incomplete";
-    BadInput, "bad-input", Error, "A file cannot be read as a batch, or is too large";
-    ShellSyntax, "shell-syntax", Error, "A batch line needs a shell";
-    StalePlan, "stale-plan", Error, "The records changed while the question was open";
-    UndoConflict, "undo-conflict", Error, "The records have changed since, or the entry is another site's";
-    SystemFailure, "system-failure", Error, "Slurm, the journal or the system failed";
-    AllRecords, "all-records", Danger, "No condition, or only cluster= in a delete: it hits every record";
-    LoadClean, "load-clean", Danger, "load clean would delete a record";
-    KillsRunningJobs, "kills-running-jobs", Danger, "A minutes limit under what running jobs use";
-    BreaksController, "breaks-controller", Danger, "A partition names the QOS, and slurmctld would not start again";
-    ManyRecords, "many-records", Danger, "More records would change than max_records allows";
-    UnappliedEdit, "unapplied-edit", Danger, "A table has an edit that cannot be applied, such as of an id";
-    TinyMemory, "tiny-memory", Danger, "A memory limit without a unit is only a few megabytes";
-    WallMinutes, "wall-minutes", Danger, "24:00 is 24 minutes";
-    PurgesRecords, "purges-records", Danger, "archive dump would purge a kind of record that it does not archive";
-    ZeroLimit, "zero-limit", Warning, "A limit becomes 0";
-    WrappedNegative, "wrapped-negative", Warning, "A stored negative number that wrapped around";
-    UntypedGpuEscape, "untyped-gpu-escape", Warning, "Requests without a type get past a typed limit";
-    SharedGpuEscape, "shared-gpu-escape", Warning, "Shards or mps reach the cards past a GPU limit";
-    AboveCapacity, "above-capacity", Warning, "A limit is above what the cluster has";
-    UnknownPartition, "unknown-partition", Warning, "The local cluster has no such partition";
-    UntrackedTres, "untracked-tres", Warning, "The cluster does not track the TRES";
-    UntypedUsage, "untyped-usage", Warning, "This release does not charge untyped jobs to a type";
-    LimitsNotEnforced, "limits-not-enforced", Warning, "Slurm does not enforce the limit";
-    QosOverrides, "qos-overrides", Warning, "A QOS sets the same limit, and wins";
-    TighterLimitApplies, "tighter-limit-applies", Warning, "A generic or Grp limit is lower";
-    InheritedLimit, "inherited-limit", Warning, "-1 leaves an inherited limit in force";
-    BelowUsage, "below-usage", Warning, "The limit is under usage or a pending request";
-    NotReversible, "not-reversible", Warning, "Usage is reset, or goes with a deleted record";
-    StrandsJobs, "strands-jobs", Warning, "Queued jobs lose their QOS";
-    ControllerDiffers, "controller-differs", Warning, "slurmctld enforces something other than what is stored";
-    StaleLineage, "stale-lineage", Warning, "A move leaves the old lineage on deep associations";
-    RoundedValue, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
-    IgnoredColumn, "ignored-column", Warning, "A table column is unknown, and is not applied";
-    NotReverted, "not-reverted", Warning, "undo or expire leaves a part of the change in place";
-    OverdueChange, "overdue-change", Warning, "A temporary change is past its end, or nothing runs expire";
-    SacctmgrSaid, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
-    PartitionSibling, "partition-sibling", Note, "The user's partition association is not matched";
-    PartitionDefaults, "partition-defaults", Note, "Partition settings make a job reach a cpu or mem limit first";
-    Respelled, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
-    TemporaryValue, "temporary-value", Note, "A change without an end meets a value that has one";
-    KeyStays, "key-stays", Note, "A key taken out of a cell keeps its value";
-    BeyondFile, "beyond-file", Note, "The site has values or records that a dump or an export lacks";
-    Skipped, "skipped", Note, "A line or a part of it has nothing to do";
-    NotChecked, "not-checked", Note, "Some checks could not be made";
+    GPU_TYPE_ORDER, "gpu-type-order", Error, "A GPU type stands after the '='";
+    BAD_VALUE, "bad-value", Error, "sacctmgr would misread the value, or it is ambiguous";
+    TRES_SYNTAX, "tres-syntax", Error, "A TRES list is not key=value,key=value";
+    UNKNOWN_TRES, "unknown-tres", Error, "The site has no such TRES";
+    UNKNOWN_KEY, "unknown-key", Error, "The entity has no such key, or the abbreviation is ambiguous";
+    CONFLICTING_VALUES, "conflicting-values", Error, "One key is given two values";
+    BAD_OPERATOR, "bad-operator", Error, "+= or -= stands where sacctmgr ignores it";
+    NO_OWN_VALUE, "no-own-value", Error, "+= or -= has no exact own value to start from";
+    STRAY_WORD, "stray-word", Error, "A word would be dropped, or would create or rename a record";
+    EMPTY_NAME, "empty-name", Error, "A name or condition is empty";
+    BAD_NAME, "bad-name", Error, "sacctmgr would read a name list differently";
+    IGNORED_CONDITION, "ignored-condition", Error, "sacctmgr would ignore or misapply a condition";
+    NO_MATCH, "no-match", Error, "A name matches nothing";
+    ALREADY_EXISTS, "already-exists", Error, "add would not set a value of a record that exists, or would overwrite the record";
+    IN_USE, "in-use", Error, "Jobs or a default still need what would be deleted";
+    USAGE, "usage", Error, "An unknown flag, or a command that is incomplete";
+    BAD_INPUT, "bad-input", Error, "A file cannot be read as a batch, or is too large";
+    SHELL_SYNTAX, "shell-syntax", Error, "A batch line needs a shell";
+    STALE_PLAN, "stale-plan", Error, "The records changed while the question was open";
+    UNDO_CONFLICT, "undo-conflict", Error, "The records have changed since, or the entry is another site's";
+    SYSTEM_FAILURE, "system-failure", Error, "Slurm, the journal or the system failed";
+    ALL_RECORDS, "all-records", Danger, "No condition, or only cluster= in a delete: it hits every record";
+    LOAD_CLEAN, "load-clean", Danger, "load clean would delete a record";
+    UNAPPLIED_EDIT, "unapplied-edit", Danger, "A table has an edit that cannot be applied, such as of an id";
+    TINY_MEMORY, "tiny-memory", Danger, "A memory limit without a unit is only a few megabytes";
+    WALL_MINUTES, "wall-minutes", Danger, "24:00 is 24 minutes";
+    PURGES_RECORDS, "purges-records", Danger, "archive dump would purge a kind of record that it does not archive";
+    LIMITS_NOT_ENFORCED, "limits-not-enforced", Warning, "Slurm does not enforce the limit";
+    ROUNDED_VALUE, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
+    IGNORED_COLUMN, "ignored-column", Warning, "A table column is unknown, and is not applied";
+    NOT_REVERTED, "not-reverted", Warning, "undo or expire leaves a part of the change in place";
+    SACCTMGR_SAID, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
+    RESPELLED, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
+    KEY_STAYS, "key-stays", Note, "A key taken out of a cell keeps its value";
+    BEYOND_FILE, "beyond-file", Note, "The site has values or records that a dump or an export lacks";
+    SKIPPED, "skipped", Note, "A line or a part of it has nothing to do";
+    NOT_CHECKED, "not-checked", Note, "Some checks could not be made";
 }
 
-impl Code {
-    pub fn named(name: &str) -> Option<Code> {
-        Self::ALL.iter().copied().find(|code| code.name() == name)
-    }
-
-    /// The codes that `--allow` takes.
-    pub fn allowable() -> impl Iterator<Item = Code> {
-        Self::ALL
-            .iter()
-            .copied()
-            .filter(|code| code.severity() < Severity::Error)
-    }
-}
-
-/// A line of an input file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     pub file: Arc<str>,
@@ -142,7 +131,7 @@ impl Place {
     }
 }
 
-/// The faulty part of a word, and what would come of it.
+/// The faulty part of a word, with a label that says what sacctmgr would make of it.
 #[derive(Clone, Debug)]
 pub struct Mark {
     pub text: String,
@@ -150,7 +139,7 @@ pub struct Mark {
     pub label: String,
 }
 
-/// A repair to one word of a command. A word that is edited to nothing goes.
+/// A repair to one word of a command. A word that is edited to nothing is removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
     pub word: usize,
@@ -159,18 +148,19 @@ pub struct Edit {
     pub parts: Vec<String>,
 }
 
-/// A command that mends a finding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fix {
-    /// The admin's own line, corrected.
-    Corrected(Vec<String>),
-    /// Commands to run one after another.
+    /// These commands are to be run one after another.
     Several(Vec<Vec<String>>),
-    /// Give one record these own values.
+    /// This record is to get these own values.
     Set(RecordId, Settings),
 }
 
 impl Fix {
+    pub fn command(words: Vec<String>) -> Self {
+        Self::Several(vec![words])
+    }
+
     pub fn set(id: &RecordId, key: &Key, value: Option<Value>) -> Self {
         Self::Set(id.clone(), Settings::from_iter([(key.clone(), value)]))
     }
@@ -189,16 +179,18 @@ pub struct Finding {
     pub code: Code,
     pub severity: Severity,
     pub message: String,
-    /// The next step, in words.
+    /// The next step for the admin, in words.
     pub help: Option<String>,
+    /// Whether the fix, if there is one, says all that the help does.
+    pub is_help_in_fix: bool,
     pub fix: Option<Box<Fix>>,
     pub place: Option<Place>,
     pub record: Option<RecordId>,
-    /// The limit, or the TRES, that it is about.
+    /// The limit or the TRES that the finding is about.
     pub topic: Option<Box<str>>,
     pub mark: Option<Box<Mark>>,
     pub edits: Vec<Edit>,
-    /// How many findings of this kind it stands for.
+    /// How many findings of this kind the finding stands for.
     pub count: usize,
 }
 
@@ -206,9 +198,10 @@ impl Finding {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self {
             code,
-            severity: code.severity(),
+            severity: code.severity,
             message: message.into(),
             help: None,
+            is_help_in_fix: false,
             fix: None,
             place: None,
             record: None,
@@ -219,11 +212,14 @@ impl Finding {
         }
     }
 
-    pub fn help(self, help: impl Into<String>) -> Self {
-        Self {
-            help: Some(help.into()),
-            ..self
-        }
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    pub fn help_to_write(mut self, words: &str) -> Self {
+        self.is_help_in_fix = true;
+        self.help(format!("write {words}"))
     }
 
     pub fn fix(mut self, fix: impl Into<Option<Fix>>) -> Self {
@@ -236,34 +232,25 @@ impl Finding {
         self
     }
 
-    pub fn on(self, topic: impl ToString) -> Self {
-        Self {
-            topic: Some(topic.to_string().into()),
-            ..self
-        }
+    pub fn on(mut self, topic: impl ToString) -> Self {
+        self.topic = Some(topic.to_string().into());
+        self
     }
 
-    pub fn at(self, place: Option<&Place>) -> Self {
-        Self {
-            place: place.cloned(),
-            ..self
-        }
+    pub fn at(mut self, place: Option<&Place>) -> Self {
+        self.place = place.cloned();
+        self
     }
 
-    /// What was an error or a danger, where the rest can go on without it.
-    pub fn into_warning(self, code: Code) -> Self {
-        Self {
-            code,
-            severity: Severity::Warning,
-            ..self
-        }
+    /// Turns an error or a danger into a warning, where the rest of the work can go on.
+    pub fn into_warning(mut self, code: Code) -> Self {
+        (self.code, self.severity) = (code, Severity::Warning);
+        self
     }
 
-    pub fn into_note(self) -> Self {
-        Self {
-            severity: Severity::Note,
-            ..self
-        }
+    pub fn into_note(mut self) -> Self {
+        self.severity = Severity::Note;
+        self
     }
 
     pub fn mark(self, text: &str, range: Range<usize>, label: impl Into<String>) -> Self {
@@ -290,17 +277,17 @@ impl Finding {
         self
     }
 
-    /// The repair that puts a new word before this one.
+    /// Adds the repair that puts a new word before the word at `before`.
     pub fn add_word(self, before: usize, text: String) -> Self {
         self.edit_into_words(before, 0..0, vec![text, String::new()])
     }
 
-    /// The repair that parts a word in two, where `range` stood.
+    /// Adds the repair that cuts a word in two, where `range` stood.
     pub fn split_word(self, word: usize, range: Range<usize>) -> Self {
         self.edit_into_words(word, range, vec![String::new(); 2])
     }
 
-    /// Its message, and how many others it stands for.
+    /// Returns the message, with the number of other findings that this one stands for.
     pub fn with_count(&self) -> String {
         match self.count {
             0 | 1 => self.message.clone(),
@@ -308,7 +295,7 @@ impl Finding {
         }
     }
 
-    /// Whether it stops a command that nobody confirms by hand.
+    /// Whether the finding stops a command that nobody confirms by hand.
     pub fn stops(&self) -> bool {
         self.severity >= Severity::Danger
     }
@@ -318,7 +305,7 @@ impl Finding {
     }
 }
 
-/// Keeps every error and danger, and of each other kind the first, with a count. Worst first.
+/// Keeps every error and danger, and the first finding of each other kind with a count. The worst come first.
 pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -> Vec<Finding> {
     let mut errors = Vec::new();
     let mut kinds: Vec<Finding> = Vec::new();
@@ -332,7 +319,7 @@ pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -
             }
         }
     }
-    kinds.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.code));
+    kinds.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     errors.append(&mut kinds);
     errors
 }
@@ -343,33 +330,35 @@ fn stands_for(kept: &Finding, next: &Finding) -> bool {
         return false;
     }
     match kept.code {
-        Code::UnappliedEdit | Code::IgnoredColumn | Code::NotReverted | Code::NotChecked => false,
-        Code::Skipped if kept.severity == Severity::Warning && kept.place.is_none() => false,
-        Code::BreaksController | Code::KillsRunningJobs | Code::PurgesRecords => false,
-        Code::BeyondFile => kept.severity == Severity::Warning,
-        Code::Respelled => kept.place.is_some() || kept.message == next.message,
-        _ => true,
+        Code::UNAPPLIED_EDIT | Code::IGNORED_COLUMN | Code::NOT_REVERTED | Code::NOT_CHECKED => {
+            false
+        }
+        Code::SKIPPED if kept.severity == Severity::Warning && kept.place.is_none() => false,
+        Code::PURGES_RECORDS => false,
+        Code::BEYOND_FILE => kept.severity == Severity::Warning,
+        Code::RESPELLED => kept.place.is_some(),
+        code => code.is_folded,
     }
 }
 
-/// The codes of the dangers, each once. `findings` are condensed.
 pub fn dangers<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Code> {
-    let dangers = findings
-        .into_iter()
-        .filter(|finding| finding.severity == Severity::Danger);
-    let mut codes: Vec<Code> = dangers.map(|finding| finding.code).collect();
-    codes.dedup();
+    let mut codes = Vec::new();
+    for finding in findings {
+        if finding.severity == Severity::Danger && !codes.contains(&finding.code) {
+            codes.push(finding.code);
+        }
+    }
     codes
 }
 
 /// The context of a failure whose next step is known where it arises.
 #[derive(Debug)]
-pub struct Trouble {
+pub struct WithHelp {
     pub what: String,
     pub help: &'static str,
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for WithHelp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.what)
     }
@@ -377,10 +366,10 @@ impl fmt::Display for Trouble {
 
 impl From<&anyhow::Error> for Finding {
     fn from(error: &anyhow::Error) -> Self {
-        let mut finding = Self::new(Code::SystemFailure, format!("{error:#}"));
+        let mut finding = Self::new(Code::SYSTEM_FAILURE, format!("{error:#}"));
         finding.help = error
-            .downcast_ref::<Trouble>()
-            .map(|trouble| trouble.help.to_owned());
+            .downcast_ref::<WithHelp>()
+            .map(|with_help| with_help.help.to_owned());
         finding
     }
 }

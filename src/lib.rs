@@ -21,6 +21,7 @@ mod history;
 mod in_force;
 mod input;
 mod journal;
+mod link;
 mod model;
 mod outcome;
 mod pipeline;
@@ -33,7 +34,6 @@ mod temporary;
 mod testing;
 mod text;
 
-/// Runs the program on the arguments of this process.
 pub fn main() -> std::process::ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();
     address_space::conserve(&arguments);

@@ -3,15 +3,14 @@
 use crate::finding::Finding;
 use crate::model::Name;
 use crate::plan::{Difference, FormerUsage, Plan, Readback};
-use crate::temporary::Bearing;
+use crate::temporary::TemporaryEffect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Stored,
     Unchanged,
-    /// A dry run with something to change.
+    /// A dry run found something to change.
     Pending,
-    /// `check` found no fault.
     Checked,
     Failed,
     Refused,
@@ -21,19 +20,19 @@ pub enum Outcome {
     Unknown,
 }
 
-/// Changes are pending under `--exit-code`, or `audit` found something.
+/// The exit status when changes are pending under `--exit-code`, or when `audit` found something.
 pub const ATTENTION: u8 = 5;
 
 /// What sacctmgr made of one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
     Success,
-    /// It was so already.
+    /// The records were already as the call wanted them.
     NothingToDo,
     Failure,
-    /// It was killed or lost contact, so it may have done its work, or slurmdbd may still do it.
+    /// sacctmgr was killed or lost contact, so the work may be done, or slurmdbd may still do it.
     CutOff,
-    /// The run stopped before it, or sacctmgr could not reach slurmdbd.
+    /// The run stopped before this call, or sacctmgr could not reach slurmdbd.
     NotSent,
 }
 
@@ -46,9 +45,9 @@ impl Answer {
 #[derive(Clone, Copy, Debug)]
 pub struct CallResult {
     pub answer: Answer,
-    /// The read-back cannot show what it did, so its answer has to count.
+    /// Whether sacctmgr's answer has to count, because the read-back cannot show what the call did.
     pub is_unverifiable: bool,
-    /// It failed after a part of it was done.
+    /// Whether the call failed after a part of its work was done.
     pub is_partial: bool,
 }
 
@@ -58,16 +57,15 @@ impl CallResult {
     }
 }
 
-/// What became of the usage on one cluster.
 pub struct UsageResult {
     pub cluster: Name,
     pub is_done: bool,
-    /// Whether its slurmctld has confirmed that.
+    /// Whether the cluster's slurmctld has confirmed the reset.
     pub is_verified: bool,
 }
 
 impl Outcome {
-    /// Of a run that came to its calls. `readback` is `None` if that failed.
+    /// Judges a run that came as far as its calls. `readback` is `None` if the read-back failed.
     pub fn of_calls(calls: &[CallResult], readback: Option<&Readback>) -> Self {
         if !calls.is_empty() && calls.iter().all(CallResult::sent_nothing) {
             return Self::Failed;
@@ -107,7 +105,7 @@ impl Outcome {
         Self::Partial
     }
 
-    /// Of the changes of one run. Statuses 1 to 3 say that nothing changed, so they need all to agree on that.
+    /// Sums up several changes of one run. Statuses 1 to 3 say that nothing changed, so all changes must agree on that.
     pub fn of_several(outcomes: &[Self]) -> Self {
         let has_stored = outcomes.contains(&Self::Stored);
         let order = [
@@ -126,7 +124,7 @@ impl Outcome {
         }
     }
 
-    /// As JSON and the journal give it.
+    /// The outcome's name in JSON and in the journal.
     pub fn name(self) -> &'static str {
         match self {
             Self::Stored => "stored",
@@ -142,7 +140,6 @@ impl Outcome {
         }
     }
 
-    /// `exit_code` is the flag of that name.
     pub fn status(self, exit_code: bool) -> u8 {
         match self {
             Self::Pending if exit_code => ATTENTION,
@@ -154,7 +151,7 @@ impl Outcome {
         }
     }
 
-    /// Lost output gives status 1, which after a write would say that nothing changed.
+    /// Lost output usually gives status 1, but after a write that status would say that nothing changed.
     pub fn status_with(self, exit_code: bool, has_lost_output: bool) -> u8 {
         match self {
             Self::Stored if has_lost_output => Self::Unknown.status(false),
@@ -167,21 +164,26 @@ impl Outcome {
     }
 }
 
-/// What sacctmgr printed and how it exited, for a caller who expects just that.
+/// What one run of sacctmgr printed, and how it exited.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Echo {
+pub struct Printed {
     pub stdout: String,
     pub stderr: String,
     pub status: u8,
 }
 
-/// An end before anything is sent.
+/// The end of a run before anything is sent.
 pub struct Stop {
     pub outcome: Outcome,
     pub findings: Vec<Finding>,
 }
 
 impl Stop {
+    /// Refuses the command if there is any fault.
+    pub fn unless_none(faults: Vec<Finding>) -> Result<(), Self> {
+        faults.is_empty().then_some(()).ok_or(Self::refused(faults))
+    }
+
     pub fn refused(findings: Vec<Finding>) -> Self {
         Self {
             outcome: Outcome::Refused,
@@ -224,35 +226,35 @@ impl From<anyhow::Error> for Stop {
 pub struct Proposal {
     pub plan: Plan,
     pub findings: Vec<Finding>,
-    pub bearing: Bearing,
+    pub temporary: TemporaryEffect,
     pub usage: Vec<FormerUsage>,
 }
 
 impl Proposal {
-    /// For Slurm, or only for the journal.
+    /// Whether there is anything to send to Slurm, or at least to write in the journal.
     pub fn has_work(&self) -> bool {
-        !self.plan.calls.is_empty() || self.bearing.needs_entry()
+        !self.plan.calls.is_empty() || self.temporary.needs_entry()
     }
 
-    /// An entry has come to its end, and later ones have taken over all its values.
+    /// Whether a temporary change has come to its end, and later entries have taken over all its values.
     pub fn only_closes(&self) -> bool {
-        self.bearing.is_expiry() && self.plan.calls.is_empty()
+        self.temporary.is_expiry() && self.plan.calls.is_empty()
     }
 }
 
-/// What has not been shown yet.
+/// What became of a proposal, and all that the admin has not been shown yet.
 pub struct Conclusion {
     pub outcome: Outcome,
     pub findings: Vec<Finding>,
-    /// Of the journal entry.
+    /// The id of the journal entry.
     pub id: Option<u64>,
     pub readback: Option<Readback>,
-    /// Unchecked parts that failed or were not sent.
+    /// The unchecked parts of the plan that failed or were not sent.
     pub unsent: Vec<String>,
-    /// One for each reset that did not end in doubt.
+    /// One result for each usage reset that did not end in doubt.
     pub usage: Vec<UsageResult>,
-    /// What takes the place of our own last words and status.
-    pub echo: Option<Echo>,
+    /// What sacctmgr printed for the calls that ran to their end.
+    pub printed: Vec<Printed>,
 }
 
 impl Conclusion {
@@ -272,12 +274,11 @@ impl From<Stop> for Conclusion {
             readback: None,
             unsent: Vec::new(),
             usage: Vec::new(),
-            echo: None,
+            printed: Vec::new(),
         }
     }
 }
 
-/// How a run went.
 pub struct Report {
     pub proposal: Option<Proposal>,
     pub conclusion: Conclusion,
@@ -313,7 +314,7 @@ mod tests {
     const AS_BEFORE: bool = true;
     const OTHERWISE: bool = false;
 
-    /// `applied` changes are as planned, and each of `differences` is not.
+    /// Makes a read-back in which `applied` changes are as planned, and each of `differences` is not.
     fn readback(applied: usize, differences: &[bool]) -> Option<Readback> {
         let differences = differences.iter().map(|&untouched| Difference {
             id: RecordId::Qos(Name::new("q")),
@@ -338,7 +339,7 @@ mod tests {
     fn the_read_back_decides_and_sacctmgrs_word_counts_only_where_it_must() {
         #[rustfmt::skip]
         let table: [(&[Answer], &[Answer], _, _, _); 15] = [
-            // verifiable calls, unverifiable ones, read-back, outcome, status
+            // The columns are the verifiable calls, the unverifiable calls, the read-back, the outcome and the status.
             (&[Success], &[], readback(1, &[]), Outcome::Stored, 0),
             (&[Failure], &[], readback(1, &[]), Outcome::Stored, 0),
             (&[CutOff], &[], readback(1, &[]), Outcome::Stored, 0),

@@ -8,14 +8,14 @@ use jiff::tz::TimeZone;
 
 pub const PROGRAM: &str = "safe-sacctmgr";
 
-/// Control characters, and those that reorder or hide text.
+/// Whether the character is a control character, or one that reorders or hides text.
 pub fn is_hazard(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
-/// What parts words in a file, and what people cannot tell from that: a non-breaking or
-/// zero-width space, the byte order mark of a file that was appended, the end mark of DOS.
+/// Whether the character parts words in a file. That includes what people cannot tell from a blank: a non-breaking or
+/// zero-width space, the byte order mark of an appended file, and the end mark of DOS.
 pub fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}' | '\u{1a}')
 }
@@ -29,7 +29,7 @@ pub fn starts_with_ignoring_case(text: &str, start: &str) -> bool {
         .is_some_and(|head| head.eq_ignore_ascii_case(start))
 }
 
-/// One line that cannot drive a terminal.
+/// Escapes the text into one line that cannot drive a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(is_hazard) {
         return Cow::Borrowed(text);
@@ -45,7 +45,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-/// In quotes for a message, cut if it is long.
+/// Puts the text in quotes for a message, and cuts it if it is long.
 pub fn quoted(text: &str) -> String {
     match text.char_indices().nth(80) {
         Some((end, _)) => format!("'{}...'", &text[..end]),
@@ -53,7 +53,7 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-/// One word for a POSIX shell.
+/// Quotes the text as one word for a POSIX shell.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     if !word.is_empty()
         && word
@@ -76,7 +76,6 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
     (escaped + "'").into()
 }
 
-/// Words to paste into a shell.
 pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     words
         .into_iter()
@@ -85,24 +84,23 @@ pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
         .join(" ")
 }
 
-/// A call of this program, to paste.
 pub fn our_command<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
     format!("{PROGRAM} {}", shell_line(words))
 }
 
-/// In the local time zone, and fit to be typed back.
+/// Prints a time in the local time zone, in a form that can be typed back.
 pub fn moment(time: Timestamp) -> String {
     let local = time.to_zoned_datetime(TimeZone::system());
     local.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
-/// `1 limit`, `2 limits`.
+/// Prints a count with its noun, such as `1 limit` or `2 limits`.
 pub fn counted(count: usize, noun: &str) -> String {
     let plural = if count == 1 || noun == "QOS" { "" } else { "s" };
     format!("{count} {noun}{plural}")
 }
 
-/// `a, b, c and 7 more`.
+/// Lists the first items and counts the rest, as in `a, b, c and 7 more`.
 pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>, most: usize) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items
@@ -116,7 +114,7 @@ pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>, most: usize) -
     }
 }
 
-/// The item, if there is exactly one.
+/// Returns the item if there is exactly one.
 pub fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
     match (items.next(), items.next()) {
@@ -125,7 +123,7 @@ pub fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     }
 }
 
-/// The only candidate that is nearest to `typed` and at most `slips` edits away.
+/// Returns the candidate that is nearest to `typed` and at most `slips` edits away, unless two are equally near.
 pub fn nearest<'a>(
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,

@@ -63,10 +63,10 @@ impl Config {
 
     fn parse(text: &str) -> Result<Self> {
         ensure!(text.len() as u64 <= MAX_BYTES, "it is over 1 MiB");
-        // toml's message is a small picture. Its first line has the place, and its last the cause.
+        // toml's message has several lines. The first has the place, and the last has the cause.
         let file: File = toml::from_str(text).map_err(|error| {
-            let picture = error.to_string();
-            let place = picture.lines().next().unwrap_or_default();
+            let table = error.to_string();
+            let place = table.lines().next().unwrap_or_default();
             anyhow!("{place}: {}", error.message())
         })?;
         for path in file.sacctmgr.iter().chain(&file.journal) {
@@ -102,7 +102,7 @@ impl Config {
     }
 }
 
-/// There the caller may not choose the config, which names a program to run, nor what is due.
+/// Under sudo, the caller may choose neither the config, which names a program to run, nor what is due.
 fn unless_under_sudo(variable: &str) -> Option<OsString> {
     env::var_os(variable).filter(|value| !value.is_empty() && env::var_os("SUDO_UID").is_none())
 }
@@ -153,7 +153,7 @@ pub fn user_name() -> Option<String> {
         .or_else(name_in_passwd)
 }
 
-/// Not by getpwuid, which can crash a static binary under NSS.
+/// This avoids getpwuid, which can crash a static binary under NSS.
 fn name_in_passwd() -> Option<String> {
     let uid = rustix::process::getuid().as_raw().to_string();
     let passwd = fs::read_to_string("/etc/passwd").ok()?;

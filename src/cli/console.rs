@@ -1,10 +1,8 @@
-//! Standard output and error.
-
 use std::env;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
-use std::thread;
+
 use std::time::Duration;
 
 use anstream::stream::RawStream;
@@ -15,19 +13,16 @@ use serde::Serialize;
 use super::flags::{Color, Flags, Format};
 use super::watch::watched;
 use crate::finding::{Code, Finding};
-use crate::outcome::{ATTENTION, Echo, Outcome, Report};
-use crate::render::{self, Look};
+use crate::outcome::{ATTENTION, Outcome, Report};
+use crate::render::{self, Appearance};
 
-/// sacctmgr asks slurmdbd between the two headings of a `modify`. An `expect` script that gets
-/// both at once may match the second, and never see the first.
-const BETWEEN_HEADINGS: Duration = Duration::from_millis(50);
 const BEFORE_SPINNER: Duration = Duration::from_secs(2);
 
 pub struct Console {
     pub json: bool,
-    pub out: Look,
-    pub err: Look,
-    /// The first error on stdout, kept for the end: it must not stop a change halfway.
+    pub out: Appearance,
+    pub err: Appearance,
+    /// The first error on stdout. It is kept for the end, since it must not stop a change halfway.
     lost: OnceLock<io::Error>,
 }
 
@@ -74,45 +69,19 @@ impl Console {
         self.say(&render::findings(findings, self.err));
     }
 
-    /// The last output of a change, or of any command that fails.
+    /// Prints the last output of a change, or of any command that fails.
     pub fn conclude(&self, report: &Report, with_outcome: bool) {
-        if let Some(echo) = &report.conclusion.echo {
-            return self.echo(echo, report, with_outcome);
-        }
         self.tell(report, with_outcome);
         self.print_json(|| render::json::change(report));
     }
 
-    /// In our own words, and without the JSON.
+    /// Prints the findings and the outcome as text, without the JSON.
     pub fn tell(&self, report: &Report, with_outcome: bool) {
         self.report(&report.conclusion.findings);
         if with_outcome && report.conclusion.outcome.is_success() {
             self.print(&render::outcome(report, self.out));
         } else if with_outcome {
             self.say(&render::outcome(report, self.err));
-        }
-    }
-
-    /// A pipe gets sacctmgr's text and no more.
-    fn echo(&self, echo: &Echo, report: &Report, with_outcome: bool) {
-        self.say(&self.err.of_sacctmgr(&echo.stderr));
-        let text = self.out.of_sacctmgr(&echo.stdout);
-        match text.find("\n Modified") {
-            Some(at) if io::stdout().is_terminal() => {
-                self.print(&text[..=at]);
-                thread::sleep(BETWEEN_HEADINGS);
-                self.print(&text[at + 1..]);
-            }
-            _ => self.print(&text),
-        }
-        if io::stderr().is_terminal() {
-            self.report(&report.conclusion.findings);
-        }
-        if io::stdout().is_terminal()
-            && with_outcome
-            && report.conclusion.outcome == Outcome::Stored
-        {
-            self.print(&render::outcome(report, self.out));
         }
     }
 
@@ -139,13 +108,13 @@ impl Console {
         self.lost.get().is_some()
     }
 
-    /// Tells of output that was lost. Then the status cannot be one that vouches for it.
+    /// Tells of output that was lost. The status then cannot be one that vouches for the output.
     pub fn close(self, status: u8) -> u8 {
         let Some(error) = self.lost.get() else {
             return status;
         };
         let finding = Finding::new(
-            Code::SystemFailure,
+            Code::SYSTEM_FAILURE,
             format!("cannot write to stdout: {error}"),
         )
         .help("check where it goes; history lists what was changed");
@@ -157,12 +126,12 @@ impl Console {
     }
 }
 
-fn look(stream: &(impl RawStream + AsFd), color: Color, complete: bool) -> Look {
+fn look(stream: &(impl RawStream + AsFd), color: Color, complete: bool) -> Appearance {
     let width = terminal_size::terminal_size_of(stream)
         .map(|(width, _)| width.0)
         .or_else(|| env::var("COLUMNS").ok()?.parse().ok())
         .filter(|width| *width > 0);
-    Look {
+    Appearance {
         color: match color {
             Color::Always => true,
             Color::Never => false,

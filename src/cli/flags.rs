@@ -1,4 +1,4 @@
-//! Our own flags. They are split off first: no clap setting picks them out of sacctmgr's words.
+//! Our own flags. They are split off first, since no clap setting picks them out of sacctmgr's words.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use clap::{CommandFactory, Parser, ValueEnum};
 use crate::finding::{Code, Finding, Severity};
 use crate::input::Strictness;
 use crate::input::options::SHORT_OPTIONS;
+use crate::rules;
 use crate::text::{PROGRAM, nearest, quoted};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -76,14 +77,14 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// Those that say what a command does, for one that we suggest in its place. Not `--yes`, so
-    /// that a pasted guess is seen first.
+    /// The flags that say what a command does, for a command that we suggest in its place. `--yes` is left out, so that
+    /// a pasted guess is seen first.
     pub fn to_carry(&self) -> Vec<String> {
         let switches = [(self.dry_run, "--dry-run"), (self.exit_code, "--exit-code")];
         let mut words: Vec<String> = (switches.into_iter().filter(|(is_on, _)| *is_on))
             .map(|(_, flag)| flag.to_owned())
             .collect();
-        let allowed = Vec::from_iter(self.allow.iter().map(|code| code.name())).join(",");
+        let allowed = Vec::from_iter(self.allow.iter().map(|code| code.name)).join(",");
         for (flag, value) in [
             ("--allow", Some(allowed).filter(|codes| !codes.is_empty())),
             ("--reason", self.reason.clone()),
@@ -103,19 +104,25 @@ impl Flags {
     }
 }
 
+pub fn allowable_codes() -> impl Iterator<Item = Code> {
+    rules::codes().filter(|code| code.severity < Severity::Error)
+}
+
 pub fn allowable(name: &str) -> Result<Code, String> {
-    match Code::named(name) {
-        Some(code) if code.severity() == Severity::Error => {
+    match rules::codes().find(|code| code.name == name) {
+        Some(code) if code.severity == Severity::Error => {
             Err(format!("{name} is an error, and errors cannot be allowed"))
         }
         Some(code) => Ok(code),
-        None => Err(match nearest(name, Code::allowable().map(Code::name), 3) {
-            Some(meant) => format!("there is no code {}; did you mean {meant}?", quoted(name)),
-            None => format!(
-                "there is no code {}; man {PROGRAM} lists them",
-                quoted(name)
-            ),
-        }),
+        None => Err(
+            match nearest(name, allowable_codes().map(|code| code.name), 3) {
+                Some(meant) => format!("there is no code {}; did you mean {meant}?", quoted(name)),
+                None => format!(
+                    "there is no code {}; man {PROGRAM} lists them",
+                    quoted(name)
+                ),
+            },
+        ),
     }
 }
 
@@ -129,7 +136,6 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "a timeout is a number of seconds above 0, up to 86400".to_owned())
 }
 
-/// One of our flags, for the splitter, completion and the man page.
 pub struct FlagInfo {
     pub name: String,
     pub value: Option<String>,
@@ -155,7 +161,7 @@ pub fn flag_table() -> Vec<FlagInfo> {
     Flags::command().get_arguments().map(FlagInfo::of).collect()
 }
 
-/// Our flags, which count only when spelled in full, and all that is left for sacctmgr.
+/// Returns our flags, which count only when spelled in full, and all that is left for sacctmgr.
 pub fn split(arguments: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, Vec<OsString>) {
     let table = flag_table();
     let (mut ours, mut rest) = (Vec::new(), Vec::new());
@@ -190,7 +196,7 @@ pub fn split(arguments: impl IntoIterator<Item = OsString>) -> (Vec<OsString>, V
     (ours, rest)
 }
 
-/// Our `-y`, alone or among sacctmgr's short options.
+/// Whether the argument has our `-y`, alone or among sacctmgr's short options.
 fn is_cluster_with_y(argument: &str) -> bool {
     let Some(letters) = argument.strip_prefix('-') else {
         return false;
@@ -224,7 +230,7 @@ impl Flags {
 }
 
 fn bad_flag(why: &str) -> Box<Finding> {
-    Finding::new(Code::Usage, why)
+    Finding::new(Code::USAGE, why)
         .help("--help lists the flags")
         .into()
 }
@@ -250,7 +256,10 @@ mod tests {
         assert!(flags.yes && flags.dry_run);
         assert_eq!(
             (flags.reason.as_deref(), &flags.allow[..]),
-            (Some("-x"), &[Code::ZeroLimit, Code::AllRecords][..])
+            (
+                Some("-x"),
+                &[crate::rules::list::zero_limit::CODE, Code::ALL_RECORDS][..]
+            )
         );
         assert_eq!(rest, "modify -Q user --dry --y a --");
     }

@@ -5,7 +5,7 @@ use crate::text::PROGRAM;
 
 pub const SUMMARY: &str = "check, show and verify changes to Slurm accounts and limits";
 
-/// Our verbs: name, arguments, what it does.
+/// Our verbs, each with its arguments and with what it does.
 pub const COMMANDS: [(&str, &str, &str); 10] = [
     (
         "apply",
@@ -97,7 +97,7 @@ pub const STATUSES: [(&str, &str); 7] = [
     ),
     (
         "other",
-        "sacctmgr's own: for a command that is handed over, and for a single write that sets no limit or is called as sacctmgr, unless it ends in 2, 3 or 4",
+        "sacctmgr's own: for a command that is handed over, and for a single write under the name sacctmgr, unless it ends in 2, 3 or 4",
     ),
 ];
 
@@ -133,7 +133,7 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
     ("USER, SUDO_USER", "Kept in the journal"),
 ];
 
-/// A test runs these, in order, in the sandbox.
+/// A test runs these examples, in order, in the sandbox.
 pub const EXAMPLES: [&str; 14] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",

@@ -18,24 +18,26 @@ use crate::input::options::Options;
 use crate::input::when;
 use crate::journal::{Author, Journal};
 use crate::model::Snapshot;
-use crate::outcome::Stop;
+use crate::outcome::{Outcome, Stop};
 use crate::rules::accepted::Acceptance;
 use crate::slurm::Slurm;
-use crate::temporary::{Ends, Ledger, Slot};
+use crate::temporary::{Ends, Slot, TemporaryChanges};
 
 pub struct Invocation<'a> {
     pub flags: Flags,
-    /// sacctmgr's own.
+    /// sacctmgr's own options.
     pub options: Options,
     pub console: &'a Console,
-    /// The batch came from there, so it cannot give an answer.
+    /// Whether the batch came from stdin, which then cannot give an answer.
     pub stdin_used: Cell<bool>,
-    /// When the run began.
     pub now: Timestamp,
-    /// When the change is to end. A redo brings its own.
+    /// When the change is to end. The undo of an undo brings its own end.
     pub until: Cell<Option<Timestamp>>,
+    /// The name that sacctmgr's messages are to give it, in place of its path.
+    pub sacctmgr_name: Option<OsString>,
+    /// How a write ends for which the journal cannot be written.
+    pub outcome_without_journal: Outcome,
     config: Config,
-    link: Option<OsString>,
     arguments: Vec<String>,
 }
 
@@ -56,17 +58,13 @@ impl<'a> Invocation<'a> {
             until: Cell::new(until.transpose()?),
             flags,
             options: line.options.clone(),
-            link: line.link.clone(),
+            sacctmgr_name: None,
+            outcome_without_journal: Outcome::Failed,
             console,
             stdin_used: Cell::new(false),
             config,
             arguments,
         })
-    }
-
-    /// Whether we were called as sacctmgr.
-    pub fn is_link(&self) -> bool {
-        self.link.is_some()
     }
 
     pub fn yes(&self) -> bool {
@@ -84,7 +82,7 @@ impl<'a> Invocation<'a> {
             self.config.timeout,
             self.config.controller_timeout,
         )
-        .map(|slurm| slurm.named(self.link.clone()))
+        .map(|slurm| slurm.named(self.sacctmgr_name.clone()))
     }
 
     pub fn journal(&self) -> Result<Journal> {
@@ -95,14 +93,20 @@ impl<'a> Invocation<'a> {
         ))
     }
 
-    /// The temporary changes that have not ended.
-    pub fn ledger(&self) -> Result<Ledger> {
-        self.journal()?.read()?.ledger()
+    pub fn without_journal(&self, error: anyhow::Error) -> Stop {
+        Stop {
+            outcome: self.outcome_without_journal,
+            ..error.into()
+        }
     }
 
-    /// Most users cannot read the admins' journal, and see no marks.
+    pub fn temporaries(&self) -> Result<TemporaryChanges> {
+        self.journal()?.read()?.temporaries()
+    }
+
+    /// Most users cannot read the admins' journal, and see no marks for temporary values.
     pub fn ends(&self, state: &Snapshot, is_shown: impl Fn(&Slot) -> bool) -> Ends {
-        Ends::of(&self.ledger().unwrap_or_default(), state, is_shown)
+        Ends::of(&self.temporaries().unwrap_or_default(), state, is_shown)
     }
 
     pub fn max_records(&self) -> Option<NonZeroUsize> {
@@ -125,7 +129,7 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// And `--readonly` forbids a write.
+    /// Refuses an unknown flag, and also `--readonly`, which forbids a write.
     pub fn require_flags_for_write(&self) -> Result<(), Box<Finding>> {
         let ours = flag_table();
         let fault = self

@@ -1,7 +1,7 @@
 //! Writes the man page from the tables that the program itself uses.
 
 use super::help::{self, ENVIRONMENT, EXAMPLES, FILES, GUARDED, STATUSES, SUMMARY, VALUES};
-use crate::finding::{Code, Severity};
+use crate::finding::Severity;
 use crate::input::keywords::{self, Clause, Meaning};
 use crate::model::{Attribute, Entity, Kind, Quirk};
 use crate::text::PROGRAM;
@@ -82,10 +82,9 @@ fn other_spellings(entity: Entity, attribute: Attribute) -> Vec<String> {
 
 fn codes(severity: Severity) -> String {
     list(
-        Code::ALL
-            .iter()
-            .filter(|code| code.severity() == severity)
-            .map(|code| (code.name(), code.about())),
+        crate::rules::codes()
+            .filter(|code| code.severity == severity)
+            .map(|code| (code.name, code.about)),
     )
 }
 
@@ -194,7 +193,7 @@ fn the_man_page_is_up_to_date() {
 fn the_docs_explain_every_code_and_say_what_showed_it() {
     let page = include_str!("../../docs/findings.md");
     let (tables, evidence) = page.split_once("## What showed each").unwrap();
-    for code in Code::ALL.iter().map(|code| format!("`{}`", code.name())) {
+    for code in crate::rules::codes().map(|code| format!("`{}`", code.name)) {
         assert!(
             tables.contains(&code) && evidence.contains(&code),
             "docs/findings.md lacks {code}"

@@ -13,4 +13,4 @@ mod watch;
 pub use console::Console;
 pub use invocation::Invocation;
 pub use routing::{CommandLine, Route, needs_dump, usage};
-pub use watch::{Work, watched};
+pub use watch::{RunningWork, watched};

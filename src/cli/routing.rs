@@ -1,7 +1,6 @@
-//! What a command line asks for. No I/O.
+//! What a command line asks for. This file does no I/O.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
 
 use super::flags::{self, Flags, Format};
 use crate::finding::{Code, Finding};
@@ -11,29 +10,25 @@ use crate::input::options::Options;
 use crate::text::PROGRAM;
 
 pub struct CommandLine {
-    /// Our own flags, not yet read.
     ours: Vec<OsString>,
     /// All that is left for sacctmgr.
     pub rest: Vec<OsString>,
     pub options: Options,
-    /// `rest` without the options.
+    /// The words of `rest` that are not options.
     words: Vec<String>,
     kind: CommandKind,
-    /// Another instance of us has called us as sacctmgr and has checked the line, or it asks for
-    /// sacctmgr's own completion.
+    /// Whether another instance of us has checked the line and called us as sacctmgr, or the line asks for sacctmgr's
+    /// own completion.
     is_relayed: bool,
-    /// The name that we were called by, if that is sacctmgr's.
-    pub link: Option<OsString>,
 }
 
 pub enum Route<'a> {
-    /// To sacctmgr, with these arguments.
+    /// sacctmgr runs these arguments.
     HandOver(Vec<OsString>),
-    /// The same, of a command that we do not guard.
+    /// sacctmgr runs this command, which we do not model, once its words are checked.
     Unguarded(&'a [String]),
-    /// A command that goes through the pipeline.
     Change(&'a [String]),
-    /// sacctmgr's own form of a batch: no verb.
+    /// The line has no verb, so stdin holds a batch, as it does for sacctmgr.
     Stdin,
     Apply(&'a OsStr),
     CheckFile(&'a OsStr),
@@ -49,7 +44,7 @@ pub enum Route<'a> {
 }
 
 impl CommandLine {
-    pub fn new(program: &OsStr, arguments: &[OsString], is_relayed: bool) -> Self {
+    pub fn new(arguments: &[OsString], is_relayed: bool) -> Self {
         let completion = completion_request(arguments);
         let is_relayed = is_relayed || completion.is_some();
         let (ours, rest) = if is_relayed {
@@ -59,9 +54,7 @@ impl CommandLine {
         };
         let (options, words) =
             Options::split(rest.iter().map(|word| word.to_string_lossy().into_owned()));
-        let is_link = Path::new(program)
-            .file_name()
-            .is_some_and(|name| name == "sacctmgr");
+
         Self {
             ours,
             rest,
@@ -69,7 +62,6 @@ impl CommandLine {
             kind: command::kind(&words),
             words,
             is_relayed,
-            link: is_link.then(|| program.to_owned()),
         }
     }
 
@@ -77,7 +69,7 @@ impl CommandLine {
         Flags::read(&self.ours)
     }
 
-    /// For when `flags` fails: a fault in one flag must not cost a script its JSON.
+    /// The flags to use if `flags` fails, since a fault in one flag must not cost a script its JSON.
     pub fn fallback_flags(&self) -> Flags {
         let wants_json = self.ours.iter().any(|flag| flag == "--output=json");
         Flags {
@@ -90,17 +82,12 @@ impl CommandLine {
         }
     }
 
-    /// Under sacctmgr's name, `--help` and `--version` are sacctmgr's.
-    pub fn asks_our_help(&self) -> bool {
-        self.speaks_for_us() && self.options.has('h')
+    pub fn asks_for_help(&self) -> bool {
+        !self.is_relayed && self.options.has('h')
     }
 
-    pub fn asks_our_version(&self) -> bool {
-        self.speaks_for_us() && self.rest.iter().any(|word| word == "--version")
-    }
-
-    fn speaks_for_us(&self) -> bool {
-        !self.is_relayed && self.link.is_none()
+    pub fn asks_for_version(&self) -> bool {
+        !self.is_relayed && self.rest.iter().any(|word| word == "--version")
     }
 
     pub fn may_write(&self) -> bool {
@@ -141,7 +128,7 @@ impl CommandLine {
         if self.is_relayed {
             return Ok(Route::HandOver(self.rest.clone()));
         }
-        // sacctmgr answers these before it looks at the command. A write on the line stays off its hands all the same.
+        // sacctmgr answers these options before it looks at the command. Even so, we do not hand it a write.
         if let Some(letter) = ['V', 'h']
             .into_iter()
             .find(|letter| self.options.has(*letter))
@@ -154,11 +141,7 @@ impl CommandLine {
             }));
         }
         let Some((verb, arguments)) = self.words.split_first() else {
-            return Ok(match self.options.unknown {
-                // sacctmgr complains of it before it reads a line.
-                Some(_) if self.link.is_some() => Route::HandOver(self.rest.clone()),
-                _ => Route::Stdin,
-            });
+            return Ok(Route::Stdin);
         };
         Ok(match (verb.as_str(), arguments) {
             ("apply", [file]) => Route::Apply(self.file(file)),
@@ -198,16 +181,8 @@ impl CommandLine {
         match self.kind {
             CommandKind::Read => false,
             _ if flags.until.is_some() => true,
-            // With --readonly, sacctmgr itself refuses it.
-            CommandKind::SetsLimit | CommandKind::Load => {
-                self.link.is_none()
-                    || !self.options.has('r')
-                    || flags.dry_run
-                    || flags.output == Format::Json
-            }
-            CommandKind::Write if command::is_guarded(&self.words) && !self.options.has('r') => {
-                true
-            }
+            CommandKind::SetsLimit | CommandKind::Load => true,
+            CommandKind::Write if command::is_guarded(&self.words) => true,
             CommandKind::Write | CommandKind::Unknown => {
                 let edits_records = matches!(
                     command::verb(&self.words),
@@ -231,12 +206,12 @@ impl CommandLine {
         let Some(word) = self.rest.iter().find(|word| word.to_str().is_none()) else {
             return Ok(&self.words);
         };
-        let finding = Finding::new(Code::BadInput, format!("{} is not UTF-8", word.display()));
+        let finding = Finding::new(Code::BAD_INPUT, format!("{} is not UTF-8", word.display()));
         Err(finding.help("type it again in a UTF-8 locale").into())
     }
 }
 
-/// `--autocomplete` with its word, which may look like one of our flags. sacctmgr answers and exits.
+/// Finds `--autocomplete` with its word, which may look like one of our flags. sacctmgr answers it and exits.
 fn completion_request(arguments: &[OsString]) -> Option<&[OsString]> {
     let options = arguments.iter().take_while(|word| *word != "--");
     options.enumerate().find_map(|(at, word)| {
@@ -257,7 +232,7 @@ pub fn needs_dump() -> Box<Finding> {
 }
 
 pub fn usage(why: impl Into<String>, synopsis: &str) -> Box<Finding> {
-    Finding::new(Code::Usage, why)
+    Finding::new(Code::USAGE, why)
         .help(format!("write {PROGRAM} {synopsis}"))
         .into()
 }

@@ -1,12 +1,12 @@
-//! Something to say, while work takes long.
+//! Lets a second thread say something while work takes long.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-pub struct Work(Receiver<()>);
+pub struct RunningWork(Receiver<()>);
 
-impl Work {
+impl RunningWork {
     /// Waits that long, or until the work ends.
     pub fn outlasts(&self, time: Duration) -> bool {
         self.0.recv_timeout(time) == Err(RecvTimeoutError::Timeout)
@@ -14,10 +14,10 @@ impl Work {
 }
 
 /// Runs `watch` beside `work`, if a thread can be had.
-pub fn watched<T>(work: impl FnOnce() -> T, watch: impl FnOnce(&Work) + Send) -> T {
+pub fn watched<T>(work: impl FnOnce() -> T, watch: impl FnOnce(&RunningWork) + Send) -> T {
     let (working, ended) = mpsc::channel();
     thread::scope(|scope| {
-        let _ = thread::Builder::new().spawn_scoped(scope, || watch(&Work(ended)));
+        let _ = thread::Builder::new().spawn_scoped(scope, || watch(&RunningWork(ended)));
         let _working = working;
         work()
     })

@@ -1,16 +1,14 @@
-//! `audit`.
-
 use std::cmp::Reverse;
 
 use anyhow::Result;
 
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity};
-use crate::model::{Controller, Job, Live, Load, Snapshot};
+use crate::model::Live;
 use crate::outcome::{ATTENTION, Stop};
+use crate::rules::RunFacts;
 use crate::rules::accepted::take_accepted;
-use crate::rules::overdue_change;
-use crate::slurm::{LoadQuery, Slurm, join};
+use crate::slurm::{ActivityQuery, join};
 use crate::{render, rules};
 
 pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
@@ -25,31 +23,33 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
         || {
             join(
                 || slurm.controller(true),
-                || slurm.load(&LoadQuery::of_all_jobs()),
+                || slurm.activity(&ActivityQuery::of_all_jobs()),
             )
         },
     );
     let state = state?;
     let mut live = Live::new(controller);
     if let Some(controller) = &live.controller {
-        live.add_load(queue.and_then(|queue| with_usage(&slurm, &state, controller, queue.jobs)));
+        live.add_activity(queue.and_then(|queue| {
+            let summed = rules::summed_over_jobs(&state, controller, &queue.jobs);
+            slurm.usage_with(queue.jobs, summed)
+        }));
     }
-    let mut findings = rules::about_site(&state, &live);
-    match invocation.ledger() {
-        Ok(ledger) => findings.extend(overdue_change::in_audit(
-            &ledger,
-            &state.site,
-            invocation.now,
-        )),
-        Err(error) => findings.push(Finding::new(
-            Code::NotChecked,
-            format!("not checked: temporary changes, since {error:#}"),
-        )),
+    let temporaries = invocation.temporaries();
+    let run = RunFacts {
+        temporaries: temporaries.as_ref().ok(),
+        now: invocation.now,
+        ..RunFacts::default()
+    };
+    let mut findings = rules::about_site(&state, &live, run);
+    if let Err(error) = &temporaries {
+        let why = format!("not checked: temporary changes, since {error:#}");
+        findings.push(Finding::new(Code::NOT_CHECKED, why));
     }
     let accepted = take_accepted(invocation.accepted(), &mut findings);
     let allowed = invocation.allowed();
     findings.retain(|finding| !allowed.contains(&finding.code));
-    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
+    findings.sort_by_key(|finding| (Reverse(finding.severity), rules::rank(finding.code)));
 
     let needs_attention = findings
         .iter()
@@ -59,16 +59,4 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     console.print(&render::audit(&findings, &accepted, records, console.out));
     console.print_json(|| render::json::audit(&findings, &accepted, records, needs_attention));
     Ok(if needs_attention { ATTENTION } else { 0 })
-}
-
-fn with_usage(
-    slurm: &Slurm,
-    state: &Snapshot,
-    controller: &Controller,
-    jobs: Vec<Job>,
-) -> Result<Load> {
-    let mut query = LoadQuery::default();
-    let summed = rules::summed_over_jobs(state, controller, &jobs);
-    summed.into_iter().for_each(|id| query.add_usage(id));
-    Ok(Load::new(slurm.load(&query)?.usage, jobs))
 }

@@ -11,33 +11,39 @@ use crate::input::command::{self, CommandKind};
 use crate::input::keywords::VERBS;
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
 use crate::outcome::{Outcome, Report, Stop};
-use crate::pipeline;
+use crate::pipeline::{self, OwnVoice, Voice};
 use crate::plan::{self, Source};
-use crate::render::fix;
+
 use crate::text::{nearest, quoted};
 
-pub fn command(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
-    invocation.require_flags_for_write()?;
-    if let Some(fault) = misspelt_verb(words) {
-        return Err(fault.into());
-    }
-    run_input(invocation, of_command(invocation, words)?)
+pub fn command(invocation: &Invocation, voice: &dyn Voice, words: &[String]) -> u8 {
+    let source = || {
+        invocation.require_flags_for_write()?;
+        require_known_verb(words)?;
+        source_of(invocation, of_command(invocation, words)?)
+    };
+    voice.conclude(source().map_or_else(Report::from, |it| pipeline::run(invocation, voice, &it)))
 }
 
-/// For a dry run. A verb that is like none of ours may be a newer sacctmgr's.
-fn misspelt_verb(words: &[String]) -> Option<Finding> {
-    if command::kind(words) != CommandKind::Unknown {
-        return None;
+/// Only a dry run gets here with an unknown verb. A verb that is like none of ours may be a newer sacctmgr's.
+fn require_known_verb(words: &[String]) -> Result<(), Stop> {
+    if let (CommandKind::Unknown, [typed, ..]) = (command::kind(words), words)
+        && let Some(meant) = nearest(typed, VERBS.iter().map(|verb| verb.name), 2)
+    {
+        let why = format!("{} is not a sacctmgr command", quoted(typed));
+        return Err(Finding::new(Code::USAGE, why)
+            .help(format!("did you mean {meant}?"))
+            .into());
     }
-    let typed = words.first()?;
-    let meant = nearest(typed, VERBS.iter().map(|verb| verb.name), 2)?;
-    let why = format!("{} is not a sacctmgr command", quoted(typed));
-    Some(Finding::new(Code::Usage, why).help(format!("did you mean {meant}?")))
+    Ok(())
 }
 
 pub fn apply(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
     invocation.require_flags_for_write()?;
-    run_input(invocation, of_file(invocation, file)?)
+    Ok(run(
+        invocation,
+        &source_of(invocation, of_file(invocation, file)?)?,
+    ))
 }
 
 pub fn from_stdin(invocation: &Invocation, arguments: &[OsString]) -> Result<u8, Stop> {
@@ -45,14 +51,17 @@ pub fn from_stdin(invocation: &Invocation, arguments: &[OsString]) -> Result<u8,
         invocation.console.say(&help::usage());
         let why = "there is no command, and at sacctmgr's own prompt nothing would be checked";
         let help = "give one command on each call, or many in a file to apply; --help tells more";
-        return Err(Finding::new(Code::Usage, why).help(help).into());
+        return Err(Finding::new(Code::USAGE, why).help(help).into());
     }
     let bytes = read(invocation, "-".as_ref())?;
     if input::only_reads(&bytes) && invocation.flags.strictness().merges() {
         return Ok(invocation.slurm()?.hand_over_input(arguments, &bytes)?);
     }
     invocation.require_flags_for_write()?;
-    run_input(invocation, input::recognise("stdin", &bytes)?)
+    Ok(run(
+        invocation,
+        &source_of(invocation, input::recognise("stdin", &bytes)?)?,
+    ))
 }
 
 pub fn check_file(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
@@ -82,26 +91,16 @@ fn check(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
     } else {
         Outcome::Checked
     };
-    Ok(finish(invocation, Stop { outcome, findings }.into()))
+    Ok(OwnVoice(invocation).conclude(Stop { outcome, findings }.into()))
 }
 
 fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> {
-    let kind = command::kind(words);
-    // Under our own name, callers have always got sacctmgr's answer to a write that sets no limit.
-    let as_sacctmgr = (invocation.is_link() || kind == CommandKind::Write)
-        && !invocation.console.json
-        && invocation.until.get().is_none();
-    if kind != CommandKind::Load {
-        return Ok(Input::Script(Script {
-            as_sacctmgr: as_sacctmgr && command::is_guarded(words),
-            is_link: invocation.is_link(),
-            ..Script::of_command(words.to_vec())
-        }));
+    if command::kind(words) != CommandKind::Load {
+        return Ok(Input::Script(Script::of_command(words.to_vec())));
     }
     let arguments = LoadArgs::parse(&words[1..])?;
-    let mut dump = input::load(&arguments, &read(invocation, arguments.file.as_ref())?)?;
-    dump.as_sacctmgr = as_sacctmgr;
-    Ok(Input::Dump(dump))
+    let bytes = read(invocation, arguments.file.as_ref())?;
+    Ok(Input::Dump(input::load(&arguments, &bytes)?))
 }
 
 fn of_file(invocation: &Invocation, file: &OsStr) -> Result<Input, Stop> {
@@ -124,13 +123,13 @@ fn read(invocation: &Invocation, file: &OsStr) -> Result<Vec<u8>, Box<Finding>> 
     };
     bytes.map_err(|error| {
         let why = format!("cannot read {}: {error}", file.display());
-        Finding::new(Code::BadInput, why)
+        Finding::new(Code::BAD_INPUT, why)
             .help("check the path")
             .into()
     })
 }
 
-/// One byte more than is allowed, so that an endless input ends and is refused.
+/// Reads one byte more than is allowed, so that an endless input ends and is refused.
 fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source
@@ -153,46 +152,27 @@ fn under_flags(invocation: &Invocation, mut input: Input) -> Result<Input, Box<F
         Input::Script(script) if script.is_empty() => {
             let why =
                 "the file has no records, and nothing is cleared or deleted for an empty file";
-            return Err(Finding::new(Code::BadInput, why)
+            return Err(Finding::new(Code::BAD_INPUT, why)
                 .help("check that its export went well")
                 .into());
         }
         Input::Script(_) | Input::Table(_) => return Err(needs_dump()),
     }
-    if let Input::Table(table) = &mut input
-        && invocation.allowed().contains(&Code::UnappliedEdit)
-    {
-        table.keep_only_limits();
-    }
+
     Ok(input)
 }
 
-fn run_input(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
+fn source_of(invocation: &Invocation, input: Input) -> Result<Source, Stop> {
     let mut input = under_flags(invocation, input)?;
     if let Input::Table(table) = &mut input
         && table.may_repeat_inherited()
     {
         table.former = history::former_values(invocation);
     }
-    Ok(run(invocation, &Source::Input(input)))
+    Ok(Source::Input(input))
 }
 
 pub fn run(invocation: &Invocation, source: &Source) -> u8 {
-    finish(invocation, pipeline::run(invocation, source))
-}
-
-fn finish(invocation: &Invocation, mut report: Report) -> u8 {
-    fix::add_flags(
-        &mut report.conclusion.findings,
-        &invocation.flags.to_carry(),
-    );
-    let outcome = report.conclusion.outcome;
-    invocation
-        .console
-        .conclude(&report, !outcome.is_success() || !invocation.is_quiet());
-    let has_lost_output = invocation.console.has_lost_output();
-    match report.conclusion.echo {
-        Some(echo) if !(outcome == Outcome::Stored && has_lost_output) => echo.status,
-        _ => outcome.status_with(invocation.flags.exit_code, has_lost_output),
-    }
+    let voice = OwnVoice(invocation);
+    voice.conclude(pipeline::run(invocation, &voice, source))
 }

@@ -1,5 +1,3 @@
-//! Runs the command that a line asks for.
-
 use std::ffi::OsString;
 
 use super::{audit, change, expire, export, gpus, hand_over, history, limits, undo};
@@ -8,12 +6,12 @@ use crate::cli::flags::Flags;
 use crate::cli::{CommandLine, Console, Invocation, Route, help, usage};
 use crate::complete;
 use crate::finding::Finding;
+use crate::link::{self, Link};
 use crate::outcome::{Outcome, Stop};
-use crate::pipeline;
+use crate::pipeline::{self, OwnVoice};
 use crate::slurm;
 use crate::text::PROGRAM;
 
-/// Gives the exit status.
 pub fn run(arguments: &[OsString]) -> u8 {
     let Some((program, arguments)) = arguments.split_first() else {
         return Outcome::Refused.status(false);
@@ -33,15 +31,13 @@ pub fn run(arguments: &[OsString]) -> u8 {
         );
     }
     let relayed = slurm::relayed_arguments();
-    let line = CommandLine::new(
-        program,
-        relayed.as_deref().unwrap_or(arguments),
-        relayed.is_some(),
-    );
-    if line.asks_our_help() {
+    let link_name = link::is_named(program).then(|| program.clone());
+    let line = CommandLine::new(relayed.as_deref().unwrap_or(arguments), relayed.is_some());
+    // Under sacctmgr's name, --help and --version are sacctmgr's.
+    if link_name.is_none() && line.asks_for_help() {
         return print(&help::long());
     }
-    if line.asks_our_version() {
+    if link_name.is_none() && line.asks_for_version() {
         return print(&format!("{PROGRAM} {}\n", env!("CARGO_PKG_VERSION")));
     }
     let flags = line.flags();
@@ -49,7 +45,7 @@ pub fn run(arguments: &[OsString]) -> u8 {
         flags.as_ref().unwrap_or(&line.fallback_flags()),
         line.options.has('v'),
     );
-    let status = dispatch(&line, flags, &console, typed).unwrap_or_else(|stop| {
+    let status = dispatch(&line, link_name, flags, &console, typed).unwrap_or_else(|stop| {
         let status = stop.outcome.status(false);
         console.conclude(&stop.into(), line.may_write());
         status
@@ -59,15 +55,25 @@ pub fn run(arguments: &[OsString]) -> u8 {
 
 fn dispatch(
     line: &CommandLine,
+    link_name: Option<OsString>,
     flags: Result<Flags, Box<Finding>>,
     console: &Console,
     typed: Vec<String>,
 ) -> Result<u8, Stop> {
-    let invocation = &Invocation::new(flags?, line, Config::load()?, console, typed)?;
-    match line.route(&invocation.flags)? {
+    let mut invocation = Invocation::new(flags?, line, Config::load()?, console, typed)?;
+    let mut route = line.route(&invocation.flags)?;
+    let is_link = link_name.is_some();
+    if let Some(name) = link_name {
+        route = link::adapt(name, &mut invocation, line, route);
+    }
+    let invocation = &invocation;
+    match route {
         Route::HandOver(arguments) => hand_over::as_it_is(invocation, arguments),
         Route::Unguarded(words) => hand_over::unguarded(invocation, words, line.rest.clone()),
-        Route::Change(words) => change::command(invocation, words),
+        Route::Change(words) if is_link && Link::speaks_for(invocation, words) => Ok(
+            change::command(invocation, &Link::new(invocation, words), words),
+        ),
+        Route::Change(words) => Ok(change::command(invocation, &OwnVoice(invocation), words)),
         Route::Stdin => change::from_stdin(invocation, &line.rest),
         Route::Apply(file) => change::apply(invocation, file),
         Route::CheckFile(file) => change::check_file(invocation, file),

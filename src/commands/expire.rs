@@ -1,5 +1,3 @@
-//! `expire`.
-
 use std::collections::BTreeSet;
 
 use crate::cli::Invocation;
@@ -7,8 +5,8 @@ use crate::finding::{Code, Finding, Severity, condense};
 use crate::journal::Journal;
 use crate::model::Scope;
 use crate::outcome::{Outcome, Report, Stop};
-use crate::pipeline;
-use crate::plan::{Role, Source};
+use crate::pipeline::{self, OwnVoice};
+use crate::plan::{Source, UndoKind};
 use crate::render::json::{self, Expiries};
 use crate::temporary::Temporary;
 use crate::text::counted;
@@ -24,8 +22,9 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     let mut site = None;
     if contents.has_due(invocation.now) {
         let here = invocation.slurm()?.snapshot(&Scope::default())?.site;
-        let ledger = contents.ledger()?;
-        let others = (ledger.open()).filter(|it| it.until <= invocation.now && !it.is_on(&here));
+        let temporaries = contents.temporaries()?;
+        let others =
+            (temporaries.open()).filter(|it| it.until <= invocation.now && !it.is_on(&here));
         idle.conclusion.findings = condense(others.map(elsewhere), &invocation.allowed());
         site = Some(here);
     }
@@ -53,7 +52,7 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
 fn elsewhere(temporary: &Temporary) -> Finding {
     let (id, site) = (temporary.id(), &temporary.entry.site);
     Finding::new(
-        Code::Skipped,
+        Code::SKIPPED,
         format!("entry {id} is due, and was made on the slurmdbd at {site}"),
     )
     .help("run expire on that site")
@@ -66,32 +65,40 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Each as a change of its own, so that a danger in one holds up no other. The newest goes first,
-    /// since it may rest on an older one.
+    /// Ends each entry as a change of its own, so that a danger in one holds up no other. The newest goes first, since
+    /// it may rest on an older one.
     fn end_all(&mut self, journal: &Journal, site: &str) {
         let now = self.invocation.now;
         let mut tried = BTreeSet::new();
         loop {
-            let ledger = match journal.read().and_then(|contents| contents.ledger()) {
-                Ok(ledger) => ledger,
+            let temporaries = match journal.read().and_then(|contents| contents.temporaries()) {
+                Ok(temporaries) => temporaries,
                 Err(error) => return self.stop(Finding::from(&error)),
             };
             let is_next =
                 |it: &&Temporary| it.until <= now && it.is_on(site) && !tried.contains(&it.id());
-            let Some((id, until)) = ledger.open().rfind(is_next).map(|it| (it.id(), it.until))
+            let Some((id, until)) = temporaries
+                .open()
+                .rfind(is_next)
+                .map(|it| (it.id(), it.until))
             else {
                 return;
             };
             if pipeline::was_interrupted() {
                 let why = format!("interrupted: entry {id} is still due");
-                return self.stop(Finding::new(Code::SystemFailure, why));
+                return self.stop(Finding::new(Code::SYSTEM_FAILURE, why));
             }
-            let Some(reversal) = ledger.reversal(id, Role::Expiry, now) else {
+            let Some(reversal) = temporaries.reversal(id, UndoKind::Expiry, now) else {
                 return;
             };
-            let mut report = pipeline::run(self.invocation, &Source::Undo(reversal));
+            let mut report = pipeline::run(
+                self.invocation,
+                &OwnVoice(self.invocation),
+                &Source::Undo(reversal),
+            );
             // Another run came first, while this one waited for the lock.
-            if report.proposal.is_none() && report.findings().any(|it| it.code == Code::StalePlan) {
+            if report.proposal.is_none() && report.findings().any(|it| it.code == Code::STALE_PLAN)
+            {
                 continue;
             }
             tried.insert(id);
@@ -111,7 +118,7 @@ impl Run<'_> {
         );
         let left = report
             .findings()
-            .filter(|it| it.code == Code::NotReverted && it.severity == Severity::Warning);
+            .filter(|it| it.code == Code::NOT_REVERTED && it.severity == Severity::Warning);
         report.conclusion.outcome = match (outcome, left.count()) {
             (Outcome::Stored, 0) if only_closed => Outcome::Unchanged,
             (Outcome::Stored, left @ 1..) => {

@@ -1,5 +1,3 @@
-//! `export`.
-
 use super::subtree::{Bare, conditions};
 use crate::cli::{Invocation, config, usage};
 use crate::finding::{Code, Finding, condense};
@@ -7,7 +5,7 @@ use crate::model::{Attribute, Name, RecordId, Scope, Selector, Snapshot, Subtree
 use crate::outcome::Stop;
 use crate::plan::select;
 use crate::render;
-use crate::slurm::{Slurm, join};
+use crate::slurm::join;
 use crate::text::only;
 
 pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
@@ -27,7 +25,11 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
                 .console
                 .during("Reading the site", || slurm.snapshot(&scope))
         },
-        || cluster.clone().or_else(|| local_cluster(&slurm)),
+        || {
+            cluster
+                .clone()
+                .or_else(|| Some(slurm.controller(false).ok()?.cluster))
+        },
     );
     let state = state?;
     let cluster = cluster.or_else(|| only(state.clusters())).ok_or_else(|| {
@@ -48,10 +50,6 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     Ok(0)
 }
 
-fn local_cluster(slurm: &Slurm) -> Option<Name> {
-    Some(slurm.controller(false).ok()?.cluster)
-}
-
 /// An export that lacks records would have `--prune` delete them.
 fn require_whole(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
     let (hits, faults) = select(state, &Selector::of(&subtree.top_id()));
@@ -60,15 +58,11 @@ fn require_whole(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
             "PrivateData may hide {}, or what is under it, from you",
             subtree.top_id()
         );
-        return Err(Finding::new(Code::NoMatch, why)
+        return Err(Finding::new(Code::NO_MATCH, why)
             .help("check the names; an export takes an operator, or a coordinator of that account")
             .into());
     }
-    if faults.is_empty() {
-        Ok(())
-    } else {
-        Err(Stop::refused(faults))
-    }
+    Stop::unless_none(faults)
 }
 
 /// Under PrivateData, only an operator is shown the user root in the account root.

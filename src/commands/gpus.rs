@@ -1,5 +1,3 @@
-//! `gpus`.
-
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -8,14 +6,12 @@ use super::subtree::{Bare, conditions};
 use crate::cli::{Invocation, usage};
 use crate::finding::{Code, Finding};
 use crate::in_force::GpuSite;
-use crate::model::{
-    Job, Key, Kind, Live, Load, Name, RecordId, Scope, Selector, Snapshot, Subtree,
-};
+use crate::in_force::reports::caveats;
+use crate::model::{Job, Key, Kind, Live, Name, RecordId, Scope, Selector, Snapshot, Subtree};
 use crate::outcome::Stop;
 use crate::plan::select;
 use crate::render;
-use crate::rules::{limits_not_enforced, not_checked};
-use crate::slurm::{LoadQuery, Slurm, join};
+use crate::slurm::{ActivityQuery, Slurm, join};
 use crate::text::{only, quoted};
 
 pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
@@ -28,8 +24,12 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     );
     let state = state?;
     let mut live = Live::new(controller);
-    if live.controller.is_some() {
-        live.add_load(queue.and_then(|jobs| with_usage(&slurm, &state, &live, jobs)));
+    if let Some(controller) = &live.controller {
+        // slurmctld's sums are needed only where the jobs may not all be there.
+        let hides_jobs = controller.keeps_private("jobs");
+        let ids = state.limit_holders().map(|(id, _)| id);
+        let summed = ids.filter(|id| hides_jobs && live.controller_for(id).is_some());
+        live.add_activity(queue.and_then(|jobs| slurm.usage_with(jobs, summed)));
     }
     let subtree = Subtree {
         cluster: cluster.map_or_else(|| local_cluster(&state, &live), Ok)?,
@@ -38,17 +38,15 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     require_known(&state, &subtree)?;
 
     let top = subtree.top_id();
-    let allocated = allocated
-        .ok()
-        .filter(|_| live.controller_for(&top).is_some());
+    let allocated = live.controller_for(&top).and(allocated.ok());
     let site = GpuSite::of(&state, &live, &subtree, allocated.as_ref());
-    let mut findings = Vec::from_iter(limits_not_enforced::of_limits(&live, []));
-    findings.extend(not_checked::of_limits(&live, &[&top]));
-    if live.has_load_for(&top) && site.has_unknown_use() {
-        findings.push(not_checked::of_private_data("other users' jobs"));
+    let mut findings = Vec::from_iter(caveats::of_enforcement(&live, []));
+    findings.extend(caveats::of_gaps(&live, &[&top]));
+    if live.has_activity_for(&top) && site.has_unknown_use() {
+        findings.push(caveats::of_private_data("other users' jobs"));
     }
     if !state.assocs().any(|assoc| assoc.is_root()) {
-        findings.push(not_checked::of_private_data("other accounts"));
+        findings.push(caveats::of_private_data("other accounts"));
     }
     findings.retain(|finding| !invocation.allowed().contains(&finding.code));
     let shown: HashSet<&RecordId> =
@@ -63,12 +61,12 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     Ok(0)
 }
 
-/// Under one account, its users with GPU jobs are shown too. A whole site has too many.
+/// Under one account, the users with GPU jobs are shown too. A whole site has too many of them.
 fn records_and_jobs(slurm: &Slurm, top: &Name) -> (Result<Snapshot>, Result<Vec<Job>>) {
     let mut scope = Scope::default();
     scope.add_context(true);
     scope.kinds.insert(Kind::Cluster);
-    let jobs = || Ok(slurm.load(&LoadQuery::of_all_jobs())?.jobs);
+    let jobs = || Ok(slurm.activity(&ActivityQuery::of_all_jobs())?.jobs);
     if *top == Name::root() {
         return join(|| slurm.snapshot(&scope), jobs);
     }
@@ -83,18 +81,6 @@ fn records_and_jobs(slurm: &Slurm, top: &Name) -> (Result<Snapshot>, Result<Vec<
     (slurm.snapshot(&scope), jobs)
 }
 
-/// slurmctld's sums are needed only where the jobs may not all be there.
-fn with_usage(slurm: &Slurm, state: &Snapshot, live: &Live, jobs: Vec<Job>) -> Result<Load> {
-    let mut query = LoadQuery::default();
-    if live.controller.iter().any(|it| it.keeps_private("jobs")) {
-        let local = state
-            .limit_holders()
-            .filter(|(id, _)| live.controller_for(id).is_some());
-        local.for_each(|(id, _)| query.add_usage(id));
-    }
-    Ok(Load::new(slurm.load(&query)?.usage, jobs))
-}
-
 fn local_cluster(state: &Snapshot, live: &Live) -> Result<Name, Box<Finding>> {
     let of_controller = live.controller.as_ref().map(|it| &it.cluster);
     let cluster = of_controller.or(only(state.tracked.keys())).cloned();
@@ -107,15 +93,11 @@ fn local_cluster(state: &Snapshot, live: &Live) -> Result<Name, Box<Finding>> {
 fn require_known(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
     if !subtree.is_whole_cluster() {
         let (_, faults) = select(state, &Selector::of(&subtree.top_id()));
-        return if faults.is_empty() {
-            Ok(())
-        } else {
-            Err(Stop::refused(faults))
-        };
+        return Stop::unless_none(faults);
     }
     if !state.contains(&RecordId::Cluster(subtree.cluster.clone())) {
         let why = format!("there is no cluster {}", quoted(&subtree.cluster));
-        return Err(Finding::new(Code::NoMatch, why)
+        return Err(Finding::new(Code::NO_MATCH, why)
             .help("sacctmgr show cluster lists them")
             .into());
     }

@@ -28,7 +28,7 @@ pub fn unguarded(
     );
     if edits_database && !invocation.options.has('r') && io::stderr().is_terminal() {
         let note = Finding::new(
-            Code::NotChecked,
+            Code::NOT_CHECKED,
             "this write goes to sacctmgr as typed: there is no diff for it, and no undo",
         );
         invocation
@@ -59,7 +59,7 @@ fn refuse_slips(invocation: &Invocation, words: &[String]) -> Result<(), Stop> {
     }
 }
 
-/// Returns only if sacctmgr cannot be run.
+/// Replaces this process with sacctmgr, and returns only if sacctmgr cannot be run.
 pub fn as_it_is(invocation: &Invocation, mut arguments: Vec<OsString>) -> Result<u8, Stop> {
     if invocation.flags.yes {
         arguments.insert(0, "-i".into());

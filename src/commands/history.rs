@@ -1,5 +1,3 @@
-//! `history`.
-
 use std::collections::BTreeSet;
 use std::slice;
 
@@ -8,7 +6,9 @@ use jiff::tz::TimeZone;
 
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
-use crate::history::{self, Event, Filter, Logged, Merger, Outside, Reading, Transaction, What};
+use crate::history::{
+    self, Event, Filter, Logged, LoggedChange, LoggedValue, Merger, PlainWrite, Transaction,
+};
 use crate::journal::{Contents, Entry, Journal};
 use crate::model::{Key, RecordId, Value};
 use crate::outcome::Stop;
@@ -58,12 +58,12 @@ fn events(
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Event>> {
     if filter.temporary {
-        let ledger = contents.ledger()?;
+        let temporaries = contents.temporaries()?;
         let mut merger = Merger::new(filter);
-        for open in ledger
+        for open in temporaries
             .open()
             .rev()
-            .filter(|it| ledger.has_effect(it, invocation.now))
+            .filter(|it| temporaries.has_effect(it, invocation.now))
         {
             contents
                 .find(open.id())?
@@ -79,7 +79,7 @@ fn events(
             Err(error) => {
                 let why =
                     format!("changes that were made with plain sacctmgr are not listed: {error:#}");
-                findings.push(Finding::new(Code::NotChecked, why).into_warning(Code::NotChecked));
+                findings.push(Finding::new(Code::NOT_CHECKED, why).into_warning(Code::NOT_CHECKED));
             }
         }
     }
@@ -94,14 +94,14 @@ fn from_slurm(
     invocation: &Invocation,
     filter: &mut Filter,
     findings: &mut Vec<Finding>,
-) -> Result<Vec<Outside>> {
+) -> Result<Vec<PlainWrite>> {
     let slurm = invocation.slurm()?;
     let (log, ids) =
         (invocation.console).during("Reading Slurm's log", || slurm.transactions(filter))?;
     for (from, to) in history::renames(&log).rev() {
         filter.follow_rename(from, &to);
     }
-    findings.extend(blind_spots(&log, filter).map(|why| Finding::new(Code::NotChecked, why)));
+    findings.extend(blind_spots(&log, filter).map(|why| Finding::new(Code::NOT_CHECKED, why)));
     Ok(history::replay(&log, ids, filter))
 }
 
@@ -124,11 +124,11 @@ pub fn former_values(invocation: &Invocation) -> Vec<(RecordId, Key, Option<Valu
             .into_iter()
             .flat_map(|it| it.changes)
         {
-            if let What::Value { key, before, after } = what
+            if let LoggedChange::Value { key, before, after } = what
                 && id.is_account_assoc()
             {
-                // A move is not logged, so only the parent of the add tells of it.
-                let readings = [before, after].into_iter().filter(Reading::is_known);
+                // A move is not logged, so only the parent in the add tells of it.
+                let readings = [before, after].into_iter().filter(LoggedValue::is_known);
                 former.extend(readings.map(|it| (id.clone(), key.clone(), it.value().cloned())));
             }
         }
@@ -165,13 +165,13 @@ fn blind_spots(log: &[Transaction], filter: &Filter) -> impl Iterator<Item = Str
 pub(super) fn find(journal: &Journal, contents: &Contents, id: u64) -> Result<Entry, Stop> {
     if contents.newer().contains(&id) {
         let why = format!("a later release of {PROGRAM} wrote entry {id}");
-        return Err(Finding::new(Code::BadInput, why)
+        return Err(Finding::new(Code::BAD_INPUT, why)
             .help("use that release")
             .into());
     }
     contents.find(id)?.ok_or_else(|| {
         let why = format!("the journal {} has no entry {id}", journal.path().display());
-        Finding::new(Code::NoMatch, why)
+        Finding::new(Code::NO_MATCH, why)
             .help("history lists them")
             .into()
     })
@@ -190,6 +190,6 @@ fn gaps(contents: &Contents) -> Vec<Finding> {
             counted(count, "line")
         )
     })
-    .map(|note| Finding::new(Code::Skipped, note))
+    .map(|note| Finding::new(Code::SKIPPED, note))
     .collect()
 }

@@ -1,22 +1,19 @@
-//! `limits job=N`.
-
 use anyhow::{Context, Result};
 
 use crate::cli::{Invocation, usage};
-use crate::finding::{Code, Finding, Trouble};
+use crate::finding::{Code, Finding, WithHelp};
+use crate::in_force::reports::caveats;
 use crate::in_force::{JobAnswer, JobSetting, Outlook, Queue, Waiting};
 use crate::input::word::unquoted;
-use crate::model::{Controller, Job, Live, Request, Scope, Snapshot};
+use crate::model::{Controller, Job, JobRequest, Live, Scope, Snapshot};
 use crate::outcome::Stop;
 use crate::render;
-use crate::rules::{limits_not_enforced, not_checked};
-use crate::slurm::{JobId, LoadQuery, Slurm, join};
+use crate::slurm::{ActivityQuery, JobId, Slurm, join};
 use crate::temporary::Ends;
 use crate::text::quoted;
 
 const KEYS: [&str; 3] = ["job", "jobs", "jobid"];
 
-/// The job that the conditions name, if they name one.
 pub fn named_in(words: &[String]) -> Result<Option<JobId>, Box<Finding>> {
     let conditions: Vec<&String> =
         (words.iter().filter(|it| !it.eq_ignore_ascii_case("where"))).collect();
@@ -47,7 +44,7 @@ pub fn named_in(words: &[String]) -> Result<Option<JobId>, Box<Finding>> {
 pub fn run(invocation: &Invocation, id: &JobId) -> Result<u8, Stop> {
     let slurm = invocation.slurm()?.with_report_timeout();
     let (lines, controller) = join(|| slurm.job(id), || slurm.controller(true));
-    let (lines, controller) = (lines.and_then(|lines| Ok((lines, controller?)))).context(Trouble {
+    let (lines, controller) = (lines.and_then(|lines| Ok((lines, controller?)))).context(WithHelp {
         what: format!("cannot ask slurmctld about job {id}"),
         help: "check that it is up; controller_timeout in the site config sets how long to wait",
     })?;
@@ -81,24 +78,22 @@ fn last_state(slurm: &Slurm, id: &JobId, controller: &Controller) -> Result<Stri
     if controller.keeps_private("jobs") {
         why += ", or PrivateData hides it from you";
     }
-    Err(Finding::new(Code::NoMatch, why)
+    Err(Finding::new(Code::NO_MATCH, why)
         .help("squeue and sacct list the jobs")
         .into())
 }
 
-fn read(slurm: &Slurm, controller: Controller, job: &Job) -> Result<(Snapshot, Request, Live)> {
+fn read(slurm: &Slurm, controller: Controller, job: &Job) -> Result<(Snapshot, JobRequest, Live)> {
     let mut scope = Scope::of_limits();
     scope.add_users([&job.user], std::slice::from_ref(&job.account));
     let (state, request) = join(|| slurm.snapshot(&scope), || slurm.request(job));
     let (state, request) = (state?, request?);
     let mut live = Live::new(Ok(controller));
-    let mut query = LoadQuery::of_all_jobs();
     let assoc = JobSetting::of_job(&state, &live, job, &job.qos).map(|it| it.id);
     let lineage = assoc.into_iter().flat_map(|id| state.lineage(id));
-    lineage
-        .chain(state.all_qos())
-        .for_each(|(id, _)| query.add_usage(id));
-    live.add_load(slurm.load(&query));
+    let ids = lineage.chain(state.all_qos()).map(|(id, _)| id);
+    let query = ActivityQuery::of_all_jobs().with_usage(ids);
+    live.add_activity(slurm.activity(&query));
     Ok((state, request, live))
 }
 
@@ -110,12 +105,12 @@ fn doubts(state: &Snapshot, live: &Live, job: &Job, waiting: Option<&Waiting>) -
             job.user,
             quoted(&job.account)
         );
-        return vec![Finding::new(Code::NotChecked, why)];
+        return vec![Finding::new(Code::NOT_CHECKED, why)];
     };
-    let mut findings = Vec::from_iter(limits_not_enforced::of_limits(live, []));
-    findings.extend(not_checked::of_limits(live, &[waiting.assoc]));
+    let mut findings = Vec::from_iter(caveats::of_enforcement(live, []));
+    findings.extend(caveats::of_gaps(live, &[waiting.assoc]));
     let holds = waiting.chances.iter().flat_map(|chance| &chance.holds);
-    findings.extend(not_checked::of_billing(
+    findings.extend(caveats::of_billing(
         live,
         holds.clone().map(|it| &it.hold.bound),
     ));
@@ -124,27 +119,27 @@ fn doubts(state: &Snapshot, live: &Live, job: &Job, waiting: Option<&Waiting>) -
         .map(|it| &it.hold.bound)
         .filter(|it| it.used.is_some());
     if summed.any(|bound| !queue.is_whole(bound.holder)) {
-        findings.push(not_checked::of_private_data("other users' jobs"));
+        findings.push(caveats::of_private_data("other users' jobs"));
     }
     let spread = waiting.chances.iter().find(|it| it.demand.adds_nodes);
-    if let Some(chance) = spread.filter(|_| waiting.outlook == Outlook::Free) {
+    if let Some(chance) = spread
+        && waiting.outlook == Outlook::Free
+    {
         let why = format!(
             "it needs {} nodes. If it named fewer with --nodes, which Slurm does not show, it never starts",
             chance.demand.amount("node")
         );
-        findings.push(Finding::new(Code::NotChecked, why));
+        findings.push(Finding::new(Code::NOT_CHECKED, why));
     }
     if waiting.hides_usage {
-        findings.push(not_checked::of_private_data(
-            "the usage of the accounts above",
-        ));
+        findings.push(caveats::of_private_data("the usage of the accounts above"));
     } else if state.hides_ancestors(waiting.assoc) {
-        findings.push(not_checked::of_private_data("limits of the accounts above"));
+        findings.push(caveats::of_private_data("limits of the accounts above"));
     } else if waiting.outlook == Outlook::Unknown && live.failure.is_none() {
         let why = "the job is not over that limit as slurmdbd holds it, and as the job is queued";
         let help = "Slurm may not have looked again since a change, or counts nodes that it \
                     picked; ask again in a minute";
-        findings.push(Finding::new(Code::NotChecked, why).help(help));
+        findings.push(Finding::new(Code::NOT_CHECKED, why).help(help));
     }
     findings
 }

@@ -1,16 +1,14 @@
-//! `limits`.
-
 use std::collections::HashSet;
 
 use super::job;
 use crate::cli::{Invocation, config};
+use crate::in_force::reports::caveats;
 use crate::in_force::{Question, View};
 use crate::input::command;
 use crate::model::{Entity, Live, RecordId, Scope, Snapshot};
 use crate::outcome::Stop;
 use crate::render;
-use crate::rules::{limits_not_enforced, not_checked};
-use crate::slurm::{LoadQuery, join};
+use crate::slurm::{ActivityQuery, join};
 
 pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
@@ -29,7 +27,7 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     let mut live = Live::new(controller);
     let ids = question.records(&state, &live).map_err(Stop::refused)?;
     if live.controller.is_some() {
-        live.add_load(slurm.load(&load_query(&state, &ids)));
+        live.add_activity(slurm.activity(&activity_query(&state, &ids)));
     }
 
     let views: Vec<View> = ids
@@ -37,16 +35,16 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
         .map(|id| question.view(&state, &live, id))
         .collect();
     let bounds = || views.iter().flat_map(|view| &view.bounds);
-    let mut findings = Vec::from_iter(limits_not_enforced::of_limits(&live, bounds()));
-    findings.extend(not_checked::of_limits(&live, &ids));
+    let mut findings = Vec::from_iter(caveats::of_enforcement(&live, bounds()));
+    findings.extend(caveats::of_gaps(&live, &ids));
     if bounds().any(|bound| bound.is_usage_hidden) {
-        findings.push(not_checked::of_private_data("some usage"));
+        findings.push(caveats::of_private_data("some usage"));
     }
     if ids.iter().any(|id| state.hides_ancestors(id)) {
-        findings.push(not_checked::of_private_data("limits of the accounts above"));
+        findings.push(caveats::of_private_data("limits of the accounts above"));
     }
-    findings.extend(not_checked::of_plugin(&live));
-    findings.extend(not_checked::of_billing(&live, bounds()));
+    findings.extend(caveats::of_plugin(&live));
+    findings.extend(caveats::of_billing(&live, bounds()));
     findings.retain(|finding| !invocation.allowed().contains(&finding.code));
     let holders = views.iter().flat_map(|view| holders(&state, view));
     let holders: HashSet<RecordId> = holders.collect();
@@ -58,7 +56,7 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     Ok(0)
 }
 
-/// Also those whose limit is lifted for a time, and so binds nothing.
+/// Includes the records whose limit is cleared for a time, and so binds nothing.
 fn holders(state: &Snapshot, view: &View) -> Vec<RecordId> {
     let lineage = state.lineage(view.id).map(|(id, _)| id);
     let binding = view.bounds.iter().map(|bound| bound.holder);
@@ -74,20 +72,12 @@ fn scope(question: &Question) -> Scope {
     scope
 }
 
-fn load_query(state: &Snapshot, ids: &[&RecordId]) -> LoadQuery {
-    let mut query = LoadQuery::default();
+fn activity_query(state: &Snapshot, ids: &[&RecordId]) -> ActivityQuery {
     let qos_with_limits = state
         .all_qos()
         .filter(|(_, record)| record.limits().next().is_some());
-    for (id, _) in ids
-        .iter()
-        .flat_map(|id| state.lineage(id))
-        .chain(qos_with_limits)
-    {
-        query.add_usage(id);
-    }
-    for id in ids {
-        query.add_jobs(id);
-    }
-    query
+    let lineages = ids.iter().flat_map(|id| state.lineage(id));
+    ActivityQuery::default()
+        .with_usage(lineages.chain(qos_with_limits).map(|(id, _)| id))
+        .with_jobs(ids.iter().copied())
 }

@@ -6,13 +6,12 @@ use crate::model::{Entity, Name, Selector};
 use crate::outcome::Stop;
 use crate::text::only;
 
-/// What a word without a key names.
 pub enum Bare {
     Cluster,
     Account,
 }
 
-/// The cluster, if one is named, and the top account.
+/// Returns the cluster, if one is named, and the top account.
 pub fn conditions(verb: &str, bare: Bare, words: &[String]) -> Result<(Option<Name>, Name), Stop> {
     let key = match bare {
         Bare::Cluster => "cluster",

@@ -1,5 +1,3 @@
-//! `undo`.
-
 use std::slice;
 
 use super::{change, history};
@@ -7,7 +5,7 @@ use crate::cli::{Invocation, usage};
 use crate::finding::{Code, Finding};
 use crate::journal::{Contents, Entry, Journal};
 use crate::outcome::{Outcome, Stop};
-use crate::plan::{Role, Source};
+use crate::plan::{Source, UndoKind};
 use crate::render;
 
 pub fn run(invocation: &Invocation, arguments: &[String]) -> Result<u8, Stop> {
@@ -31,8 +29,8 @@ pub fn run(invocation: &Invocation, arguments: &[String]) -> Result<u8, Stop> {
         invocation.until.set(until);
     }
     let reversal = (contents
-        .ledger()?
-        .reversal(id, Role::Cancel, invocation.now))
+        .temporaries()?
+        .reversal(id, UndoKind::Cancel, invocation.now))
     .map_or_else(|| contents.reversal(&entry), Ok)?;
     drop(entry);
     Ok(change::run(invocation, &Source::Undo(reversal)))
@@ -59,6 +57,6 @@ fn latest_change(journal: &Journal, contents: &Contents) -> Result<u64, Stop> {
                 journal.path().display()
             );
             let help = "a change that was made under sudo is in root's journal";
-            Finding::new(Code::NoMatch, why).help(help).into()
+            Finding::new(Code::NO_MATCH, why).help(help).into()
         })
 }

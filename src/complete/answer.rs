@@ -1,4 +1,4 @@
-//! From the line that a script gives to the reply that it reads.
+//! Turns the line that a completion script gives into the reply that the script reads.
 
 use super::offer::Names;
 use super::{cache, offers, reply};

@@ -8,7 +8,6 @@ pub const SCRIPTS: [(&str, &str); 3] = [
     ("fish", include_str!("../../completions/safe-sacctmgr.fish")),
 ];
 
-/// One way to go on.
 #[derive(Debug)]
 pub struct Offer {
     pub text: String,
@@ -23,9 +22,8 @@ pub struct Offers {
     pub files: bool,
 }
 
-/// The names that are not in our tables.
 pub trait Names {
     fn of_site(&self, list: NameList) -> Vec<String>;
-    /// Each id with its command, latest first.
+    /// Each journal id with its command, latest first.
     fn of_journal(&self) -> Vec<(String, String)>;
 }

@@ -1,11 +1,10 @@
-//! What can follow, from the tables that the parser uses. No I/O.
+//! What can follow on a line, from the tables that the parser uses. This file does no I/O.
 
 use std::ffi::OsString;
 
 use super::offer::{Names, Offer, Offers, SCRIPTS};
 use crate::cli::flags::{self, FlagInfo};
 use crate::cli::help;
-use crate::finding::Code;
 use crate::input::command;
 use crate::input::keywords::{self, Clause, Keyword, Meaning, Object, Verb};
 use crate::input::options::{LONG_OPTIONS, Options};
@@ -20,7 +19,7 @@ const SPANS: [(&str, &str); 3] = [
     ("30d", "Or a date: YYYY-MM-DD"),
 ];
 
-/// Those of `all` that start with `typed`, in any case.
+/// The offers in `all` that start with `typed`, in any letter case.
 fn matching<T: Into<String>, A: Into<String>>(
     typed: &str,
     all: impl IntoIterator<Item = (T, A)>,
@@ -63,7 +62,7 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
             Some(choices) => matching(value, choices.split('|').map(|choice| (choice, ""))),
             None if flag.name == "allow" => matching(
                 last_item(value),
-                Code::allowable().map(|code| (code.name(), code.about())),
+                crate::cli::flags::allowable_codes().map(|code| (code.name, code.about)),
             ),
             None if flag.name == "until" => matching(value, SPANS),
             None => Offers::default(),
@@ -308,7 +307,7 @@ fn values(entity: Entity, meaning: Meaning, typed: &str, names: &dyn Names) -> O
         .unwrap_or_default()
 }
 
-/// Those that the key takes, and the one that clears it.
+/// The words that the key takes, and the word that clears it.
 fn words_of(attribute: Attribute, typed: &str) -> Offers {
     let shape = attribute.shape();
     let mut words: Vec<(&str, &str)> = shape.words().iter().map(|word| (*word, "")).collect();
@@ -321,7 +320,7 @@ fn words_of(attribute: Attribute, typed: &str) -> Offers {
     matching(last_item(typed), words)
 }
 
-/// Of the spellings of one key, the first that fits what is typed.
+/// Among the spellings of one key, only the first that fits what is typed is offered.
 fn keys(entity: Entity, clause: Clause, modifies: bool, typed: &str) -> Vec<Offer> {
     let mut offers = Vec::new();
     let mut offered: Vec<Meaning> = Vec::new();
@@ -348,7 +347,7 @@ fn keys(entity: Entity, clause: Clause, modifies: bool, typed: &str) -> Vec<Offe
     offers
 }
 
-/// `None` for a key that is not offered.
+/// Returns `None` for a key that is not offered.
 fn about(meaning: Meaning, clause: Clause) -> Option<String> {
     match meaning {
         Meaning::Sets(attribute) => Some(attribute.row().about.to_owned()),

@@ -1,8 +1,6 @@
-//! What `history` is asked for.
-
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::logged::{Logged, Outside, What};
+use super::logged::{Logged, LoggedChange, PlainWrite};
 use crate::finding::{Code, Finding};
 use crate::input::word::unquoted;
 use crate::input::{names, when};
@@ -13,7 +11,7 @@ use crate::text::{PROGRAM, quoted, starts_with_ignoring_case};
 
 const SYNOPSIS: &str = "[ID | user= account= qos= cluster= actor= start= temporary]";
 
-/// Each list is empty, or holds the names of which one must fit.
+/// What `history` is to list. Each list is empty, or holds the names of which one must fit.
 #[derive(Clone, Default)]
 pub struct Filter {
     pub users: Names,
@@ -53,7 +51,7 @@ impl Filter {
                 _ => {
                     let why = format!("history does not take {}", quoted(word));
                     let help = format!("write {PROGRAM} history {SYNOPSIS}");
-                    return Err(Finding::new(Code::Usage, why).help(help).into());
+                    return Err(Finding::new(Code::USAGE, why).help(help).into());
                 }
             };
             let names = names::expand(unquoted(value.unwrap_or_default()))?;
@@ -70,7 +68,8 @@ impl Filter {
         !(self.users.is_empty() && self.accounts.is_empty() && self.qos.is_empty())
     }
 
-    /// One that takes each change of a list, whichever names move: a write may go there by a detour.
+    /// Returns a filter that takes each change of a list, whichever names move, since a write may get there by a
+    /// detour.
     pub(super) fn widened(&self) -> Self {
         Self {
             is_wide: true,
@@ -78,14 +77,14 @@ impl Filter {
         }
     }
 
-    /// Call it for the latest rename first.
+    /// This must be called for the latest rename first.
     pub fn follow_rename(&mut self, from: Name, to: &Name) {
         if self.users.contains(to) {
             self.users.insert(from);
         }
     }
 
-    /// `named` are the records that come or go in the value: a grant is about its QOS too.
+    /// `named` are the records that come or go in the value, since a grant is about its QOS too.
     fn fits(&self, id: &RecordId, named: &[RecordId]) -> bool {
         let own = |id: &RecordId| match id {
             RecordId::Assoc(assoc) => RecordId::Account(assoc.account.clone()),
@@ -114,7 +113,6 @@ impl Filter {
             && (self.clusters.is_empty() || on_cluster)
     }
 
-    /// Whether some change of the record could fit.
     pub(super) fn may_fit(&self, id: &RecordId) -> bool {
         let elsewhere = |account| !self.accounts.is_empty() && !self.accounts.contains(account);
         self.fits_user_and_cluster(id)
@@ -155,14 +153,14 @@ impl Filter {
 
     pub(super) fn fits_logged(&self, Logged { id, what }: &Logged) -> bool {
         match what {
-            What::Value { key, before, after } => {
+            LoggedChange::Value { key, before, after } => {
                 self.fits_value(id, key, [before.value(), after.value()])
             }
             _ => self.fits(id, &[]),
         }
     }
 
-    /// With only its changes that fit, if any do.
+    /// Returns the entry with only its changes that fit, if any do.
     pub(super) fn narrowed(&self, mut entry: Entry) -> Option<Entry> {
         if !self.names_records() {
             return Some(entry);
@@ -223,7 +221,7 @@ impl Filter {
         )
     }
 
-    pub(super) fn fits_actor(&self, outside: &Outside) -> bool {
+    pub(super) fn fits_actor(&self, outside: &PlainWrite) -> bool {
         self.fits_who_and_when([&outside.actor].into_iter(), Some(outside.time))
     }
 }

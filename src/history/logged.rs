@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::model::{Key, Name, RecordId, Value};
 
-/// slurmdbd cuts a column there, and says nothing.
+/// slurmdbd cuts a column at this length, and says nothing.
 const MAX_BYTES: usize = 65_535;
 
 #[derive(Clone, Debug)]
@@ -12,12 +12,12 @@ pub struct Transaction {
     pub number: u64,
     pub time: Timestamp,
     pub action: String,
-    /// A Unix user.
+    /// The Unix user who made the write.
     pub actor: String,
     pub cluster: Name,
-    /// Which records, in SQL.
+    /// Which records were hit, in SQL.
     pub condition: String,
-    /// What was set, in SQL.
+    /// The values that were set, in SQL.
     pub info: String,
 }
 
@@ -31,8 +31,7 @@ impl Transaction {
     }
 }
 
-/// A write that the journal does not have.
-pub struct Outside {
+pub struct PlainWrite {
     pub number: u64,
     pub time: Timestamp,
     pub actor: String,
@@ -41,17 +40,17 @@ pub struct Outside {
 
 pub struct Logged {
     pub id: RecordId,
-    pub what: What,
+    pub what: LoggedChange,
 }
 
-pub enum What {
+pub enum LoggedChange {
     Created,
     Deleted,
     Renamed(Name),
     Value {
         key: Key,
-        before: Reading,
-        after: Reading,
+        before: LoggedValue,
+        after: LoggedValue,
     },
     /// The row is cut, or in a form that we do not know.
     Unreadable,
@@ -59,12 +58,12 @@ pub enum What {
 
 /// An own value, as far as the log tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reading {
+pub enum LoggedValue {
     Unknown,
     Own(Option<Value>),
 }
 
-impl Reading {
+impl LoggedValue {
     pub fn value(&self) -> Option<&Value> {
         match self {
             Self::Own(value) => value.as_ref(),

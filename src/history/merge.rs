@@ -1,26 +1,26 @@
-//! Puts the journal and the transaction log in one order, without our own writes twice.
+//! Puts the journal and the transaction log in one order, and lists our own writes only once.
 
 use jiff::Timestamp;
 
 use super::filter::Filter;
-use super::logged::Outside;
-use super::ours::{Claim, Window, are_ours};
+use super::logged::PlainWrite;
+use super::ours::{EntryWrites, WritePeriod, are_ours};
 use crate::journal::Entry;
 use crate::model::{Attribute, Name};
 
 pub enum Event {
     Entry(Box<Entry>),
-    Outside(Outside),
+    Plain(PlainWrite),
 }
 
 pub struct Merger {
     filter: Filter,
-    /// Until our own rows are told from the others.
+    /// The filter that applies until our own rows are told from the others.
     wide: Filter,
-    /// Newest first.
+    /// The entries, newest first.
     entries: Vec<Entry>,
-    /// Of the entries that may have cleared a default QOS on their way, on any record.
-    lifts: Vec<Window>,
+    /// The periods of the entries that may have cleared a default QOS on their way, on any record.
+    cleared_defaults: Vec<WritePeriod>,
 }
 
 impl Merger {
@@ -29,11 +29,10 @@ impl Merger {
             wide: filter.widened(),
             filter,
             entries: Vec::new(),
-            lifts: Vec::new(),
+            cleared_defaults: Vec::new(),
         }
     }
 
-    /// Newest first.
     pub fn add(&mut self, entry: Entry) {
         for it in entry.intent.renamed.iter().rev() {
             for filter in [&mut self.filter, &mut self.wide] {
@@ -42,29 +41,31 @@ impl Merger {
         }
         let moves_lists = [Attribute::QOS, Attribute::Parent].map(Attribute::name);
         if (entry.intent.changes.iter()).any(|it| moves_lists.contains(&it.field.as_str())) {
-            self.lifts.extend(Window::of(&entry));
+            self.cleared_defaults.extend(WritePeriod::of(&entry));
         }
-        // One by another author may still account for a row.
+        // An entry by another author may still account for a row.
         if self.filter.names_records() || self.filter.fits_author(&entry) {
             self.entries.extend(self.wide.narrowed(entry));
         }
     }
 
-    /// Oldest first.
-    pub fn finish(mut self, log: Vec<Outside>) -> Vec<Event> {
+    pub fn finish(mut self, log: Vec<PlainWrite>) -> Vec<Event> {
         self.entries.reverse();
-        let mut claims = Vec::from_iter(
-            self.entries
-                .iter()
-                .map(|it| Claim::of(it).filter(|_| !log.is_empty())),
-        );
-        let is_ours = are_ours(&mut claims, &self.lifts, &log);
+        let writes = |it| {
+            if log.is_empty() {
+                None
+            } else {
+                EntryWrites::of(it)
+            }
+        };
+        let mut own_writes = Vec::from_iter(self.entries.iter().map(writes));
+        let is_ours = are_ours(&mut own_writes, &self.cleared_defaults, &log);
 
         let mut place = (Timestamp::MIN, 0);
         let mut events = Vec::new();
-        for (entry, claim) in self.entries.into_iter().zip(claims) {
+        for (entry, written) in self.entries.into_iter().zip(own_writes) {
             let own = entry.intent.time.parse().ok().map(|time| (time, 0));
-            place = place.max(claim.and_then(|it| it.place).or(own).unwrap_or(place));
+            place = place.max(written.and_then(|it| it.place).or(own).unwrap_or(place));
             let entry = self
                 .filter
                 .narrowed(entry)
@@ -74,7 +75,7 @@ impl Merger {
         for (mut row, is_ours) in log.into_iter().zip(is_ours) {
             row.changes.retain(|it| self.filter.fits_logged(it));
             if !is_ours && !row.changes.is_empty() && self.filter.fits_actor(&row) {
-                events.push(((row.time, row.number), Event::Outside(row)));
+                events.push(((row.time, row.number), Event::Plain(row)));
             }
         }
         events.sort_by_key(|(place, _)| *place);

@@ -1,4 +1,4 @@
-//! Who changed what: the journal and Slurm's transaction log as one list. No I/O.
+//! Who changed what, from the journal and Slurm's transaction log together. This folder does no I/O.
 
 mod columns;
 mod filter;
@@ -9,8 +9,8 @@ mod replay;
 mod rows;
 mod sql;
 
-pub use columns::{Ids, column_of};
+pub use columns::Ids;
 pub use filter::Filter;
-pub use logged::{Logged, Outside, Reading, Transaction, What};
+pub use logged::{Logged, LoggedChange, LoggedValue, PlainWrite, Transaction};
 pub use merge::{Event, Merger};
 pub use replay::{renames, replay};

@@ -1,17 +1,17 @@
-//! Plays the transaction log from its start. It has no old values, so each is what the rows before left.
+//! Plays the transaction log from its start. The log has no old values, so each is what the rows before left.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::columns::{Ids, SIGNED_QOS, attribute_in, column_of};
+use super::columns::{Ids, SIGNED_QOS, attribute_in};
 use super::filter::Filter;
-use super::logged::{Logged, Outside, Reading, Transaction, What};
+use super::logged::{Logged, LoggedChange, LoggedValue, PlainWrite, Transaction};
 use super::rows::Rows;
-use super::sql::{self, Assignment, Row};
+use super::sql::{self, SqlAssignment, SqlRow};
 use crate::model::{AssocId, Attribute, Key, Kind, Name, Names, Record, RecordId, Value};
 use crate::text::only;
 
-/// `log` is in the order of its numbers. Gives what may fit the filter's records.
-pub fn replay(log: &[Transaction], ids: Ids, filter: &Filter) -> Vec<Outside> {
+/// `log` is in the order of its numbers. Returns the writes that may fit the filter's records.
+pub fn replay(log: &[Transaction], ids: Ids, filter: &Filter) -> Vec<PlainWrite> {
     let filter = &filter.widened();
     let mut replay = Replay {
         ids,
@@ -25,7 +25,7 @@ pub fn replay(log: &[Transaction], ids: Ids, filter: &Filter) -> Vec<Outside> {
     let told = log.iter().filter_map(|transaction| {
         replay.take(transaction);
         let changes = Vec::from_iter(replay.changes.drain(..).filter(|it| filter.fits_logged(it)));
-        (!changes.is_empty()).then(|| Outside {
+        (!changes.is_empty()).then(|| PlainWrite {
             number: transaction.number,
             time: transaction.time,
             actor: transaction.actor.clone(),
@@ -35,7 +35,6 @@ pub fn replay(log: &[Transaction], ids: Ids, filter: &Filter) -> Vec<Outside> {
     told.collect()
 }
 
-/// Each user's old name and new one.
 pub fn renames(log: &[Transaction]) -> impl DoubleEndedIterator<Item = (Name, Name)> {
     log.iter().filter_map(rename_in)
 }
@@ -52,8 +51,8 @@ fn rename_in(transaction: &Transaction) -> Option<(Name, Name)> {
     ))
 }
 
-fn row_of(assignments: &[Assignment]) -> Row {
-    let mut row = Row::added();
+fn row_of(assignments: &[SqlAssignment]) -> SqlRow {
+    let mut row = SqlRow::added();
     assignments.iter().for_each(|it| row.assign(it));
     row
 }
@@ -65,12 +64,13 @@ struct Replay<'a> {
     coordinators: Names,
     /// Some releases log an add or a delete twice.
     deleted: HashSet<RecordId>,
-    /// Of the transaction at hand.
+    /// The changes of the transaction at hand.
     changes: Vec<Logged>,
 }
 
 impl Replay<'_> {
-    /// An add has a QOS's name and a delete its id. Where the log is whole and only one is in doubt, they meet.
+    /// An add has a QOS's name, and a delete has its id. Where the log is whole and only one QOS is in doubt, they
+    /// match.
     fn name_erased_qos(&mut self, log: &[Transaction]) {
         let is_whole = log.first().is_some_and(|it| it.number == 1);
         let known = Names::from_iter(self.ids.qos.values().cloned());
@@ -125,7 +125,7 @@ impl Replay<'_> {
         }
     }
 
-    fn tell(&mut self, id: &RecordId, what: What) {
+    fn tell(&mut self, id: &RecordId, what: LoggedChange) {
         let id = id.clone();
         self.changes.push(Logged { id, what });
     }
@@ -145,14 +145,14 @@ impl Replay<'_> {
                 .filter_map(|id| Some((RecordId::Qos(ids.qos.get(&id)?.clone()), Some(id))))
                 .collect(),
             _ => sql::names(condition)
-                .map(|name| (named(kind, name), None))
+                .map(|name| (RecordId::named(kind, Name::new(name)), None))
                 .collect(),
         }
     }
 
     fn add(&mut self, transaction: &Transaction, kind: Kind) {
         let row = row_of(&sql::assignments(&transaction.info).0);
-        let mut id = named(kind, &transaction.condition);
+        let mut id = RecordId::named(kind, Name::new(&transaction.condition));
         if kind == Kind::Association {
             let [account, user, partition] =
                 ["acct", "user", "partition"].map(|it| Name::new(row.get(it).unwrap_or_default()));
@@ -183,7 +183,7 @@ impl Replay<'_> {
         }
     }
 
-    fn create(&mut self, id: &RecordId, row: &Row) {
+    fn create(&mut self, id: &RecordId, row: &SqlRow) {
         if !self.filter.may_fit(id) {
             return;
         }
@@ -191,11 +191,11 @@ impl Replay<'_> {
         let before = self.rows.get(id).cloned();
         *self.rows.entry(id) = row.clone();
         if before.is_none() {
-            self.tell(id, What::Created);
+            self.tell(id, LoggedChange::Created);
         }
         self.compare(
             id,
-            &before.unwrap_or_else(Row::added),
+            &before.unwrap_or_else(SqlRow::added),
             Attribute::of(id.kind()),
         );
     }
@@ -214,7 +214,7 @@ impl Replay<'_> {
         }
         let (mut all, is_read) = sql::assignments(&transaction.info);
         let is_cut = !is_read || transaction.lacks_values();
-        // A part of the last one may read as a whole one.
+        // A part of the last assignment may read as a whole one.
         all.truncate(all.len().saturating_sub(is_cut.into()));
         let last_listed = all.last().and_then(|it| it.only_for);
         for (id, number) in hit {
@@ -229,8 +229,8 @@ impl Replay<'_> {
             let row = self.rows.entry(&id);
             let before = row.clone();
             if is_cut && !is_complete {
-                *row = Row::default();
-                self.tell(&id, What::Unreadable);
+                *row = SqlRow::default();
+                self.tell(&id, LoggedChange::Unreadable);
                 continue;
             }
             own.iter().for_each(|it| row.assign(it));
@@ -247,7 +247,7 @@ impl Replay<'_> {
     fn compare(
         &mut self,
         id: &RecordId,
-        before: &Row,
+        before: &SqlRow,
         attributes: impl IntoIterator<Item = Attribute>,
     ) {
         for attribute in attributes {
@@ -263,8 +263,8 @@ impl Replay<'_> {
             }
             for key in keys {
                 let reading = |side: &Option<Record>| {
-                    (side.as_ref()).map_or(Reading::Unknown, |it| {
-                        Reading::Own(it.own.get(&key).cloned())
+                    (side.as_ref()).map_or(LoggedValue::Unknown, |it| {
+                        LoggedValue::Own(it.own.get(&key).cloned())
                     })
                 };
                 let (before, after) = (reading(&old), reading(&new));
@@ -273,9 +273,9 @@ impl Replay<'_> {
         }
     }
 
-    fn tell_value(&mut self, id: &RecordId, key: Key, before: Reading, after: Reading) {
+    fn tell_value(&mut self, id: &RecordId, key: Key, before: LoggedValue, after: LoggedValue) {
         if before != after || !before.is_known() {
-            self.tell(id, What::Value { key, before, after });
+            self.tell(id, LoggedChange::Value { key, before, after });
         }
     }
 
@@ -289,8 +289,8 @@ impl Replay<'_> {
         let column = default_column(assoc);
         let row = self.rows.entry(&assoc.owner());
         let reading =
-            |name: &str| Reading::Own((!name.is_empty()).then(|| Value::Name(Name::new(name))));
-        let before = row.get(&column).map_or(Reading::Unknown, reading);
+            |name: &str| LoggedValue::Own((!name.is_empty()).then(|| Value::Name(Name::new(name))));
+        let before = row.get(&column).map_or(LoggedValue::Unknown, reading);
         row.set(&column, Some(assoc.account.to_string()));
         let key = Key::on_cluster(Attribute::DefaultAccount, &assoc.cluster);
         self.tell_value(&assoc.owner(), key, before, reading(&assoc.account));
@@ -313,7 +313,7 @@ impl Replay<'_> {
             false => (of("user="), of("acct=")),
         };
         let is_certain = !users.is_empty() && !accounts.is_empty();
-        let column = column_of(Attribute::Coordinator, Kind::User);
+        let column = Attribute::Coordinator.database_column(Kind::User);
         if is_added {
             self.coordinators.extend(users.iter().cloned());
         } else if users.is_empty() {
@@ -333,7 +333,7 @@ impl Replay<'_> {
                 false => &before - &accounts,
             };
             row.set(column, Some(Name::join(&after)));
-            let [before, after] = [before, after].map(|it| Reading::Own(Value::set(it)));
+            let [before, after] = [before, after].map(|it| LoggedValue::Own(Value::set(it)));
             self.tell_value(&id, Attribute::Coordinator.into(), before, after);
         }
     }
@@ -347,17 +347,20 @@ impl Replay<'_> {
         self.rows.rename(from, to);
         self.coordinators
             .extend(self.coordinators.contains(from).then(|| to.clone()));
-        self.tell(&RecordId::User(from.clone()), What::Renamed(to.clone()));
+        self.tell(
+            &RecordId::User(from.clone()),
+            LoggedChange::Renamed(to.clone()),
+        );
     }
 
-    /// What goes with it has no row in the log.
+    /// What goes with a deleted record has no row in the log.
     fn remove(&mut self, id: &RecordId) {
         if !self.deleted.insert(id.clone()) {
             return;
         }
-        self.tell(id, What::Deleted);
+        self.tell(id, LoggedChange::Deleted);
         for other in self.rows.remove(id) {
-            self.tell(&other, What::Deleted);
+            self.tell(&other, LoggedChange::Deleted);
             self.deleted.insert(other);
         }
         if let RecordId::Qos(name) = id {
@@ -380,15 +383,8 @@ impl Replay<'_> {
 }
 
 fn default_column(assoc: &AssocId) -> String {
-    column_of(Attribute::DefaultAccount, Kind::User).to_owned() + &assoc.cluster
-}
-
-fn named(kind: Kind, name: &str) -> RecordId {
-    let name = Name::new(name);
-    match kind {
-        Kind::Cluster => RecordId::Cluster(name),
-        Kind::Qos => RecordId::Qos(name),
-        Kind::User => RecordId::User(name),
-        Kind::Account | Kind::Association => RecordId::Account(name),
-    }
+    Attribute::DefaultAccount
+        .database_column(Kind::User)
+        .to_owned()
+        + &assoc.cluster
 }

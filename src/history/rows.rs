@@ -2,24 +2,26 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::sql::Row;
+use super::sql::SqlRow;
 use crate::model::{AssocId, Name, RecordId};
 
 #[derive(Default)]
 pub struct Rows {
-    rows: HashMap<RecordId, Row>,
+    rows: HashMap<RecordId, SqlRow>,
     /// The associations of each user, account and cluster. Some may have gone.
     assocs: HashMap<RecordId, Vec<AssocId>>,
 }
 
 impl Rows {
-    pub fn get(&self, id: &RecordId) -> Option<&Row> {
+    pub fn get(&self, id: &RecordId) -> Option<&SqlRow> {
         self.rows.get(id)
     }
 
-    /// Nothing is known of a new one.
-    pub fn entry(&mut self, id: &RecordId) -> &mut Row {
-        if let Some(assoc) = id.assoc().filter(|_| !self.rows.contains_key(id)) {
+    /// Nothing is known of a record that is not in the rows yet.
+    pub fn entry(&mut self, id: &RecordId) -> &mut SqlRow {
+        if let Some(assoc) = id.assoc()
+            && !self.rows.contains_key(id)
+        {
             let user = assoc.is_user().then(|| assoc.owner());
             let others = [
                 RecordId::Account(assoc.account.clone()),
@@ -32,11 +34,11 @@ impl Rows {
         self.rows.entry(id.clone()).or_default()
     }
 
-    pub fn all(&mut self) -> impl Iterator<Item = &mut Row> {
+    pub fn all(&mut self) -> impl Iterator<Item = &mut SqlRow> {
         self.rows.values_mut()
     }
 
-    /// Gives the associations that go with it.
+    /// Removes the record, and returns the associations that go with it.
     pub fn remove(&mut self, id: &RecordId) -> BTreeSet<RecordId> {
         self.rows.remove(id);
         let gone = match id.assoc() {

@@ -10,36 +10,35 @@ use nom::multi::separated_list1;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
-/// Each QOS in a `+=` nests a few more.
+/// Each QOS in a `+=` nests the expression a few levels deeper.
 const MAX_DEPTH: usize = 150;
-/// Far above any list of QOS. Nested replacements could otherwise grow without end.
+/// This is far above any list of QOS. Nested replacements could otherwise grow without end.
 const MAX_TEXT: usize = 1 << 16;
 
 pub enum Expression<'a> {
-    /// NULL is empty.
+    /// NULL is an empty literal.
     Literal(&'a str),
     Column(&'a str),
-    /// Of a function or an operator.
+    /// A call of a function or of an operator.
     Call(&'a str, Vec<Expression<'a>>),
 }
 
-pub struct Assignment<'a> {
+pub struct SqlAssignment<'a> {
     pub column: &'a str,
-    /// A TRES list is given for each record, by id.
+    /// The id of the one record that the value is for. A TRES list is given for each record in this way.
     pub only_for: Option<u32>,
     pub value: Expression<'a>,
 }
 
-/// The columns of one record.
 #[derive(Clone, Default)]
-pub struct Row {
-    /// `None` is unknown.
+pub struct SqlRow {
+    /// A column that holds `None` is unknown.
     columns: HashMap<String, Option<String>>,
-    /// The log has its add, so a column that was never set is empty.
+    /// Whether the log has the record's add, so that a column that was never set is empty.
     is_whole: bool,
 }
 
-impl Row {
+impl SqlRow {
     pub fn added() -> Self {
         Self {
             is_whole: true,
@@ -62,8 +61,8 @@ impl Row {
         }
     }
 
-    /// As in MySQL, each sees what those before it have set.
-    pub fn assign(&mut self, assignment: &Assignment) {
+    /// As in MySQL, each assignment sees what those before it have set.
+    pub fn assign(&mut self, assignment: &SqlAssignment) {
         self.set(assignment.column, self.value_of(&assignment.value));
     }
 
@@ -93,8 +92,8 @@ impl Row {
     }
 }
 
-/// Those that can be read, and whether that is all.
-pub fn assignments(info: &str) -> (Vec<Assignment<'_>>, bool) {
+/// Returns the assignments that can be read, and whether those are all.
+pub fn assignments(info: &str) -> (Vec<SqlAssignment<'_>>, bool) {
     if matches!(info, "" | "(null)") {
         return (Vec::new(), true);
     }
@@ -112,8 +111,8 @@ pub fn assignments(info: &str) -> (Vec<Assignment<'_>>, bool) {
     })
 }
 
-/// `column = if (id=7, 'list', column)`.
-fn assignment<'a>(column: &'a str, value: Expression<'a>) -> Assignment<'a> {
+/// Recognises the form `column = if (id=7, 'list', column)`.
+fn assignment<'a>(column: &'a str, value: Expression<'a>) -> SqlAssignment<'a> {
     use Expression::{Call, Column, Literal};
     let (only_for, value) = match &value {
         Call("if", parts) => match &parts[..] {
@@ -125,7 +124,7 @@ fn assignment<'a>(column: &'a str, value: Expression<'a>) -> Assignment<'a> {
         },
         _ => (None, value),
     };
-    Assignment {
+    SqlAssignment {
         column,
         only_for,
         value,
@@ -205,9 +204,9 @@ mod tests {
         let (all, is_all) =
             assignments("flags=(flags & ~256), a='x, y=z', b=NULL, flags=(flags | 16)");
         assert!(is_all);
-        let mut known = Row::added();
+        let mut known = SqlRow::added();
         known.set("flags", Some("320".to_owned()));
-        for (mut row, flags) in [(known, Some("80")), (Row::default(), None)] {
+        for (mut row, flags) in [(known, Some("80")), (SqlRow::default(), None)] {
             all.iter().for_each(|it| row.assign(it));
             assert_eq!(
                 ["flags", "a", "b"].map(|it| row.get(it)),

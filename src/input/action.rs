@@ -1,9 +1,7 @@
-//! What an input asks for, whatever its form.
-
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::model::{Attribute, Entity, Key, Name, Names, RecordId, Selector, Value};
 
 #[derive(Clone, Debug)]
@@ -11,19 +9,19 @@ pub enum Action {
     Add(Command),
     Modify(Command),
     Delete(Command),
-    /// `delete user ... wckey=`. The wckeys are what its one assignment removes.
+    /// `delete user ... wckey=` has one assignment, which removes the wckeys.
     DeleteWcKeys(Command),
-    /// `add coordinator`. The selector has the users and the accounts.
+    /// `add coordinator`, whose selector has the users and the accounts.
     Grant(Command),
-    /// `delete coordinator`.
+    /// `delete coordinator`, whose selector has the users and the accounts.
     Revoke(Command),
-    /// Values of one record, which is created if need be: a table row, a dump line, an undo.
+    /// Sets values of one record, and creates it if need be. A table row, a dump line and an undo ask for this.
     Set(RecordId, Command),
-    /// The same, if an earlier request has found or created the record.
+    /// Sets values of one record, but only if an earlier request has found or created it.
     Amend(RecordId, Command),
-    /// Deletes just these records, each unless another one needs it: an undo, or a dump's pruning.
+    /// Deletes just these records, each unless another record needs it. An undo and a dump's pruning ask for this.
     Remove(Vec<RecordId>),
-    /// A write whose effect we don't model, as typed.
+    /// A write whose effect we do not model, in the words that were typed.
     PassOn(Vec<String>),
 }
 
@@ -43,12 +41,10 @@ impl Action {
     }
 }
 
-/// What was typed that makes no difference to us, and that Slurm may keep.
+/// The letter case of typed names and the order of typed lists. They make no difference to us, but Slurm may keep them.
 #[derive(Clone, Debug, Default)]
 pub struct Spellings {
-    /// In their own letter case.
     pub names: BTreeMap<Name, String>,
-    /// In their own order.
     pub lists: BTreeMap<Names, String>,
 }
 
@@ -69,14 +65,12 @@ impl Spellings {
         }
     }
 
-    /// The name in the letter case in which it was typed.
     pub fn as_typed(&self, name: &Name) -> Name {
         self.names
             .get(name)
             .map_or_else(|| name.clone(), |typed| Name::as_stored(typed))
     }
 
-    /// The member that was typed first.
     pub fn first_of(&self, members: &Names) -> Option<Name> {
         match self.lists.get(members) {
             Some(typed) => Name::list(typed).into_iter().next(),
@@ -95,23 +89,42 @@ pub struct Command {
     pub selector: Selector,
     pub assignments: Vec<Assignment>,
     pub new_name: Option<Name>,
-    /// In millionths.
+    /// The new RawUsage, in millionths.
     pub raw_usage: Option<u64>,
     /// Words with a key or a value that we don't model.
     pub passed_on: Vec<String>,
-    /// Why one of those is a slip, unless the site's Slurm is newer than we are.
+    /// Why a word in `passed_on` is a slip, unless the site's Slurm is newer than we are.
     pub doubt: Option<Box<Finding>>,
-    /// `delete account A user=U`: the users stay, even with no association left.
+    /// Whether the users stay even with no association left, as they do after `delete account A user=U`.
     pub keeps_users: bool,
-    /// Some release would not read the words as we do.
+    /// Whether some release would not read the words as we do.
     pub needs_repair: bool,
-    /// Releases before 24.05 would not.
+    /// Whether a keyword is spelled in a way that releases before 24.05 do not know.
     pub has_newer_spelling: bool,
-    /// The messages about limits that a later word gives another number.
-    pub repeats: Vec<String>,
-    /// Each word but the first that is a name and no more, with its place in the line.
+    pub repeats: Vec<Repeat>,
+    /// The bare names that follow the first one, each with its place in the line.
     pub later_names: Vec<(Name, usize)>,
     pub spellings: Spellings,
+}
+
+/// A second value for a limit, and where it stands in its word.
+#[derive(Clone, Debug)]
+pub struct Repeat {
+    pub key: Key,
+    pub word: String,
+    pub range: Range<usize>,
+}
+
+impl Repeat {
+    pub fn conflict(&self) -> Finding {
+        let finding = Finding::new(
+            Code::CONFLICTING_VALUES,
+            format!("{} is given twice", self.key),
+        );
+        finding
+            .help("keep one of the two")
+            .mark(&self.word, self.range.clone(), "")
+    }
 }
 
 impl Command {
@@ -142,6 +155,13 @@ impl Command {
             .fold(names.len(), |count, each| count.saturating_mul(each.max(1)))
     }
 
+    /// Whether an `add user` names no account, so that it can add only wckeys.
+    pub fn lacks_account(&self) -> bool {
+        self.selector.entity == Entity::User
+            && self.selector.accounts.is_empty()
+            && self.name_for(Attribute::DefaultAccount).is_none()
+    }
+
     pub fn sets_limit(&self) -> bool {
         self.assignments.iter().any(|it| it.key.is_limit())
     }
@@ -150,13 +170,13 @@ impl Command {
         self.assignments.iter().map(|it| it.key.attribute)
     }
 
-    /// Whether it sets something of a user, account or cluster itself.
+    /// Whether the command sets something of a user, an account or a cluster itself.
     pub fn sets_owner(&self) -> bool {
         let holder = self.selector.entity.limit_holder();
         self.new_name.is_some() || self.attributes().any(|it| !it.is_on(holder))
     }
 
-    /// Whether we can tell anything of what it sets.
+    /// Whether we model any of the values that the command sets.
     pub fn is_modelled(&self) -> bool {
         !self.assignments.is_empty() || self.new_name.is_some() || self.raw_usage.is_some()
     }
@@ -176,7 +196,6 @@ impl Command {
         assignment.map(|it| &it.op)
     }
 
-    /// The name that it gives this attribute.
     pub fn name_for(&self, attribute: Attribute) -> Option<&Name> {
         self.assignments.iter().find_map(|it| match &it.op {
             Op::Set(value) if it.key.attribute == attribute => value.name(),
@@ -189,9 +208,9 @@ impl Command {
 pub struct Assignment {
     pub key: Key,
     pub op: Op,
-    /// Memory with a fraction, as typed: it may be a rounded value pasted from `show`.
+    /// Memory with a fraction, as it was typed. It may be a rounded value that was pasted from `show`.
     pub pasted: Option<Box<str>>,
-    /// Where `+=N` or `-=N` stands, for a repair.
+    /// Where `+=N` or `-=N` stands in the line, for a repair.
     pub span: Option<Span>,
 }
 
@@ -222,7 +241,14 @@ pub enum Op {
 }
 
 impl Op {
-    /// The names that it puts in.
+    pub fn removing(removed: Names) -> Self {
+        Self::Edit(Box::new(SetEdit {
+            removed,
+            ..SetEdit::default()
+        }))
+    }
+
+    /// The names that the operation puts into the value.
     pub fn given(&self) -> impl Iterator<Item = &Name> {
         let (value, edit) = match self {
             Self::Set(value) => (Some(value), None),
@@ -245,22 +271,10 @@ impl From<Option<Value>> for Op {
 /// All that one line does to a set.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SetEdit {
-    /// From `=`. Without it, the edit starts from the record's own set.
+    /// The members that were given with `=`. Without them, the edit starts from the record's own set.
     pub start: Option<Names>,
     pub added: Names,
     pub removed: Names,
-}
-
-impl Op {
-    pub fn removing(removed: Names) -> Self {
-        Self::Edit(
-            SetEdit {
-                removed,
-                ..SetEdit::default()
-            }
-            .into(),
-        )
-    }
 }
 
 impl SetEdit {

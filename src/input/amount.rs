@@ -8,51 +8,35 @@ use nom::multi::separated_list0;
 use nom::sequence::{preceded, terminated};
 use nom::{IResult, Parser};
 
-use crate::finding::{Code, Severity};
+use crate::finding::{Code, Finding};
 use crate::model::{Key, MAX_TRES, Shape, Unit};
 use crate::text::{is_blank, quoted, trimmed};
 
 /// Slurm keeps job counts in a signed 32-bit column.
 const MAX_JOBS: u128 = i32::MAX as u128;
-/// And adds up a duration in signed 32-bit seconds.
+/// Slurm adds up a duration in signed 32-bit seconds.
 const MAX_MINUTES: u128 = (i32::MAX as u128 - 59) / 60;
-/// The two numbers above it mean "no value" and "no limit".
+/// To Slurm, the two numbers above this one mean "no value" and "no limit".
 const MAX_COUNT: u128 = u64::MAX as u128 - 2;
 /// Slurm prints memory through a double.
 const MAX_MEGABYTES: u128 = 1 << 50;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Amount {
-    /// `None` clears the limit.
+    /// The amount, or `None` to clear the limit.
     pub value: Option<u64>,
-    pub remark: Option<Remark>,
-}
-
-/// A danger, a warning or a note about how an amount was read.
-#[derive(Debug, PartialEq)]
-pub struct Remark {
-    pub code: Code,
-    pub severity: Severity,
-    pub message: String,
-}
-
-fn remark(code: Code, message: String) -> Option<Remark> {
-    Some(Remark {
-        code,
-        severity: code.severity(),
-        message,
-    })
+    /// A danger, a warning or a note about how the amount was read.
+    pub remark: Option<Finding>,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Fault {
+pub struct AmountFault {
     pub why: String,
-    /// The right spelling, where one is certain.
     pub repair: Option<String>,
 }
 
-fn fault<T>(why: impl Into<String>) -> Result<T, Fault> {
-    Err(Fault {
+fn fault<T>(why: impl Into<String>) -> Result<T, AmountFault> {
+    Err(AmountFault {
         why: why.into(),
         repair: None,
     })
@@ -61,14 +45,14 @@ fn fault<T>(why: impl Into<String>) -> Result<T, Fault> {
 struct Number<'a> {
     whole: &'a str,
     fraction: &'a str,
-    /// K is 1, M is 2, and so on.
+    /// The power of 1024 that the unit stands for: K is 1, M is 2, and so on.
     power: Option<u32>,
-    /// The unit ends in `B`, `i` or `iB`.
+    /// Whether the unit ends in `B`, `i` or `iB`.
     of_bytes: bool,
 }
 
 impl Number<'_> {
-    /// In units of 1024 to the power of `base`, rounded, and whether that is exact.
+    /// Returns the rounded number in units of 1024 to the power of `base`, and whether that is exact.
     fn scaled(&self, base: u32) -> Option<(u128, bool)> {
         let digits: u128 = format!("0{}{}", self.whole, self.fraction).parse().ok()?;
         let top = digits.checked_mul(1 << (10 * self.power.unwrap_or(base)))?;
@@ -126,7 +110,7 @@ fn duration(input: &str) -> IResult<&str, Duration> {
         .parse(input)
 }
 
-/// A duration that Slurm keeps to the second.
+/// Reads a duration that Slurm keeps to the second.
 pub fn seconds(text: &str) -> Option<u64> {
     let seconds = all_consuming(duration).parse(text).ok()?.1.seconds()?;
     (seconds <= MAX_MINUTES * 60).then_some(seconds as u64)
@@ -138,15 +122,15 @@ pub fn is_clear(text: &str) -> bool {
         .any(|word| text.eq_ignore_ascii_case(word))
 }
 
-pub fn parse(key: &Key, text: &str) -> Result<Amount, Fault> {
+pub fn parse(key: &Key, text: &str) -> Result<Amount, AmountFault> {
     let text = trimmed(text);
-    read(key, text).map_err(|fault| Fault {
+    read(key, text).map_err(|fault| AmountFault {
         repair: repair(key, text).filter(|repair| read(key, repair).is_ok()),
         why: fault.why,
     })
 }
 
-fn read(key: &Key, text: &str) -> Result<Amount, Fault> {
+fn read(key: &Key, text: &str) -> Result<Amount, AmountFault> {
     let is_duration = key.shape() == Shape::Minutes;
     if text.is_empty() {
         return fault("the value is empty: is a shell variable unset?");
@@ -157,10 +141,10 @@ fn read(key: &Key, text: &str) -> Result<Amount, Fault> {
             remark: None,
         };
         if text != "-1" && !is_duration {
-            amount.remark = remark(
-                Code::Respelled,
+            amount.remark = Some(Finding::new(
+                Code::RESPELLED,
                 format!("{} is sent as -1, which clears {key}", quoted(text)),
-            );
+            ));
         }
         return Ok(amount);
     }
@@ -179,7 +163,7 @@ fn read(key: &Key, text: &str) -> Result<Amount, Fault> {
     }
 }
 
-fn read_minutes(text: &str) -> Result<Amount, Fault> {
+fn read_minutes(text: &str) -> Result<Amount, AmountFault> {
     const FORMS: &str = "write minutes, HH:MM:SS or D-HH:MM:SS";
     let Ok((_, duration)) = all_consuming(duration).parse(text) else {
         return fault(format!("{} is not a duration: {FORMS}", quoted(text)));
@@ -199,20 +183,17 @@ fn read_minutes(text: &str) -> Result<Amount, Fault> {
             format!("{text} is minutes and seconds, so {minutes} min; for hours write {text}:00");
         // People write 30:00 and 720:00 for minutes, and 24:00 and 48:00 for hours.
         let is_like_hours = duration.clock[1] == 0 && !duration.clock[0].is_multiple_of(5);
-        amount.remark = Some(Remark {
-            code: Code::WallMinutes,
-            severity: if is_like_hours {
-                Severity::Danger
-            } else {
-                Severity::Warning
-            },
-            message: why,
+        let finding = Finding::new(Code::WALL_MINUTES, why);
+        amount.remark = Some(if is_like_hours {
+            finding
+        } else {
+            finding.into_warning(Code::WALL_MINUTES)
         });
     }
     Ok(amount)
 }
 
-fn read_number(key: &Key, text: &str) -> Result<Amount, Fault> {
+fn read_number(key: &Key, text: &str) -> Result<Amount, AmountFault> {
     let unit = key.unit();
     let has_digits = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
     let (Ok((_, number)), true) = (all_consuming(number).parse(text), has_digits) else {
@@ -247,17 +228,17 @@ fn read_number(key: &Key, text: &str) -> Result<Amount, Fault> {
         let why = format!(
             "memory without a unit is in MB, so this is {value} MB; for gigabytes write {value}G"
         );
-        remark(Code::TinyMemory, why)
+        Some(Finding::new(Code::TINY_MEMORY, why))
     } else if !exact {
-        remark(
-            Code::Respelled,
+        Some(Finding::new(
+            Code::RESPELLED,
             format!("{text} is rounded, and sent as {}", key.word_for(value)),
-        )
+        ))
     } else if unit == Unit::Count && number.power.is_some() {
-        remark(
-            Code::Respelled,
+        Some(Finding::new(
+            Code::RESPELLED,
             format!("{text} is {value}, as K is 1024 to Slurm"),
-        )
+        ))
     } else {
         None
     };
@@ -267,7 +248,7 @@ fn read_number(key: &Key, text: &str) -> Result<Amount, Fault> {
     })
 }
 
-fn check_unit(key: &Key, number: &Number) -> Result<(), Fault> {
+fn check_unit(key: &Key, number: &Number) -> Result<(), AmountFault> {
     let is_whole = number.fraction.is_empty();
     // K is 2% from a thousand at worst. M may as well mean minutes, and G a misplaced size.
     let counts_thousands =
@@ -282,7 +263,7 @@ fn check_unit(key: &Key, number: &Number) -> Result<(), Fault> {
     }
 }
 
-/// The slips whose meaning is certain.
+/// Returns the right spelling for a slip whose meaning is certain.
 fn repair(key: &Key, text: &str) -> Option<String> {
     let (digits, tail) = split_digits(text);
     let tail = tail.trim().to_ascii_lowercase();
@@ -321,7 +302,7 @@ fn repair(key: &Key, text: &str) -> Option<String> {
     Some(cleaned.collect())
 }
 
-/// `24h`, or a duration where minutes are counted.
+/// Repairs `24h`, and a duration that stands where minutes are counted.
 fn repair_time(shape: Shape, text: &str, digits: &str, unit: &str) -> Option<String> {
     let is_hours = matches!(unit, "h" | "hr" | "hrs" | "hour" | "hours");
     let minutes = match (shape, unit) {

@@ -1,4 +1,4 @@
-//! A value from an edited export, against the one that was exported.
+//! Compares a value in an edited export with the value that was exported.
 
 use super::action::Op;
 use super::keywords::LimitKeyword;
@@ -10,9 +10,7 @@ use crate::finding::{Code, Finding};
 use crate::model::{Attribute, Key, Limits, Shape, Value, shown};
 use crate::text::{some_of, trimmed};
 
-/// The value of one limit keyword in a table or a dump.
 pub struct Cell<'a> {
-    /// The keyword as typed.
     pub title: &'a str,
     pub keyword: LimitKeyword,
     pub text: &'a str,
@@ -49,6 +47,9 @@ impl Cell<'_> {
             let word = format!("{}={edits}", self.title);
             reader.read(self.keyword, Word::alone(&word), self.title.len() + 1);
         }
+        reader
+            .findings
+            .extend(reader.repeats.drain(..).map(|it| it.conflict()));
         let mut read = reader.assignments.split_off(first);
         if self.keyword.takes_list() {
             let left_out = shown
@@ -66,7 +67,7 @@ impl Cell<'_> {
         reader.assignments.append(&mut read);
     }
 
-    /// Compared as text: Slurm shows values, such as 1.00T and 16?, that cannot be typed.
+    /// The items are compared as text, since Slurm shows values that cannot be typed, such as 1.00T and 16?.
     fn without_shown_items(&self, shown: &Limits) -> String {
         if !self.keyword.takes_list() {
             return self.value().to_owned();
@@ -95,7 +96,7 @@ impl Cell<'_> {
             "{} keeps {keys}, which the file leaves out",
             self.keyword.attribute.name()
         );
-        Some(Finding::new(Code::KeyStays, note).help("to clear a key, write it with the value -1"))
+        Some(Finding::new(Code::KEY_STAYS, note).help("to clear a key, write it with the value -1"))
     }
 }
 
@@ -107,7 +108,7 @@ pub struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    /// `None` if the cell says what `show` gives now, in any spelling.
+    /// Returns `None` if the cell says what `show` gives now, in any spelling.
     pub fn read_edit(&self, shown: Option<&Value>) -> Result<Option<Op>, Box<Finding>> {
         let (key, shape) = (Key::from(self.attribute), self.attribute.shape());
         // A spreadsheet rewrites 1.500000 as 1,5.
@@ -132,7 +133,7 @@ impl Setting<'_> {
 
     pub fn read(&self) -> Result<Op, Box<Finding>> {
         let attribute = self.attribute;
-        // An empty cell changes nothing, so this must do for every key.
+        // An empty cell changes nothing, so -1 must clear every key.
         if self.text == "-1" && attribute.row().cleared_by.is_some() {
             return Ok(Op::Clear);
         }

@@ -10,10 +10,10 @@ pub const MAX_INPUT_BYTES: usize = 64 << 20;
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_LINES: usize = 1_000_000;
 
-/// chardetng takes its hint as a country. A Western one favours Windows-1252.
+/// chardetng takes its hint as a country. A Western country favours Windows-1252.
 const WESTERN: &[u8] = b"uk";
 
-/// The text, with `\n` for each line end.
+/// Returns the text, with `\n` for each line end.
 pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
     if bytes.len() > MAX_INPUT_BYTES {
         return Err(too_large(file, format!("{} MiB", MAX_INPUT_BYTES >> 20)));
@@ -24,7 +24,7 @@ pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
     // A byte order mark wins over `encoding`.
     let (text, _, malformed) = encoding.decode(bytes);
     if malformed || text.contains('\0') {
-        let finding = Finding::new(Code::BadInput, format!("{file} is not a text file"))
+        let finding = Finding::new(Code::BAD_INPUT, format!("{file} is not a text file"))
             .help("save a spreadsheet as CSV, and other text as UTF-8");
         return Err(finding.into());
     }
@@ -34,7 +34,7 @@ pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
             return Err(too_large(file, format!("{MAX_LINES} lines")));
         }
         if line.len() > MAX_LINE_BYTES {
-            let finding = Finding::new(Code::BadInput, "the line is longer than 1 MiB");
+            let finding = Finding::new(Code::BAD_INPUT, "the line is longer than 1 MiB");
             let place = Place::new(file, index + 1);
             return Err(finding.help("split it").at(Some(&place)).into());
         }
@@ -44,7 +44,7 @@ pub fn text(file: &Arc<str>, bytes: &[u8]) -> Result<String, Box<Finding>> {
 
 fn too_large(file: &str, limit: String) -> Box<Finding> {
     let why = format!("{file} is longer than {limit}");
-    Finding::new(Code::BadInput, why).help("split it").into()
+    Finding::new(Code::BAD_INPUT, why).help("split it").into()
 }
 
 #[cfg(test)]

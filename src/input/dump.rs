@@ -1,5 +1,3 @@
-//! The records of a file in the format of `sacctmgr dump`.
-
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -46,29 +44,26 @@ const FILE_KEYS: &[Keyword<FileKey>] = &[
 ];
 
 pub struct Dump {
-    /// Its scope.
     pub subtree: Subtree,
     pub is_export: bool,
-    /// It is an export from a release that left wckeys out, so it says nothing about them.
+    /// Whether the file is an export from a release that left wckeys out, so that it says nothing about them.
     pub lacks_wckeys: bool,
     pub strictness: Strictness,
-    /// Its caller expects sacctmgr's text and status.
-    pub as_sacctmgr: bool,
-    pub entries: Vec<Entry>,
+
+    pub entries: Vec<DumpRecord>,
     pub faults: Vec<Finding>,
 }
 
-/// One QOS or association of the file.
-pub struct Entry {
+pub struct DumpRecord {
     pub place: Place,
     pub id: RecordId,
     limits: Vec<LimitOption>,
-    /// What it sets beside limits.
+    /// What the line sets beside limits.
     pub others: Command,
-    /// The keys that it gives an empty value, which sacctmgr skips.
+    /// The keys to which the line gives an empty value, which sacctmgr skips.
     pub blank: Vec<Attribute>,
     pub unreadable: Vec<Unreadable>,
-    /// Without one, sacctmgr puts it under root.
+    /// Without a Parent line, sacctmgr puts the record under root.
     pub has_parent_line: bool,
 }
 
@@ -98,8 +93,8 @@ impl Dump {
             && (self.strictness.exact.contains(&Kind::User) || self.strictness.cleans())
     }
 
-    /// The Cluster line of a subtree only says where that is.
-    pub fn lists(&self, entry: &Entry) -> bool {
+    /// Whether the line stands for its record. The Cluster line of a subtree only says where the subtree is.
+    pub fn lists(&self, entry: &DumpRecord) -> bool {
         self.subtree.is_whole_cluster() || !entry.id.assoc().is_some_and(AssocId::is_root)
     }
 
@@ -112,7 +107,7 @@ impl Dump {
             is_export: false,
             lacks_wckeys: false,
             strictness: args.strictness.clone(),
-            as_sacctmgr: false,
+
             entries: Vec::new(),
             faults: Vec::new(),
         };
@@ -139,7 +134,7 @@ impl Dump {
                 Ok(line) => line,
                 Err(why) => {
                     dump.faults
-                        .push(Finding::new(Code::BadInput, why).at(Some(&place)));
+                        .push(Finding::new(Code::BAD_INPUT, why).at(Some(&place)));
                     continue;
                 }
             };
@@ -153,7 +148,7 @@ impl Dump {
                 (LineKind::Cluster, false) | (_, true) => {
                     let why = "a dump has one Cluster line, above its accounts and users";
                     dump.faults
-                        .push(Finding::new(Code::BadInput, why).at(Some(&place)));
+                        .push(Finding::new(Code::BAD_INPUT, why).at(Some(&place)));
                     continue;
                 }
                 (LineKind::Parent, _) => {
@@ -168,7 +163,7 @@ impl Dump {
                 .with_user(&name)
                 .into(),
             };
-            let entry = Entry::read(place, id, parent.as_ref(), &line, &mut dump.faults);
+            let entry = DumpRecord::read(place, id, parent.as_ref(), &line, &mut dump.faults);
             let Some(&at) = seen.get(&entry.id) else {
                 seen.insert(entry.id.clone(), dump.entries.len());
                 dump.entries.push(entry);
@@ -179,12 +174,12 @@ impl Dump {
                     "{} has a line with other values above, and sacctmgr would skip this one",
                     entry.id
                 );
-                let finding = Finding::new(Code::ConflictingValues, why).help("keep one line");
+                let finding = Finding::new(Code::CONFLICTING_VALUES, why).help("keep one line");
                 dump.faults.push(finding.at(Some(&entry.place)));
             }
         }
         if dump.subtree.cluster.is_empty() && dump.faults.is_empty() {
-            let finding = Finding::new(Code::BadInput, format!("{file} has no Cluster line"));
+            let finding = Finding::new(Code::BAD_INPUT, format!("{file} has no Cluster line"));
             dump.faults
                 .push(finding.help("export prints a file to start from"));
         }
@@ -192,7 +187,7 @@ impl Dump {
     }
 }
 
-impl Entry {
+impl DumpRecord {
     fn read(
         place: Place,
         id: RecordId,
@@ -222,7 +217,7 @@ impl Entry {
                     "sacctmgr ignores Parent= here, and puts {} under {parent}",
                     line.name
                 );
-                let finding = Finding::new(Code::ConflictingValues, why)
+                let finding = Finding::new(Code::CONFLICTING_VALUES, why)
                     .help("move the line under a Parent line");
                 faults.push(finding.at(Some(&entry.place)));
             }
@@ -255,7 +250,6 @@ impl Entry {
         includes(self, other) && includes(other, self)
     }
 
-    /// Of an account.
     pub fn parent(&self) -> Option<&Name> {
         self.others.name_for(Attribute::Parent)
     }
@@ -269,7 +263,7 @@ impl Entry {
             || self.unreadable.iter().any(|it| it.attribute == attribute)
     }
 
-    /// The records that it gives as values of these attributes.
+    /// The records that the line gives as values of these attributes.
     pub fn named(&self, is_wanted: impl Fn(Attribute) -> bool) -> impl Iterator<Item = RecordId> {
         let assignments =
             (self.others.assignments.iter()).filter(move |it| is_wanted(it.key.attribute));
@@ -283,7 +277,7 @@ impl Entry {
     fn option(&mut self, word: Word) -> Result<(), Box<Finding>> {
         let Some(pair) = word.pair() else {
             return Err(Finding::new(
-                Code::BadInput,
+                Code::BAD_INPUT,
                 format!("{} is not Key=value", quoted(word.text)),
             )
             .into());
@@ -311,7 +305,10 @@ impl Entry {
             _ if text.is_empty() => {}
             (Some(_), _) if pair.operator != Operator::Assign => {
                 return Err(word
-                    .marked(Finding::new(Code::BadOperator, "a field takes no += or -="))
+                    .marked(Finding::new(
+                        Code::BAD_OPERATOR,
+                        "a field takes no += or -=",
+                    ))
                     .into());
             }
             (Some(keyword), _) => {
@@ -345,7 +342,7 @@ impl Entry {
             Ok(seconds) if attribute.shape() == Shape::Duration => {
                 Ok(Op::Set(Value::Number(seconds)))
             }
-            // Only an exact file takes rights or wckeys away, and not by this list.
+            // Only an exact file takes rights or wckeys away, and it does not do so through this list.
             _ if matches!(attribute, Attribute::Coordinator | Attribute::WCKeys) => {
                 value::read(attribute, Operator::Add, text)
             }

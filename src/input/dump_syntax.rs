@@ -19,7 +19,6 @@ pub enum LineKind {
 pub struct DumpLine {
     pub kind: LineKind,
     pub name: String,
-    /// Each `Key=value`, as written.
     pub options: Vec<String>,
 }
 
@@ -36,7 +35,7 @@ fn kind(line: &str) -> Option<(LineKind, &str)> {
     Some((kind, rest.trim()))
 }
 
-/// By most of its first lines: a title may stand above a dump, or look like a line of one.
+/// Judges by most of the first lines, since a title may stand above a dump, or look like a line of one.
 pub fn is_dump(text: &str) -> bool {
     let (records, others): (Vec<_>, Vec<_>) =
         logical(text).take(MAX_LINES_ABOVE).partition(|(_, line)| {
@@ -47,14 +46,14 @@ pub fn is_dump(text: &str) -> bool {
     !records.is_empty() && records.len() >= others.len()
 }
 
-/// Each line with its number, or why it cannot be read.
+/// Reads each line, and gives it with its number, or says why it cannot be read.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, Result<DumpLine, &'static str>)> {
     logical(text)
         .skip_while(|(_, line)| is_title(line))
         .map(|(number, line)| (number, read(&line)))
 }
 
-/// Nothing that might be a mistyped record or a command, since it is skipped.
+/// A title is skipped, so nothing counts as one that might be a mistyped record or a command.
 fn is_title(line: &str) -> bool {
     let words: Vec<String> = line.split_whitespace().take(8).map(str::to_owned).collect();
     let names_record = matches!(&words[..], [word, _] if kind(&format!("{word}-")).is_some())
@@ -67,7 +66,7 @@ fn is_title(line: &str) -> bool {
         && command::object(&words).is_none()
 }
 
-/// Continued lines joined, and without comments.
+/// Joins continued lines, and drops comments.
 fn logical(text: &str) -> impl Iterator<Item = (usize, String)> {
     let mut physical = text.lines().enumerate();
     std::iter::from_fn(move || {
@@ -152,7 +151,7 @@ fn ends_in_tres_name(field: &str) -> bool {
     item.starts_with("gres/") && !item.contains(':') && !item.ends_with(['\'', '"'])
 }
 
-/// Fit to stand in quotes. `\#` and `\\` are sacctmgr's, and it has no way to write the rest.
+/// Makes the text fit to stand in quotes. sacctmgr knows `\#` and `\\`, and has no way to write the other escapes.
 pub fn escaped(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     for c in text.chars() {
@@ -165,7 +164,7 @@ pub fn escaped(text: &str) -> String {
     result
 }
 
-/// Any other backslash stays: `dump` escapes nothing.
+/// A backslash that starts none of our escapes stays, since `dump` escapes nothing.
 pub fn unescaped(text: &str) -> String {
     let (mut result, mut rest) = (String::with_capacity(text.len()), text);
     while let Some((before, after)) = rest.split_once('\\') {
@@ -177,7 +176,7 @@ pub fn unescaped(text: &str) -> String {
     result + rest
 }
 
-/// The character that follows a backslash, and the rest.
+/// Reads the escape that follows a backslash, and returns its character and the rest of the text.
 fn escape_in(text: &str) -> Option<(char, &str)> {
     if let Some(rest) = text.strip_prefix(['#', '\\']) {
         return text.chars().next().zip(Some(rest));

@@ -25,7 +25,7 @@ pub fn lists_wckeys(text: &str) -> bool {
         .any(|comment| starts_with_ignoring_case(comment, "Own values only, with wckeys"))
 }
 
-/// For the subtree of this account.
+/// The first and the last line for the subtree of this account.
 pub fn lines(top: &Name) -> [String; 2] {
     let scope = match *top == Name::root() {
         true => String::new(),
@@ -50,7 +50,7 @@ fn after<'a>(text: &'a str, start: &str) -> Option<&'a str> {
     starts_with_ignoring_case(text, start).then(|| trimmed(&text[start.len()..]))
 }
 
-/// The top account of the export that the text is, if it is one.
+/// Returns the top account if the text is an export.
 pub fn top(file: &str, text: &str) -> Result<Option<Name>, Box<Finding>> {
     let (top, lacking) = match (top_in(text, FIRST), top_in(text, LAST)) {
         (first, last) if first == last => return Ok(first),
@@ -62,7 +62,7 @@ pub fn top(file: &str, text: &str) -> Result<Option<Name>, Box<Finding>> {
         lines(&top)[lacking].trim_end()
     );
     let help = "export it again, or put that line back if nothing else is missing";
-    Err(Finding::new(Code::BadInput, why).help(help).into())
+    Err(Finding::new(Code::BAD_INPUT, why).help(help).into())
 }
 
 #[cfg(test)]

@@ -1,5 +1,3 @@
-//! Tells a file's format from its content.
-
 use std::sync::Arc;
 
 use super::dump::Dump;
@@ -27,7 +25,7 @@ pub fn recognise(file: &str, bytes: &[u8]) -> Result<Input, Box<Finding>> {
     })
 }
 
-/// The file of a `load` command.
+/// Reads the file of a `load` command.
 pub fn load(args: &LoadArgs, bytes: &[u8]) -> Result<Dump, Box<Finding>> {
     let file: Arc<str> = args.file.as_str().into();
     let text = decode::text(&file, bytes)?;

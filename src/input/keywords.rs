@@ -31,19 +31,19 @@ pub fn find<'a, M>(
     table.into_iter().find(|keyword| keyword.matches(key))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 pub enum Verb {
     Add,
     Modify,
     Delete,
     Load,
     Archive,
+    #[default]
     Show,
-    /// Changes nothing.
     Read,
-    /// Changes something other than users, accounts, clusters and QOS.
+    /// The verb changes something other than users, accounts, clusters and QOS.
     Write,
-    /// Only means something at sacctmgr's own prompt.
+    /// The verb means something only at sacctmgr's own prompt.
     Switch,
     Exit,
 }
@@ -83,7 +83,7 @@ pub enum Object {
     Entity(Entity),
     Coordinator,
     Association,
-    /// `show` offers to repair these.
+    /// `show` offers to repair runaway jobs, so it can write.
     RunawayJobs,
     Other,
 }
@@ -182,7 +182,6 @@ pub enum Meaning {
 
     /// A limit that `modify cluster` and `add cluster` reject.
     NotOnCluster,
-    /// The entity's own names.
     Names,
     Accounts,
     Clusters,
@@ -190,7 +189,7 @@ pub enum Meaning {
     /// `user=` among an account's conditions, which turns the command to its users' associations.
     Members,
     Filter(Filter),
-    /// `delete user` then deletes wckeys.
+    /// With this condition, `delete user` deletes wckeys.
     WcKeys,
     /// A condition that sacctmgr does not apply as one would think.
     Unusable(&'static str),
@@ -198,11 +197,10 @@ pub enum Meaning {
     Switch,
 }
 
-/// What the keyword of a limit stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LimitKeyword {
     pub attribute: Attribute,
-    /// Of an alias.
+    /// The one TRES that the keyword sets, if it is a legacy name such as `GrpCPUs`.
     pub tres: Option<&'static str>,
 }
 
@@ -524,7 +522,7 @@ mod tests {
     #[test]
     fn the_name_that_we_send_selects_its_own_attribute() {
         for entity in Entity::ALL {
-            // These two are lists that only `add` and `delete` change.
+            // These two keys are lists that only `add` and `delete` change.
             let own = Attribute::of(entity.kind()).filter(|it| ![Coordinator, WCKeys].contains(it));
             // A cluster's limits are sent to its root account.
             let of_holder = Attribute::of(entity.limit_holder());

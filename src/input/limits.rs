@@ -8,8 +8,8 @@ use nom::combinator::rest;
 use nom::sequence::separated_pair;
 use nom::{IResult, Parser};
 
-use super::action::{Assignment, Op, Span};
-use super::amount::{self, Amount, Fault, Remark, sacctmgr_reads};
+use super::action::{Assignment, Op, Repeat, Span};
+use super::amount::{self, Amount, AmountFault, sacctmgr_reads};
 use super::keywords::{LimitKeyword, resembles_limit};
 use super::tres_key::KnownTres;
 use super::word::{Operator, Word, split_operator, unquote};
@@ -17,20 +17,19 @@ use crate::finding::{Code, Finding};
 use crate::model::{Attribute, Key, Shape, Tres, Unit, Value};
 use crate::text::quoted;
 
-/// Collects the limits of one command, table row or dump line.
+#[derive(Default)]
 pub struct LimitReader<'a> {
     pub known: KnownTres<'a>,
     pub assignments: Vec<Assignment>,
     pub findings: Vec<Finding>,
-    /// Some release would not read the words as we do.
+    /// Whether some release would not read the words as we do.
     pub needs_repair: bool,
-    /// The places in `findings` of keys that a later word gives another number.
-    pub repeats: Vec<usize>,
-    /// How many of `assignments` earlier words made.
+    /// The limits to which a later word gives another number.
+    pub repeats: Vec<Repeat>,
+    /// How many of the `assignments` come from earlier words.
     of_earlier_words: usize,
 }
 
-/// One `tres=value` of a list.
 struct Item<'a> {
     attribute: Attribute,
     word: Word<'a>,
@@ -42,7 +41,6 @@ struct Item<'a> {
     value: &'a str,
 }
 
-/// One amount, where it was typed.
 struct Typed<'a> {
     key: Key,
     operator: Operator,
@@ -56,15 +54,10 @@ impl<'a> LimitReader<'a> {
     pub fn new(known: KnownTres<'a>) -> Self {
         Self {
             known,
-            assignments: Vec::new(),
-            findings: Vec::new(),
-            needs_repair: false,
-            repeats: Vec::new(),
-            of_earlier_words: 0,
+            ..Self::default()
         }
     }
 
-    /// Reads `word`, whose value starts at `start`.
     pub(super) fn read(&mut self, keyword: LimitKeyword, word: Word, start: usize) {
         let range = unquote(word.text, start..word.text.len());
         self.of_earlier_words = self.assignments.len();
@@ -86,7 +79,7 @@ impl<'a> LimitReader<'a> {
                 "-1" => "a TRES field is cleared key by key",
                 _ => "the list is empty: is a shell variable unset?",
             };
-            let finding = Finding::new(Code::TresSyntax, why)
+            let finding = Finding::new(Code::TRES_SYNTAX, why)
                 .help(format!("to clear, write {name}=cpu=-1,mem=-1 and so on"));
             return self.findings.push(word.marked(finding));
         }
@@ -108,7 +101,7 @@ impl<'a> LimitReader<'a> {
                 let comma = range.start - 1..range.end;
                 let why = "an item of the list is empty: is a shell variable unset?";
                 let finding =
-                    Finding::new(Code::TresSyntax, why).mark(word.text, comma.clone(), "");
+                    Finding::new(Code::TRES_SYNTAX, why).mark(word.text, comma.clone(), "");
                 self.findings.push(finding.edit(word.index, comma, ""));
             }
         }
@@ -116,14 +109,14 @@ impl<'a> LimitReader<'a> {
 
     fn respelled(&mut self, note: String) {
         self.needs_repair = true;
-        self.findings.push(Finding::new(Code::Respelled, note));
+        self.findings.push(Finding::new(Code::RESPELLED, note));
     }
 
     fn item(&mut self, attribute: Attribute, word: Word, range: Range<usize>) {
         let text = &word.text[range.clone()];
         let Ok((_, (left, value))) = key_and_value(text) else {
             let why = format!("{} has no '=': a limit is written key=value", quoted(text));
-            let finding = Finding::new(Code::TresSyntax, why).mark(word.text, range.clone(), "");
+            let finding = Finding::new(Code::TRES_SYNTAX, why).mark(word.text, range.clone(), "");
             let right = self.with_equals_sign(text).map(|right| vec![right]);
             return self.findings.push(rewritten(finding, word, range, right));
         };
@@ -146,7 +139,7 @@ impl<'a> LimitReader<'a> {
         };
         if value.contains('=') {
             let why = "the items of a TRES list are separated by commas";
-            let finding = Finding::new(Code::TresSyntax, why).mark(
+            let finding = Finding::new(Code::TRES_SYNTAX, why).mark(
                 word.text,
                 item.range.clone(),
                 item.would_store(&tres),
@@ -162,7 +155,7 @@ impl<'a> LimitReader<'a> {
         self.amount(item.amount_of(tres));
     }
 
-    /// `gres/gpu:2` as `gres/gpu=2`.
+    /// Repairs `gres/gpu:2` to `gres/gpu=2`.
     fn with_equals_sign(&self, text: &str) -> Option<String> {
         let (tres, count) = text
             .rsplit_once(':')
@@ -170,7 +163,7 @@ impl<'a> LimitReader<'a> {
         Some(format!("{}={count}", self.known.meant(tres)?))
     }
 
-    /// `gres/gpu=a100:2`, which sacctmgr stores as 0.
+    /// Finds the slip `gres/gpu=a100:2`, which sacctmgr stores as 0.
     fn type_after_equals_sign(&self, item: &Item, found: Option<&Tres>) -> Option<Finding> {
         let (gpu_type, count) = misplaced_type(item.value)?;
         if self.known.meant(item.tres)?.as_str() != Tres::GPU {
@@ -178,7 +171,7 @@ impl<'a> LimitReader<'a> {
         }
         let label = found.map(|tres| item.would_store(tres)).unwrap_or_default();
         let finding = Finding::new(
-            Code::GpuTypeOrder,
+            Code::GPU_TYPE_ORDER,
             "the GPU type goes before the '=', the count after it",
         )
         .help(self.known.advice(&format!("{}:{gpu_type}", Tres::GPU)))
@@ -201,17 +194,17 @@ impl<'a> LimitReader<'a> {
                 "{} is a keyword of its own: put a blank before it, not a comma",
                 quoted(typed)
             );
-            let finding = Finding::new(Code::TresSyntax, why).mark(word.text, range, "");
+            let finding = Finding::new(Code::TRES_SYNTAX, why).mark(word.text, range, "");
             return self
                 .findings
                 .push(finding.split_word(word.index, start - 1..start));
         }
         let why = format!("there is no TRES named {}", quoted(typed));
         let Some(meant) = self.known.meant(typed) else {
-            let finding = Finding::new(Code::UnknownTres, why).help(self.known.advice(typed));
+            let finding = Finding::new(Code::UNKNOWN_TRES, why).help(self.known.advice(typed));
             return self.findings.push(finding.mark(word.text, range, ""));
         };
-        let mut finding = Finding::new(Code::UnknownTres, format!("{why}; did you mean {meant}?"))
+        let mut finding = Finding::new(Code::UNKNOWN_TRES, format!("{why}; did you mean {meant}?"))
             .mark(word.text, range.clone(), "")
             .edit(word.index, range, meant.as_str());
         if meant.gpu_type().is_some() {
@@ -259,7 +252,7 @@ impl<'a> LimitReader<'a> {
             (Operator::Add, Some(value)) => Op::Raise(value),
             (Operator::Remove, Some(value)) => Op::Lower(value),
             (_, None) => {
-                let finding = Finding::new(Code::BadOperator, "+= and -= take a positive amount")
+                let finding = Finding::new(Code::BAD_OPERATOR, "+= and -= take a positive amount")
                     .help(format!("to clear, write {}", typed.key.word("-1")));
                 return self.findings.push(typed.marked(finding, ""));
             }
@@ -282,17 +275,17 @@ impl<'a> LimitReader<'a> {
         let are_absolute = [earlier, &op]
             .iter()
             .all(|op| matches!(op, Op::Set(_) | Op::Clear));
-        if are_absolute {
-            self.repeats
-                .extend((at < self.of_earlier_words).then_some(self.findings.len()));
+        let repeat = Repeat {
+            key: typed.key.clone(),
+            word: typed.word.text.to_owned(),
+            range: typed.extent(),
+        };
+        if are_absolute && at < self.of_earlier_words {
             self.assignments[at] = typed.assignment(op);
+            self.repeats.push(repeat);
+        } else {
+            self.findings.push(repeat.conflict());
         }
-        let finding = Finding::new(
-            Code::ConflictingValues,
-            format!("{} is given twice", typed.key),
-        )
-        .help("keep one of the two");
-        self.findings.push(typed.marked(finding, ""));
     }
 }
 
@@ -317,13 +310,17 @@ impl Typed<'_> {
         &self.word.text[self.range.clone()]
     }
 
-    fn marked(&self, finding: Finding, label: &str) -> Finding {
-        let range = match &self.item {
+    /// The part of the word that a finding about the amount marks.
+    fn extent(&self) -> Range<usize> {
+        match &self.item {
             Some(item) => item.clone(),
             None if self.range.is_empty() => self.word.all(),
             None => self.range.clone(),
-        };
-        finding.mark(self.word.text, range, label)
+        }
+    }
+
+    fn marked(&self, finding: Finding, label: &str) -> Finding {
+        finding.mark(self.word.text, self.extent(), label)
     }
 
     fn would_store(&self) -> String {
@@ -337,7 +334,7 @@ impl Typed<'_> {
         }
     }
 
-    fn bad_value(&self, fault: Fault) -> Finding {
+    fn bad_value(&self, fault: AmountFault) -> Finding {
         let text = self.text();
         let is_predictable =
             self.item.is_some() && self.operator == Operator::Assign && !text.contains(',');
@@ -346,7 +343,7 @@ impl Typed<'_> {
         } else {
             String::new()
         };
-        let finding = self.marked(Finding::new(Code::BadValue, fault.why), &label);
+        let finding = self.marked(Finding::new(Code::BAD_VALUE, fault.why), &label);
         if let Some(comma) = text
             .find(',')
             .filter(|comma| resembles_limit(&text[comma + 1..]))
@@ -357,9 +354,11 @@ impl Typed<'_> {
                 .split_word(self.word.index, comma..comma + 1);
         }
         match fault.repair {
-            Some(repair) => finding
-                .help(format!("write {}", self.key.word(&repair)))
-                .edit(self.word.index, self.range.clone(), repair),
+            Some(repair) => finding.help_to_write(&self.key.word(&repair)).edit(
+                self.word.index,
+                self.range.clone(),
+                repair,
+            ),
             None => finding,
         }
     }
@@ -367,24 +366,10 @@ impl Typed<'_> {
     /// What to tell about an amount that is accepted.
     fn remark(&self, amount: Amount) -> Option<Finding> {
         match amount.remark {
-            // A small step is no small limit.
-            Some(Remark {
-                code: Code::TinyMemory,
-                ..
-            }) if self.operator != Operator::Assign => None,
-            Some(Remark {
-                code: Code::Respelled,
-                message,
-                ..
-            }) => Some(Finding::new(Code::Respelled, message)),
-            Some(Remark {
-                code,
-                severity,
-                message,
-            }) => Some(Finding {
-                severity,
-                ..self.marked(Finding::new(code, message), "")
-            }),
+            // A small step with += or -= is not a small limit.
+            Some(it) if it.code == Code::TINY_MEMORY && self.operator != Operator::Assign => None,
+            Some(it) if it.code == Code::RESPELLED => Some(it),
+            Some(it) => Some(self.marked(it, "")),
             None if self.is_misread(amount.value) => {
                 let sent = match amount.value {
                     Some(value) if self.key.item() == "mem" => self.key.word_for(value),
@@ -395,7 +380,7 @@ impl Typed<'_> {
                     "{} is sent as {sent}; sacctmgr would misread it",
                     quoted(self.text())
                 );
-                Some(Finding::new(Code::Respelled, note))
+                Some(Finding::new(Code::RESPELLED, note))
             }
             None => None,
         }
@@ -424,7 +409,7 @@ impl Typed<'_> {
     }
 }
 
-/// The finding, with the words that should stand in place of `range`, if those are known.
+/// Gives the finding the words that should stand in place of `range`, if those are known.
 fn rewritten(
     finding: Finding,
     word: Word,
@@ -433,7 +418,7 @@ fn rewritten(
 ) -> Finding {
     match right {
         Some(right) => finding
-            .help(format!("write {}", right.join(" ")))
+            .help_to_write(&right.join(" "))
             .edit_into_words(word.index, range, right),
         None => finding,
     }
@@ -447,7 +432,7 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The items between commas. The thousands of `1,500` stay with their number.
+/// Finds the items between commas. The thousands of `1,500` stay with their number.
 fn items(list: &str, offset: usize) -> Vec<Range<usize>> {
     let mut ranges: Vec<Range<usize>> = Vec::new();
     let mut start = offset;

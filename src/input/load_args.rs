@@ -1,5 +1,3 @@
-//! The words after `load`.
-
 use std::collections::BTreeSet;
 
 use super::keywords::{Keyword, find, k};
@@ -51,7 +49,7 @@ impl LoadArgs {
             match (find(KEYS, key).map(|keyword| keyword.meaning), value) {
                 (_, Some("")) => {
                     let why = format!("{word} is empty: is a shell variable unset?");
-                    return Err(Finding::new(Code::EmptyName, why).into());
+                    return Err(Finding::new(Code::EMPTY_NAME, why).into());
                 }
                 (Some(LoadKey::Clean), _) if args.strictness.spares_root => return Err(both()),
                 (Some(LoadKey::Declarative), None) if args.strictness.pruning.is_some() => {
@@ -80,7 +78,7 @@ fn both() -> Box<Finding> {
 }
 
 fn usage(why: String) -> Box<Finding> {
-    Finding::new(Code::Usage, why)
+    Finding::new(Code::USAGE, why)
         .help("write load FILE [cluster=NAME] [clean | declarative]")
         .into()
 }

@@ -1,4 +1,4 @@
-//! Words, scripts, tables and dumps: their syntax only. No I/O, and nothing is looked up.
+//! The syntax of words, scripts, tables and dumps. This folder does no I/O, and looks nothing up.
 
 mod action;
 mod amount;

@@ -4,16 +4,16 @@ use super::word::unquoted;
 use crate::finding::{Code, Finding};
 use crate::text::quoted;
 
-/// Names in one list. sacctmgr's own ranges stop at 65,536.
+/// The most names that one list may have. sacctmgr's own ranges stop at 65,536.
 pub const MAX_NAMES: usize = 200_000;
 /// Slurm's name columns are `tinytext`.
 const MAX_NAME_BYTES: usize = 255;
 
 fn bad(why: String) -> Finding {
-    Finding::new(Code::BadName, why)
+    Finding::new(Code::BAD_NAME, why)
 }
 
-/// The names in their own letter case. None is empty.
+/// Returns the names in their own letter case. No name is empty.
 pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
     let list = unquoted(list);
     if list.contains(['"', '\'']) {
@@ -28,7 +28,7 @@ pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
     for item in items(list) {
         if item.trim().is_empty() {
             return Err(Finding::new(
-                Code::EmptyName,
+                Code::EMPTY_NAME,
                 "a name is empty: is a shell variable unset?",
             )
             .into());
@@ -63,7 +63,7 @@ pub fn expand(list: &str) -> Result<Vec<String>, Box<Finding>> {
     Ok(names)
 }
 
-/// Cut at the commas outside brackets.
+/// Cuts the list at the commas outside brackets.
 fn items(list: &str) -> impl Iterator<Item = &str> {
     let mut in_range = false;
     list.split(move |c: char| {

@@ -25,14 +25,12 @@ pub const LONG_OPTIONS: &[(&str, char, &str)] = &[
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The short letters of all that were given.
     letters: String,
-    /// The first one that sacctmgr would not take.
+    /// The first option that sacctmgr would not take.
     pub unknown: Option<String>,
 }
 
 impl Options {
-    /// Separates the options from the words of the command.
     pub fn split(arguments: impl IntoIterator<Item = String>) -> (Self, Vec<String>) {
         let (mut options, mut words) = (Self::default(), Vec::new());
         let mut arguments = arguments.into_iter();
@@ -55,16 +53,18 @@ impl Options {
         self.letters.contains(letter)
     }
 
-    /// The letters of those that shape sacctmgr's text.
-    pub fn of_output(&self) -> String {
-        self.letters.replace(['i', ' '], "")
+    /// The options to pass on to sacctmgr, without the `-i` that would keep it from asking.
+    pub fn without_immediate(&self) -> Vec<String> {
+        let letters = self.letters.replace(['i', ' '], "");
+        let known = (!letters.is_empty()).then(|| format!("-{letters}"));
+        known.into_iter().chain(self.unknown.clone()).collect()
     }
 
     /// Why a write cannot go ahead with these options. `ours` are further flags to suggest.
     pub fn fault<'a>(&self, ours: impl IntoIterator<Item = &'a str>) -> Option<Finding> {
         let Some(unknown) = &self.unknown else {
             return self.has('r').then(|| {
-                Finding::new(Code::Usage, "--readonly forbids changes")
+                Finding::new(Code::USAGE, "--readonly forbids changes")
                     .help("to preview one, use --dry-run")
             });
         };
@@ -88,7 +88,7 @@ impl Options {
             Some(flag) => format!("did you mean --{flag}?"),
             None => "--help lists the flags".to_owned(),
         };
-        Some(Finding::new(Code::Usage, format!("unknown flag {}", quoted(unknown))).help(help))
+        Some(Finding::new(Code::USAGE, format!("unknown flag {}", quoted(unknown))).help(help))
     }
 }
 

@@ -1,22 +1,19 @@
-//! The rows and cells of a CSV, TSV or `sacctmgr -p` text.
-
 use std::borrow::Cow;
 use std::io::Cursor;
 use std::rc::Rc;
 
 use crate::text::{is_blank, trimmed};
 
-pub struct Row {
-    /// Counted from 1.
+pub struct CsvRow {
     pub line: usize,
-    /// Without quotes and padding.
+    /// The cells, without quotes and padding.
     pub cells: Vec<String>,
-    /// A quote that is not closed has taken in the rest of the line, or later rows.
+    /// Whether a quote that is not closed has taken in the rest of the line, or later rows.
     pub has_open_quote: bool,
 }
 
-pub fn read(text: &str, delimiter: u8) -> impl Iterator<Item = Row> + use<> {
-    // A quote that is open at the very end then shows as the others do.
+pub fn read(text: &str, delimiter: u8) -> impl Iterator<Item = CsvRow> + use<> {
+    // With a last line end, a quote that is open at the very end shows as other open quotes do.
     let text: Rc<str> = (without_padding_at_quotes(text, delimiter) + "\n").into();
     let reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
@@ -28,7 +25,7 @@ pub fn read(text: &str, delimiter: u8) -> impl Iterator<Item = Row> + use<> {
         // The position is before the empty lines that the reader skipped.
         let rest = text.get(position.byte() as usize..).unwrap_or_default();
         let skipped = rest.len() - rest.trim_start_matches('\n').len();
-        Some(Row {
+        Some(CsvRow {
             line: position.line() as usize + skipped,
             has_open_quote: record
                 .iter()
@@ -69,7 +66,7 @@ fn without_padding_at_quotes(text: &str, delimiter: u8) -> Cow<'_, str> {
 mod tests {
     use super::*;
 
-    fn read(text: &str, delimiter: u8) -> Vec<Row> {
+    fn read(text: &str, delimiter: u8) -> Vec<CsvRow> {
         super::read(text, delimiter).collect()
     }
 

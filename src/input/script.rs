@@ -1,5 +1,3 @@
-//! Command lines, as people keep them in scripts.
-
 use std::sync::Arc;
 
 use super::command::{self, CommandKind, Parsed};
@@ -18,12 +16,11 @@ const SHELL_WORDS: [&str; 14] = [
     ".", "function",
 ];
 
-/// One command, without its options.
 #[derive(Clone, Debug)]
 pub struct Line {
     pub words: Vec<String>,
     pub place: Option<Place>,
-    /// Any well-formed TRES name is taken on trust here.
+    /// The parsed line, in which any well-formed TRES name is taken on trust.
     pub parsed: Parsed,
 }
 
@@ -40,13 +37,8 @@ impl Line {
 
 #[derive(Default)]
 pub struct Script {
-    /// The commands that write.
     pub lines: Vec<Line>,
     pub findings: Vec<Finding>,
-    /// It is one command, whose caller expects sacctmgr's text and status.
-    pub as_sacctmgr: bool,
-    /// And has called us by that name.
-    pub is_link: bool,
 }
 
 impl Script {
@@ -57,15 +49,15 @@ impl Script {
         }
     }
 
-    /// It has nothing but comments, and commands that write nothing.
+    /// Whether the script has nothing but comments and commands that write nothing.
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty() && !self.findings.iter().any(Finding::is_error)
     }
 
     pub fn read(file: &Arc<str>, text: &str) -> Self {
         let refused = |fault: Finding, line: usize| Self {
+            lines: Vec::new(),
             findings: vec![fault.at(Some(&Place::new(file, line)))],
-            ..Self::default()
         };
         let commands = || shell::split(text).filter(|split| !split.words.is_empty());
         if let Some(split) = size::past(MAX_COMMANDS, text, commands) {
@@ -96,7 +88,7 @@ impl Script {
         }
         if script.lines.is_empty() && script.findings.is_empty() {
             script.findings.push(Finding::new(
-                Code::Skipped,
+                Code::SKIPPED,
                 format!("{file} has no commands"),
             ));
         }
@@ -110,7 +102,7 @@ fn shell_fault(split: &Split) -> Option<Finding> {
     }
     if let Some(quote) = split.open_quote {
         return Some(Finding::new(
-            Code::BadInput,
+            Code::BAD_INPUT,
             format!("a {quote} quote is not closed on this line"),
         ));
     }
@@ -122,7 +114,7 @@ fn shell_fault(split: &Split) -> Option<Finding> {
 
 fn needs_shell(what: &str) -> Finding {
     Finding::new(
-        Code::ShellSyntax,
+        Code::SHELL_SYNTAX,
         format!("this line has {what}, and nothing here is run by a shell"),
     )
     .help(format!(
@@ -130,7 +122,7 @@ fn needs_shell(what: &str) -> Finding {
     ))
 }
 
-/// `echo`, and `set -e`.
+/// Whether the line is an `echo`, or sets a shell option such as `set -e`.
 fn is_harmless_shell(words: &[String]) -> bool {
     match words {
         [first, option, ..] if first == "set" => option.starts_with(['-', '+']),
@@ -138,7 +130,7 @@ fn is_harmless_shell(words: &[String]) -> bool {
     }
 }
 
-/// The words of the write that the line holds, or else why it holds none.
+/// Returns the words of the write that the line holds, or says why it holds none.
 fn write_in(line: &[String]) -> Result<Vec<String>, Box<Finding>> {
     let arguments = after_program(line).unwrap_or(line).iter();
     let (options, words) = Options::split(
@@ -159,13 +151,13 @@ fn write_in(line: &[String]) -> Result<Vec<String>, Box<Finding>> {
         },
         CommandKind::Unknown => {
             let first = words.first().unwrap_or(&line[0]);
-            Finding::new(Code::BadInput, format!("{} is not a sacctmgr command", quoted(first)))
+            Finding::new(Code::BAD_INPUT, format!("{} is not a sacctmgr command", quoted(first)))
                 .help("a batch is command lines, a table with a header of Slurm's column names, or a dump")
         }
-        CommandKind::Load => Finding::new(Code::BadInput, "load cannot be part of a batch")
+        CommandKind::Load => Finding::new(Code::BAD_INPUT, "load cannot be part of a batch")
             .help(format!("run {PROGRAM} load FILE by itself")),
         CommandKind::Read => Finding::new(
-            Code::Skipped,
+            Code::SKIPPED,
             format!(
                 "{} changes nothing, and is not run",
                 quoted(&words.join(" "))
@@ -185,7 +177,7 @@ pub fn after_program(words: &[String]) -> Option<&[String]> {
     (program.eq_ignore_ascii_case("sacctmgr") || program == PROGRAM).then_some(rest)
 }
 
-/// Whether sacctmgr itself may have these lines. It lets control keys edit them.
+/// Whether these lines only read, so that sacctmgr may have them. Its prompt lets control keys edit a line.
 pub fn only_reads(bytes: &[u8]) -> bool {
     let is_plain = bytes.iter().all(|byte| matches!(byte, b'\n' | b' '..=b'~'));
     if bytes.len() > MAX_INPUT_BYTES || !is_plain {

@@ -6,16 +6,15 @@ use std::str::Chars;
 
 use crate::text::is_blank;
 
-/// One logical line.
 #[derive(Debug, Default, PartialEq)]
 pub struct Split {
     pub line: usize,
     pub words: Vec<String>,
-    /// What only a shell could make sense of.
+    /// What the line has that only a shell could make sense of.
     pub needs_shell: Option<&'static str>,
-    /// The text ended inside a quote.
+    /// The quote inside which the text ended.
     pub open_quote: Option<char>,
-    /// The last word was not ended by a blank.
+    /// Whether no blank has ended the last word.
     pub open_word: bool,
 }
 
@@ -120,7 +119,7 @@ fn only_agrees(words: &[String], last: &str) -> bool {
 }
 
 impl Splitter<'_> {
-    /// The character after a backslash; `None` for a continuation, even with blanks before the line's end.
+    /// Returns the character after a backslash, or `None` for a continuation, even with blanks before the line's end.
     fn escaped(&mut self) -> Option<char> {
         let mut ahead = self.chars.clone();
         if ahead.find(|c| *c == '\n' || !is_blank(*c)) == Some('\n') {

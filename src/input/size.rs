@@ -4,17 +4,16 @@ use super::action::{Action, Command};
 use crate::finding::{Code, Finding};
 
 pub const MAX_COMMANDS: usize = 150_000;
-/// The rows of a table, or the lines of a dump.
+/// The most rows that a table may have, and the most lines that a dump may have.
 pub const MAX_RECORDS: usize = 200_000;
 pub const MAX_CELLS: usize = 8_000_000;
 const MAX_NAMES: usize = 800_000;
 const MAX_ADDED: usize = 60_000;
 const MAX_VALUES: usize = 500_000;
 pub const MAX_MODIFIED: usize = 1_000_000;
-/// So many words of a command may be no values: its verb, its entity, its conditions, `where` and `set`.
+/// So many words of a command may be something other than values: its verb, entity, conditions, `where` and `set`.
 const OTHER_WORDS: usize = 10;
 
-/// What a batch has asked for so far.
 #[derive(Default)]
 pub struct Size {
     names: usize,
@@ -80,13 +79,13 @@ impl Size {
 
 pub fn too_many(verb: &str, most: usize, noun: &str) -> Finding {
     Finding::new(
-        Code::BadInput,
+        Code::BAD_INPUT,
         format!("one batch {verb} at most {most} {noun}"),
     )
     .help("split it")
 }
 
-/// The first of these items that is past the limit. A text with few lines is not read twice.
+/// Returns the first item that is past the limit. A text with few lines is not read twice.
 pub fn past<I: Iterator>(most: usize, text: &str, items: impl FnOnce() -> I) -> Option<I::Item> {
     text.lines().nth(most)?;
     items().nth(most)

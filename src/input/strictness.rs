@@ -8,16 +8,16 @@ use crate::model::Kind;
 pub struct Strictness {
     /// Listed records of these kinds lose the values that the file omits.
     pub exact: BTreeSet<Kind>,
-    /// But for the Cluster line.
+    /// Whether the root association keeps the values that the Cluster line omits.
     pub spares_root: bool,
     pub pruning: Option<Pruning>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pruning {
-    /// `--prune`: the associations in the file's scope, and what only they needed.
+    /// `--prune` deletes the omitted associations in the file's scope, and what only they needed.
     InScope,
-    /// `load clean`: all omitted records of these kinds.
+    /// `load clean` deletes all omitted records of these kinds.
     Clean(BTreeSet<Kind>),
 }
 
@@ -25,7 +25,7 @@ impl Strictness {
     pub fn of_flags(exact: bool, prune: bool) -> Self {
         let kinds = [Kind::Qos, Kind::Account, Kind::User, Kind::Association];
         Self {
-            exact: kinds.into_iter().filter(|_| exact).collect(),
+            exact: if exact { kinds.into() } else { BTreeSet::new() },
             spares_root: false,
             pruning: prune.then_some(Pruning::InScope),
         }
@@ -39,7 +39,7 @@ impl Strictness {
         }
     }
 
-    /// As Slurm 26.11 defines it.
+    /// The meaning of `declarative` is the one that Slurm 26.11 defines.
     pub fn declarative() -> Self {
         Self {
             exact: [Kind::Qos, Kind::Association].into(),

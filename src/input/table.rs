@@ -12,21 +12,21 @@ use crate::text::quoted;
 
 pub struct Table {
     header: Header,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TableRow>,
     pub faults: Vec<Finding>,
     /// Own values that accounts once had. The table may have been printed while they did.
     pub former: Vec<(RecordId, Key, Option<Value>)>,
 }
 
-pub struct Row {
+pub struct TableRow {
     pub place: Place,
     pub selector: Selector,
     cells: Vec<String>,
-    /// The text columns as one text, where it has a `|` of its own. sacctmgr does not mark those.
+    /// The text columns as one text, if that text has a `|` of its own. sacctmgr does not mark such a `|`.
     pub joined_texts: Option<String>,
 }
 
-impl Row {
+impl TableRow {
     /// Spreadsheets drop empty cells at the end of a row.
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", String::as_str)
@@ -59,7 +59,7 @@ impl Table {
             table.faults = vec![too_many("names", MAX_RECORDS, "records").at(Some(&place))];
             return table;
         }
-        for rows::Row {
+        for rows::CsvRow {
             line,
             mut cells,
             has_open_quote,
@@ -70,7 +70,7 @@ impl Table {
                 let why = "a quote is not closed in this row, and would take in the rows below";
                 let help = "close it; inside a quoted cell, a quote is written twice";
                 table.faults.push(
-                    Finding::new(Code::BadInput, why)
+                    Finding::new(Code::BAD_INPUT, why)
                         .help(help)
                         .at(Some(&place)),
                 );
@@ -85,7 +85,7 @@ impl Table {
                 .check_width(&cells)
                 .and_then(|()| table.selector(&cells))
             {
-                Ok(selector) => table.rows.push(Row {
+                Ok(selector) => table.rows.push(TableRow {
                     place,
                     selector,
                     cells,
@@ -96,7 +96,7 @@ impl Table {
         }
         if table.rows.is_empty() && table.faults.is_empty() {
             table.faults.push(Finding::new(
-                Code::Skipped,
+                Code::SKIPPED,
                 format!("{file} has a header and no rows"),
             ));
         }
@@ -104,7 +104,6 @@ impl Table {
         table
     }
 
-    /// The kind of record in its rows.
     pub fn kind(&self) -> Kind {
         self.header.kind
     }
@@ -113,17 +112,7 @@ impl Table {
         &self.header.columns
     }
 
-    /// What `--allow unapplied-edit` has always meant.
-    pub fn keep_only_limits(&mut self) {
-        let others = self
-            .header
-            .columns
-            .iter_mut()
-            .filter(|it| it.attribute().is_some());
-        others.for_each(|column| *column = Column::Spared);
-    }
-
-    /// Whether it may come from `show`, which prints an account's values in the rows below it too.
+    /// Whether the table may come from `show`, which prints an account's values in the rows below it too.
     pub fn may_repeat_inherited(&self) -> bool {
         let has_accounts = self.rows.len() > 1
             && self
@@ -139,8 +128,10 @@ impl Table {
             && self.columns().iter().any(inherits)
     }
 
-    /// The row's cells with a key that is not a limit.
-    pub fn settings<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = (Column, Setting<'a>)> {
+    pub fn settings<'a>(
+        &'a self,
+        row: &'a TableRow,
+    ) -> impl Iterator<Item = (Column, Setting<'a>)> {
         let cells = self
             .header
             .columns
@@ -158,8 +149,7 @@ impl Table {
         })
     }
 
-    /// The row's limits.
-    pub fn cells<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = Cell<'a>> {
+    pub fn cells<'a>(&'a self, row: &'a TableRow) -> impl Iterator<Item = Cell<'a>> {
         let titled = self.header.columns.iter().zip(&self.header.titles);
         titled
             .zip(&row.cells)
@@ -173,7 +163,7 @@ impl Table {
             })
     }
 
-    /// The header again, a rule, an empty row or a comment.
+    /// Whether the row is the header again, a ruled line, an empty row or a comment.
     fn holds_no_record(&self, cells: &[String]) -> bool {
         let mut with_titles = cells.iter().zip(&self.header.titles);
         with_titles.all(|(cell, title)| cell.eq_ignore_ascii_case(title))
@@ -223,7 +213,7 @@ impl Table {
             .iter()
             .rposition(|title| !title.is_empty())
             .map_or(0, |last| last + 1);
-        // sacctmgr drops no empty cell, so there a lost '|' has shifted the row.
+        // sacctmgr drops no empty cell, so in its tables a lost '|' has shifted the row.
         let shifted = *delimiter == b'|' && (cells.len() < width || cells.len() > titles.len() + 1);
         if !shifted && cells.iter().skip(width).all(String::is_empty) {
             return Ok(());
@@ -237,10 +227,10 @@ impl Table {
             "check its '{}' separators; a cell that holds one needs quotes",
             char::from(*delimiter)
         );
-        Err(Finding::new(Code::BadInput, why).help(help).into())
+        Err(Finding::new(Code::BAD_INPUT, why).help(help).into())
     }
 
-    /// `None` if the table has no such column.
+    /// Returns `None` if the table has no such column.
     fn name(&self, cells: &[String], wanted: Column) -> Option<Name> {
         let at = self
             .header
@@ -250,12 +240,12 @@ impl Table {
         Some(Name::new(cells.get(at).map_or("", String::as_str)))
     }
 
-    /// The condition from a column that, if the table has it, must be filled.
+    /// Reads a condition from a column that must be filled, if the table has it.
     fn condition(&self, cells: &[String], column: Column) -> Result<Vec<Name>, Box<Finding>> {
         match self.name(cells, column) {
             Some(name) if name.is_empty() => {
                 let finding =
-                    Finding::new(Code::EmptyName, format!("the {column:?} cell is empty"));
+                    Finding::new(Code::EMPTY_NAME, format!("the {column:?} cell is empty"));
                 Err(finding.help("fill it in on every row").into())
             }
             name => Ok(name.into_iter().collect()),
@@ -284,7 +274,7 @@ impl Table {
             });
         }
         if partitions.iter().any(|name| !name.is_empty()) {
-            let finding = Finding::new(Code::EmptyName, "the row has a partition and no user");
+            let finding = Finding::new(Code::EMPTY_NAME, "the row has a partition and no user");
             return Err(finding.help("fill in the User cell").into());
         }
         if !accounts.is_empty() {
@@ -306,7 +296,7 @@ impl Table {
                     at + 1
                 );
                 self.faults
-                    .push(Finding::new(Code::IgnoredColumn, why).at(Some(header_place)));
+                    .push(Finding::new(Code::IGNORED_COLUMN, why).at(Some(header_place)));
             }
         }
     }

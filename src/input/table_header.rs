@@ -1,5 +1,3 @@
-//! Finds a table's header, and says what each column is.
-
 use std::sync::Arc;
 
 use super::command::{self, CommandKind};
@@ -23,24 +21,22 @@ pub enum Column {
     Account,
     User,
     Partition,
-    /// The name of a QOS.
     Name,
     Limit(LimitKeyword),
     Other(Attribute),
-    /// `show user` prints the local cluster's, whatever cluster the row is about.
+    /// `show user` prints the default account on the local cluster, whatever cluster the row is about.
     LocalDefaultAccount,
-    /// Slurm's ids, which can only be compared.
+    /// Slurm's ids can be compared, and cannot be changed.
     Id,
     ParentId,
-    /// The caller has asked to leave it alone.
-    Spared,
-    /// Looks like a limit, and is none of this table.
+
+    /// The title looks like a limit, and is no limit of this table's records.
     Misspelt,
     Unknown,
 }
 
 impl Column {
-    /// Of a column with a key that is not a limit.
+    /// The column's key, if that is not a limit.
     pub fn attribute(self) -> Option<Attribute> {
         match self {
             Self::Other(attribute) => Some(attribute),
@@ -87,7 +83,6 @@ impl Column {
 }
 
 pub struct Header {
-    /// Counted from 1.
     pub line: usize,
     pub delimiter: u8,
     pub kind: Kind,
@@ -154,14 +149,14 @@ impl Header {
                 );
                 Some(
                     Finding::new(
-                        Code::UnknownKey,
+                        Code::UNKNOWN_KEY,
                         format!("column {title} is not a limit of {noun}"),
                     )
                     .help(help),
                 )
             }
             column if self.columns[..at].contains(&column) => Some(
-                Finding::new(Code::BadInput, format!("column {title} stands twice"))
+                Finding::new(Code::BAD_INPUT, format!("column {title} stands twice"))
                     .help("remove one"),
             ),
             _ => None,
@@ -173,14 +168,13 @@ fn usual_name(title: &str, delimiter: u8) -> String {
     let name = title
         .replace(|c| is_blank(c) || "_-".contains(c), "")
         .to_lowercase();
-    let usual = OTHER_TITLES
-        .iter()
-        .chain(SHOWN_TITLES.iter().filter(|_| delimiter == b'|'))
-        .find(|(_, others)| others.contains(&name.as_str()));
+    let shown = if delimiter == b'|' { SHOWN_TITLES } else { &[] };
+    let mut titles = OTHER_TITLES.iter().chain(shown);
+    let usual = titles.find(|(_, others)| others.contains(&name.as_str()));
     usual.map_or(name, |(usual, _)| (*usual).to_owned())
 }
 
-/// `None`: the text is no table.
+/// Returns `None` if the text is not a table.
 pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Finding>> {
     let lines = text
         .lines()
@@ -211,7 +205,7 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
                 .all(|word| word.len() > 3 && word.bytes().all(|byte| byte == b'-'))
         {
             let why = "this is sacctmgr's fixed-width output, which cuts long values short";
-            let finding = Finding::new(Code::BadInput, why).help(format!(
+            let finding = Finding::new(Code::BAD_INPUT, why).help(format!(
                 "export it again with sacctmgr -p show {}",
                 shown_object(titles)
             ));

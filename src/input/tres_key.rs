@@ -4,7 +4,7 @@ use crate::model::{SiteTres, Snapshot, Tres};
 use crate::text::{nearest, only, quoted, some_of};
 
 /// The site's TRES list, or `None` where there is no Slurm to ask.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct KnownTres<'a>(Option<&'a [SiteTres]>);
 
 impl<'a> KnownTres<'a> {
@@ -131,7 +131,7 @@ fn gpu(gpu_type: &str) -> String {
     format!("{}:{gpu_type}", Tres::GPU)
 }
 
-/// With the letters that pass for digits, and without separators.
+/// Replaces the letters that pass for digits, and drops separators.
 fn as_it_looks(gpu_type: &str) -> String {
     gpu_type
         .replace('o', "0")

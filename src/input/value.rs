@@ -19,9 +19,8 @@ pub struct Misread {
     pub code: Code,
     pub why: String,
     pub help: String,
-    /// The right value, where one is certain.
     pub repair: Option<String>,
-    /// It is like no word that we know, so a newer Slurm may have it.
+    /// Whether the value is like no word that we know, so that a newer Slurm may have it.
     pub may_be_newer: bool,
 }
 
@@ -35,7 +34,7 @@ type Read<T> = Result<T, Box<Misread>>;
 
 fn misread(why: impl Into<String>, help: impl Into<String>) -> Box<Misread> {
     Box::new(Misread {
-        code: Code::BadValue,
+        code: Code::BAD_VALUE,
         why: why.into(),
         help: help.into(),
         repair: None,
@@ -92,8 +91,8 @@ pub fn is_literal(attribute: Attribute, operator: Operator, typed: &str) -> bool
     }
 }
 
-/// Adds it to those of its line. Edits of one set add up; of other repeats, the last counts.
-/// Gives what it replaces.
+/// Adds an assignment to those of its line, and returns what it replaces. Edits of one set add up. Among other repeats,
+/// the last counts.
 pub fn assign(assignments: &mut Vec<Assignment>, attribute: Attribute, op: Op) -> Option<Op> {
     let earlier = assignments
         .iter_mut()
@@ -131,7 +130,7 @@ fn empty(attribute: Attribute) -> Box<Misread> {
     let why = format!("{} is empty: is a shell variable unset?", attribute.name());
     let mut misread = misread(why, how_to_clear(attribute));
     if attribute.shape().refers_to().is_some() {
-        misread.code = Code::EmptyName;
+        misread.code = Code::EMPTY_NAME;
     }
     misread
 }
@@ -162,7 +161,7 @@ fn read_count(attribute: Attribute, text: &str) -> Read<u64> {
     let mut misread = misread(why, how_to_clear(attribute));
     if shape == Shape::Seconds {
         misread.help = format!("{name} is in seconds");
-        // The form that `show` prints.
+        // This is the form that `show` prints.
         if text.matches(':').count() == 2 {
             misread.repair = shown::read_seconds(text).map(|seconds| seconds.to_string());
         }
@@ -181,7 +180,7 @@ fn read_duration(attribute: Attribute, text: &str) -> Read<u64> {
     })
 }
 
-/// In millionths.
+/// Reads a decimal number as millionths.
 pub fn read_decimal(name: &str, text: &str) -> Read<u64> {
     let number = text
         .parse::<f64>()
@@ -219,8 +218,8 @@ fn read_factor(attribute: Attribute, text: &str) -> Read<u64> {
     }
 }
 
-/// The text as sacctmgr stores it: in lower case, with backticks for quotes, and on newer releases
-/// without outer blanks. A closing quote would end it.
+/// Returns the text as sacctmgr stores it: in lower case, with backticks for quotes, and on newer releases without
+/// outer blanks. A closing quote would end the text.
 fn read_text(typed: &str) -> Read<String> {
     let text = unquoted(typed).trim_ascii();
     if text.len() > MAX_TEXT_BYTES {
@@ -235,7 +234,7 @@ fn read_text(typed: &str) -> Read<String> {
     Ok(text.replace(['"', '\''], "`").to_ascii_lowercase())
 }
 
-/// The only word that starts so.
+/// Finds the only word of the attribute that starts with the text.
 pub fn word_of(attribute: Attribute, text: &str) -> Read<Name> {
     let words = attribute.shape().words();
     let is_superuser =

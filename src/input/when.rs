@@ -10,7 +10,7 @@ use jiff::{Span, Timestamp, ZonedDateTime};
 use crate::finding::{Code, Finding};
 use crate::text::{moment, quoted, trimmed};
 
-/// With blanks for the separators. Where two of them read a date differently, it is unclear.
+/// The forms of a date, with blanks for the separators. Where two of them read a date differently, it is unclear.
 const DATES: [&str; 7] = [
     "%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
 ];
@@ -23,7 +23,7 @@ enum Side {
     End,
 }
 
-/// Of `--until`. A date lasts to its last second.
+/// Reads the value of `--until`. A date lasts to its last second.
 pub fn end(text: &str, now: &ZonedDateTime) -> Result<Timestamp, Box<Finding>> {
     let end = read(text, now, Side::End).and_then(|end| match end > now.timestamp() {
         true => Ok(end),
@@ -32,13 +32,13 @@ pub fn end(text: &str, now: &ZonedDateTime) -> Result<Timestamp, Box<Finding>> {
     end.map_err(|why| fault("--until ", text, &why))
 }
 
-/// Of `start=`. A span counts back.
+/// Reads the value of `start=`. A span counts back from now.
 pub fn start(text: &str, now: &ZonedDateTime) -> Result<Timestamp, Box<Finding>> {
     read(text, now, Side::Start).map_err(|why| fault("start=", text, &why))
 }
 
 fn fault(key: &str, text: &str, why: &str) -> Box<Finding> {
-    Finding::new(Code::BadValue, format!("{key}{} {why}", quoted(text)))
+    Finding::new(Code::BAD_VALUE, format!("{key}{} {why}", quoted(text)))
         .help("write YYYY-MM-DD, YYYY-MM-DDTHH:MM, or a span such as 14d, 36h or 90s")
         .into()
 }
@@ -85,7 +85,7 @@ fn read(text: &str, now: &ZonedDateTime, side: Side) -> Result<Timestamp, String
     )
 }
 
-/// `14d`, `2 weeks`, and Slurm's `now+14days`. `17:00:00` is a time of day to most people.
+/// Reads `14d`, `2 weeks`, and Slurm's `now+14days`. `17:00:00` is no span, since most people mean a time of day.
 fn span(text: &str) -> Option<Span> {
     match text.strip_prefix("now").unwrap_or(text).trim_start() {
         "" if !text.is_empty() => Some(Span::new()),
@@ -125,7 +125,7 @@ fn date(text: &str, now: &ZonedDateTime) -> Result<Date, String> {
     }
 }
 
-/// `zone` is empty, an offset, UTC, or the name that the local zone has then.
+/// `zone` is empty, an offset, UTC, or the name that the local zone has at that time.
 fn in_zone(time: DateTime, zone: &str, local: &TimeZone) -> Result<Timestamp, String> {
     let offset = match zone {
         "z" | "utc" | "gmt" => Some(jiff::tz::Offset::UTC),

@@ -1,5 +1,3 @@
-//! One word of a command, cut as sacctmgr cuts it.
-
 use std::ops::Range;
 
 use crate::finding::{Edit, Finding};
@@ -22,13 +20,12 @@ pub enum Operator {
 pub struct Pair<'a> {
     pub key: &'a str,
     pub operator: Operator,
-    /// Where the value starts in the word.
     pub start: usize,
     pub value: &'a str,
 }
 
 impl<'a> Word<'a> {
-    /// One that stands in a file, and in no command.
+    /// Makes a word that stands in a file, and in no command.
     pub fn alone(text: &'a str) -> Self {
         Self { index: 0, text }
     }
@@ -52,12 +49,10 @@ impl<'a> Word<'a> {
         })
     }
 
-    /// The finding, with carets under all of the word.
     pub fn marked(self, finding: Finding) -> Finding {
         finding.mark(self.text, self.all(), "")
     }
 
-    /// The finding, with the repair that takes the word out.
     pub fn removed(self, finding: Finding) -> Finding {
         finding.edit(self.index, self.all(), "")
     }
@@ -83,7 +78,7 @@ pub fn unquoted(text: &str) -> &str {
     &text[unquote(text, 0..text.len())]
 }
 
-/// The words after the edits, unless two edits overlap.
+/// Returns the words after the edits, or `None` if two edits overlap.
 pub fn edited(words: &[String], mut edits: Vec<&Edit>) -> Option<Vec<String>> {
     edits.sort_by_key(|edit| (edit.word, edit.range.start, edit.range.end));
     let mut edits = edits.into_iter().peekable();

@@ -10,17 +10,17 @@ use jiff::Timestamp;
 
 use super::entry::Entry;
 use super::index::Index;
-use super::lines::{self, Line};
+use super::lines::{self, JournalLine};
 use crate::outcome::Outcome;
 use crate::plan::Reversal;
-use crate::temporary::{Ledger, Temporary, steps_of};
+use crate::temporary::{Temporary, TemporaryChanges, steps_of};
 
-/// So little is read through, and not halved any further.
+/// A stretch as short as this is read through, and is not halved any further.
 const NEAR: u64 = 1 << 12;
 
 pub struct Contents {
     pub(super) path: PathBuf,
-    /// `None` if there is no journal yet.
+    /// The file, or `None` if there is no journal yet.
     pub(super) file: Option<File>,
     pub(super) index: Index,
 }
@@ -30,12 +30,11 @@ impl Contents {
         self.index.entries
     }
 
-    /// How many lines were cut off or damaged.
     pub fn damaged(&self) -> usize {
         self.index.damaged
     }
 
-    /// Ids that a later release wrote in a format that this one does not know.
+    /// The ids that a later release wrote in a format that this release does not know.
     pub fn newer(&self) -> &[u64] {
         &self.index.newer
     }
@@ -51,7 +50,7 @@ impl Contents {
     }
 
     pub fn find(&self, id: u64) -> Result<Option<Entry>> {
-        let Some(file) = self.file.as_ref().filter(|_| !self.index.is_unordered) else {
+        let (Some(file), false) = (&self.file, self.index.is_unordered) else {
             let mut all = self.newest_first();
             return all
                 .find(|it| it.as_ref().map_or(true, |it| it.id == id))
@@ -60,7 +59,7 @@ impl Contents {
         self.told(self.search(file, id))
     }
 
-    /// Ids rise through the file.
+    /// Searches by halves, since ids rise through the file.
     fn search(&self, file: &File, id: u64) -> io::Result<Option<Entry>> {
         let (mut low, mut high) = (0, self.index.length);
         while high.saturating_sub(low) > NEAR {
@@ -73,22 +72,22 @@ impl Contents {
         self.entry_from(low, id)
     }
 
-    /// The first with that id, at or after the start of a line.
+    /// Finds the first entry with that id, at or after `at`, which is the start of a line.
     fn entry_from(&self, at: u64, id: u64) -> io::Result<Option<Entry>> {
         let Some(file) = &self.file else {
             return Ok(None);
         };
         let mut found: Option<Entry> = None;
         for line in lines::forwards(file, at..self.index.length)? {
-            match (Line::of(&line?.1), &mut found) {
-                (Line::Intent(entry), None) if entry.id > id => break,
-                (Line::Intent(entry), None) if entry.id == id => {
+            match (JournalLine::of(&line?.1), &mut found) {
+                (JournalLine::Intent(entry), None) if entry.id > id => break,
+                (JournalLine::Intent(entry), None) if entry.id == id => {
                     found = Some(*entry);
                     if self.index.unfinished.contains_key(&id) {
                         break;
                     }
                 }
-                (Line::Outcome(of, ending), Some(entry)) if of == id => {
+                (JournalLine::Outcome(of, ending), Some(entry)) if of == id => {
                     entry.ending = Some(ending);
                     break;
                 }
@@ -98,22 +97,21 @@ impl Contents {
         Ok(found)
     }
 
-    /// With what is left of it, or of earlier tries to revert it, that stopped halfway.
+    /// Includes what is left to do if the entry, or an earlier try to revert it, stopped halfway.
     pub fn reversal(&self, entry: &Entry) -> Result<Reversal> {
         let mut reversal = entry.reversal();
         reversal.is_resumed = entry.outcome() != Outcome::Stored.name();
-        reversal.changes.extend(entry.lifts());
+        reversal.changes.extend(entry.cleared_defaults());
         for id in self.index.stopped_reverts(entry.id) {
             reversal.is_resumed = true;
             reversal
                 .changes
-                .extend(self.find(id)?.iter().flat_map(Entry::lifts));
+                .extend(self.find(id)?.iter().flat_map(Entry::cleared_defaults));
         }
         Ok(reversal)
     }
 
-    /// The temporary entries that have not ended.
-    pub fn ledger(&self) -> Result<Ledger> {
+    pub fn temporaries(&self) -> Result<TemporaryChanges> {
         let mut entries = BTreeMap::new();
         for (id, open) in &self.index.open {
             entries.extend(
@@ -131,7 +129,7 @@ impl Contents {
                 entries.insert(id, entry);
             }
         }
-        let mut ledger = Ledger::default();
+        let mut temporaries = TemporaryChanges::default();
         for (id, entry) in entries {
             let Some(until) = entry.intent.until else {
                 continue;
@@ -146,9 +144,9 @@ impl Contents {
             }
             temporary.builds_on = entry.intent.builds_on;
             let repeats = entry.intent.repeats.iter().filter_map(|it| it.slot());
-            ledger.add(temporary, &Vec::from_iter(repeats));
+            temporaries.add(temporary, &Vec::from_iter(repeats));
         }
-        Ok(ledger)
+        Ok(temporaries)
     }
 
     fn told<T>(&self, result: io::Result<T>) -> Result<T> {
@@ -156,11 +154,11 @@ impl Contents {
     }
 }
 
-/// Where it starts, and its id. The first line may be a part of one, which reads as damaged.
+/// Finds where the first intent starts, and its id. The first line may be a part of a line, which reads as damaged.
 fn first_intent(file: &File, range: std::ops::Range<u64>) -> io::Result<Option<(u64, u64)>> {
     for line in lines::forwards(file, range)? {
         let (at, bytes) = line?;
-        if let Line::Intent(entry) = Line::of(&bytes) {
+        if let JournalLine::Intent(entry) = JournalLine::of(&bytes) {
             return Ok(Some((at, entry.id)));
         }
     }

@@ -3,16 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::format::{
-    Deviation, Ending, Intent, LIMITS_ONLY, NEWEST_FORMAT, OwnChange, RecordName, Remark, Renamed,
-    Stored, Usage,
+    Ending, Intent, OwnChange, RecordName, Renamed, Stored, StoredDifference, StoredFinding, Usage,
 };
 use crate::finding::Finding;
 use crate::model::{Attribute, Key, Name, Record, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Proposal};
 use crate::plan::{Difference, Existence, FormerUsage, Plan, Reversal, Unplanned, Update};
 
-/// Of one entry. A batch can have one for each line.
-const MAX_REMARKS: usize = 100;
+/// The most findings that one entry keeps. A batch can have one for each line.
+const MAX_FINDINGS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -22,14 +21,14 @@ pub struct Entry {
     pub ending: Option<Ending>,
 }
 
-/// One own value across an entry.
-pub struct Trace {
+/// What became of one own value in an entry.
+pub struct ValueHistory {
     pub before: Option<Value>,
     pub planned: Option<Value>,
     /// What the entry left, which is `planned` unless reading back said otherwise.
     pub stored: Option<Value>,
     pub rounded: bool,
-    /// Otherwise only the read-back found it changed, and it may be somebody else's work.
+    /// Whether we sent the value. Otherwise only the read-back found it changed, and it may be somebody else's work.
     pub was_sent: bool,
 }
 
@@ -40,11 +39,11 @@ impl Entry {
             .map_or(Outcome::Unknown.name(), |ending| &ending.outcome)
     }
 
-    pub(super) fn deviations(&self) -> impl Iterator<Item = &Deviation> {
+    pub(super) fn differences(&self) -> impl Iterator<Item = &StoredDifference> {
         self.ending.iter().flat_map(|ending| &ending.differences)
     }
 
-    /// The records that it took without a plan to.
+    /// The records that the entry deleted without a plan to.
     pub fn lost(&self) -> impl Iterator<Item = RecordId> {
         self.ending
             .iter()
@@ -52,12 +51,12 @@ impl Entry {
             .map(RecordName::id)
     }
 
-    pub fn remarks(&self) -> impl Iterator<Item = &Remark> {
+    pub fn findings(&self) -> impl Iterator<Item = &StoredFinding> {
         let late = self.ending.iter().flat_map(|ending| &ending.findings);
         self.intent.findings.iter().chain(late)
     }
 
-    /// A name of the entry, in the letter case in which Slurm held it.
+    /// Returns a name of the entry in the letter case in which Slurm held it.
     pub(super) fn spell(&self, name: &str) -> Name {
         let mut capitals = self.intent.capitals.iter();
         Name::as_stored(
@@ -71,49 +70,51 @@ impl Entry {
         name.id_with(|name| self.spell(name))
     }
 
-    /// The own values that it replaced on accounts, from which others inherit.
+    /// The own values that the entry replaced on accounts, from which other records inherit.
     pub fn former_values(&self) -> impl Iterator<Item = (RecordId, Key, Option<Value>)> + use<> {
-        let of_accounts = (self.traces().into_iter())
-            .filter(|((id, _), trace)| id.is_account_assoc() && trace.stored != trace.before);
-        of_accounts.map(|((id, key), trace)| (id, key, trace.before))
+        let of_accounts = (self.histories().into_iter())
+            .filter(|((id, _), history)| id.is_account_assoc() && history.stored != history.before);
+        of_accounts.map(|((id, key), history)| (id, key, history.before))
     }
 
-    pub fn traces(&self) -> BTreeMap<(RecordId, Key), Trace> {
-        let mut traces = BTreeMap::new();
+    pub fn histories(&self) -> BTreeMap<(RecordId, Key), ValueHistory> {
+        let mut histories = BTreeMap::new();
         let lost_values = self.ending.iter().flat_map(|ending| &ending.lost_values);
         for change in self.intent.changes.iter().chain(lost_values) {
             let Some(key) = change.key() else { continue };
             let [before, planned] =
                 [&change.before, &change.after].map(|it| it.as_ref()?.value(&key));
-            let trace = Trace {
+            let history = ValueHistory {
                 before,
                 stored: planned.clone(),
                 planned,
                 rounded: change.rounded,
                 was_sent: true,
             };
-            traces
+            histories
                 .entry((self.id_of(&change.record), key))
-                .or_insert(trace);
+                .or_insert(history);
         }
-        for deviation in self.deviations() {
-            let Some(key) = deviation.key() else { continue };
-            let Deviation {
+        for difference in self.differences() {
+            let Some(key) = difference.key() else {
+                continue;
+            };
+            let StoredDifference {
                 before,
                 planned,
                 stored,
                 ..
-            } = deviation;
+            } = difference;
             let [before, planned, stored] =
                 [before, planned, stored].map(|it| it.as_ref()?.value(&key));
-            let place = (deviation.record.id(), key);
+            let place = (difference.record.id(), key);
             // A default account goes with its association.
-            let was_sent = traces.contains_key(&place)
+            let was_sent = histories.contains_key(&place)
                 || place.1.attribute == Attribute::DefaultAccount
                     && self.lost().any(|id| id.owner() == place.0);
-            traces.insert(
+            histories.insert(
                 place,
-                Trace {
+                ValueHistory {
                     before,
                     planned,
                     stored,
@@ -122,11 +123,10 @@ impl Entry {
                 },
             );
         }
-        traces
+        histories
     }
 }
 
-/// Who runs a change, and why.
 pub struct Author {
     pub user: Option<String>,
     pub uid: u32,
@@ -151,11 +151,12 @@ impl Intent {
         let Proposal {
             plan,
             findings,
-            bearing,
+            temporary,
             ..
         } = proposal;
-        let term = bearing.term.as_ref();
+        let expiry = temporary.expiry.as_ref();
         let reverted = reversal.map(|it| it.id);
+        let is_expiry = temporary.is_expiry();
         let Author {
             user,
             uid,
@@ -175,10 +176,7 @@ impl Intent {
             site: plan.before.site.clone(),
             command,
             reason,
-            undoes: reverted.filter(|_| !bearing.is_expiry()),
-            changes: Vec::new(),
-            created: Vec::new(),
-            deleted: Vec::new(),
+            undoes: if is_expiry { None } else { reverted },
             unchecked: plan.unchecked().into_iter().map(str::to_owned).collect(),
             renamed: renamed.collect(),
             usage_reset: plan.resets.iter().map(RecordName::from).collect(),
@@ -189,14 +187,17 @@ impl Intent {
                     raw_usage: it.raw,
                 })
                 .collect(),
-            capitals: Vec::new(),
-            findings: remarks(findings),
-            lifted: (plan.lifts().map(|(id, update)| own_change(id, &update))).collect(),
-            until: term.map(|it| it.until),
-            repeats: (term.iter().flat_map(|it| &it.repeats).map(Into::into)).collect(),
-            builds_on: term.map(|it| it.builds_on.clone()).unwrap_or_default(),
-            overrides: bearing.overrides(),
-            expires: reverted.filter(|_| bearing.is_expiry()),
+            findings: to_stored(findings),
+            cleared_defaults: (plan
+                .cleared_defaults()
+                .map(|(id, update)| own_change(id, &update)))
+            .collect(),
+            until: expiry.map(|it| it.until),
+            repeats: (expiry.iter().flat_map(|it| &it.repeats).map(Into::into)).collect(),
+            builds_on: expiry.map(|it| it.builds_on.clone()).unwrap_or_default(),
+            overrides: temporary.overrides(),
+            expires: if is_expiry { reverted } else { None },
+            ..Self::default()
         };
         for diff in plan.changed() {
             let updates = diff.updates.iter().chain(&diff.settings);
@@ -211,22 +212,6 @@ impl Intent {
         }
         intent
     }
-
-    pub fn format_version(&self) -> u32 {
-        let has_only_limits = self.created.is_empty()
-            && self.deleted.is_empty()
-            && self.renamed.is_empty()
-            && self.usage_reset.is_empty()
-            && self
-                .changes
-                .iter()
-                .all(|change| change.key().is_some_and(|key| key.is_limit()));
-        if has_only_limits {
-            LIMITS_ONLY
-        } else {
-            NEWEST_FORMAT
-        }
-    }
 }
 
 impl Ending {
@@ -237,7 +222,7 @@ impl Ending {
                 .into_iter()
                 .map(|update| own_change(id, &update))
         });
-        // What a write that was cut off has not changed yet, it may still change.
+        // A write that was cut off may still change what it has not changed yet.
         let differences = conclusion
             .differences()
             .filter(|it| conclusion.outcome != Outcome::Unknown || !it.untouched);
@@ -249,30 +234,18 @@ impl Ending {
                 .collect(),
             time: now(),
             outcome: conclusion.outcome.name().to_owned(),
-            differences: differences.map(deviation).collect(),
+            differences: differences.map(difference).collect(),
             unsent: conclusion.unsent.clone(),
-            findings: remarks(&conclusion.findings),
-        }
-    }
-
-    pub fn format_version(&self) -> u32 {
-        let has_only_limits = self.lost.is_empty()
-            && self.differences.iter().all(|it| {
-                it.record.id().kind().holds_limits() && it.key().is_none_or(|key| key.is_limit())
-            });
-        if has_only_limits {
-            LIMITS_ONLY
-        } else {
-            NEWEST_FORMAT
+            findings: to_stored(&conclusion.findings),
         }
     }
 }
 
-fn remarks(findings: &[Finding]) -> Vec<Remark> {
+fn to_stored(findings: &[Finding]) -> Vec<StoredFinding> {
     findings
         .iter()
-        .take(MAX_REMARKS)
-        .map(Remark::from)
+        .take(MAX_FINDINGS)
+        .map(StoredFinding::from)
         .collect()
 }
 
@@ -288,7 +261,7 @@ fn own_change(id: &RecordId, update: &Update) -> OwnChange {
     }
 }
 
-fn deviation(difference: &Difference) -> Deviation {
+fn difference(difference: &Difference) -> StoredDifference {
     let key = difference.key();
     let [before, planned, stored] = match &difference.what {
         Unplanned::Value {
@@ -299,7 +272,7 @@ fn deviation(difference: &Difference) -> Deviation {
         } => [before, planned, stored].map(|value| value.as_ref().map(Stored::from)),
         Unplanned::Absent | Unplanned::Present => [None, None, None],
     };
-    Deviation {
+    StoredDifference {
         record: RecordName::from(&difference.id),
         field: key.map(|key| key.attribute.name().to_owned()),
         tres: key.and_then(Key::tres).map(ToString::to_string),

@@ -19,7 +19,7 @@ use super::entry::Entry;
 use super::format::{Ending, Head, INTENT, Intent, OUTCOME};
 use super::index::Index;
 use super::lines;
-use crate::finding::Trouble;
+use crate::finding::WithHelp;
 use crate::model::Kind;
 
 const FILE: &str = "journal.jsonl";
@@ -32,14 +32,14 @@ pub struct Journal {
     patience: Duration,
 }
 
-/// The right to write to Slurm. It ends when dropped or, should we be killed, with our last child.
+/// The right to write to Slurm. It ends when it is dropped or, if we are killed, with our last child.
 #[derive(Default)]
 pub struct WriteLock {
     files: Vec<File>,
 }
 
 impl WriteLock {
-    /// Children inherit the file: a write that outlives us must land before the next run reads.
+    /// Children inherit the file, since a write that outlives us must land before the next run reads.
     fn hold(&mut self, file: File) -> Result<()> {
         fcntl_setfd(&file, FdFlags::empty())?;
         self.files.push(file);
@@ -76,14 +76,14 @@ impl Journal {
             };
             self.locked(name, &waiting)
                 .and_then(|file| lock.hold(file))
-                .with_context(|| self.trouble())?;
+                .with_context(|| self.with_help())?;
         }
         Ok(lock)
     }
 
     /// Records the intent durably, and gives its id.
     pub fn begin(&self, intent: &Intent) -> Result<u64> {
-        self.append_intent(intent).with_context(|| self.trouble())
+        self.append_intent(intent).with_context(|| self.with_help())
     }
 
     fn append_intent(&self, intent: &Intent) -> Result<u64> {
@@ -91,11 +91,7 @@ impl Journal {
         let id = last_id(&file)?
             .checked_add(1)
             .context("its ids are used up")?;
-        append(
-            &file,
-            Head::new(intent.format_version(), INTENT, id),
-            intent,
-        )?;
+        append(&file, Head::new(INTENT, id), intent)?;
         file.sync_data()?;
         if id == 1 {
             File::open(&self.folder)?.sync_all()?;
@@ -103,13 +99,11 @@ impl Journal {
         Ok(id)
     }
 
-    /// Not synced: if a power cut loses it, the entry reads as unknown, which undo can handle.
-    pub fn end(&self, id: u64, intent: &Intent, ending: &Ending) -> Result<()> {
-        // A release that skips the intent would take its outcome for a damaged line.
-        let format_version = intent.format_version().max(ending.format_version());
+    /// The outcome is not synced. If a power cut loses it, the entry reads as unknown, which undo can handle.
+    pub fn end(&self, id: u64, ending: &Ending) -> Result<()> {
         self.locked(FILE, &|| {})
-            .and_then(|file| append(&file, Head::new(format_version, OUTCOME, id), ending))
-            .with_context(|| self.trouble())
+            .and_then(|file| append(&file, Head::new(OUTCOME, id), ending))
+            .with_context(|| self.with_help())
     }
 
     pub fn read(&self) -> Result<Contents> {
@@ -123,7 +117,7 @@ impl Journal {
         Ok(Contents { path, file, index })
     }
 
-    /// Whoever may not keep it reads on from where it ends, each time.
+    /// A caller who may not store the index reads on from where it ends, each time.
     fn index(&self, file: &File) -> io::Result<Index> {
         let mut index: Index = self.kept(INDEX).unwrap_or_default();
         if !index.fits(file)? {
@@ -147,7 +141,7 @@ impl Journal {
         self.kept(LAST_EXPIRE)
     }
 
-    /// Without it, `--until` only warns too often.
+    /// A failure is ignored, since `--until` then only warns too often.
     pub fn note_expire(&self, now: Timestamp) {
         drop(self.keep(LAST_EXPIRE, &now));
     }
@@ -166,7 +160,8 @@ impl Journal {
         Ok(())
     }
 
-    /// Makes the folder. A new file gets its rights, whatever the umask, so that admins can share one.
+    /// Makes the folder, and returns its rights. A new file gets those whatever the umask, so that admins can share a
+    /// journal.
     fn rights(&self) -> io::Result<Permissions> {
         DirBuilder::new()
             .recursive(true)
@@ -176,8 +171,8 @@ impl Journal {
         Ok(Permissions::from_mode(mode & 0o666))
     }
 
-    fn trouble(&self) -> Trouble {
-        Trouble {
+    fn with_help(&self) -> WithHelp {
+        WithHelp {
             what: format!("cannot write the journal in {}", self.folder.display()),
             help: "no change is made without a record of it: fix that folder, or choose another \
                    with XDG_STATE_HOME or with journal in the site config",
@@ -231,7 +226,7 @@ impl Journal {
     }
 }
 
-/// Intents are appended in the order of their ids, so the last one is enough.
+/// Intents are appended in the order of their ids, so the last intent is enough.
 fn last_id(file: &File) -> Result<u64> {
     let mut highest = 0;
     for line in lines::backwards(file, 0..file.metadata()?.len()) {
@@ -247,7 +242,7 @@ fn last_id(file: &File) -> Result<u64> {
 
 fn append(mut file: &File, head: Head, body: &impl Serialize) -> Result<()> {
     #[derive(Serialize)]
-    struct Line<'a, T> {
+    struct JournalLine<'a, T> {
         #[serde(flatten)]
         head: Head,
         #[serde(flatten)]
@@ -258,9 +253,9 @@ fn append(mut file: &File, head: Head, body: &impl Serialize) -> Result<()> {
     if length > 0 {
         file.read_exact_at(&mut last, length - 1)?;
     }
-    // After a torn line, start a fresh one.
+    // After a torn line, the new line must start on its own.
     let mut bytes = Vec::from_iter((last != [b'\n']).then_some(b'\n'));
-    serde_json::to_writer(&mut bytes, &Line { head, body })?;
+    serde_json::to_writer(&mut bytes, &JournalLine { head, body })?;
     bytes.push(b'\n');
     Ok(file
         .write_all(&bytes)

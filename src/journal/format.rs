@@ -1,9 +1,8 @@
 //! The lines of the journal. What a release has written must stay readable.
 //!
 //! Format 1 holds the limits of QOS and associations. Format 2 has the same fields and more, and
-//! holds every value of every kind of record. An entry gets the lowest format that can hold it, so
-//! that an older release can still undo it. The fields of temporary changes may stand in either:
-//! a release that does not know them sees an ordinary entry.
+//! holds every value of every kind of record. Only format 2 is written. The fields of temporary
+//! changes may stand in either.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -25,9 +24,9 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn new(format_version: u32, kind: &str, id: u64) -> Self {
+    pub fn new(kind: &str, id: u64) -> Self {
         Self {
-            format_version,
+            format_version: NEWEST_FORMAT,
             kind: kind.to_owned(),
             id,
         }
@@ -37,8 +36,8 @@ impl Head {
 pub const INTENT: &str = "intent";
 pub const OUTCOME: &str = "outcome";
 
-/// Written, and on disk, before the first write.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The intent is written, and on disk, before the first write to Slurm.
+#[derive(Clone, Debug, Serialize, Deserialize, Default)]
 pub struct Intent {
     pub time: String,
     pub user: Option<String>,
@@ -48,45 +47,44 @@ pub struct Intent {
     pub command: Vec<String>,
     pub reason: Option<String>,
     pub undoes: Option<u64>,
-    /// With the values of the records that are created and deleted.
+    /// The changed values, with the values of the records that are created and deleted.
     pub changes: Vec<OwnChange>,
     pub created: Vec<RecordName>,
     pub deleted: Vec<RecordName>,
     pub unchecked: Vec<String>,
-    /// In order. All other fields have the new names.
+    /// The renames, in order. All other fields have the new names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub renamed: Vec<Renamed>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage_reset: Vec<RecordName>,
-    /// The RawUsage of what it resets or deletes, where that was above 0.
+    /// The RawUsage of what the entry resets or deletes, where that was above 0.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage_before: Vec<Usage>,
-    /// Only in older entries, whose other fields have all names in lower case: those that Slurm held with capitals.
+    /// The names that Slurm held with capitals. Only older entries have this, and their other fields are in lower case.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub capitals: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub findings: Vec<Remark>,
-    /// Defaults that are cleared on the way and put back. A run that stops between leaves them cleared.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub lifted: Vec<OwnChange>,
-    /// When `expire` is to revert it.
+    pub findings: Vec<StoredFinding>,
+    /// The defaults that are cleared on the way and put back. A run that stops between the two leaves them cleared.
+    #[serde(rename = "lifted", default, skip_serializing_if = "Vec::is_empty")]
+    pub cleared_defaults: Vec<OwnChange>,
+    /// When `expire` is to revert the entry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
-    /// The temporary values that it gives its own end, and does not change.
+    /// The temporary values that the entry does not change, and to which it gives its own end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repeats: Vec<SlotName>,
-    /// The temporary entries whose values it changes or repeats, for a time.
+    /// The temporary entries whose values this entry changes or repeats, for a time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub builds_on: Vec<u64>,
-    /// The temporary entries whose values it replaces for good.
+    /// The temporary entries whose values this entry replaces for good.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overrides: Vec<u64>,
-    /// The temporary entry that it ends, on time.
+    /// The temporary entry that this entry ends, on time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<u64>,
 }
 
-/// A record, one of its values, or one member of a list.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SlotName {
     pub record: RecordName,
@@ -96,25 +94,24 @@ pub struct SlotName {
     member: Option<String>,
 }
 
-/// Written after reading back. An intent without one was cut off, or is still running.
+/// The ending is written after reading back. An intent without one was cut off, or is still running.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ending {
     pub time: String,
     pub outcome: String,
-    pub differences: Vec<Deviation>,
-    /// Those of the intent's `unchecked` that failed or were not sent.
+    pub differences: Vec<StoredDifference>,
+    /// The parts of the intent's `unchecked` that failed or were not sent.
     pub unsent: Vec<String>,
     /// The records that a delete took although the intent keeps them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<RecordName>,
-    /// The own values of those records.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_values: Vec<OwnChange>,
     /// The clusters on which the usage was not reset.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usage_kept: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub findings: Vec<Remark>,
+    pub findings: Vec<StoredFinding>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -132,7 +129,7 @@ pub struct Renamed {
 
 /// A finding, which a caller in a pipe may not have been shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Remark {
+pub struct StoredFinding {
     pub code: String,
     pub severity: String,
     pub message: String,
@@ -148,14 +145,14 @@ pub struct OwnChange {
     pub cluster: Option<String>,
     pub before: Option<Stored>,
     pub after: Option<Stored>,
-    /// `before` is known only as Slurm rounds it.
+    /// Whether `before` is known only as Slurm rounds it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rounded: bool,
 }
 
-/// What was not stored as planned. Without a field, it is the record that was not created or deleted.
+/// What was not stored as planned. Without a field, it is a record that was not created or deleted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Deviation {
+pub struct StoredDifference {
     pub record: RecordName,
     pub field: Option<String>,
     pub tres: Option<String>,
@@ -170,7 +167,7 @@ pub struct Deviation {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Stored {
-    /// In megabytes, minutes, seconds or millionths, as the field has it.
+    /// A number in megabytes, minutes, seconds or millionths, as the field has it.
     Number(u64),
     Text(String),
     List(Vec<String>),
@@ -193,20 +190,14 @@ pub struct RecordName {
 
 impl From<&RecordId> for RecordName {
     fn from(id: &RecordId) -> Self {
-        let mut name = Self::default();
-        match id {
-            RecordId::Cluster(cluster) => name.cluster = Some(cluster.to_string()),
-            RecordId::Qos(qos) => name.qos = Some(qos.to_string()),
-            RecordId::Account(account) => name.account = Some(account.to_string()),
-            RecordId::User(user) => name.user = Some(user.to_string()),
-            RecordId::Assoc(assoc) => {
-                name.cluster = Some(assoc.cluster.to_string());
-                name.account = Some(assoc.account.to_string());
-                name.user = assoc.user.unless_empty();
-                name.partition = assoc.partition.unless_empty();
-            }
+        let [cluster, account, user, partition, qos] = id.names().map(|it| it.map(str::to_owned));
+        Self {
+            cluster,
+            account,
+            user,
+            partition,
+            qos,
         }
-        name
     }
 }
 
@@ -215,7 +206,7 @@ impl RecordName {
         self.id_with(Name::as_stored)
     }
 
-    /// The record, with each of its names as `spell` gives it.
+    /// Returns the record, with each of its names as `spell` gives it.
     pub(super) fn id_with(&self, spell: impl Fn(&str) -> Name) -> RecordId {
         let [cluster, account, user, partition] =
             [&self.cluster, &self.account, &self.user, &self.partition]
@@ -235,7 +226,7 @@ impl RecordName {
         }
     }
 
-    /// `None` for a field that this release does not know.
+    /// Returns `None` for a field that this release does not know.
     fn key(&self, field: &str, tres: Option<&str>, cluster: Option<&str>) -> Option<Key> {
         let attribute = Attribute::of(self.id().kind()).find(|it| it.name() == field)?;
         match (attribute.shape(), tres, cluster) {
@@ -267,7 +258,7 @@ impl From<&Slot> for SlotName {
 }
 
 impl SlotName {
-    /// `None` for a field that this release does not know.
+    /// Returns `None` for a field that this release does not know.
     pub fn slot(&self) -> Option<Slot> {
         let key = |field| (self.record).key(field, self.tres.as_deref(), self.cluster.as_deref());
         let part = match (&self.field, &self.member) {
@@ -281,7 +272,7 @@ impl SlotName {
 }
 
 impl OwnChange {
-    /// `None` for a field or a value that this release does not know.
+    /// Returns `None` for a field or a value that this release does not know.
     pub fn key(&self) -> Option<Key> {
         let key = self
             .record
@@ -290,7 +281,7 @@ impl OwnChange {
     }
 }
 
-impl Deviation {
+impl StoredDifference {
     pub fn key(&self) -> Option<Key> {
         let key = self.record.key(
             self.field.as_deref()?,
@@ -320,7 +311,7 @@ impl From<&Value> for Stored {
 }
 
 impl Stored {
-    /// `None` if the key cannot hold it.
+    /// Returns `None` if the key cannot hold the value.
     pub fn value(&self, key: &Key) -> Option<Value> {
         match (self, key.shape()) {
             (Self::Text(text), Shape::Text) => Some(Value::Text(text.as_str().into())),
@@ -336,10 +327,10 @@ impl Stored {
     }
 }
 
-impl From<&Finding> for Remark {
+impl From<&Finding> for StoredFinding {
     fn from(finding: &Finding) -> Self {
         Self {
-            code: finding.code.name().to_owned(),
+            code: finding.code.name.to_owned(),
             severity: finding.severity.name().to_owned(),
             message: finding.with_count(),
         }

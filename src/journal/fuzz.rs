@@ -3,7 +3,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Journal;
-use crate::plan::Role;
+use crate::plan::UndoKind;
 use crate::render;
 use crate::testing::fuzz::{LOOK, run};
 
@@ -29,11 +29,11 @@ fn journals() {
                     !render::entry(&entry, LOOK).contains(|c: char| c.is_control() && c != '\n')
                 );
             }
-            let ledger = contents.ledger().unwrap();
-            for open in ledger.open() {
+            let temporaries = contents.temporaries().unwrap();
+            for open in temporaries.open() {
                 assert!(
-                    ledger
-                        .reversal(open.id(), Role::Expiry, Timestamp::MAX)
+                    temporaries
+                        .reversal(open.id(), UndoKind::Expiry, Timestamp::MAX)
                         .is_some()
                 );
             }

@@ -1,4 +1,4 @@
-//! What only a reading of the whole journal can tell. It is a cache: the journal is the truth.
+//! What only a reading of the whole journal can tell. The index is a cache, and the journal is the truth.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -11,31 +11,30 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use super::format::NEWEST_FORMAT;
-use super::lines::{Line, forwards};
+use super::lines::{JournalLine, forwards};
 use crate::outcome::Outcome;
 
-/// Raised when an index is to be made in another way.
+/// This number is raised when an index is to be made in another way.
 const VERSION: u32 = 1;
-/// Of each end of the journal, for its fingerprint.
+/// So many bytes from each end of the journal go into its fingerprint.
 const SAMPLE: u64 = 1024;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Index {
-    /// How much of the journal it covers.
+    /// How many bytes of the journal the index covers.
     pub length: u64,
     fingerprint: u64,
-    /// Of the journal, while that has not grown.
+    /// When the journal was last modified. It is compared only while the journal has not grown.
     modified: (i64, i64),
     pub entries: usize,
     pub damaged: usize,
-    /// Ids in a format that this release does not know.
+    /// The ids of entries in a format that this release does not know.
     pub newer: Vec<u64>,
     last_id: u64,
-    /// Two journals were joined, so an id cannot be searched for by halves.
+    /// Whether two journals were joined, so that an id cannot be searched for by halves.
     pub is_unordered: bool,
-    /// The entries without an outcome.
     pub unfinished: BTreeMap<u64, Unfinished>,
-    /// The reverts that have not got through, each after the entry that it is of.
+    /// The reverts that have not got through, as pairs of the entry and its revert.
     stopped_reverts: BTreeSet<(u64, u64)>,
     /// The temporary entries that have not ended.
     pub open: BTreeMap<u64, Open>,
@@ -52,12 +51,12 @@ pub struct Unfinished {
 pub struct Open {
     pub at: u64,
     pub until: Timestamp,
-    /// Where the entries start that replaced one of its values, by id.
+    /// Where the entries start that replaced one of this entry's values, by id.
     pub overriders: BTreeMap<u64, u64>,
 }
 
 impl Index {
-    /// Whether the journal is the one that it was made of, and has at most grown.
+    /// Whether the journal is the one that the index was made from, and has at most grown.
     pub fn fits(&self, file: &File) -> io::Result<bool> {
         let found = file.metadata()?;
         let is_as_left =
@@ -66,7 +65,7 @@ impl Index {
             && self.fingerprint == fingerprint(file, self.length)?)
     }
 
-    /// Reads on to the end. `save` gets it after the last whole line: the rest may be half written.
+    /// Reads on to the end. `save` gets the index after the last whole line, since the rest may be half written.
     pub fn catch_up(&mut self, file: &File, save: impl FnOnce(&Self)) -> io::Result<()> {
         let (found, start) = (file.metadata()?, self.length);
         let mut torn = None;
@@ -92,12 +91,12 @@ impl Index {
     }
 
     fn take(&mut self, bytes: &[u8]) {
-        match Line::of(bytes) {
-            Line::Intent(entry) => self.begin(*entry),
-            Line::Outcome(id, ending) => self.end(id, &ending.outcome),
-            Line::Newer(id) if self.newer.last() != Some(&id) => self.newer.push(id),
-            Line::Damaged => self.damaged += 1,
-            Line::Newer(_) | Line::Blank => {}
+        match JournalLine::of(bytes) {
+            JournalLine::Intent(entry) => self.begin(*entry),
+            JournalLine::Outcome(id, ending) => self.end(id, &ending.outcome),
+            JournalLine::Newer(id) if self.newer.last() != Some(&id) => self.newer.push(id),
+            JournalLine::Damaged => self.damaged += 1,
+            JournalLine::Newer(_) | JournalLine::Blank => {}
         }
         self.length += bytes.len() as u64;
     }
@@ -158,7 +157,7 @@ impl Index {
     }
 }
 
-/// Another file, or other bytes at either end of the first `length`, give another.
+/// The fingerprint changes with another file, or with other bytes at either end of the first `length` bytes.
 fn fingerprint(file: &File, length: u64) -> io::Result<u64> {
     let mut hasher = DefaultHasher::new();
     (VERSION, NEWEST_FORMAT, file.metadata()?.ino()).hash(&mut hasher);

@@ -12,18 +12,18 @@ use super::format::{Ending, Head, INTENT, NEWEST_FORMAT, OUTCOME};
 
 const BLOCK: usize = 1 << 15;
 
-pub enum Line {
-    /// Still without its ending.
+pub enum JournalLine {
+    /// An entry that is still without its ending.
     Intent(Box<Entry>),
     Outcome(u64, Ending),
-    /// A later release wrote it, in a format that this one does not know.
+    /// A later release wrote the line, in a format that this release does not know.
     Newer(u64),
-    /// Cut off, or not ours.
+    /// The line was cut off, or is not ours.
     Damaged,
     Blank,
 }
 
-impl Line {
+impl JournalLine {
     pub fn of(bytes: &[u8]) -> Self {
         if bytes.trim_ascii().is_empty() {
             return Self::Blank;
@@ -51,7 +51,8 @@ impl Line {
     }
 }
 
-/// Each line with where it starts, and with its line end if it has one. One at a time on a file.
+/// Yields each line with where it starts, and with its line end if it has one. A file can have one such reader at a
+/// time.
 pub fn forwards(
     mut file: &File,
     range: Range<u64>,
@@ -72,7 +73,7 @@ pub fn forwards(
 }
 
 pub fn backwards(file: &File, range: Range<u64>) -> impl Iterator<Item = io::Result<Vec<u8>>> {
-    // The bytes from `at` on that have not been given yet.
+    // `rest` holds the bytes from `at` on that have not been yielded yet.
     let (mut at, mut rest) = (range.end, Vec::new());
     iter::from_fn(move || {
         loop {
@@ -82,7 +83,7 @@ pub fn backwards(file: &File, range: Range<u64>) -> impl Iterator<Item = io::Res
             if at <= range.start {
                 return (!rest.is_empty()).then(|| Ok(std::mem::take(&mut rest)));
             }
-            // It doubles, or a long line would be copied again for each block.
+            // The block doubles, or a long line would be copied again for each block.
             let length = (BLOCK.max(rest.len()) as u64).min(at - range.start);
             let mut block = vec![0; length as usize];
             at -= length;
@@ -98,16 +99,18 @@ pub fn backwards(file: &File, range: Range<u64>) -> impl Iterator<Item = io::Res
 
 pub fn newest_first(file: &File, range: Range<u64>) -> impl Iterator<Item = io::Result<Entry>> {
     let mut endings = HashMap::new();
-    backwards(file, range).filter_map(move |bytes| match bytes.map(|bytes| Line::of(&bytes)) {
-        Err(error) => Some(Err(error)),
-        Ok(Line::Intent(mut entry)) => {
-            entry.ending = endings.remove(&entry.id);
-            Some(Ok(*entry))
+    backwards(file, range).filter_map(move |bytes| {
+        match bytes.map(|bytes| JournalLine::of(&bytes)) {
+            Err(error) => Some(Err(error)),
+            Ok(JournalLine::Intent(mut entry)) => {
+                entry.ending = endings.remove(&entry.id);
+                Some(Ok(*entry))
+            }
+            Ok(JournalLine::Outcome(id, ending)) => {
+                endings.entry(id).or_insert(ending);
+                None
+            }
+            Ok(_) => None,
         }
-        Ok(Line::Outcome(id, ending)) => {
-            endings.entry(id).or_insert(ending);
-            None
-        }
-        Ok(_) => None,
     })
 }

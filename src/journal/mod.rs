@@ -1,5 +1,6 @@
 //! The journal: one append-only file of JSON lines, and the locks that order its users' writes.
 
+mod changes;
 mod contents;
 mod entry;
 mod file;
@@ -8,9 +9,8 @@ mod format;
 mod fuzz;
 mod index;
 mod lines;
-mod reversal;
 
 pub use contents::Contents;
-pub use entry::{Author, Entry, Trace};
+pub use entry::{Author, Entry, ValueHistory};
 pub use file::{Journal, WriteLock};
-pub use format::{Ending, Intent, Remark};
+pub use format::{Ending, Intent, StoredFinding};

@@ -29,7 +29,7 @@ const QOS_FLAGS: &[&str] = &[
 
 macro_rules! attributes {
     ($($attribute:ident = $row:expr;)*) => {
-        /// In the order in which screens list them.
+        /// The keys that a record can hold, in the order in which screens list them.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[allow(clippy::upper_case_acronyms, reason = "Slurm's own spelling")]
         pub enum Attribute { $($attribute),* }
@@ -38,115 +38,143 @@ macro_rules! attributes {
             pub const ALL: &[Attribute] = &[$(Attribute::$attribute),*];
         }
 
-        static ROWS: &[Row] = &[$($row.or_named(stringify!($attribute))),*];
+        static ROWS: &[AttributeRow] = &[$($row.or_named(stringify!($attribute))),*];
     };
 }
 
 attributes! {
-    GrpTRES = limit(ON_BOTH, TresList, "all running jobs together").sum(Sum::Subtree);
-    MaxTRES = limit(ON_BOTH, TresList, "per job");
-    MaxTRESPerNode = limit(ON_BOTH, TresList, "per node of a job");
-    MaxTRESPU = limit(ON_QOS, TresList, "per user").sum(Sum::PerUser);
-    MaxTRESPA = limit(ON_QOS, TresList, "per account").sum(Sum::PerAccount);
-    MinTRES = limit(ON_QOS, TresList, "least per job");
-    GrpTRESMins = limit(ON_BOTH, TresMinutes, "minutes used, until decay or reset").sum(Sum::Subtree);
-    GrpTRESRunMins = limit(ON_BOTH, TresMinutes, "minutes left to running jobs").sum(Sum::Subtree);
-    MaxTRESMins = limit(ON_BOTH, TresMinutes, "minutes per job");
-    MaxTRESRunMins = limit(ON_ASSOC, TresMinutes, "running minutes, not enforced");
-    MaxTRESRunMinsPU = limit(ON_QOS, TresMinutes, "running minutes per user").sum(Sum::PerUser);
-    MaxTRESRunMinsPA = limit(ON_QOS, TresMinutes, "running minutes per account").sum(Sum::PerAccount);
-    GrpJobs = limit(ON_BOTH, Count, "running jobs together").sum(Sum::Subtree);
-    GrpJobsAccrue = limit(ON_BOTH, Count, "jobs gaining age together").sum(Sum::Subtree);
-    GrpSubmitJobs = limit(ON_BOTH, Count, "queued and running jobs together").sum(Sum::Subtree);
-    MaxJobs = limit(ON_ASSOC, Count, "running jobs per user");
-    MaxJobsAccrue = limit(ON_ASSOC, Count, "jobs gaining age per user");
-    MaxSubmitJobs = limit(ON_ASSOC, Count, "queued and running jobs per user");
-    MaxJobsPU = limit(ON_QOS, Count, "running jobs per user").sum(Sum::PerUser);
-    MaxJobsPA = limit(ON_QOS, Count, "running jobs per account").sum(Sum::PerAccount);
-    MaxJobsAccruePU = limit(ON_QOS, Count, "jobs gaining age per user").sum(Sum::PerUser)
-        .dropped_by(Quirk::DropsValuesOfNewQos);
-    MaxJobsAccruePA = limit(ON_QOS, Count, "jobs gaining age per account").sum(Sum::PerAccount)
-        .dropped_by(Quirk::DropsValuesOfNewQos);
-    MaxSubmitJobsPU = limit(ON_QOS, Count, "queued and running jobs per user").sum(Sum::PerUser);
-    MaxSubmitJobsPA = limit(ON_QOS, Count, "queued and running jobs per account").sum(Sum::PerAccount);
-    GrpWall = limit(ON_BOTH, Minutes, "run time used, until decay or reset").sum(Sum::Subtree);
-    MaxWall = limit(ON_BOTH, Minutes, "run time per job");
+    GrpTRES = limit(ON_BOTH, TresList, "grp_tres", "all running jobs together")
+        .sum(Sum::Subtree).json("/max/tres/total", "/max/tres/total");
+    MaxTRES = limit(ON_BOTH, TresList, "max_tres_pj", "per job")
+        .json("/max/tres/per/job", "/max/tres/per/job");
+    MaxTRESPerNode = limit(ON_BOTH, TresList, "max_tres_pn", "per node of a job")
+        .json("/max/tres/per/node", "/max/tres/per/node");
+    MaxTRESPU = limit(ON_QOS, TresList, "max_tres_pu", "per user")
+        .sum(Sum::PerUser).json("", "/max/tres/per/user");
+    MaxTRESPA = limit(ON_QOS, TresList, "max_tres_pa", "per account")
+        .sum(Sum::PerAccount).json("", "/max/tres/per/account");
+    MinTRES = limit(ON_QOS, TresList, "min_tres_pj", "least per job").json("", "/min/tres/per/job");
+    GrpTRESMins = limit(ON_BOTH, TresMinutes, "grp_tres_mins", "minutes used, until decay or reset")
+        .sum(Sum::Subtree).json("/max/tres/group/minutes", "/max/tres/minutes/total");
+    GrpTRESRunMins = limit(ON_BOTH, TresMinutes, "grp_tres_run_mins", "minutes left to running jobs")
+        .sum(Sum::Subtree).json("/max/tres/group/active", "/max/tres/minutes/per/qos");
+    MaxTRESMins = limit(ON_BOTH, TresMinutes, "max_tres_mins_pj", "minutes per job")
+        .json("/max/tres/minutes/per/job", "/max/tres/minutes/per/job");
+    MaxTRESRunMins = limit(ON_ASSOC, TresMinutes, "max_tres_run_mins", "running minutes, not enforced")
+        .json("/max/tres/minutes/total", "");
+    MaxTRESRunMinsPU = limit(ON_QOS, TresMinutes, "max_tres_run_mins_pu", "running minutes per user")
+        .sum(Sum::PerUser).json("", "/max/tres/minutes/per/user");
+    MaxTRESRunMinsPA = limit(ON_QOS, TresMinutes, "max_tres_run_mins_pa", "running minutes per account")
+        .sum(Sum::PerAccount).json("", "/max/tres/minutes/per/account");
+    GrpJobs = limit(ON_BOTH, Count, "grp_jobs", "running jobs together").sum(Sum::Subtree);
+    GrpJobsAccrue = limit(ON_BOTH, Count, "grp_jobs_accrue", "jobs gaining age together").sum(Sum::Subtree);
+    GrpSubmitJobs = limit(ON_BOTH, Count, "grp_submit_jobs", "queued and running jobs together")
+        .sum(Sum::Subtree);
+    MaxJobs = limit(ON_ASSOC, Count, "max_jobs", "running jobs per user");
+    MaxJobsAccrue = limit(ON_ASSOC, Count, "max_jobs_accrue", "jobs gaining age per user");
+    MaxSubmitJobs = limit(ON_ASSOC, Count, "max_submit_jobs", "queued and running jobs per user");
+    MaxJobsPU = limit(ON_QOS, Count, "max_jobs_per_user", "running jobs per user").sum(Sum::PerUser);
+    MaxJobsPA = limit(ON_QOS, Count, "max_jobs_pa", "running jobs per account").sum(Sum::PerAccount);
+    MaxJobsAccruePU = limit(ON_QOS, Count, "max_jobs_accrue_pu", "jobs gaining age per user")
+        .sum(Sum::PerUser).dropped_by(Quirk::DropsValuesOfNewQos);
+    MaxJobsAccruePA = limit(ON_QOS, Count, "max_jobs_accrue_pa", "jobs gaining age per account")
+        .sum(Sum::PerAccount).dropped_by(Quirk::DropsValuesOfNewQos);
+    MaxSubmitJobsPU = limit(ON_QOS, Count, "max_submit_jobs_per_user", "queued and running jobs per user")
+        .sum(Sum::PerUser);
+    MaxSubmitJobsPA = limit(ON_QOS, Count, "max_submit_jobs_pa", "queued and running jobs per account")
+        .sum(Sum::PerAccount);
+    GrpWall = limit(ON_BOTH, Minutes, "grp_wall", "run time used, until decay or reset").sum(Sum::Subtree);
+    MaxWall = limit(ON_BOTH, Minutes, "max_wall_pj", "run time per job")
+        .stored_on_qos("max_wall_duration_per_job");
 
-    Parent = other(ON_ASSOC, NameOf(Account), "the account above")
+    Parent = other(ON_ASSOC, NameOf(Account), "parent_acct", "the account above")
         .column("ParentName").never_cleared().own_call();
-    Fairshare = other(ON_ASSOC, Shares, "shares of the parent's, or parent").default(1).unset("1");
-    Priority = other(ON_ASSOC, Count, "added to a job's priority").inherited();
-    QOS = other(ON_ASSOC, QosList, "the QOS that jobs may use").inherited().cleared_by("");
-    DefaultQOS = other(ON_ASSOC, NameOf(Qos), "for jobs that name none").inherited();
-    MinPrioThresh = other(ON_ASSOC, Count, "least priority to reserve nodes").inherited();
-    Comment = other(ON_ASSOC, Text, "free text").cleared_by("").absent_with(Quirk::LacksComment);
+    Fairshare = other(ON_ASSOC, Shares, "shares", "shares of the parent's, or parent").default(1).unset("1");
+    Priority = other(ON_ASSOC, Count, "priority", "added to a job's priority").inherited();
+    QOS = other(ON_ASSOC, QosList, "qos", "the QOS that jobs may use").inherited().cleared_by("");
+    DefaultQOS = other(ON_ASSOC, NameOf(Qos), "def_qos_id", "for jobs that name none").inherited();
+    MinPrioThresh = other(ON_ASSOC, Count, "min_prio_thresh", "least priority to reserve nodes").inherited();
+    Comment = other(ON_ASSOC, Text, "comment", "free text").cleared_by("").absent_with(Quirk::LacksComment);
 
-    AdminLevel = other(&[User], OneOf(ADMIN_LEVELS), "rights over the whole site")
-        .cleared_by("None").unset("None");
-    DefaultAccount = other(&[User], NameOf(Account), "for jobs that name none")
+    AdminLevel = other(&[User], OneOf(ADMIN_LEVELS), "admin_level", "rights over the whole site")
+        .cleared_by("None").unset("None").numbered(&[2, 3]);
+    DefaultAccount = other(&[User], NameOf(Account), "default on ", "for jobs that name none")
         .by_cluster().never_cleared().own_call();
-    WCKeys = other(&[User], SetOf(Free), "the user's wckeys").by_cluster().cleared_by("").own_call();
-    DefaultWCKey = other(&[User], Word, "the wckey of jobs that name none")
+    WCKeys = other(&[User], SetOf(Free), "wckeys on ", "the user's wckeys")
+        .by_cluster().cleared_by("").own_call();
+    DefaultWCKey = other(&[User], Word, "default wckey on ", "the wckey of jobs that name none")
         .by_cluster().never_cleared().own_call();
-    // It has commands of its own. Rights that come from a parent account are not in it.
-    Coordinator = other(&[User], SetOf(Names(Account)), "the accounts that the user coordinates")
+    // This key has commands of its own. It does not hold the rights that come from a parent account.
+    Coordinator = other(&[User], SetOf(Names(Account)), "coordinates", "the accounts that the user coordinates")
         .column("Coordinators").cleared_by("").own_call();
-    Description = other(&[Account, Qos], Text, "free text").cleared_by("");
-    Organization = other(&[Account], Text, "free text").cleared_by("");
-    AccountFlags = other(&[Account], SetOf(Words(&["UsersAreCoords"])), "options of the account")
-        .named("Flags").cleared_by("NoUsersAreCoords").unset("None").own_call()
-        .absent_with(Quirk::LacksAccountFlags);
-    Classification = other(&[Cluster], OneOf(CLASSES), "the kind of machine").never_cleared();
-    Federation = other(&[Cluster], Word, "the federation that it is in").cleared_by("").own_call();
-    Features = other(&[Cluster], SetOf(Free), "what federated jobs can ask for").cleared_by("").own_call();
-
-    QosPriority = other(ON_QOS, Count, "added to a job's priority").named("Priority").default(0);
-    QosMinPrioThresh = other(ON_QOS, Count, "least priority to reserve nodes")
-        .named("MinPrioThresh").dropped_by(Quirk::DropsValuesOfNewQos);
-    QosFlags = other(ON_QOS, SetOf(Words(QOS_FLAGS)), "options of the QOS").named("Flags");
-    Preempt = other(ON_QOS, SetOf(Names(Qos)), "the QOS that it can preempt")
+    Description = other(&[Account, Qos], Text, "description", "free text").cleared_by("");
+    Organization = other(&[Account], Text, "organization", "free text").cleared_by("");
+    AccountFlags = other(&[Account], SetOf(Words(&["UsersAreCoords"])), "flags", "options of the account")
+        .named("Flags").cleared_by("NoUsersAreCoords").unset("None").own_call().absent_with(Quirk::LacksAccountFlags).numbered(&[1 << 16]);
+    Classification = other(&[Cluster], OneOf(CLASSES), "classification", "the kind of machine")
+        .never_cleared().numbered(&[1, 2, 3]);
+    Federation = other(&[Cluster], Word, "federation", "the federation that it is in")
         .cleared_by("").own_call();
-    PreemptMode = other(ON_QOS, SetOf(Words(PREEMPT_MODES)), "how its jobs are preempted")
-        .cleared_by("cluster").unset("cluster");
-    PreemptExemptTime = other(ON_QOS, Duration, "run time before a job can be preempted");
-    GraceTime = other(ON_QOS, Seconds, "seconds left to a preempted job").default(0).unset("00:00:00");
-    UsageFactor = other(ON_QOS, Decimal, "multiplies the usage that is charged")
+    Features = other(&[Cluster], SetOf(Free), "features", "what federated jobs can ask for")
+        .cleared_by("").own_call();
+
+    QosPriority = other(ON_QOS, Count, "priority", "added to a job's priority").named("Priority").default(0);
+    QosMinPrioThresh = other(ON_QOS, Count, "min_prio_thresh", "least priority to reserve nodes")
+        .named("MinPrioThresh").dropped_by(Quirk::DropsValuesOfNewQos);
+    QosFlags = other(ON_QOS, SetOf(Words(QOS_FLAGS)), "flags", "options of the QOS")
+        .named("Flags").numbered(&[64, 8, 256, 16, 128, 2, 1, 4, 1024, 32, 512]);
+    Preempt = other(ON_QOS, SetOf(Names(Qos)), "preempt", "the QOS that it can preempt")
+        .cleared_by("").own_call();
+    PreemptMode = other(ON_QOS, SetOf(Words(PREEMPT_MODES)), "preempt_mode", "how its jobs are preempted")
+        .cleared_by("cluster").unset("cluster").numbered(&[8, 1 << 15, 1 << 13, 2, 1, 1 << 14]);
+    PreemptExemptTime = other(ON_QOS, Duration, "preempt_exempt_time", "run time before a job can be preempted")
+        ;
+    GraceTime = other(ON_QOS, Seconds, "grace_time", "seconds left to a preempted job")
+        .default(0).unset("00:00:00");
+    UsageFactor = other(ON_QOS, Decimal, "usage_factor", "multiplies the usage that is charged")
         .default(Shape::ONE).unset("1.000000");
-    UsageThreshold = other(ON_QOS, Decimal, "least fair share to start jobs");
-    LimitFactor = other(ON_QOS, Decimal, "multiplies the association's TRES limits")
+    UsageThreshold = other(ON_QOS, Decimal, "usage_thres", "least fair share to start jobs");
+    LimitFactor = other(ON_QOS, Decimal, "limit_factor", "multiplies the association's TRES limits")
         .absent_with(Quirk::LacksLimitFactor);
 }
 
 /// Over which jobs slurmctld keeps a sum against a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sum {
-    /// A Grp limit. It is not inherited: it binds the whole subtree as one.
+    /// A Grp limit binds the whole subtree as one, so it is not inherited.
     Subtree,
     PerUser,
     PerAccount,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Row {
-    /// As every release takes it after `set`.
+pub struct AttributeRow {
+    /// The key's name, as every release takes it after `set`.
     pub name: &'static str,
-    /// As every release takes it in `format=`.
+    /// The key's column in slurmdbd's database. Values that are kept in other tables have a name of ours.
+    stored_as: &'static str,
+    stored_on_qos: Option<&'static str>,
+    /// Where `sacctmgr --json` has the TRES list: in an association, and under the `limits` of a QOS.
+    pub json: [&'static str; 2],
+    /// The number or the bit that the database holds for each word of the shape, in their order.
+    pub numbers: &'static [u64],
+    /// The key's name, as every release takes it in `format=`.
     pub column: &'static str,
     pub kinds: &'static [Kind],
     pub shape: Shape,
     pub is_limit: bool,
-    /// An association without its own value has its parent's.
+    /// Whether an association without its own value has its parent's.
     pub is_inherited: bool,
-    /// A user has one value for each cluster.
+    /// Whether a user has one value for each cluster.
     pub is_by_cluster: bool,
     pub sum: Option<Sum>,
-    /// The value that removes the own one.
+    /// The word that removes the own value.
     pub cleared_by: Option<&'static str>,
     /// What `show` prints where there is no own value, if not an empty cell.
     pub unset: &'static str,
     /// The number that means the same as no own value.
     pub default: Option<u64>,
-    /// sacctmgr mishandles it beside other keys, or in an `add`.
+    /// Whether sacctmgr mishandles the key beside other keys, or in an `add`.
     pub needs_own_call: bool,
     /// The releases that do not have the key.
     pub absent_with: Option<Quirk>,
@@ -155,9 +183,18 @@ pub struct Row {
     pub about: &'static str,
 }
 
-const fn other(kinds: &'static [Kind], shape: Shape, about: &'static str) -> Row {
-    Row {
+const fn other(
+    kinds: &'static [Kind],
+    shape: Shape,
+    stored_as: &'static str,
+    about: &'static str,
+) -> AttributeRow {
+    AttributeRow {
         name: "",
+        stored_as,
+        stored_on_qos: None,
+        json: ["", ""],
+        numbers: &[],
         column: "",
         kinds,
         shape,
@@ -175,15 +212,20 @@ const fn other(kinds: &'static [Kind], shape: Shape, about: &'static str) -> Row
     }
 }
 
-const fn limit(kinds: &'static [Kind], shape: Shape, about: &'static str) -> Row {
-    Row {
+const fn limit(
+    kinds: &'static [Kind],
+    shape: Shape,
+    stored_as: &'static str,
+    about: &'static str,
+) -> AttributeRow {
+    AttributeRow {
         is_limit: true,
         is_inherited: true,
-        ..other(kinds, shape, about)
+        ..other(kinds, shape, stored_as, about)
     }
 }
 
-impl Row {
+impl AttributeRow {
     const fn named(self, name: &'static str) -> Self {
         Self { name, ..self }
     }
@@ -192,11 +234,23 @@ impl Row {
         Self { column, ..self }
     }
 
-    const fn inherited(self) -> Self {
-        Self {
-            is_inherited: true,
-            ..self
-        }
+    const fn stored_on_qos(mut self, column: &'static str) -> Self {
+        self.stored_on_qos = Some(column);
+        self
+    }
+
+    const fn json(mut self, of_assoc: &'static str, of_qos: &'static str) -> Self {
+        self.json = [of_assoc, of_qos];
+        self
+    }
+
+    const fn numbered(self, numbers: &'static [u64]) -> Self {
+        Self { numbers, ..self }
+    }
+
+    const fn inherited(mut self) -> Self {
+        self.is_inherited = true;
+        self
     }
 
     const fn sum(mut self, sum: Sum) -> Self {
@@ -256,7 +310,7 @@ impl Row {
 }
 
 impl Attribute {
-    pub fn row(self) -> &'static Row {
+    pub fn row(self) -> &'static AttributeRow {
         &ROWS[self as usize]
     }
 
@@ -280,6 +334,13 @@ impl Attribute {
 
     pub fn name(self) -> &'static str {
         self.row().name
+    }
+
+    pub fn database_column(self, kind: Kind) -> &'static str {
+        match (self.row().stored_on_qos, kind) {
+            (Some(column), Qos) => column,
+            _ => self.row().stored_as,
+        }
     }
 
     pub fn shape(self) -> Shape {

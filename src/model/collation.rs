@@ -23,7 +23,7 @@ pub fn is_unusual(name: &str) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Collation {
     Unicode,
-    /// This was long the default of MySQL and MariaDB. It takes ü for y.
+    /// This collation was long the default of MySQL and MariaDB. It takes ü for y.
     Swedish,
 }
 
@@ -66,7 +66,7 @@ pub fn are_twins(one: &Name, other: &Name, length: usize) -> bool {
             .any(|it| it.fold(one, length) == it.fold(other, length))
 }
 
-/// The plain names that would be twins of this one.
+/// The plain names that would be twins of `name`.
 pub fn plain_forms(name: &Name) -> impl Iterator<Item = Name> {
     let collations = if is_unusual(name) {
         &Collation::ALL[..]

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::activity::{Activity, UsageKey};
 use super::attribute::Attribute;
 use super::id::RecordId;
-use super::load::{Load, UsageKey};
 use super::name::Name;
 use super::partition::{Node, Partition};
 use super::quirk::Quirk;
 use super::release::Release;
 
-/// Those of Slurm's own that never look at a job's GPUs.
+/// Slurm's own job submit plugins that never look at a job's GPUs.
 const PLAIN_SUBMIT_PLUGINS: [&str; 7] = [
     "all_partitions",
     "defaults",
@@ -21,14 +21,14 @@ const PLAIN_SUBMIT_PLUGINS: [&str; 7] = [
     "throttle",
 ];
 
-/// All that slurmctld told. Advice needs none of it, and says what it lacked.
+/// All that slurmctld told us. The rules work without any of it, and then say what they could not check.
 #[derive(Debug, Default)]
 pub struct Live {
     pub controller: Option<Controller>,
-    pub load: Load,
-    /// Why there is no controller, or else why there is no load.
+    pub activity: Activity,
+    /// Why there is no controller, or else why there is no activity.
     pub failure: Option<String>,
-    /// And no operator. Asked only where a rule needs it.
+    /// Whether the caller is a coordinator and not an operator. We ask this only where a rule needs it.
     pub caller_is_coordinator: bool,
     /// A character of the plan that the database cannot store.
     pub unstorable: Option<char>,
@@ -44,26 +44,26 @@ impl Live {
         }
     }
 
-    pub fn add_load(&mut self, load: anyhow::Result<Load>) {
-        match load {
-            Ok(load) => self.load = load,
+    pub fn add_activity(&mut self, activity: anyhow::Result<Activity>) {
+        match activity {
+            Ok(activity) => self.activity = activity,
             Err(error) => self.failure = self.failure.take().or(Some(format!("{error:#}"))),
         }
     }
 
     /// Whether slurmctld gave the usage and the jobs of the record's cluster.
-    pub fn has_load_for(&self, id: &RecordId) -> bool {
+    pub fn has_activity_for(&self, id: &RecordId) -> bool {
         self.controller_for(id).is_some() && self.failure.is_none()
     }
 
     /// Under PrivateData, an association without a row may be busy. A QOS always has one.
     pub fn hides_usage(&self, owner: &UsageKey) -> bool {
-        matches!(owner, UsageKey::Record(id) if !id.is_qos() && self.has_load_for(id))
+        matches!(owner, UsageKey::Record(id) if !id.is_qos() && self.has_activity_for(id))
             && self.controller.iter().any(|it| it.keeps_private("usage"))
-            && !self.load.usage.contains_key(owner)
+            && !self.activity.usage.contains_key(owner)
     }
 
-    /// The controller, if the record's limits apply on its cluster.
+    /// Returns the controller if the record's limits apply on that controller's cluster.
     pub fn controller_for(&self, id: &RecordId) -> Option<&Controller> {
         let controller = self.controller.as_ref()?;
         let is_local = id
@@ -77,10 +77,10 @@ impl Live {
 pub struct Controller {
     pub cluster: Name,
     pub release: Option<Release>,
-    /// AccountingStorageEnforce.
+    /// The words of AccountingStorageEnforce.
     pub enforce: Vec<Name>,
     pub submit_plugins: Vec<Name>,
-    /// With `priority/basic`, no usage is added up.
+    /// Whether PriorityType is `priority/basic`, with which no usage is added up.
     pub has_basic_priority: bool,
     pub priority_flags: Vec<Name>,
     pub private_data: Vec<Name>,
@@ -114,7 +114,7 @@ impl Controller {
         self.priority_flags.contains(&Name::new(flag))
     }
 
-    /// One that may change or reject a request for GPUs. We cannot see what it does.
+    /// A job submit plugin that may change or reject a request for GPUs, in a way that we cannot see.
     pub fn opaque_plugin(&self) -> Option<&Name> {
         self.submit_plugins.iter().find(|plugin| {
             !PLAIN_SUBMIT_PLUGINS.contains(&plugin.trim_start_matches("job_submit/"))
@@ -129,7 +129,7 @@ impl Controller {
         self.partitions.iter().find(|it| it.is_named(name))
     }
 
-    /// Each once, though it may be in several partitions.
+    /// Lists each node once, though it may be in several partitions.
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         let all = self.partitions.iter().flat_map(|it| &it.nodes);
         let by_name: BTreeMap<&str, &Node> = all.map(|node| (&*node.name, node)).collect();

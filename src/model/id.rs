@@ -14,13 +14,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// A user, an account and a cluster keep theirs in associations.
+    /// A user, an account and a cluster keep their limits in associations.
     pub fn holds_limits(self) -> bool {
         matches!(self, Self::Qos | Self::Association)
     }
 }
 
-/// `user` is empty for an account's own association; `partition` is empty for a plain one.
+/// `user` is empty for an account's own association, and `partition` is empty for an association without one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AssocId {
     pub cluster: Name,
@@ -38,7 +38,7 @@ impl AssocId {
         }
     }
 
-    /// Where a cluster's limits are kept.
+    /// The root association, which holds a cluster's limits.
     pub fn root(cluster: &Name) -> Self {
         Self::of_account(cluster, &Name::root())
     }
@@ -65,12 +65,11 @@ impl AssocId {
         !self.is_user() && self.account.as_str() == "root"
     }
 
-    /// Whether the two differ at most in their partition.
+    /// Whether the two associations differ at most in their partition.
     pub fn is_sibling_of(&self, other: &AssocId) -> bool {
         self.cluster == other.cluster && self.account == other.account && self.user == other.user
     }
 
-    /// The user or account whose association this is.
     pub fn owner(&self) -> RecordId {
         if self.is_user() {
             RecordId::User(self.user.clone())
@@ -119,23 +118,34 @@ impl RecordId {
         self.assoc().is_some_and(|assoc| !assoc.is_user())
     }
 
-    /// The record of that kind with another name. An association has no name of its own.
-    pub fn with_name(&self, name: &Name) -> Self {
-        match self {
-            Self::Cluster(_) => Self::Cluster(name.clone()),
-            Self::Qos(_) => Self::Qos(name.clone()),
-            Self::Account(_) => Self::Account(name.clone()),
-            Self::User(_) => Self::User(name.clone()),
-            Self::Assoc(_) => self.clone(),
+    /// The record of that kind and name. An association has no name of its own, so its account stands in.
+    pub fn named(kind: Kind, name: Name) -> Self {
+        match kind {
+            Kind::Cluster => Self::Cluster(name),
+            Kind::Qos => Self::Qos(name),
+            Kind::User => Self::User(name),
+            Kind::Account | Kind::Association => Self::Account(name),
         }
     }
 
-    /// The record itself or, for an association, the user or account whose it is.
+    /// The record's cluster, account, user, partition and QOS, as far as it has them.
+    pub fn names(&self) -> [Option<&str>; 5] {
+        let names = match self {
+            Self::Cluster(name) => [name, "", "", "", ""],
+            Self::Account(name) => ["", name, "", "", ""],
+            Self::User(name) => ["", "", name, "", ""],
+            Self::Qos(name) => ["", "", "", "", name],
+            Self::Assoc(it) => [&it.cluster, &it.account, &it.user, &it.partition, ""],
+        };
+        names.map(|name: &str| (!name.is_empty()).then_some(name))
+    }
+
+    /// Returns the record itself or, for an association, its user or account.
     pub fn owner(&self) -> Self {
         self.assoc().map_or_else(|| self.clone(), AssocId::owner)
     }
 
-    /// The name that `modify` takes for it.
+    /// The name by which `modify` finds the record.
     pub fn name(&self) -> &Name {
         match self {
             Self::Cluster(name) | Self::Qos(name) | Self::Account(name) | Self::User(name) => name,
@@ -144,7 +154,7 @@ impl RecordId {
         }
     }
 
-    /// `user ada`, without an association's account and cluster.
+    /// Names the record without its account and cluster, as in `user ada`.
     pub fn brief(&self) -> String {
         match self {
             Self::Cluster(name) => format!("cluster {name}"),

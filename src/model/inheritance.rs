@@ -1,4 +1,4 @@
-//! What a record has from those above it. Nothing else works this out.
+//! What a record inherits from the records above it. No other file works this out.
 
 use std::collections::{BTreeSet, HashMap};
 use std::iter;
@@ -13,11 +13,10 @@ use super::snapshot::Snapshot;
 use super::value::{Names, Value};
 use crate::text::only;
 
-/// Deeper than any real tree. Ends the walk if a damaged database has a loop.
+/// No real tree is this deep. The limit ends a walk if a damaged database has a loop.
 pub const MAX_DEPTH: usize = 256;
 
-/// A record with its id.
-pub type Held<'a> = (&'a RecordId, &'a Record);
+pub type RecordRef<'a> = (&'a RecordId, &'a Record);
 
 /// A value that applies to a record, with the record that holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,12 +27,12 @@ pub struct InForce<'a> {
 }
 
 impl InForce<'_> {
-    /// Of a limit.
+    /// The amount, if the value is a limit.
     pub fn amount(&self) -> u64 {
         self.value.number().unwrap_or(u64::MAX)
     }
 
-    /// `MaxTRES=cpu=4 on user ada`.
+    /// Describes the value with its record, as in `MaxTRES=cpu=4 on user ada`.
     pub fn described(&self) -> String {
         format!(
             "{} on {}",
@@ -43,10 +42,10 @@ impl InForce<'_> {
     }
 }
 
-/// The values that apply to the first record of a lineage: every ancestor's for a Grp limit, the
-/// nearest for what is inherited, and else its own.
+/// The values that apply to the first record of a lineage. For a Grp limit, those are the values of all ancestors. For
+/// an inherited key it is the nearest value, and otherwise the record's own.
 pub fn binding<'a>(
-    lineage: impl Iterator<Item = Held<'a>>,
+    lineage: impl Iterator<Item = RecordRef<'a>>,
     attribute: Attribute,
     item: &str,
 ) -> impl Iterator<Item = InForce<'a>> {
@@ -67,11 +66,11 @@ pub fn binding<'a>(
 }
 
 impl Snapshot {
-    /// The record, then its ancestors up to `root`.
-    pub fn lineage<'a>(&'a self, id: &RecordId) -> impl Iterator<Item = Held<'a>> + use<'a> {
+    /// Lists the record, and then its ancestors up to `root`.
+    pub fn lineage<'a>(&'a self, id: &RecordId) -> impl Iterator<Item = RecordRef<'a>> + use<'a> {
         let mut first = Some(self.entry(id));
-        let mut last: Option<Held> = None;
-        // Lazy, unlike `successors`: most callers stop at the first record.
+        let mut last: Option<RecordRef> = None;
+        // Unlike `successors`, this does not look ahead, and most callers stop at the first record.
         iter::from_fn(move || {
             last = first.take().unwrap_or_else(|| {
                 let (id, record) = last?;
@@ -91,7 +90,7 @@ impl Snapshot {
                 .is_some_and(|top| !top.is_root())
     }
 
-    /// The same, if these accounts had these parents. The records need not exist.
+    /// The lineage that the record would have if these accounts had these parents. The records need not exist.
     pub fn lineage_with(
         &self,
         id: &RecordId,
@@ -106,12 +105,12 @@ impl Snapshot {
         lineage.take(MAX_DEPTH)
     }
 
-    /// The part of the lineage that `show` draws on. It gives no ancestor's Grp limit.
+    /// The part of the lineage from which `show` takes a value. `show` gives no ancestor's Grp limit.
     fn shown_lineage<'a>(
         &'a self,
         id: &RecordId,
         attribute: Attribute,
-    ) -> impl Iterator<Item = Held<'a>> + use<'a> {
+    ) -> impl Iterator<Item = RecordRef<'a>> + use<'a> {
         self.lineage(id).take(if attribute.row().is_inherited {
             MAX_DEPTH
         } else {
@@ -137,7 +136,6 @@ impl Snapshot {
             .collect()
     }
 
-    /// The QOS that an association's jobs may use.
     pub fn allowed_qos(&self, id: &RecordId) -> Names {
         allowed_on(&Vec::from_iter(self.lineage(id)))
     }
@@ -147,14 +145,14 @@ impl Snapshot {
     }
 }
 
-fn allowed_on(lineage: &[Held]) -> Names {
+fn allowed_on(lineage: &[RecordRef]) -> Names {
     (lineage.iter().rev()).fold(Names::new(), |inherited, (_, record)| {
         qos_list::allowed(record.members(Attribute::QOS), inherited)
     })
 }
 
-/// What `show` prints of a key that is inherited, for the first record of a lineage.
-pub fn shown_on(lineage: &[Held], key: &Key) -> Option<Value> {
+/// What `show` prints for an inherited key of the first record of a lineage.
+pub fn shown_on(lineage: &[RecordRef], key: &Key) -> Option<Value> {
     match key.attribute {
         Attribute::QOS => Value::set(allowed_on(lineage)),
         attribute => Some(
@@ -167,7 +165,7 @@ pub fn shown_on(lineage: &[Held], key: &Key) -> Option<Value> {
 }
 
 /// The QOS of a job that names none.
-pub fn job_qos(lineage: &[Held]) -> Name {
+pub fn job_qos(lineage: &[RecordRef]) -> Name {
     let default = binding(lineage.iter().copied(), Attribute::DefaultQOS, "").next();
     if let Some(name) = default.and_then(|default| default.value.name()) {
         return name.clone();

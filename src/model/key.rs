@@ -27,10 +27,10 @@ enum Item {
     Cluster(Name),
 }
 
-/// Amounts by limit. An absent one is not zero.
+/// Amounts by limit. A limit that is absent is not zero.
 pub type Limits = BTreeMap<Key, u64>;
 
-/// New own values. `None` clears.
+/// New own values for a record. `None` clears a value.
 pub type Settings = LiteMap<Key, Option<Value>>;
 
 impl From<Attribute> for Key {
@@ -61,7 +61,7 @@ impl Key {
         }
     }
 
-    /// The same TRES in another attribute.
+    /// Returns the key of the same TRES in another attribute.
     pub fn under(&self, attribute: Attribute) -> Self {
         Self {
             attribute,
@@ -91,7 +91,7 @@ impl Key {
         }
     }
 
-    /// The TRES or the cluster; empty if the attribute has one value.
+    /// The key's TRES or cluster, which is empty if the attribute has only one value.
     pub fn item(&self) -> &str {
         match &self.item {
             Item::Whole => "",
@@ -112,12 +112,13 @@ impl Key {
         self.tres()?.gpu_type()
     }
 
-    /// Under a gigabyte, which is more likely a slip than a limit.
+    /// Whether this is a memory limit under a gigabyte, which is more likely a slip than a limit.
     pub fn is_tiny_memory(&self, amount: u64) -> bool {
         self.item() == "mem" && self.shape() == Shape::TresList && (1..1024).contains(&amount)
     }
 
-    /// Whether Slurm treats the two alike. It folds the case, the quotes and the outer blanks of text, and fills in defaults.
+    /// Whether Slurm treats the two values alike. It folds the case, quotes and outer blanks of text, and fills in
+    /// defaults.
     pub fn is_same(&self, one: Option<&Value>, other: Option<&Value>) -> bool {
         let default = self.attribute.row().default.map(Value::Number);
         match (one.or(default.as_ref()), other.or(default.as_ref())) {
@@ -130,7 +131,7 @@ impl Key {
         }
     }
 
-    /// Whether `show` prints the two alike.
+    /// Whether `show` prints the two values alike.
     pub fn looks_same(&self, one: Option<&Value>, other: Option<&Value>) -> bool {
         match (one, other) {
             (Some(Value::Number(one)), Some(Value::Number(other))) => {
@@ -140,7 +141,7 @@ impl Key {
         }
     }
 
-    /// For people: exact, and fit to be typed back.
+    /// Prints a value for people, exactly, and in a form that can be typed back.
     pub fn display(&self, value: &Value) -> String {
         match value {
             Value::Number(number) => self.display_number(*number),
@@ -157,7 +158,6 @@ impl Key {
         value.map_or("not set".to_owned(), |value| self.display(value))
     }
 
-    /// The records that a value of this key names.
     pub fn named_in<'a>(&self, value: &'a Value) -> impl Iterator<Item = RecordId> + use<'a> {
         let shape = self.shape();
         let names = value.name().into_iter().chain(Value::members(Some(value)));
@@ -192,7 +192,7 @@ impl Key {
         }
     }
 
-    /// For a sentence, where no heading gives the unit.
+    /// Prints a number for a sentence, where no heading gives the unit.
     pub fn with_unit(&self, number: u64) -> String {
         match self.shape() {
             Shape::TresMinutes => {
@@ -202,7 +202,7 @@ impl Key {
         }
     }
 
-    /// Of many TRES-minutes: budgets are granted in hours.
+    /// Prints many TRES-minutes as hours, since budgets are granted in hours.
     pub fn in_hours(&self, minutes: u64) -> Option<String> {
         let is_many =
             self.shape() == Shape::TresMinutes && self.unit() == Unit::Count && minutes >= 120;
@@ -214,7 +214,7 @@ impl Key {
         is_many.then(|| format!("{about}{} {}-hours", minutes / 60, self.item()))
     }
 
-    /// A limit as `sacctmgr show` prints it, which may round.
+    /// Prints a limit as `sacctmgr show` does, which may round it.
     pub fn as_shown(&self, number: u64) -> String {
         match self.unit() {
             Unit::Megabytes => shown::megabytes(number),
@@ -229,7 +229,7 @@ impl Key {
             .unwrap_or(name)
     }
 
-    /// The word that sets it: `MaxTRES=cpu=4`.
+    /// The word that gives the key this value, such as `MaxTRES=cpu=4`.
     pub fn word(&self, value: &str) -> String {
         match self.tres() {
             Some(tres) => format!("{}={tres}={value}", self.attribute.name()),
@@ -251,7 +251,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// One word for each attribute, as it stands after `set`.
+/// Makes one word for each attribute, as it would stand after `set`.
 pub fn setting_words(settings: &Settings, print: impl Fn(&Key, &Value) -> String) -> Vec<String> {
     let mut items: BTreeMap<Attribute, Vec<String>> = BTreeMap::new();
     for (key, value) in settings {

@@ -8,7 +8,7 @@ use super::name::Name;
 use super::snapshot::Snapshot;
 
 impl Snapshot {
-    /// What the tree calls for.
+    /// The lineage that the association should have, given its place in the tree.
     pub fn true_lineage(&self, id: &RecordId) -> String {
         let mut parts: Vec<String> = Vec::new();
         for assoc in self.lineage(id).filter_map(|(id, _)| id.assoc()) {
@@ -44,12 +44,12 @@ pub fn has_former_name(lineage: &str, user: &Name) -> bool {
 }
 
 /// Patterns in which `_` stands for any one character, each with a value.
-pub struct Likes<T> {
-    /// By length, and then by the places of `_`, so that a lookup tries few.
+pub struct LikePatterns<T> {
+    /// The patterns are grouped by length, and then by the places of `_`, so that a lookup tries only a few.
     patterns: HashMap<usize, HashMap<Vec<usize>, HashMap<String, T>>>,
 }
 
-impl<T> Default for Likes<T> {
+impl<T> Default for LikePatterns<T> {
     fn default() -> Self {
         Self {
             patterns: HashMap::new(),
@@ -57,7 +57,7 @@ impl<T> Default for Likes<T> {
     }
 }
 
-impl<T> FromIterator<(String, T)> for Likes<T> {
+impl<T> FromIterator<(String, T)> for LikePatterns<T> {
     fn from_iter<I: IntoIterator<Item = (String, T)>>(items: I) -> Self {
         let mut likes = Self::default();
         for (pattern, value) in items {
@@ -67,7 +67,7 @@ impl<T> FromIterator<(String, T)> for Likes<T> {
     }
 }
 
-impl<T> Likes<T> {
+impl<T> LikePatterns<T> {
     pub fn insert(&mut self, pattern: &str, value: T) {
         let wild = pattern.chars().enumerate().filter(|(_, c)| *c == '_');
         (self.patterns.entry(pattern.chars().count()).or_default())
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn only_the_underscore_of_a_pattern_is_wild() {
-        let likes = Likes::from_iter([("a_b".to_owned(), 1), ("c.d".to_owned(), 2)]);
+        let likes = LikePatterns::from_iter([("a_b".to_owned(), 1), ("c.d".to_owned(), 2)]);
         let found = |text| likes.matching(text).copied().collect::<Vec<_>>();
         assert_eq!([found("aéb"), found("a_b"), found("c.d")], [[1], [1], [2]]);
         assert!(found("c_d").is_empty() && found("ab").is_empty());

@@ -1,20 +1,20 @@
-//! What Slurm holds, as plain values. No I/O.
+//! What Slurm holds, as plain values. This folder does no I/O.
 
+mod activity;
 mod attribute;
 pub mod collation;
 mod controller;
 mod id;
 mod inheritance;
+mod job_request;
 mod key;
 mod lineage;
-mod load;
 mod name;
 mod partition;
 pub mod qos_list;
 mod quirk;
 mod record;
 mod release;
-mod request;
 mod scope;
 mod selector;
 mod shape;
@@ -24,19 +24,19 @@ mod subtree;
 mod tres;
 mod value;
 
+pub use activity::{Activity, Job, Usage, UsageKey};
 pub use attribute::{Attribute, Sum};
 pub use controller::{Controller, Live};
 pub use id::{AssocId, Kind, RecordId};
-pub use inheritance::{Held, InForce, MAX_DEPTH, binding, job_qos, shown_on};
+pub use inheritance::{InForce, MAX_DEPTH, RecordRef, binding, job_qos, shown_on};
+pub use job_request::{JobRequest, Memory};
 pub use key::{Key, Limits, Settings, setting_words};
-pub use lineage::{Likes, has_former_name};
-pub use load::{Job, Load, Usage, UsageKey};
+pub use lineage::{LikePatterns, has_former_name};
 pub use name::Name;
 pub use partition::{Allocation, Node, Partition};
 pub use quirk::Quirk;
 pub use record::Record;
 pub use release::Release;
-pub use request::{Memory, Request};
 pub use scope::Scope;
 pub use selector::{Entity, Filter, Selector};
 pub use shape::{Members, Shape};

@@ -1,5 +1,3 @@
-//! A user, account, cluster, partition or QOS name.
-
 use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
@@ -21,7 +19,7 @@ impl Name {
         }
     }
 
-    /// Turns the name into lower case, as sacctmgr does with most that is typed.
+    /// Turns the name into lower case, as sacctmgr does with most typed names.
     pub fn new(name: &str) -> Self {
         if has_capitals(name) {
             Self(name.to_ascii_lowercase().into())
@@ -40,7 +38,6 @@ impl Name {
         names.join(",")
     }
 
-    /// From a comma list that Slurm printed.
     pub fn list(text: &str) -> Vec<Name> {
         text.split(',')
             .filter(|name| !name.is_empty())
@@ -62,7 +59,7 @@ impl Name {
         self.contains(|c: char| !c.is_ascii_alphanumeric() && !"_.@-".contains(c))
     }
 
-    /// Whether a condition can name it: sacctmgr takes these characters for syntax.
+    /// Whether a condition can hold this name. sacctmgr takes these characters for syntax.
     pub fn is_addressable(&self) -> bool {
         !self.starts_with('=') && !self.contains([',', '[', ']', '"', '\''])
     }
@@ -91,7 +88,7 @@ impl Hash for Name {
 }
 
 impl Ord for Name {
-    /// The names of one read are shared, and most that are compared are the same.
+    /// The names of one read are shared, and most names that are compared are the same.
     fn cmp(&self, other: &Self) -> Ordering {
         if Arc::ptr_eq(&self.0, &other.0) {
             return Ordering::Equal;

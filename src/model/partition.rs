@@ -1,20 +1,18 @@
-//! A partition and its nodes, as slurmctld has them.
-
 use super::name::Name;
 use super::tres::{Amounts, Tres};
 
 #[derive(Clone, Debug, Default)]
 pub struct Partition {
-    /// In its own letter case, which `scontrol` and `sbatch` need.
+    /// The name in its own letter case, which `scontrol` and `sbatch` need.
     pub name: String,
     pub is_default: bool,
-    /// Its state, unless that is `UP`.
+    /// The partition's state, unless that is `UP`.
     pub closed_as: Option<String>,
     pub qos: Option<Name>,
-    /// Empty: all.
+    /// An empty list allows all accounts.
     pub allow_accounts: Vec<Name>,
     pub deny_accounts: Vec<Name>,
-    /// Empty: all.
+    /// An empty list allows every QOS.
     pub allow_qos: Vec<Name>,
     pub deny_qos: Vec<Name>,
     pub cpus_per_gpu: Option<u64>,
@@ -26,15 +24,15 @@ pub struct Partition {
     pub max_cpus_per_node: Option<u64>,
     pub min_nodes: u64,
     pub max_nodes: Option<u64>,
-    /// In minutes, like `max_time`.
+    /// The default time in minutes, which is also the unit of `max_time`.
     pub default_time: Option<u64>,
     pub max_time: Option<u64>,
     pub allocation: Allocation,
-    /// For each unit of a TRES. Without any, billing counts CPUs.
+    /// The weight of one unit of each TRES. Without any weights, billing counts CPUs.
     pub billing_weights: Vec<(Tres, f64)>,
-    /// What its nodes have together, of what is tracked. Empty on 20.11.
+    /// The tracked TRES of all the nodes together. Slurm 20.11 does not give them.
     pub tres: Amounts,
-    /// Read only where they are needed.
+    /// The nodes are read only where they are needed.
     pub nodes: Vec<Node>,
 }
 
@@ -65,14 +63,14 @@ pub struct Node {
     pub sockets: u64,
     pub threads_per_core: u64,
     pub mem: u64,
-    /// Under `gres/gpu:TYPE`, or `gres/gpu` for GPUs without a type.
+    /// The node's GPUs, under `gres/gpu:TYPE`, or under `gres/gpu` if they have no type.
     pub gpus: Amounts,
-    /// Those of `Tres::SHARED_GPU` that it has.
+    /// The kinds of `Tres::SHARED_GPU` that the node has.
     pub shared: Vec<Tres>,
 }
 
 impl Node {
-    /// Of one type or, for `gres/gpu`, of all.
+    /// Counts the node's GPUs of one type or, for `gres/gpu`, of all types.
     pub fn gpus_of(&self, tres: &Tres) -> u64 {
         let counted = self.gpus.iter().filter(|(own, _)| tres.covers(own));
         counted.fold(0, |sum, (_, count)| sum.saturating_add(*count))

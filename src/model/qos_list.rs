@@ -8,7 +8,6 @@ use super::value::Names;
 
 const SIGNS: [char; 2] = ['+', '-'];
 
-/// The QOS that an item names.
 pub fn qos_of(item: &str) -> &str {
     item.strip_prefix(SIGNS).unwrap_or(item)
 }
@@ -17,12 +16,12 @@ pub fn replaces_parents(items: &Names) -> bool {
     items.iter().any(|item| !item.starts_with(SIGNS))
 }
 
-/// Slurm cannot hold such a list.
+/// Whether the list has both plain and signed items, which Slurm cannot hold.
 pub fn mixes_forms(items: &Names) -> bool {
     replaces_parents(items) && items.iter().any(|item| item.starts_with(SIGNS))
 }
 
-/// What jobs may use, given what the parent allows.
+/// The QOS that jobs may use, given those that the parent allows.
 pub fn allowed(items: &Names, mut inherited: Names) -> Names {
     if replaces_parents(items) {
         inherited.clear();
@@ -57,7 +56,7 @@ pub fn edited(items: &Names, added: &Names, removed: &Names, inherited: &Names) 
         .collect()
 }
 
-/// Whether signed items take a list from one to the other. They cannot take an item away.
+/// Whether signed items can take a list from `before` to `after`. They cannot take an item away.
 pub fn only_adds_signs(before: &Names, after: &Names) -> bool {
     let named: BTreeSet<&str> = after.iter().map(|item| qos_of(item)).collect();
     !replaces_parents(before) && before.iter().all(|item| named.contains(qos_of(item)))

@@ -25,7 +25,7 @@ pub struct QuirkRow {
     first: Release,
     /// The first release that no longer has it.
     end: Release,
-    /// The commit of Slurm that ends or begins it, where that is known. The man page lists it.
+    /// The commit of Slurm that ends or begins the quirk, where we know it. The man page lists it.
     #[cfg(test)]
     pub commit: Option<&'static str>,
     #[cfg(test)]
@@ -113,7 +113,7 @@ quirks! {
         "A QOS can be deleted while it has jobs.";
     HangsOnSeveralMoves, Slurmdbd, ALWAYS..(25, 5, 0), "",
         "Moving several accounts in one call can hang slurmdbd, on a cluster that is old or never registered.";
-    LiftsNewParent, Slurmdbd, ALWAYS..(25, 5, 1), "",
+    PromotesNewParent, Slurmdbd, ALWAYS..(25, 5, 1), "",
         "An account can move under its own sub-account, which first takes the account's place.";
     RefusesMixedDefaults, Slurmdbd, (22, 5, 0)..(24, 11, 0), "",
         "A delete may be refused if it takes default associations together with others.";
@@ -155,13 +155,12 @@ impl Quirk {
         &ROWS[self as usize]
     }
 
-    /// Whether this release of the row's program has the quirk. An unknown one counts as the newest.
+    /// Whether this release of the row's program has the quirk. An unknown release counts as the newest.
     pub fn is_in(self, release: Option<Release>) -> bool {
         let QuirkRow { first, end, .. } = *self.row();
         (first..end).contains(&release.unwrap_or(NEWEST_KNOWN))
     }
 
-    /// The first release that no longer has the quirk.
     pub fn end(self) -> Release {
         self.row().end
     }
@@ -177,7 +176,7 @@ impl Quirk {
 }
 
 impl Release {
-    /// Whether it may have keywords and values that we do not know.
+    /// Whether the release may have keywords and values that we do not know.
     pub fn is_newer_than_known(self) -> bool {
         self.without_patch() > NEWEST_KNOWN
     }

@@ -13,14 +13,14 @@ use super::value::{Names, Value};
 pub struct Record {
     /// Slurm's id, if the record has one and is not only planned.
     pub number: Option<u32>,
-    /// A sorted list: most records hold a few values, and a tree would take five times the memory.
+    /// The own values are a sorted list, since most records hold a few, and a tree would take five times the memory.
     pub own: LiteMap<Key, Value>,
     /// Own values that `show` rounded, and that no other source gave exactly.
     pub rounded: Vec<Key>,
-    /// PrivateData hides this account or user. `own` is what other records were seen to say of it.
+    /// Whether PrivateData hides this account or user. `own` then holds what other records say of it.
     pub hidden: bool,
-    /// An association in its user's default account that came later. Slurm marks rows as the
-    /// default, not accounts, and deletes them by that mark.
+    /// Whether the association joined its user's default account later. Slurm marks rows as the default, not accounts,
+    /// and deletes rows by that mark.
     pub lacks_default_mark: bool,
 }
 
@@ -29,7 +29,7 @@ impl Record {
         self.own.get(&attribute.into())
     }
 
-    /// The own value, with a key that lives as long.
+    /// Returns the own value with the record's own copy of the key, which lives as long as the record.
     pub fn entry(&self, key: &Key) -> Option<(&Key, &Value)> {
         self.own.get_indexed(self.own.find_index(key).ok()?)
     }
@@ -46,12 +46,10 @@ impl Record {
         Value::members(self.get(attribute))
     }
 
-    /// The members of a set that may have one value for each cluster.
     pub fn members_at(&self, key: &Key) -> &Names {
         Value::members(self.own.get(key))
     }
 
-    /// Of a user.
     pub fn default_account(&self, cluster: &Name) -> Option<&Name> {
         let key = Key::on_cluster(Attribute::DefaultAccount, cluster);
         self.own.get(&key)?.name()
@@ -66,12 +64,11 @@ impl Record {
         self.members(Attribute::QosFlags).contains(&Name::new(flag))
     }
 
-    /// Of a QOS: a decimal such as UsageFactor.
     pub fn factor(&self, attribute: Attribute) -> Option<f64> {
         Some(self.amount(&attribute.into())? as f64 / Shape::ONE as f64)
     }
 
-    /// Those in its lists, and its default.
+    /// The QOS that the record names in its lists and as its default.
     pub fn named_qos(&self) -> impl Iterator<Item = RecordId> {
         let named = self.own.iter().flat_map(|(key, value)| key.named_in(value));
         named.filter(RecordId::is_qos)

@@ -1,5 +1,3 @@
-//! A Slurm release, such as 22.05.8.
-
 use std::fmt;
 
 /// The year, the month and the patch number.

@@ -11,38 +11,36 @@ use super::value::Names;
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// Every association.
     pub all_assocs: bool,
-    /// The associations of accounts, which carry the inheritance.
+    /// Whether to read the accounts' own associations, which carry the inheritance.
     pub account_assocs: bool,
-    /// The associations of these users, in `user_accounts` or, with `users_anywhere`, in any.
+    /// The users whose associations are read: in `user_accounts` or, with `users_anywhere`, in any account.
     pub users: Names,
     pub user_accounts: Names,
     pub users_anywhere: bool,
-    /// The associations in these accounts.
+    /// The accounts whose associations are read.
     pub members_of: Names,
-    /// The associations in and under these accounts.
+    /// The accounts whose associations are read together with all those below them.
     pub subtrees: Names,
-    /// The other kinds of record. Of users, only `users` are read, unless `all_users` is set.
+    /// The other kinds of record to read. Only the users in `users` are read, unless `all_users` is set.
     pub kinds: BTreeSet<Kind>,
     pub all_users: bool,
     /// What to read of each record, beside its limits.
     pub attributes: BTreeSet<Attribute>,
-    /// Limits that must be known to the megabyte.
+    /// The limits that must be known to the megabyte.
     pub exact: BTreeSet<Key>,
     pub all_exact: bool,
-    /// The lineages of the associations, as slurmdbd holds them.
+    /// Whether to read the lineages of the associations, as slurmdbd holds them.
     pub lineages: bool,
-    /// Beside these, the users with a name like theirs.
+    /// The users that are to be deleted. Users with a name like theirs are read too.
     pub deleted_users: Names,
-    /// A cluster whose `dump` is wanted.
     pub dump: Option<Name>,
-    /// The whole TRES list: to read keys that `exact` lacks, or to suggest one.
+    /// Whether to read the whole TRES list, which we need for keys that `exact` lacks, and to suggest a name.
     pub all_tres: bool,
 }
 
 impl Scope {
-    /// What the rules and `limits` look at: every QOS, and the ancestors of each association.
+    /// Adds what the rules and `limits` look at: every QOS, and the ancestors of each association.
     pub fn add_context(&mut self, with_assocs: bool) {
         use Attribute::{DefaultQOS, LimitFactor, Parent, QOS, QosFlags, UsageFactor};
         self.kinds.insert(Kind::Qos);
@@ -51,7 +49,7 @@ impl Scope {
             .extend([Parent, QOS, DefaultQOS, QosFlags, UsageFactor, LimitFactor]);
     }
 
-    /// All that decides on a job, but for the associations of users.
+    /// The scope of all that decides on a job, except the associations of users.
     pub fn of_limits() -> Self {
         let mut scope = Self::default();
         scope.add_context(true);
@@ -62,7 +60,7 @@ impl Scope {
         scope
     }
 
-    /// Every record, whole.
+    /// Adds every record of the site, with all its values.
     pub fn add_site(&mut self) {
         self.all_assocs = true;
         self.all_users = true;
@@ -71,21 +69,21 @@ impl Scope {
         self.add_all_values();
     }
 
-    /// All that the records hold, exactly.
+    /// Adds all values that the records hold, unrounded.
     pub fn add_all_values(&mut self) {
         self.attributes
             .extend(Attribute::ALL.iter().filter(|it| !it.is_limit()));
         self.all_exact = true;
     }
 
-    /// The associations of these users: in these accounts or, with none, anywhere.
+    /// Adds the associations of these users in these accounts or, if `accounts` is empty, anywhere.
     pub fn add_users<'a>(&mut self, users: impl IntoIterator<Item = &'a Name>, accounts: &[Name]) {
         self.users.extend(users.into_iter().cloned());
         self.user_accounts.extend(accounts.iter().cloned());
         self.users_anywhere |= accounts.is_empty();
     }
 
-    /// The records that the selector may hit, and those that inherit from them.
+    /// Adds the records that the selector may hit, and the records that inherit from them.
     pub fn add_selector(&mut self, selector: &Selector) {
         let Selector {
             entity,
@@ -109,7 +107,7 @@ impl Scope {
             .extend(filters.keys().filter_map(|filter| filter.attribute()));
     }
 
-    /// The selected users themselves, with every association that they have.
+    /// Adds the selected users themselves, with every association that they have.
     pub fn add_whole_users(&mut self, selector: &Selector) {
         self.kinds.insert(Kind::User);
         if selector.names.is_empty() {
@@ -120,7 +118,7 @@ impl Scope {
         }
     }
 
-    /// Just enough to see this record again.
+    /// Adds just enough to see this record again.
     pub fn add_record(&mut self, id: &RecordId) {
         match id {
             RecordId::Assoc(assoc) if assoc.is_user() => {
@@ -162,7 +160,6 @@ impl Scope {
         self.subtrees.extend(other.subtrees.iter().cloned());
     }
 
-    /// Whether the user's own record was asked for.
     pub fn has_user(&self, user: &Name) -> bool {
         self.kinds.contains(&Kind::User) && (self.all_users || self.users.contains(user))
     }
@@ -171,7 +168,7 @@ impl Scope {
         self.all_exact || self.exact.contains(key)
     }
 
-    /// Whether the attribute was read, of the records that were.
+    /// Whether the attribute was read, for the records that were read.
     pub fn has(&self, attribute: Attribute) -> bool {
         attribute.is_limit() || self.attributes.contains(&attribute)
     }

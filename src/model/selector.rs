@@ -1,5 +1,3 @@
-//! The conditions of a command.
-
 use std::collections::BTreeMap;
 
 use super::attribute::Attribute;
@@ -20,7 +18,7 @@ pub enum Entity {
 impl Entity {
     pub const ALL: [Entity; 4] = [Self::User, Self::Account, Self::Cluster, Self::Qos];
 
-    /// The one whose commands reach this record.
+    /// The entity whose commands reach this record.
     pub fn of(id: &RecordId) -> Self {
         match id {
             RecordId::Cluster(_) => Self::Cluster,
@@ -49,22 +47,20 @@ impl Entity {
         }
     }
 
-    /// That of its own records.
     pub fn kind(self) -> Kind {
-        self.record(&Name::default()).kind()
-    }
-
-    /// Its own record of that name.
-    pub fn record(self, name: &Name) -> RecordId {
         match self {
-            Self::User => RecordId::User(name.clone()),
-            Self::Account => RecordId::Account(name.clone()),
-            Self::Cluster => RecordId::Cluster(name.clone()),
-            Self::Qos => RecordId::Qos(name.clone()),
+            Self::User => Kind::User,
+            Self::Account => Kind::Account,
+            Self::Cluster => Kind::Cluster,
+            Self::Qos => Kind::Qos,
         }
     }
 
-    /// The kind of record that holds its limits.
+    /// The entity's own record of that name.
+    pub fn record(self, name: &Name) -> RecordId {
+        RecordId::named(self.kind(), name.clone())
+    }
+
     pub fn limit_holder(self) -> Kind {
         if self == Self::Qos {
             Kind::Qos
@@ -78,7 +74,7 @@ impl Entity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Filter {
     Id,
-    /// On the value of this attribute.
+    /// This condition compares the value of an attribute.
     Value(Attribute),
 }
 
@@ -90,7 +86,7 @@ impl Filter {
         }
     }
 
-    /// Whether it looks at a user's or an account's own record.
+    /// Whether the condition looks at a user's or an account's own record.
     pub fn is_of_owner(self, entity: Entity) -> bool {
         self.attribute()
             .is_some_and(|attribute| !attribute.is_on(entity.limit_holder()))
@@ -103,7 +99,7 @@ impl Filter {
     }
 }
 
-/// Names in one list are alternatives; an empty list is no condition.
+/// The conditions of a command. Names in one list are alternatives, and an empty list is no condition.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
     pub entity: Entity,
@@ -124,7 +120,7 @@ impl Selector {
         }
     }
 
-    /// The narrowest one that reaches this record.
+    /// The narrowest selector that reaches this record.
     pub fn of(id: &RecordId) -> Self {
         let mut selector = Self::named(Entity::of(id), vec![id.name().clone()]);
         if let Some(assoc) = id.assoc() {
@@ -141,7 +137,7 @@ impl Selector {
         self.names.is_empty() && self.has_only_names()
     }
 
-    /// Whether no condition is about associations. Then it picks users and accounts themselves.
+    /// Whether no condition is about associations. The selector then picks users and accounts themselves.
     pub fn picks_whole_records(&self) -> bool {
         self.accounts.is_empty()
             && self.clusters.is_empty()
@@ -159,7 +155,7 @@ impl Selector {
             && self.filters.is_empty()
     }
 
-    /// With full keywords, which every release reads alike.
+    /// Prints the conditions with full keywords, which every release reads alike.
     pub fn words(&self) -> Vec<String> {
         let lists = [
             ("name", &self.names),
@@ -180,18 +176,18 @@ impl Selector {
             .collect()
     }
 
-    /// The whole `modify` that gives its records these settings.
+    /// The whole `modify` command that gives the selected records these settings.
     pub fn modify_words(&self, settings: Vec<String>) -> Vec<String> {
         let start = ["modify", self.entity.word()].map(str::to_owned).into();
         [start, self.words(), vec!["set".to_owned()], settings].concat()
     }
 
-    /// `delete qos name=a`, for a message.
+    /// Prints a command for a message, such as `delete qos name=a`.
     pub fn command(&self, verb: &str) -> String {
         format!("{verb} {} {}", self.entity.word(), shell_line(self.words()))
     }
 
-    /// For a message, with long lists cut.
+    /// Prints the conditions for a message, and cuts long lists.
     pub fn brief(&self) -> String {
         let mut words = self.words();
         for word in &mut words {

@@ -13,13 +13,12 @@ pub enum Shape {
     Minutes,
     /// A duration that is kept in seconds.
     Duration,
-    /// Typed as a count of seconds, and shown as a duration.
+    /// A duration that is typed as a count of seconds.
     Seconds,
-    /// An amount for each TRES.
     TresList,
     /// An amount times minutes, for each TRES.
     TresMinutes,
-    /// Six decimals, kept as millionths.
+    /// A number with six decimals, which is kept as millionths.
     Decimal,
     Text,
     OneOf(&'static [&'static str]),
@@ -27,7 +26,7 @@ pub enum Shape {
     /// The name of something that is not one of our records, such as a federation.
     Word,
     SetOf(Members),
-    /// A list of its own, or `+a` and `-b` on the inherited one. See `qos_list`.
+    /// A list of QOS, or `+a` and `-b` on the inherited list. See `qos_list`.
     QosList,
 }
 
@@ -35,14 +34,14 @@ pub enum Shape {
 pub enum Members {
     Words(&'static [&'static str]),
     Names(Kind),
-    /// Any names, such as those of wckeys.
+    /// The members are any names, such as those of wckeys.
     Free,
 }
 
 impl Shape {
     /// How Slurm stores `Fairshare=parent`.
     pub const PARENT_SHARES: u64 = i32::MAX as u64;
-    /// A decimal's 1.
+    /// The number that stands for 1 in a decimal.
     pub const ONE: u64 = 1_000_000;
 
     pub fn has_tres(self) -> bool {
@@ -62,7 +61,7 @@ impl Shape {
         matches!(self, Self::SetOf(_) | Self::QosList)
     }
 
-    /// The words that it takes, as Slurm spells them.
+    /// The words that a value of this shape may be, as Slurm spells them.
     pub fn words(self) -> &'static [&'static str] {
         match self {
             Self::OneOf(words) | Self::SetOf(Members::Words(words)) => words,
@@ -82,7 +81,6 @@ impl Shape {
         }
     }
 
-    /// The kind of record whose names it holds.
     pub fn refers_to(self) -> Option<Kind> {
         match self {
             Self::NameOf(kind) | Self::SetOf(Members::Names(kind)) => Some(kind),

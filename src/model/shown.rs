@@ -7,7 +7,7 @@ use super::value::Value;
 
 const UNITS: [char; 5] = ['M', 'G', 'T', 'P', '?'];
 
-/// Slurm moves up a unit while the whole part divides by 512, and keeps two decimals.
+/// Prints memory as Slurm does. It moves up a unit while the whole part divides by 512, and keeps two decimals.
 pub fn megabytes(value: u64) -> String {
     if value == 0 {
         return "0".to_owned();
@@ -25,7 +25,7 @@ pub fn megabytes(value: u64) -> String {
     }
 }
 
-/// The largest unit that divides the value, so that nothing is rounded.
+/// Prints memory in the largest unit that divides the value, so that nothing is rounded.
 pub fn whole_units(value: u64) -> String {
     if value == 0 {
         return "0".to_owned();
@@ -51,13 +51,12 @@ pub fn seconds(seconds: u64) -> String {
     )
 }
 
-/// Without trailing zeros.
 pub fn decimal(millionths: u64) -> String {
     let text = format!("{}.{:06}", millionths / Shape::ONE, millionths % Shape::ONE);
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
-/// A cell of `show` that is not empty. A TRES list is read item by item, with `read_number`.
+/// Reads a cell of `show` that is not empty. A TRES list is read item by item, with `read_number`.
 pub fn read_value(shape: Shape, cell: &str) -> Option<Value> {
     let number = match shape {
         Shape::Shares if cell == "parent" => Shape::PARENT_SHARES,
@@ -86,7 +85,7 @@ pub fn read_decimal(text: &str) -> Option<u64> {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Reading {
     pub value: u64,
-    /// Other values are printed the same way.
+    /// Whether other values are printed in the same way.
     pub rounded: bool,
 }
 
@@ -120,7 +119,7 @@ pub fn read_number(text: &str) -> Option<Reading> {
             rounded: false,
         });
     }
-    // Each unit that was climbed may hide one half: 1.50T is 1536G or 1536.5G.
+    // Each step to a larger unit may hide one half, so 1.50T is 1536G or 1536.5G.
     let mut alike = [0, 512, 1 << 19, 512 + (1 << 19)]
         .into_iter()
         .map(|hidden| nearest + hidden)
@@ -131,7 +130,7 @@ pub fn read_number(text: &str) -> Option<Reading> {
     })
 }
 
-/// `cpu=4,mem=62.50G`.
+/// Reads a TRES list such as `cpu=4,mem=62.50G`.
 pub fn read_amounts(list: &str) -> Amounts {
     let items = list.split(',').filter_map(|item| item.split_once('='));
     items
@@ -139,7 +138,7 @@ pub fn read_amounts(list: &str) -> Amounts {
         .collect()
 }
 
-/// `[D-]H:M:S` or `M:S`.
+/// Reads `[D-]H:M:S` or `M:S`.
 pub fn read_seconds(text: &str) -> Option<u64> {
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));
     let parts: Vec<u32> = clock
@@ -155,7 +154,7 @@ pub fn read_seconds(text: &str) -> Option<u64> {
     Some(u64::from(days.parse::<u32>().ok()?) * 86_400 + seconds)
 }
 
-/// The same, in whole minutes.
+/// Reads `[D-]H:M:S` or `M:S` as whole minutes.
 pub fn read_minutes(text: &str) -> Option<u64> {
     Some(read_seconds(text)? / 60)
 }

@@ -16,43 +16,41 @@ use super::tres::{Amounts, SiteTres, Tres};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
-    /// Shared, so that a copy to plan on costs little.
+    /// The records are shared, so that a copy to plan on costs little.
     records: BTreeMap<RecordId, Arc<Record>>,
     by_user: HashMap<Name, BTreeSet<AssocId>>,
-    /// The unusual names, and those that were deleted here. Their twins can be found in no other way.
+    /// The unusual names, and the names that the plan deleted. Their twins can be found in no other way.
     folded: FoldedNames,
-    /// What was read. Outside it, a record or a value may exist and not be here.
+    /// What was read. Outside the scope, a record or a value may exist and not be here.
     pub scope: Scope,
-    /// Which slurmdbd this came from.
     pub site: String,
-    /// That slurmdbd's release.
+    /// The release of slurmdbd.
     pub release: Option<Release>,
-    /// That of sacctmgr, which may be older.
+    /// The release of sacctmgr, which may be older than slurmdbd.
     pub client_release: Option<Release>,
-    /// The QOS list that it gives a new cluster, if not `normal`.
+    /// The QOS list that slurmdbd gives a new cluster, if that is not `normal`.
     pub default_qos: Vec<Name>,
-    /// That of the slurmctld that answers here.
+    /// The cluster of the slurmctld that answers on this host.
     pub local_cluster: Option<Name>,
     /// Whether slurmdbd has PreserveCaseUser. Some releases tell only an administrator.
     pub preserves_user_case: Option<bool>,
-    /// Whether slurmdbd has AllowNoDefAcct.
     pub allows_no_default: bool,
-    /// PrivateData may hide associations from the caller.
+    /// Whether PrivateData may hide associations from the caller.
     pub private: bool,
     /// slurmdbd shows wckeys only to operators and administrators.
     pub hides_wckeys: bool,
-    /// The TRES that sacctmgr accepts, retired ones too. Whole only under `Scope::all_tres`.
+    /// The TRES that sacctmgr accepts, including retired ones. The list is whole only under `Scope::all_tres`.
     pub tres: Vec<SiteTres>,
     /// What each registered cluster tracks today, with how much it has of each.
     pub tracked: BTreeMap<Name, Amounts>,
-    /// The lineages that slurmdbd holds, where they do not fit the tree. Under `Scope::lineages`.
+    /// The lineages in slurmdbd that do not fit the tree. They are read only under `Scope::lineages`.
     pub stale_lineages: HashMap<RecordId, String>,
-    /// The text of `Scope::dump`.
+    /// What `sacctmgr dump` printed for the cluster in `Scope::dump`.
     pub dump: String,
 }
 
 impl Snapshot {
-    /// For a quirk of slurmctld, slurmdbd's release stands in: no cluster is newer than that.
+    /// For a quirk of slurmctld, slurmdbd's release stands in, since no cluster is newer than that.
     pub fn has(&self, quirk: Quirk) -> bool {
         quirk.is_in(match quirk.row().program {
             Program::Sacctmgr => self.client_release.or(self.release),
@@ -60,7 +58,7 @@ impl Snapshot {
         })
     }
 
-    /// The first release with this key, if the site's is older.
+    /// Returns the first release with this key, if the site's release is older.
     pub fn release_needed_for(&self, attribute: Attribute) -> Option<Release> {
         let quirk = attribute.row().absent_with?;
         self.has(quirk).then(|| quirk.end())
@@ -85,7 +83,7 @@ impl Snapshot {
         self.records.get(id)
     }
 
-    /// The record, with an id that lives as long.
+    /// Returns the record with the snapshot's own copy of the id, which lives as long as the snapshot.
     pub fn entry(&self, id: &RecordId) -> Option<(&RecordId, &Record)> {
         let (id, record) = self.records.get_key_value(id)?;
         Some((id, record))
@@ -141,10 +139,10 @@ impl Snapshot {
         }
     }
 
-    /// Another name of this kind, whose first `length` characters are the same for the database.
+    /// Finds another name of the same kind whose first `length` characters are the same for the database.
     pub fn twin_of(&self, id: &RecordId, length: usize) -> Option<Name> {
-        let plain =
-            collation::plain_forms(id.name()).filter(|name| self.knows(&id.with_name(name)));
+        let plain = collation::plain_forms(id.name())
+            .filter(|name| self.knows(&RecordId::named(id.kind(), name.clone())));
         let mut candidates = self.folded.like(id).cloned().chain(plain);
         candidates.find(|name| collation::are_twins(name, id.name(), length))
     }
@@ -163,7 +161,6 @@ impl Snapshot {
             .map(|(id, record)| (id, record.as_ref()))
     }
 
-    /// The QOS and the associations.
     pub fn limit_holders(&self) -> impl Iterator<Item = (&RecordId, &Record)> {
         self.records().filter(|(id, _)| id.kind().holds_limits())
     }
@@ -191,7 +188,7 @@ impl Snapshot {
             .filter(|other| !other.partition.is_empty())
     }
 
-    /// Whether it is in its user's default account on its cluster.
+    /// Whether the association is in its user's default account on its cluster.
     pub fn is_default(&self, assoc: &AssocId) -> bool {
         self.get(&assoc.owner())
             .is_some_and(|user| user.default_account(&assoc.cluster) == Some(&assoc.account))
@@ -204,7 +201,6 @@ impl Snapshot {
                 .is_some_and(|it| !it.lacks_default_mark)
     }
 
-    /// The associations of a user, an account or a cluster.
     pub fn assocs_of(&self, owner: &RecordId) -> Vec<&AssocId> {
         match owner {
             RecordId::User(user) => self.of_user(user).collect(),
@@ -231,7 +227,7 @@ impl Snapshot {
             .filter_map(|(id, _)| id.assoc())
     }
 
-    /// An account's own association, then its users'.
+    /// Lists an account's own association, and then those of its users.
     pub fn in_account<'a>(
         &'a self,
         cluster: &'a Name,
@@ -241,12 +237,20 @@ impl Snapshot {
             .take_while(move |assoc| assoc.cluster == *cluster && assoc.account == *account)
     }
 
-    /// Those with an association.
     pub fn clusters(&self) -> Vec<Name> {
         iter::successors(self.cluster_after(""), |cluster| {
             self.cluster_after(cluster)
         })
         .collect()
+    }
+
+    /// A command that names no cluster is about every cluster.
+    pub fn named_or_all_clusters(&self, named: &[Name]) -> Vec<Name> {
+        if named.is_empty() {
+            self.clusters()
+        } else {
+            named.to_vec()
+        }
     }
 
     fn cluster_after(&self, cluster: &str) -> Option<Name> {

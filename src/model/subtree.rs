@@ -1,9 +1,7 @@
-//! The part of a site that one file stands for.
-
 use super::id::{AssocId, RecordId};
 use super::name::Name;
 
-/// An account of one cluster, and all under it. With `root`, the whole cluster.
+/// An account of one cluster, and all under it. The subtree of `root` is the whole cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Subtree {
     pub cluster: Name,
@@ -19,7 +17,6 @@ impl Subtree {
         self.account(&self.top)
     }
 
-    /// That account's association on the cluster.
     pub fn account(&self, name: &Name) -> RecordId {
         AssocId::of_account(&self.cluster, name).into()
     }

@@ -1,12 +1,10 @@
-//! Trackable resources.
-
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::fmt;
 
 use super::name::Name;
 
-/// Above this, a value cannot be told from a negative one that wrapped.
+/// Above this amount, a value cannot be told from a negative one that wrapped.
 pub const MAX_TRES: u64 = i64::MAX as u64;
 
 /// A trackable resource by its lower-case name: `cpu`, `gres/gpu:a100`.
@@ -15,10 +13,9 @@ pub struct Tres(Name);
 
 pub type Amounts = BTreeMap<Tres, u64>;
 
-/// One that the site has.
 #[derive(Clone, Debug)]
 pub struct SiteTres {
-    /// Only the full TRES list gives the ids of a site's own.
+    /// The id of a TRES that the site has added is known only from the full TRES list.
     pub id: Option<u32>,
     pub tres: Tres,
 }
@@ -32,9 +29,9 @@ pub enum Unit {
 
 impl Tres {
     pub const GPU: &str = "gres/gpu";
-    /// Parts of a card. Each is a TRES of its own, which no GPU limit counts.
+    /// These TRES are parts of a card, and no GPU limit counts them.
     pub const SHARED_GPU: [&str; 2] = ["gres/shard", "gres/mps"];
-    /// In the order of their ids, which are 1 to 8 on every site.
+    /// The TRES that every site has, in the order of their ids, which are 1 to 8.
     pub const BUILT_IN: [&str; 8] = [
         "cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages",
     ];
@@ -60,7 +57,7 @@ impl Tres {
         self.as_str() == Self::GPU || self.gpu_type().is_some()
     }
 
-    /// Whether `other` counts as this: it is the same, or a type of it.
+    /// Whether `other` counts as this TRES, because it is the same or is a type of it.
     pub fn covers(&self, other: &Tres) -> bool {
         (other.as_str().strip_prefix(self.as_str()))
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))

@@ -1,5 +1,3 @@
-//! What one key of a record holds.
-
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -9,12 +7,12 @@ pub type Names = BTreeSet<Name>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
-    /// In the unit of the shape: megabytes, minutes, seconds or millionths.
+    /// A number in the unit of the shape: megabytes, minutes, seconds or millionths.
     Number(u64),
     Text(Arc<str>),
     /// A record's name, or one of an attribute's words.
     Name(Name),
-    /// Never empty: an empty set is no value.
+    /// A set is never empty, since an empty set is no value.
     Set(Arc<Names>),
 }
 
@@ -30,7 +28,6 @@ impl Value {
         }
     }
 
-    /// That of a limit, if it has one.
     pub fn amount(value: Option<&Value>) -> Option<u64> {
         value?.number()
     }
@@ -42,7 +39,6 @@ impl Value {
         }
     }
 
-    /// The members of a set; none for an absent value.
     pub fn members(value: Option<&Value>) -> &Names {
         static NONE: Names = Names::new();
         match value {

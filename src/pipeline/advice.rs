@@ -1,18 +1,19 @@
-//! Gathers what the rules need from slurmctld. All of it is optional.
+//! Gathers what the rules need from slurmctld. The rules can do without any of it.
 
 use std::thread;
 
 use anyhow::Result;
 
 use super::usage::{self, PAUSES};
-use crate::cli::config;
+use crate::cli::{Invocation, config};
 use crate::finding::Finding;
-use crate::model::{Live, Load, Scope, Snapshot};
+use crate::model::{Activity, Live, Scope, Snapshot};
 use crate::plan::{FormerUsage, Plan, Source};
-use crate::rules::{self, Occasion, controller_differs};
-use crate::slurm::{LoadQuery, Slurm, join};
+use crate::rules::list::{controller_differs, not_reversible, unstorable_text};
+use crate::rules::{self, RunFacts};
+use crate::slurm::{ActivityQuery, Slurm, join};
+use crate::temporary::{TemporaryChanges, TemporaryEffect};
 
-/// The snapshot and, read at the same time, the controller.
 pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, Live)> {
     if source.has_offline_errors() {
         return Ok((slurm.snapshot(scope)?, Live::default()));
@@ -26,12 +27,32 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
     Ok((snapshot, live))
 }
 
-/// What the rules say of the plan, and the usage that it takes away.
+pub fn run_facts<'a>(
+    invocation: &Invocation,
+    source: &Source,
+    temporaries: &'a TemporaryChanges,
+    temporary: &'a TemporaryEffect,
+) -> RunFacts<'a> {
+    let has_until = invocation.until.get().is_some();
+    RunFacts {
+        is_undo: source.reversal().is_some(),
+        max_records: invocation.max_records(),
+        has_until,
+        temporaries: Some(temporaries),
+        temporary: Some(temporary),
+        last_expire: has_until
+            .then(|| invocation.journal().ok()?.last_expire())
+            .flatten(),
+        now: invocation.now,
+    }
+}
+
+/// Gives what the rules say of the plan, and the usage that it takes away.
 pub fn judge(
     slurm: &Slurm,
-    source: &Source,
     plan: &Plan,
     mut live: Live,
+    run: RunFacts,
 ) -> (Vec<Finding>, Vec<FormerUsage>) {
     let patient = slurm.with_safety_timeout();
     let guards_against_danger = rules::guards_against_danger(plan);
@@ -43,74 +64,59 @@ pub fn judge(
     if guards_against_danger && live.failure.is_some() {
         live = Live::new(slurm.controller(false));
     }
-    let caller = config::user_name().filter(|name| name != "root");
-    let caller = caller.filter(|_| rules::lowered_for_good(plan).is_some());
-    let (load, is_coordinator) = join(
-        || read_load(slurm, plan, &mut live),
-        || {
-            caller
-                .as_deref()
-                .is_some_and(|name| slurm.is_only_coordinator(name))
-        },
+    let asks_rights = not_reversible::lowered_for_good(plan).is_some();
+    let is_coordinator = |name: String| name != "root" && slurm.is_only_coordinator(&name);
+    let (activity, is_coordinator) = join(
+        || read_activity(slurm, plan, &mut live),
+        || asks_rights && config::user_name().is_some_and(is_coordinator),
     );
-    live.add_load(load);
+    live.add_activity(activity);
     live.caller_is_coordinator = is_coordinator;
-    live.unstorable = slurm.unstorable(&rules::rare_characters(plan));
-    let occasion = if source.reversal().is_some() {
-        Occasion::Undo
-    } else {
-        Occasion::Change
-    };
+    live.unstorable = slurm.unstorable(&unstorable_text::rare_characters(plan));
     (
-        rules::about_plan(plan, &live, occasion),
+        rules::about_plan(plan, &live, run),
         usage::former(slurm, plan, &live),
     )
 }
 
-fn read_load(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Load> {
+fn read_activity(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Activity> {
     let needs = rules::live_needs(plan, live);
     let Some(controller) = &mut live.controller else {
-        return Ok(Load::default());
+        return Ok(Activity::default());
     };
     if needs.nodes {
         slurm.add_nodes(controller)?;
     }
-    let mut query = LoadQuery::default();
-    needs.usage.into_iter().for_each(|id| query.add_usage(id));
-    if !needs.whole_queue && needs.may_count_first && slurm.has_scontrol_waiting() {
-        // That is quicker than squeue, and spares slurmctld sending its whole queue.
-        needs.jobs.iter().for_each(|id| query.add_usage(id));
-        let counted = slurm.load(&query)?;
-        if counted.has_no_jobs(&needs.jobs) {
-            return Ok(counted);
-        }
-        let mut query = LoadQuery::default();
-        needs.jobs.into_iter().for_each(|id| query.add_jobs(id));
-        return Ok(Load::new(counted.usage, slurm.load(&query)?.jobs));
+    if needs.whole_queue {
+        let jobs = slurm.activity(&ActivityQuery::of_all_jobs())?.jobs;
+        let summed = rules::summed_over_jobs(&plan.after, controller, &jobs);
+        return slurm.usage_with(jobs, summed.into_iter().chain(needs.usage));
     }
-    if !needs.whole_queue {
-        needs.jobs.into_iter().for_each(|id| query.add_jobs(id));
-        return slurm.load(&query);
+    let of_usage = ActivityQuery::default().with_usage(needs.usage);
+    if !needs.may_count_first || !slurm.has_scontrol_waiting() {
+        return slurm.activity(&of_usage.with_jobs(needs.jobs));
     }
-    let jobs = slurm.load(&LoadQuery::of_all_jobs())?.jobs;
-    let summed = rules::summed_over_jobs(&plan.after, controller, &jobs);
-    summed.into_iter().for_each(|id| query.add_usage(id));
-    Ok(Load::new(slurm.load(&query)?.usage, jobs))
+    // Counting is quicker than squeue, and spares slurmctld sending its whole queue.
+    let counted = slurm.activity(&of_usage.with_usage(needs.jobs.iter().copied()))?;
+    if counted.has_no_jobs(&needs.jobs) {
+        return Ok(counted);
+    }
+    let of_jobs = ActivityQuery::default().with_jobs(needs.jobs);
+    Ok(Activity::new(counted.usage, slurm.activity(&of_jobs)?.jobs))
 }
 
-/// Whether slurmctld has taken in what was stored.
-pub fn after_write(slurm: &Slurm, plan: &Plan) -> Option<Finding> {
+/// Gives the findings about what slurmctld has not taken in of what was stored.
+pub fn after_write(slurm: &Slurm, plan: &Plan) -> Vec<Finding> {
     let subjects = controller_differs::subjects(plan);
-    let mut query = LoadQuery::default();
-    subjects.iter().for_each(|(id, _)| query.add_usage(id));
-    let mut finding = None;
+    let query = ActivityQuery::default().with_usage(subjects.iter().map(|(id, _)| *id));
+    let (mut live, mut findings) = (Live::default(), Vec::new());
     for pause in PAUSES {
         thread::sleep(pause);
-        finding = Some(controller_differs::check(
-            plan,
-            &subjects,
-            &slurm.load(&query).ok()?,
-        )?);
+        live.activity = slurm.activity(&query).unwrap_or_default();
+        findings = rules::after_write(plan, &live);
+        if findings.is_empty() {
+            break;
+        }
     }
-    finding
+    findings
 }

@@ -1,165 +1,109 @@
 //! The only way to an `Approved` plan, which is all that `execute` takes.
 
-use std::io::{self, IsTerminal};
-
-use super::its_question::{self, Reply};
-use super::prompt;
+use super::temporary;
+use super::voice::Voice;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, dangers};
 use crate::journal::WriteLock;
 use crate::outcome::{Outcome, Proposal, Stop};
-use crate::plan::{Miss, Plan, Planned};
+use crate::plan::{FormerUsage, Plan};
 
-/// Where the answer to the question comes from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Confirmation {
-    /// A dry run asks nothing.
-    NotWanted,
-    /// By `--yes`.
-    Given,
-    Prompt,
-    /// One key, after sacctmgr's own words: a program on the terminal may wait for them.
-    Key,
-    /// From stdin, as sacctmgr takes it.
-    Piped,
-    /// There is no terminal.
-    Impossible,
-}
+/// The proof that `--yes` or the caller has agreed to a proposal.
+pub struct Consent<'a>(&'a Proposal);
 
-impl Confirmation {
-    pub fn of(invocation: &Invocation, as_sacctmgr: bool) -> Self {
-        if invocation.flags.dry_run {
-            Self::NotWanted
-        } else if invocation.yes() {
-            Self::Given
-        } else if prompt::is_possible(invocation.stdin_used.get()) {
-            if as_sacctmgr && invocation.is_link() && io::stdin().is_terminal() {
-                Self::Key
-            } else {
-                Self::Prompt
-            }
-        } else if as_sacctmgr {
-            Self::Piped
-        } else {
-            Self::Impossible
-        }
-    }
-}
-
-pub enum Decision<'a> {
-    Yes(Consent<'a>),
-    /// The caller expects what sacctmgr prints for that answer.
-    No,
-}
-
-/// `--yes` or a person agreed to this plan, or it changes nothing.
-pub struct Consent<'a> {
-    plan: &'a Plan,
-    /// The answer was piped in, and sacctmgr's text is to have its question.
-    repeats_question: bool,
-}
-
-/// Agreed to, still true, and locked against our other runs.
+/// A plan that is agreed to, still true, and locked against our other runs.
 pub struct Approved<'a> {
     consent: Consent<'a>,
+    /// The usage that the plan takes away, as it was last read.
+    pub usage: Vec<FormerUsage>,
     _lock: WriteLock,
 }
 
 impl Approved<'_> {
     pub fn plan(&self) -> &Plan {
-        self.consent.plan
-    }
-
-    pub fn repeats_question(&self) -> bool {
-        self.consent.repeats_question
+        &self.consent.0.plan
     }
 }
 
 pub fn ask<'a>(
     invocation: &Invocation,
-    confirmation: Confirmation,
+    voice: &dyn Voice,
     proposal: &'a Proposal,
-) -> Result<Decision<'a>, Stop> {
-    let Proposal { plan, findings, .. } = proposal;
-    let dangers = dangers(findings);
-    let has_work = proposal.has_work();
-    let can_accept = has_work
-        && matches!(
-            confirmation,
-            Confirmation::Prompt | Confirmation::Key | Confirmation::Impossible
-        );
-    if !dangers.is_empty() && !can_accept {
+) -> Result<Consent<'a>, Stop> {
+    let (has_work, is_dry_run) = (proposal.has_work(), invocation.flags.dry_run);
+    let may_accept_danger = has_work && !is_dry_run && !invocation.yes();
+    if !may_accept_danger && !dangers(&proposal.findings).is_empty() {
         return Err(Outcome::Refused.into());
     }
-    if !has_work && (plan.typed.is_none() || confirmation == Confirmation::NotWanted) {
-        // As sacctmgr fails, where it finds nothing.
-        return Err(if plan.miss == Some(Miss::NoMatch) {
-            Outcome::Failed
-        } else {
-            Outcome::Unchanged
-        }
-        .into());
+    if is_dry_run && has_work && !proposal.only_closes() {
+        return Err(Outcome::Pending.into());
     }
-    let mut consent = Consent {
-        plan,
-        repeats_question: false,
-    };
-    match confirmation {
-        Confirmation::NotWanted if proposal.only_closes() => return Err(Outcome::Unchanged.into()),
-        Confirmation::NotWanted => return Err(Outcome::Pending.into()),
-        _ if proposal.only_closes() => {}
-        Confirmation::Given => {}
-        // Should sacctmgr find what we did not, nobody has agreed to that.
-        Confirmation::Prompt if plan.miss.is_some() => return Ok(Decision::No),
-        Confirmation::Prompt if !has_work => {}
-        Confirmation::Key if !has_work || dangers.is_empty() => {
-            let is_yes = || its_question::is_yes_key(invocation.console).unwrap_or(false);
-            if plan.miss.is_some() || has_work && !is_yes() {
-                return Ok(Decision::No);
-            }
-        }
-        Confirmation::Prompt | Confirmation::Key if prompt::ask(&dangers) => {}
-        Confirmation::Prompt | Confirmation::Key => return Err(Outcome::NotConfirmed.into()),
-        Confirmation::Piped => match its_question::piped_reply(invocation.console, has_work) {
-            Some(Reply {
-                is_yes: true,
-                was_asked,
-            }) => consent.repeats_question = !was_asked && plan.typed.is_some(),
-            None if has_work => return Err(nobody_to_ask()),
-            _ => return Ok(Decision::No),
-        },
-        Confirmation::Impossible => return Err(nobody_to_ask()),
+    if is_dry_run || !has_work && proposal.plan.single_call.is_none() {
+        return Err(Outcome::Unchanged.into());
     }
-    Ok(Decision::Yes(consent))
-}
-
-fn nobody_to_ask() -> Stop {
-    let finding = Finding::new(Code::Usage, "there is no terminal to ask on")
-        .help("add --yes to apply the change, or --dry-run to only see it");
-    Stop {
-        outcome: Outcome::NotConfirmed,
-        findings: vec![finding],
+    if !invocation.yes() && !proposal.only_closes() {
+        voice.ask(proposal)?;
     }
+    Ok(Consent(proposal))
 }
 
 impl<'a> Consent<'a> {
-    /// With a lock that was taken before the plan's snapshot was read.
+    /// `lock` was taken before the proposal's snapshot was read.
     pub fn held_since_read(self, lock: WriteLock) -> Approved<'a> {
+        let usage = self.0.usage.clone();
         Approved {
             consent: self,
+            usage,
             _lock: lock,
         }
     }
 
-    /// `fresh` was read and planned under `lock`.
-    pub fn unless_stale(self, lock: WriteLock, fresh: &Planned) -> Result<Approved<'a>, Stop> {
-        if fresh.findings.iter().any(Finding::is_error) || !self.plan.is_same_as(&fresh.plan) {
-            let why =
-                "the records changed while the question was open, so the diff above is out of date";
-            return Err(Finding::new(Code::StalePlan, why)
-                .help("run the command again to see the new one")
-                .into());
+    /// `fresh` was read and planned under `lock`. While the question was open, the records may have
+    /// changed, and so may the jobs and the usage.
+    pub fn unless_stale(
+        self,
+        lock: WriteLock,
+        fresh: Result<Proposal, Stop>,
+    ) -> Result<Approved<'a>, Stop> {
+        let shown = self.0;
+        let fresh = match fresh {
+            Err(stop) if stop.outcome == Outcome::Refused => return Err(stale(stop.findings)),
+            fresh => fresh?,
+        };
+        if !shown.plan.is_same_as(&fresh.plan) {
+            return Err(stale(Vec::new()));
         }
-        Ok(self.held_since_read(lock))
+        if shown.temporary.expiry != fresh.temporary.expiry {
+            return Err(temporary::stale());
+        }
+        let was_accepted = |new: &Finding| {
+            let mut old = shown.findings.iter().filter(|it| it.stops());
+            old.any(|old| (old.code, &old.record) == (new.code, &new.record))
+        };
+        let mut new = fresh.findings;
+        new.retain(|it| it.stops() && !was_accepted(it));
+        if !new.is_empty() {
+            return Err(stale(new));
+        }
+        Ok(Approved {
+            consent: self,
+            usage: fresh.usage,
+            _lock: lock,
+        })
     }
+}
+
+fn stale(mut findings: Vec<Finding>) -> Stop {
+    if findings.iter().all(|it| it.code != Code::STALE_PLAN) {
+        let what = if findings.is_empty() {
+            "the records changed"
+        } else {
+            "that came about"
+        };
+        let why = format!("{what} while the question was open, so the diff above is out of date");
+        findings.push(
+            Finding::new(Code::STALE_PLAN, why).help("run the command again to see the new one"),
+        );
+    }
+    Stop::refused(findings)
 }

@@ -1,4 +1,4 @@
-//! The question.
+//! The question that asks a person to apply a change.
 
 use std::fmt;
 use std::fs::File;
@@ -24,7 +24,7 @@ pub fn is_possible(batch_is_on_stdin: bool) -> bool {
         && (io::stdin().is_terminal() || batch_is_on_stdin && terminal().is_ok())
 }
 
-/// A danger takes its own code in place of `y`.
+/// To accept a danger, a person types its code in place of `y`.
 pub fn ask(dangers: &[Code]) -> bool {
     if !io::stdin().is_terminal()
         && !terminal().is_ok_and(|terminal| rustix::stdio::dup2_stdin(terminal).is_ok())
@@ -37,16 +37,16 @@ pub fn ask(dangers: &[Code]) -> bool {
     dangers.iter().all(|code| {
         answer(&format!(
             "To accept this danger and apply, type {}:",
-            code.name()
-        )) == code.name()
+            code.name
+        )) == code.name
     })
 }
 
-/// A whole line: dialoguer's `Confirm` takes any `y` in pasted text for a yes.
+/// Reads a whole line, since dialoguer's `Confirm` takes any `y` in pasted text for a yes.
 fn answer(question: &str) -> String {
     // What was typed before the diff was there is no answer to it.
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-    let term = Term::read_write_pair(io::stdin(), Echo(io::stderr()));
+    let term = Term::read_write_pair(io::stdin(), EndAtCtrlD(io::stderr()));
     let line = Input::<String>::with_theme(&Bare)
         .with_prompt(question)
         .allow_empty(true)
@@ -59,9 +59,9 @@ fn answer(question: &str) -> String {
 
 /// dialoguer takes Ctrl-D for a letter. Refusing to echo it ends the question.
 #[derive(Debug)]
-struct Echo(io::Stderr);
+struct EndAtCtrlD(io::Stderr);
 
-impl Write for Echo {
+impl Write for EndAtCtrlD {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if bytes == b"\x04" {
             Err(io::ErrorKind::UnexpectedEof.into())
@@ -75,13 +75,13 @@ impl Write for Echo {
     }
 }
 
-impl AsRawFd for Echo {
+impl AsRawFd for EndAtCtrlD {
     fn as_raw_fd(&self) -> RawFd {
         self.0.as_raw_fd()
     }
 }
 
-/// The question and a blank, without the colon that dialoguer adds.
+/// Prints the question and a blank, without the colon that dialoguer adds.
 struct Bare;
 
 impl Theme for Bare {

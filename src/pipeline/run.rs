@@ -1,224 +1,135 @@
-//! Read, plan, judge, show, ask, lock, journal, write, read back.
-
-use std::io::{self, IsTerminal};
+//! The steps of a write: read, plan, judge, show, ask, lock, journal, write and read back.
 
 use anyhow::Result;
 
-use super::approval::{self, Approved, Confirmation, Consent, Decision};
-use super::{advice, echo, execute, signals, term};
+use super::approval::{self, Approved};
+use super::voice::Voice;
+use super::{advice, execute, signals, temporary};
 use crate::cli::Invocation;
-use crate::finding::{Code, Finding, Severity, condense};
+use crate::finding::{Code, Finding, condense};
 use crate::journal::{Ending, Intent, WriteLock};
+use crate::model::{Live, Snapshot};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
-use crate::plan::{self, FormerUsage, Planned, Source};
+use crate::plan::{self, Plan, Source};
 use crate::render;
-use crate::rules::{many_records, tiny_memory};
 use crate::slurm::Slurm;
 
-pub fn run(invocation: &Invocation, source: &Source) -> Report {
-    let as_sacctmgr = source.is_as_sacctmgr() && !invocation.flags.dry_run;
-    let run = Run {
-        invocation,
-        source,
-        as_sacctmgr,
-        confirmation: Confirmation::of(invocation, as_sacctmgr),
+pub fn run(invocation: &Invocation, voice: &dyn Voice, source: &Source) -> Report {
+    let report = match invocation.slurm() {
+        Ok(slurm) => Run {
+            invocation,
+            voice,
+            source,
+            slurm,
+        }
+        .report(),
+        Err(error) => Err(without_slurm(source, error)),
     };
-    let mut proposal = None;
-    let mut conclusion = run.steps(&mut proposal).unwrap_or_else(Conclusion::from);
-    if as_sacctmgr && let Some(Proposal { plan, .. }) = &proposal {
-        conclusion.echo =
-            echo::completed(conclusion.echo, conclusion.outcome, plan, source.cluster());
-    }
-    Report {
-        proposal,
-        conclusion,
-    }
+    report.unwrap_or_else(Report::from)
 }
 
 struct Run<'a> {
     invocation: &'a Invocation<'a>,
+    voice: &'a dyn Voice,
     source: &'a Source,
-    /// The caller gets sacctmgr's text and status, and may have no home folder.
-    as_sacctmgr: bool,
-    confirmation: Confirmation,
+    slurm: Slurm,
 }
 
 impl Run<'_> {
-    /// Leaves in `shown` what the admin saw, however it ends.
-    fn steps(&self, shown: &mut Option<Proposal>) -> Result<Conclusion, Stop> {
-        let Self {
-            invocation,
-            source,
-            confirmation,
-            ..
-        } = *self;
-        let scope = source.scope();
-        let slurm = invocation
-            .slurm()
-            .map_err(|error| self.without_slurm(error))?;
-        // With nobody to ask, the lock is taken before the first read, which then needs no second.
-        let will_write = confirmation == Confirmation::Given && !source.has_offline_errors();
-        let slurm = if will_write {
-            slurm.in_session()
-        } else {
-            slurm
-        };
-        let early_lock = will_write.then(|| self.lock());
-        let ledger = term::ledger(invocation, source)?;
-        let read_and_plan = || {
-            let (snapshot, live) = advice::read(&slurm, source, &scope)?;
-            Ok((plan::plan(source, snapshot), live))
-        };
-        // A program on sacctmgr's terminal expects only its text.
-        let (mut planned, live) = match scope.all_assocs && !self.as_sacctmgr {
-            true => invocation.console.during("Reading the site", read_and_plan),
-            false => read_and_plan(),
-        }
-        .map_err(|error| self.without_slurm(error))?;
-        let bearing = term::bearing(invocation, &ledger, source, &mut planned);
-        self.refuse_errors(&mut planned.findings)?;
-        tiny_memory::drop_for_percentages(&planned.plan, &mut planned.findings);
-        let (advice, usage) = advice::judge(&slurm, source, &planned.plan, live);
-        planned.findings.extend(advice);
-        let of_term = term::findings(invocation, &ledger, &bearing, &planned);
-        let Planned { plan, mut findings } = planned;
-        findings.extend(of_term);
-        // An expiry's size was agreed to with its change.
-        let max_records = invocation.max_records().filter(|_| !bearing.is_expiry());
-        findings.extend(many_records::check(&plan, max_records));
-        self.refuse_errors(&mut findings)?;
-        let mut findings = condense(findings, &invocation.allowed());
-        render::fix::add_flags(&mut findings, &invocation.flags.to_carry());
-        let proposal = &*shown.insert(Proposal {
-            plan,
-            findings,
-            bearing,
-            usage,
-        });
-        self.show(proposal);
-
-        let consent = match approval::ask(invocation, confirmation, proposal)? {
-            Decision::Yes(consent) => consent,
-            Decision::No => return Ok(execute::decline(invocation, &slurm, &proposal.plan)),
-        };
-        let (approved, usage) = match early_lock {
-            Some(lock) => (consent.held_since_read(lock?), proposal.usage.clone()),
-            None => self.judge_again(&slurm, proposal, consent)?,
-        };
-        Ok(self.write(&slurm, proposal, &approved, &usage)?)
+    fn report(mut self) -> Result<Report, Stop> {
+        let early_lock = self.lock_if_nobody_is_asked();
+        let proposal = self.propose(None)?;
+        let conclusion = self
+            .carry_out(&proposal, early_lock)
+            .unwrap_or_else(Conclusion::from);
+        Ok(Report {
+            proposal: Some(proposal),
+            conclusion,
+        })
     }
 
-    /// While the question was open, the records may have changed, and so may the jobs and the usage.
-    fn judge_again<'a>(
-        &self,
-        slurm: &Slurm,
-        shown: &Proposal,
-        consent: Consent<'a>,
-    ) -> Result<(Approved<'a>, Vec<FormerUsage>), Stop> {
+    /// `shown` is the plan that the caller has seen, if this is the second look.
+    fn propose(&self, shown: Option<&Plan>) -> Result<Proposal, Stop> {
         let Self {
             invocation, source, ..
         } = *self;
-        let lock = self.lock()?;
-        let (mut snapshot, live) = advice::read(slurm, source, &source.scope())?;
-        snapshot
-            .local_cluster
-            .clone_from(&shown.plan.before.local_cluster);
-        let ledger = term::ledger(invocation, source)?;
-        let mut fresh = plan::plan(source, snapshot);
-        let bearing = term::bearing(invocation, &ledger, source, &mut fresh);
-        let approved = consent.unless_stale(lock, &fresh)?;
-        if bearing.term != shown.bearing.term {
-            return Err(term::stale());
-        }
-        let (findings, usage) = advice::judge(slurm, source, &fresh.plan, live);
-        let was_accepted = |new: &Finding| {
-            shown
-                .findings
-                .iter()
-                .any(|old| old.stops() && (old.code, &old.record) == (new.code, &new.record))
-        };
-        let mut new = condense(findings, &invocation.allowed());
-        new.retain(|it| it.stops() && !was_accepted(it));
-        if new.is_empty() {
-            return Ok((approved, usage));
-        }
-        let why = "that came about while the question was open, so the diff above is out of date";
-        new.push(
-            Finding::new(Code::StalePlan, why).help("run the command again to see the new one"),
-        );
-        Err(Stop::refused(new))
+        let temporaries = temporary::temporaries(invocation, source)?;
+        let (snapshot, live) = self.read(shown)?;
+        let mut planned = plan::plan(source, snapshot, self.voice.tolerance());
+        let temporary = temporary::temporary(invocation, &temporaries, source, &mut planned);
+        self.refuse_errors(&mut planned.findings)?;
+        self.voice.choose_calls(source, &mut planned.plan);
+        let run_facts = advice::run_facts(invocation, source, &temporaries, &temporary);
+        let (mut findings, usage) = advice::judge(&self.slurm, &planned.plan, live, run_facts);
+        self.refuse_errors(&mut findings)?;
+        findings.append(&mut planned.findings);
+        let mut findings = condense(findings, &invocation.allowed());
+        render::fix::add_flags(&mut findings, &invocation.flags.to_carry());
+        Ok(Proposal {
+            plan: planned.plan,
+            findings,
+            temporary,
+            usage,
+        })
     }
 
-    fn write(
+    fn carry_out(
         &self,
-        slurm: &Slurm,
         proposal: &Proposal,
-        approved: &Approved,
-        usage: &[FormerUsage],
-    ) -> Result<Conclusion> {
-        let invocation = self.invocation;
+        early_lock: Option<Result<WriteLock, Stop>>,
+    ) -> Result<Conclusion, Stop> {
+        self.voice.show(proposal);
+        let consent = approval::ask(self.invocation, self.voice, proposal)?;
+        let approved = match early_lock {
+            Some(lock) => consent.held_since_read(lock?),
+            None => consent.unless_stale(self.lock()?, self.propose(Some(&proposal.plan)))?,
+        };
         signals::catch()?;
-        if !proposal.has_work() {
-            return Ok(execute::run(
-                invocation,
-                slurm,
-                approved,
-                usage,
-                self.as_sacctmgr,
-            ));
-        }
-        let intent = Intent::of(proposal, usage, invocation.author(), self.source.reversal());
-        let entry = match invocation
-            .journal()
-            .and_then(|journal| Ok((journal.begin(&intent)?, journal)))
-        {
-            Err(error) if !self.source.may_lack_journal() => return Err(error),
-            entry => entry,
-        };
-        let mut conclusion = if approved.plan().calls.is_empty() {
-            Stop::from(Outcome::Stored).into()
-        } else {
-            execute::run(invocation, slurm, approved, usage, self.as_sacctmgr)
-        };
-        if conclusion.outcome == Outcome::Stored {
-            let findings = advice::after_write(&slurm.outside_session(), approved.plan());
-            conclusion
-                .findings
-                .extend(condense(findings, &invocation.allowed()));
-        }
-        let trouble = match entry {
-            Ok((id, journal)) => {
-                conclusion.id = Some(id);
-                let ended = journal.end(id, &intent, &Ending::of(&proposal.plan, &conclusion));
-                ended.err().map(|error| {
-                    (
-                        error,
-                        format!("entry {id} has no outcome; undo {id} still works"),
-                    )
-                })
-            }
-            Err(error) => Some((
-                error,
-                "the change has no entry, so undo cannot revert it".to_owned(),
-            )),
-        };
-        conclusion.findings.extend(trouble.map(|(error, help)| {
-            Finding::from(&error)
-                .help(help)
-                .into_warning(Code::SystemFailure)
-        }));
+        let entry = self.journal_intent(proposal, &approved)?;
+        let mut conclusion = self.write_and_read_back(&approved);
+        self.compare_with_controller(&proposal.plan, &mut conclusion);
+        self.journal_outcome(entry, &proposal.plan, &mut conclusion);
         Ok(conclusion)
     }
 
-    /// A line's own errors matter more than that Slurm is out of reach.
-    fn without_slurm(&self, error: anyhow::Error) -> Stop {
-        let mut errors = plan::check(self.source);
-        errors.retain(Finding::is_error);
-        if errors.is_empty() {
-            error.into()
-        } else {
-            Stop::refused(errors)
+    /// With nobody to ask, the lock is taken before the first read, so no second read is needed.
+    fn lock_if_nobody_is_asked(&mut self) -> Option<Result<WriteLock, Stop>> {
+        if !self.invocation.yes()
+            || self.invocation.flags.dry_run
+            || self.source.has_offline_errors()
+        {
+            return None;
         }
+        self.slurm = self.slurm.in_session();
+        Some(self.lock())
+    }
+
+    fn lock(&self) -> Result<WriteLock, Stop> {
+        let waiting = || {
+            self.voice
+                .remark("Waiting for another run to finish its writes...\n")
+        };
+        let journal = self.invocation.journal();
+        let lock = journal.and_then(|it| it.lock(&self.source.tables_written(), waiting));
+        lock.map_err(|error| self.invocation.without_journal(error))
+    }
+
+    fn read(&self, shown: Option<&Plan>) -> Result<(Snapshot, Live), Stop> {
+        let scope = self.source.scope();
+        let read = || advice::read(&self.slurm, self.source, &scope);
+        let read = if scope.all_assocs {
+            self.invocation.console.during("Reading the site", read)
+        } else {
+            read()
+        };
+        let (mut snapshot, live) = read.map_err(|error| without_slurm(self.source, error))?;
+        // A slurmctld that answers only one of the two looks must not make the plan stale.
+        if let Some(shown) = shown {
+            snapshot
+                .local_cluster
+                .clone_from(&shown.before.local_cluster);
+        }
+        Ok((snapshot, live))
     }
 
     fn refuse_errors(&self, findings: &mut Vec<Finding>) -> Result<(), Stop> {
@@ -232,46 +143,71 @@ impl Run<'_> {
         )))
     }
 
-    fn lock(&self) -> Result<WriteLock> {
-        let console = self.invocation.console;
-        let lock = self.invocation.journal().and_then(|journal| {
-            journal.lock(&self.source.tables_written(), || {
-                if !self.as_sacctmgr || io::stderr().is_terminal() {
-                    console.say("Waiting for another run to finish its writes...\n");
-                }
-            })
-        });
-        // The entry then fails too, and tells of it.
-        if self.as_sacctmgr {
-            Ok(lock.unwrap_or_default())
-        } else {
-            lock
+    /// Gives the id of the new entry. A call that is to change nothing needs none.
+    fn journal_intent(
+        &self,
+        proposal: &Proposal,
+        approved: &Approved,
+    ) -> Result<Option<u64>, Stop> {
+        if !proposal.has_work() {
+            return Ok(None);
+        }
+        let intent = Intent::of(
+            proposal,
+            &approved.usage,
+            self.invocation.author(),
+            self.source.reversal(),
+        );
+        let id = self
+            .invocation
+            .journal()
+            .and_then(|journal| journal.begin(&intent));
+        id.map(Some)
+            .map_err(|error| self.invocation.without_journal(error))
+    }
+
+    fn write_and_read_back(&self, approved: &Approved) -> Conclusion {
+        // An entry that only moves an end, or closes another entry, has nothing to send.
+        if approved.plan().calls_to_send().is_empty() {
+            return Stop::from(Outcome::Stored).into();
+        }
+        execute::run(self.invocation, &self.slurm, approved, self.voice.style())
+    }
+
+    fn compare_with_controller(&self, plan: &Plan, conclusion: &mut Conclusion) {
+        if conclusion.outcome == Outcome::Stored {
+            let findings = advice::after_write(&self.slurm.outside_session(), plan);
+            conclusion
+                .findings
+                .extend(condense(findings, &self.invocation.allowed()));
         }
     }
 
-    fn show(&self, proposal: &Proposal) {
-        let (invocation, findings) = (self.invocation, &proposal.findings);
-        let (console, is_quiet) = (invocation.console, invocation.is_quiet());
-        if proposal.only_closes() && findings.is_empty() && !invocation.flags.dry_run {
-            return;
+    fn journal_outcome(&self, entry: Option<u64>, plan: &Plan, conclusion: &mut Conclusion) {
+        let Some(id) = entry else { return };
+        conclusion.id = entry;
+        let ending = Ending::of(plan, conclusion);
+        if let Err(error) = self
+            .invocation
+            .journal()
+            .and_then(|journal| journal.end(id, &ending))
+        {
+            let finding = Finding::from(&error)
+                .help(format!("entry {id} has no outcome; undo {id} still works"));
+            conclusion
+                .findings
+                .push(finding.into_warning(Code::SYSTEM_FAILURE));
         }
-        let is_on_screen = !console.json && io::stdout().is_terminal();
-        if !is_quiet && !console.json && (is_on_screen || !self.as_sacctmgr) {
-            console.print(&render::proposal(proposal, console.out));
-        }
-        // Whoever is asked must see the diff, wherever stdout goes.
-        if matches!(self.confirmation, Confirmation::Prompt | Confirmation::Key) && !is_on_screen {
-            console.say(&render::proposal(proposal, console.err));
-        }
-        let least = if self.as_sacctmgr && !io::stderr().is_terminal() {
-            Severity::Danger
-        } else if is_quiet {
-            Severity::Warning
-        } else {
-            Severity::Note
-        };
-        console.report(&Vec::from_iter(
-            findings.iter().filter(|it| it.severity >= least).cloned(),
-        ));
+    }
+}
+
+/// A line's own errors matter more than that Slurm is out of reach.
+fn without_slurm(source: &Source, error: anyhow::Error) -> Stop {
+    let mut errors = plan::check(source);
+    errors.retain(Finding::is_error);
+    if errors.is_empty() {
+        error.into()
+    } else {
+        Stop::refused(errors)
     }
 }

@@ -10,22 +10,29 @@ use super::signals::was_interrupted;
 use super::usage;
 use crate::outcome::{Answer, CallResult};
 use crate::plan::{Call, FormerUsage, Plan};
-use crate::slurm::{Sent, Slurm, Style, bulk};
+use crate::slurm::{CallStyle, Sent, Slurm, bulk};
 
-/// More gain nothing: slurmdbd commits about 21 changes a second.
+/// More writers than this gain nothing, since slurmdbd commits about 21 changes a second.
 const WRITERS: usize = 8;
 /// Shorter runs of calls go one by one, so that a failure leaves a clean prefix.
 const MIN_PARALLEL: usize = 16;
 
-/// One call, and how it went if it was made.
-pub struct Slot<'a> {
+pub struct PendingCall<'a> {
     pub call: &'a Call,
     pub sent: OnceLock<Sent>,
-    /// What slurmctld says of the call's reset of usage, if it says anything.
+    /// Whether slurmctld has the call's reset of usage, if slurmctld says anything.
     pub is_reset: OnceLock<bool>,
 }
 
-impl Slot<'_> {
+impl<'a> PendingCall<'a> {
+    pub fn new(call: &'a Call) -> Self {
+        Self {
+            call,
+            sent: OnceLock::new(),
+            is_reset: OnceLock::new(),
+        }
+    }
+
     pub fn result(&self) -> CallResult {
         CallResult {
             answer: self.sent.get().map_or(Answer::NotSent, |sent| sent.answer),
@@ -39,7 +46,7 @@ pub struct Sender<'a> {
     slurm: Slurm,
     plan: &'a Plan,
     usage: &'a [FormerUsage],
-    style: Style,
+    style: CallStyle,
     has_failed: AtomicBool,
     progress: ProgressBar,
 }
@@ -49,7 +56,7 @@ impl<'a> Sender<'a> {
         slurm: &Slurm,
         plan: &'a Plan,
         usage: &'a [FormerUsage],
-        style: Style,
+        style: CallStyle,
         is_quiet: bool,
     ) -> Self {
         Self {
@@ -65,10 +72,10 @@ impl<'a> Sender<'a> {
         }
     }
 
-    /// Stops at the first failure or signal. `may_load` unless each call's own text is wanted.
-    pub fn send_all(&self, slots: &[Slot], may_load: bool) {
-        for run in slots.chunk_by(|a, b| a.call.is_independent && b.call.is_independent) {
-            if may_load && run.len() >= bulk::MIN_CALLS_PER_LOAD {
+    /// Stops at the first failure or signal.
+    pub fn send_all(&self, calls: &[PendingCall]) {
+        for run in calls.chunk_by(|a, b| a.call.is_independent && b.call.is_independent) {
+            if !self.style.with_each_text && run.len() >= bulk::MIN_CALLS_PER_LOAD {
                 self.load(run);
             }
             let next = AtomicUsize::new(0);
@@ -79,7 +86,7 @@ impl<'a> Sender<'a> {
             };
             thread::scope(|scope| {
                 for _ in 0..helpers {
-                    // With fewer threads it is only slower.
+                    // If a thread cannot be started, the work is only slower.
                     let _ = thread::Builder::new()
                         .spawn_scoped(scope, || self.work_through(run, &next));
                 }
@@ -93,11 +100,11 @@ impl<'a> Sender<'a> {
         !self.has_failed.load(SeqCst) && !was_interrupted()
     }
 
-    /// Leaves the calls that `load` cannot do.
-    fn load(&self, run: &[Slot]) {
-        let loadable: Vec<(&Slot, Vec<bulk::Line>)> = run
+    /// Sends the calls that `load` can do, and leaves the others unsent.
+    fn load(&self, run: &[PendingCall]) {
+        let loadable: Vec<(&PendingCall, Vec<bulk::LoadLine>)> = run
             .iter()
-            .filter_map(|slot| Some((slot, bulk::lines(slot.call, self.plan)?)))
+            .filter_map(|pending| Some((pending, bulk::lines(pending.call, self.plan)?)))
             .collect();
         if loadable.len() < bulk::MIN_CALLS_PER_LOAD || !self.goes_on() {
             return;
@@ -114,10 +121,10 @@ impl<'a> Sender<'a> {
             let Some(mut sent) = self.slurm.send_as_file(&calls) else {
                 return;
             };
-            for (slot, _) in part {
-                // Its complaint is told once.
+            for (pending, _) in part {
+                // The complaint of one `load` is told only once.
                 let said = std::mem::take(&mut sent.said);
-                self.fill(slot, || Sent {
+                self.fill(pending, || Sent {
                     said,
                     ..sent.clone()
                 });
@@ -125,28 +132,28 @@ impl<'a> Sender<'a> {
         }
     }
 
-    fn work_through(&self, run: &[Slot], next: &AtomicUsize) {
+    fn work_through(&self, run: &[PendingCall], next: &AtomicUsize) {
         while self.goes_on() {
-            let Some(slot) = run.get(next.fetch_add(1, SeqCst)) else {
+            let Some(pending) = run.get(next.fetch_add(1, SeqCst)) else {
                 return;
             };
-            self.fill(slot, || self.send(slot));
+            self.fill(pending, || self.send(pending));
         }
     }
 
-    fn send(&self, slot: &Slot) -> Sent {
-        let mut sent = self.slurm.send(slot.call, self.plan, &self.style);
-        if let Some(reset) = &slot.call.reset
+    fn send(&self, pending: &PendingCall) -> Sent {
+        let mut sent = self.slurm.send(pending.call, self.plan, &self.style);
+        if let Some(reset) = &pending.call.reset
             && let Some(is_reset) =
                 usage::read_back(&self.slurm, self.plan, reset, self.usage, &mut sent)
         {
-            slot.is_reset.get_or_init(|| is_reset);
+            pending.is_reset.get_or_init(|| is_reset);
         }
         sent
     }
 
-    fn fill(&self, slot: &Slot, send: impl FnOnce() -> Sent) {
-        slot.sent.get_or_init(|| {
+    fn fill(&self, pending: &PendingCall, send: impl FnOnce() -> Sent) {
+        pending.sent.get_or_init(|| {
             let sent = send();
             self.has_failed.fetch_or(!sent.answer.is_done(), SeqCst);
             self.progress.inc(1);
@@ -155,7 +162,7 @@ impl<'a> Sender<'a> {
     }
 }
 
-/// Slurm rewrites all that is under a moved account, and that was read.
+/// Slurm rewrites all that is under a moved account, and all of that was read.
 fn records_at_stake(plan: &Plan) -> usize {
     if plan.diffs().any(|diff| diff.is_move()) {
         plan.after.records().count()

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-use crate::cli::{Work, watched};
+use crate::cli::{RunningWork, watched};
 
 /// The handlers stay, so a run of several changes must see a signal between them.
 static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -43,9 +43,9 @@ fn is_ignored(signal: i32) -> bool {
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
-/// Runs `work`. If a signal comes and the work goes on, calls `tell` once: a write can hang for a minute.
+/// Runs `work`. If a signal comes and the work goes on, calls `tell` once, since a write can hang for a minute.
 pub fn watching<T>(tell: impl FnOnce() + Send, work: impl FnOnce() -> T) -> T {
-    let watch = |work: &Work| {
+    let watch = |work: &RunningWork| {
         while work.outlasts(Duration::from_millis(500)) {
             if was_interrupted() {
                 return tell();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::model::{Live, Name, RecordId};
 use crate::outcome::Answer;
 use crate::plan::{FormerUsage, Plan, UsageReset};
-use crate::rules;
+use crate::rules::list::not_reversible::topmost_deleted;
 use crate::slurm::{Sent, Slurm};
 
 /// slurmctld may hear of a write a moment after it is stored, so each look at it waits a little longer.
@@ -24,7 +24,7 @@ pub fn former(slurm: &Slurm, plan: &Plan, live: &Live) -> Vec<FormerUsage> {
         wanted.entry(&reset.cluster).or_default().extend(&reset.ids);
     }
     let local = plan.before.local_cluster.as_ref();
-    for id in rules::topmost_deleted(plan) {
+    for id in topmost_deleted(plan) {
         let others = plan.before.tracked.keys().filter(|it| Some(*it) != local);
         let clusters = local.into_iter().chain(others);
         for cluster in clusters.filter(|it| id.assoc().is_none_or(|assoc| assoc.cluster == **it)) {
@@ -38,22 +38,21 @@ pub fn former(slurm: &Slurm, plan: &Plan, live: &Live) -> Vec<FormerUsage> {
                 .usage_on(cluster, local, ids.iter().copied())
                 .unwrap_or_default()
         });
-        let load = elsewhere.as_ref().unwrap_or(&live.load);
+        let activity = elsewhere.as_ref().unwrap_or(&live.activity);
         former.extend(
             ids.into_iter()
-                .filter(|id| load.has_usage(id))
+                .filter(|id| activity.has_usage(id))
                 .map(|id| FormerUsage {
                     id: id.clone(),
                     cluster: cluster.clone(),
-                    raw: load.raw_usage(id),
+                    raw: activity.raw_usage(id),
                 }),
         );
     }
     former
 }
 
-/// Whether the slurmctld holds the new usage, or `None` if it does not tell. sacctmgr's own answer
-/// gives way to that.
+/// Whether the slurmctld holds the new usage, or `None` if it does not tell. Its answer overrules sacctmgr's.
 pub fn read_back(
     slurm: &Slurm,
     plan: &Plan,
@@ -67,7 +66,7 @@ pub fn read_back(
             .find(|it| it.id == *id && it.cluster == reset.cluster)
     };
     let look = || {
-        let load = slurm
+        let activity = slurm
             .outside_session()
             .usage_on(
                 &reset.cluster,
@@ -77,9 +76,9 @@ pub fn read_back(
             .ok()?;
         let verdicts = reset.ids.iter().map(|id| {
             // Running jobs may have added a little since.
-            let distance = load
+            let distance = activity
                 .has_usage(id)
-                .then(|| load.raw_usage(id).abs_diff(reset.to))?;
+                .then(|| activity.raw_usage(id).abs_diff(reset.to))?;
             Some(distance == 0 || distance < was(id)?.raw.abs_diff(reset.to))
         });
         Some(

@@ -11,33 +11,32 @@ use crate::model::{
 pub enum Change {
     Create(RecordId, Arc<Record>),
     Update(RecordId, Vec<Update>),
-    /// With the whole record, so that it can come back.
+    /// A delete holds the whole record, so that the record can come back.
     Delete(RecordId, Arc<Record>),
-    /// Of a user, with all associations.
+    /// Renames a user, in all of the user's associations.
     Rename {
         from: Name,
         to: Name,
     },
 }
 
-/// A change of one own value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Update {
     pub key: Key,
     pub before: Option<Value>,
     pub after: Option<Value>,
-    /// `before` is known only as Slurm rounds it.
+    /// Whether `before` is known only as Slurm rounds it.
     pub rounded: bool,
 }
 
-/// How a snapshot stands to a change.
+/// Whether a snapshot shows a change as done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
-    /// It is as the change leaves it.
+    /// The record is as the change leaves it.
     Done,
-    /// It is as the change finds it, at least in part.
+    /// The record is as the change finds it, at least in part.
     Pending,
-    /// It is neither.
+    /// The record is neither as the change finds it nor as the change leaves it.
     Conflict,
 }
 
@@ -58,7 +57,7 @@ impl Change {
         }
     }
 
-    /// `None` for a rename, which is of many records.
+    /// Returns `None` for a rename, which changes many records.
     pub fn id(&self) -> Option<&RecordId> {
         match self {
             Self::Create(id, _) | Self::Update(id, _) | Self::Delete(id, _) => Some(id),
@@ -70,7 +69,6 @@ impl Change {
         matches!(self, Self::Create(..) | Self::Delete(..))
     }
 
-    /// The own values that come, move or go.
     pub fn updates(&self) -> Vec<Update> {
         match self {
             Self::Create(_, record) => Update::between(&Record::default(), record),
@@ -160,7 +158,7 @@ impl Change {
     }
 }
 
-/// Each record of the user, by its old id and its new one.
+/// The old id and the new id of each record of a renamed user.
 pub fn renamed_ids(snapshot: &Snapshot, from: &Name, to: &Name) -> Vec<(RecordId, RecordId)> {
     let assocs = snapshot
         .of_user(from)
@@ -184,12 +182,21 @@ fn keys_of<'a>(one: &'a Record, other: &'a Record) -> impl Iterator<Item = &'a K
 }
 
 impl Update {
+    pub fn new(key: Key, before: Option<Value>, after: Option<Value>) -> Self {
+        Self {
+            key,
+            before,
+            after,
+            rounded: false,
+        }
+    }
+
     pub fn between(before: &Record, after: &Record) -> Vec<Self> {
         let mut updates = Vec::new();
         for key in keys_of(before, after) {
             let (old, new) = (before.own.get(key), after.own.get(key));
             let rounded = before.is_rounded(key);
-            // What was only about that much may have been anything near it.
+            // A rounded value may have been anything near it, so setting it exactly is a change.
             if !key.is_same(old, new) || rounded && !after.is_rounded(key) {
                 updates.push(Self {
                     key: key.clone(),
@@ -204,15 +211,10 @@ impl Update {
     }
 
     pub fn inverse(&self) -> Self {
-        Self {
-            key: self.key.clone(),
-            before: self.after.clone(),
-            after: self.before.clone(),
-            rounded: false,
-        }
+        Self::new(self.key.clone(), self.after.clone(), self.before.clone())
     }
 
-    /// Of a set, only the members that come or go are compared.
+    /// In a set, only the members that come or go are compared.
     pub fn status(&self, record: &Record) -> Status {
         let before = self.inverse().applied_to(record);
         let after = self.applied_to(record);
@@ -237,7 +239,7 @@ impl Update {
         }
     }
 
-    /// Of a set, without the members that are back as they were.
+    /// Returns the update without the members of a set that are back as they were.
     pub fn as_far_as_in(&self, record: &Record) -> Self {
         let mut update = self.clone();
         if self.key.shape().is_set() {
@@ -248,7 +250,7 @@ impl Update {
         update
     }
 
-    /// The value that the record has after it. A set keeps the members that the update leaves alone.
+    /// The value that the record has after the update. A set keeps the members that the update leaves alone.
     pub fn applied_to(&self, record: &Record) -> Option<Value> {
         if !self.key.shape().is_set() {
             return self.after.clone();

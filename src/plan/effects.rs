@@ -1,10 +1,10 @@
-//! What a plan does to the limits in force, inherited ones too.
+//! What a plan does to the limits in force, including inherited ones.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::planned::{Existence, Plan, RecordDiff};
 use crate::model::{
-    Attribute, Held, InForce, Key, Kind, Names, Record, RecordId, Shape, Snapshot, qos_list,
+    Attribute, InForce, Key, Kind, Names, Record, RecordId, RecordRef, Shape, Snapshot, qos_list,
 };
 
 /// One limit on one record's jobs, as it applies before the plan and after it.
@@ -15,20 +15,19 @@ pub struct Effect<'a> {
     pub after: Option<InForce<'a>>,
 }
 
-/// What comes into a set and what leaves it. Of a QOS list, that is what jobs may use.
+/// What comes into a set and what leaves it. For a QOS list, the set is the QOS that jobs may use.
 #[derive(Debug, Default)]
 pub struct MemberChange {
     pub gained: Names,
     pub lost: Names,
 }
 
-/// Whom an account's value reaches.
+/// How many associations below an account follow its value, and how many do not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Descendants {
     pub follow: usize,
-    /// How many of those are accounts.
     pub accounts: usize,
-    /// They, or an account between, have a value of their own.
+    /// These associations, or an account between, have a value of their own.
     pub keep: usize,
 }
 
@@ -65,7 +64,7 @@ impl Plan {
         }
     }
 
-    /// Of each own limit that changes and then, after a move, of each that the ancestors give or take.
+    /// The effect on each own limit that changes and, after a move, on each limit that the ancestors give or take.
     pub fn effects(&self, diff: &RecordDiff) -> Vec<Effect<'_>> {
         let mut effects: Vec<Effect> = diff
             .updates
@@ -95,7 +94,7 @@ impl Plan {
         effects
     }
 
-    /// The same, and the values that stay and now mean something else: `Relative` came or went.
+    /// The `effects`, and also the values that stay and now mean something else, because `Relative` came or went.
     pub fn judged_effects(&self, diff: &RecordDiff) -> Vec<Effect<'_>> {
         let mut effects = self.effects(diff);
         if diff.existence == Existence::Kept && self.toggles_flag(diff.id, "Relative") {
@@ -114,7 +113,7 @@ impl Plan {
         before != after
     }
 
-    /// The keys beside limits whose own value changes or, after a move, the one in force.
+    /// The keys other than limits whose own value changes or, after a move, whose value in force changes.
     pub fn settings(&self, diff: &RecordDiff) -> BTreeSet<Key> {
         let mut keys: BTreeSet<Key> = diff
             .settings
@@ -172,7 +171,6 @@ impl Plan {
         self.members(diff.id, &Attribute::QOS.into())
     }
 
-    /// The limits of those QOS.
     pub fn qos_effects(&self, diff: &RecordDiff) -> Vec<Effect<'_>> {
         let MemberChange { gained, lost } = self.qos_change(diff);
         let coming = limits_of(gained.iter().filter_map(|name| self.after.qos(name)));
@@ -183,7 +181,7 @@ impl Plan {
             .collect()
     }
 
-    /// For each value that changes on an account that stays.
+    /// Counts the descendants for each value that changes on an account that stays.
     pub fn descendants(&self) -> HashMap<&RecordId, HashMap<Key, Descendants>> {
         let mut accounts: HashMap<&RecordId, HashMap<Key, Descendants>> = HashMap::new();
         for diff in self
@@ -218,7 +216,7 @@ impl Plan {
     }
 }
 
-/// Whether the record's own value keeps that of an account above from it.
+/// Whether the record's own value keeps it from inheriting the value of an account above.
 fn shields(record: &Record, key: &Key) -> bool {
     match key.shape() {
         Shape::QosList => qos_list::replaces_parents(record.members(key.attribute)),
@@ -226,7 +224,11 @@ fn shields(record: &Record, key: &Key) -> bool {
     }
 }
 
-fn ancestors_only_in<'a>(state: &'a Snapshot, other: &Snapshot, id: &RecordId) -> Vec<Held<'a>> {
+fn ancestors_only_in<'a>(
+    state: &'a Snapshot,
+    other: &Snapshot,
+    id: &RecordId,
+) -> Vec<RecordRef<'a>> {
     let shared: BTreeSet<&RecordId> = other.lineage(id).map(|(id, _)| id).collect();
     state
         .lineage(id)
@@ -234,7 +236,9 @@ fn ancestors_only_in<'a>(state: &'a Snapshot, other: &Snapshot, id: &RecordId) -
         .collect()
 }
 
-fn limits_of<'a>(records: impl IntoIterator<Item = Held<'a>>) -> impl Iterator<Item = InForce<'a>> {
+fn limits_of<'a>(
+    records: impl IntoIterator<Item = RecordRef<'a>>,
+) -> impl Iterator<Item = InForce<'a>> {
     let own = (records.into_iter()).flat_map(|(source, record)| {
         record
             .own

@@ -1,43 +1,34 @@
-//! From an input and a snapshot to the changes, and the calls that make them. No I/O.
+//! From an input and a snapshot to the changes, and the calls that make them. This folder does no I/O.
 //!
-//! `requests` looks the input up, `simulate` plays each request on a copy of the snapshot, and
-//! `schedule` and `merge` turn the net difference into calls. `planner` drives them.
+//! `requests` looks the input up, `simulate` plays each request on a copy of the snapshot, `calls`
+//! turns the net difference into calls, and `verify` checks the result. `planner` drives them.
 
-mod as_typed;
-mod bulk;
-mod call;
+mod calls;
 mod change;
-mod default_qos;
-
-mod deletions;
+mod delete;
 mod effects;
-mod latecomers;
-mod lifting;
-mod manner;
-mod merge;
-mod oversize;
 mod planned;
 mod planner;
-mod readback;
 mod requests;
-mod schedule;
-mod select;
 mod simulate;
-mod stage;
 mod suggest;
-mod task;
-mod unset;
-mod wckeys;
+mod tolerance;
+mod undo;
+mod verify;
 
-pub use call::{Call, FormerUsage, Operation, UsageReset};
+pub use calls::call::{Call, FormerUsage, Operation, UsageReset};
 #[cfg(test)]
 pub use change::Status;
 pub use change::{Change, Update};
-pub use default_qos::outside as default_outside_list;
 pub use effects::{Descendants, Effect, MemberChange};
 pub use planned::{Existence, Plan, RecordDiff, unchecked_in};
 pub use planner::{Planned, check, plan};
-pub use readback::{Difference, Readback, Unplanned};
-pub use requests::{Reversal, Role, Source, is_same_site};
-pub use select::select;
-pub use simulate::{Miss, new_record, victims};
+pub use requests::source::Source;
+pub use simulate::defaults::new_record;
+pub use simulate::references::victims;
+pub use simulate::select::{hits, select};
+pub use tolerance::Tolerance;
+pub use undo::irreversible::Irreversible;
+pub use undo::reversal::{Reversal, UndoKind, is_same_site};
+pub use verify::default_qos::{is_misjudged, outside as default_outside_list};
+pub use verify::readback::{Difference, Readback, Unplanned};

@@ -2,41 +2,41 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::call::{Call, UsageReset};
+use super::calls::call::{Call, UsageReset};
 use super::change::{Change, Update};
-use super::simulate::Miss;
+use super::simulate::draft::LineFacts;
 use crate::finding::Place;
 use crate::input::Spellings;
 use crate::model::{Attribute, Name, RecordId, Settings, Snapshot};
 
+#[derive(Default)]
 pub struct Plan {
-    /// With users under their new names, so that the diff follows them.
+    /// The state before the plan. Users have their new names in it, so that the diff follows them.
     pub before: Snapshot,
     pub after: Snapshot,
     pub renames: Vec<Change>,
     /// Every record that a request changed, or gave a limit.
     pub targets: BTreeMap<RecordId, Target>,
-    /// The records whose usage is reset.
     pub resets: BTreeSet<RecordId>,
     /// The associations whose DefaultQOS is cleared first, and set last.
-    pub(super) lifted: BTreeSet<RecordId>,
+    pub cleared_defaults: BTreeSet<RecordId>,
     pub calls: Vec<Call>,
-    /// The admin's own line, if it is to be sent in their place.
-    pub typed: Option<Call>,
-    /// It names only what is not there, and sacctmgr is left to say so.
-    pub miss: Option<Miss>,
+    /// One call that does all that `calls` do, and is sent in their place.
+    pub single_call: Option<Call>,
+    /// The facts about the last request, which mean something only if there is no other request.
+    pub line: LineFacts,
     pub spellings: Spellings,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Target {
-    /// The net change: none, one, or a delete and then a create.
+    /// The net change, which is nothing, one change, or a delete and then a create.
     pub changes: Vec<Change>,
     /// The limits that the requests gave, whether that changes them or not.
     pub named: Settings,
-    /// The last line that gave it a limit, or else the first that changed it.
+    /// The last line that gave the record a limit, or else the first line that changed it.
     pub place: Option<Place>,
-    /// The numbers of the stages that last created and deleted it. Within a stage, the adds are sent first.
+    /// The numbers of the stages that last created and deleted the record. Within a stage, the adds are sent first.
     pub created_in: Option<u32>,
     pub deleted_in: Option<u32>,
 }
@@ -48,13 +48,10 @@ pub enum Existence {
     Deleted,
 }
 
-/// What becomes of one record.
 pub struct RecordDiff<'a> {
     pub id: &'a RecordId,
     pub existence: Existence,
-    /// Of its limits.
     pub updates: Vec<Update>,
-    /// Of its other values.
     pub settings: Vec<Update>,
     pub named: &'a Settings,
     pub place: Option<&'a Place>,
@@ -95,14 +92,13 @@ impl Target {
 }
 
 impl Plan {
-    /// In an order in which they can be applied.
+    /// Lists the changes in an order in which they can be applied.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         self.renames
             .iter()
             .chain(self.targets.values().flat_map(|target| &target.changes))
     }
 
-    /// Of every record that a request hit.
     pub fn diffs(&self) -> impl Iterator<Item = RecordDiff<'_>> {
         self.targets.iter().map(|(id, target)| {
             let (updates, settings) = target
@@ -120,20 +116,19 @@ impl Plan {
         })
     }
 
-    /// The records that are deleted, also if they are then added again.
+    /// The records that are deleted, even if they are then added again.
     pub fn deleted(&self) -> impl Iterator<Item = &RecordId> {
         self.changes()
             .filter(|change| matches!(change, Change::Delete(..)))
             .filter_map(Change::id)
     }
 
-    /// Whether it is an account that gets another parent.
+    /// Whether the record is an account that gets another parent.
     pub fn is_moved(&self, id: &RecordId) -> bool {
         let [before, after] = [&self.before, &self.after].map(|it| it.get(id)?.parent_of(id));
         before.is_some() && after.is_some() && before != after
     }
 
-    /// Each user's old name and new one.
     pub fn renamed(&self) -> impl Iterator<Item = (&Name, &Name)> {
         self.renames.iter().filter_map(|change| match change {
             Change::Rename { from, to } => Some((from, to)),
@@ -141,17 +136,12 @@ impl Plan {
         })
     }
 
-    /// The clearing of each default that is only put back, and so is in no diff.
-    pub fn lifts(&self) -> impl Iterator<Item = (&RecordId, Update)> {
-        self.lifted.iter().filter_map(|id| {
+    /// The clearing of each default that is only put back afterwards, and so is in no diff.
+    pub fn cleared_defaults(&self) -> impl Iterator<Item = (&RecordId, Update)> {
+        self.cleared_defaults.iter().filter_map(|id| {
             let [before, after] =
                 [&self.before, &self.after].map(|it| it.get(id)?.get(Attribute::DefaultQOS));
-            let update = Update {
-                key: Attribute::DefaultQOS.into(),
-                before: before.cloned(),
-                after: None,
-                rounded: false,
-            };
+            let update = Update::new(Attribute::DefaultQOS.into(), before.cloned(), None);
             (before.is_some() && before == after).then_some((id, update))
         })
     }
@@ -161,7 +151,7 @@ impl Plan {
     }
 
     pub fn calls_to_send(&self) -> &[Call] {
-        self.typed
+        self.single_call
             .as_ref()
             .map_or(&self.calls, std::slice::from_ref)
     }
@@ -180,12 +170,12 @@ impl Plan {
         self.changes()
             .all(|change| change.status(&self.before) == change.status(&fresh.before))
             && self.calls == fresh.calls
-            && self.typed == fresh.typed
+            && self.single_call == fresh.single_call
             && self.targets.keys().eq(fresh.targets.keys())
             && self.diffs().all(|diff| self.shows_same(fresh, &diff))
     }
 
-    /// Beside what changes, a diff has the other values of each limit that it names.
+    /// Beside what changes, a diff shows the other values of each limit that it names.
     fn shows_same(&self, fresh: &Plan, diff: &RecordDiff) -> bool {
         diff.named.keys().all(|named| {
             let keys = self.before.keys_in_force(diff.id, named.attribute);
@@ -198,7 +188,6 @@ impl Plan {
     }
 }
 
-/// Each text once.
 pub fn unchecked_in<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Vec<&'a str> {
     let mut seen = HashSet::new();
     let texts = calls.into_iter().flat_map(|call| &call.unchecked);

@@ -1,30 +1,34 @@
 //! Plays each request on the state that the earlier ones leave.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 
-use super::as_typed;
-use super::call::{Call, Operation};
+use super::calls::call::{Call, Operation};
+use super::calls::merge::{Merged, merge};
+use super::calls::schedule::tasks;
+use super::calls::stage::{Origin, Stage};
+use super::calls::task::Phase;
 use super::change::{Change, renamed_ids};
-use super::default_qos;
-use super::manner::Manner;
-use super::merge::{Merged, merge};
-use super::oversize;
-use super::planned::{Plan, Target};
-use super::requests::{Request, Role, Source};
-use super::schedule::tasks;
-use super::simulate::{Miss, Step, overwritten_by, simulate, unconditional};
-use super::stage::{Origin, Stage};
+use super::planned::Plan;
+use super::requests::oversize;
+use super::requests::request::Request;
+use super::requests::source::Source;
+use super::simulate::action::simulate;
+use super::simulate::draft::Simulated;
+use super::simulate::offline::judge_offline;
+use super::simulate::twins::overwritten_by;
+use super::simulate::unset::LeftUnset;
 use super::suggest::suggest;
-use super::task::Phase;
-use super::unset::LeftUnset;
+use super::tolerance::{RequestKind, Tolerance};
+use super::undo::conflicts;
+use super::verify::default_qos;
 use crate::finding::{Code, Finding, Place};
-use crate::input::{Size, Spellings};
+use crate::input::Size;
 use crate::model::{Name, RecordId, Snapshot};
 use crate::text::shell_line;
 
-/// Past this many, a batch is the wrong file, and more would only cost memory.
+/// With more findings than this, a batch is the wrong file, and more would only cost memory.
 const MAX_FINDINGS: usize = 200_000;
 
 pub struct Planned {
@@ -32,7 +36,7 @@ pub struct Planned {
     pub findings: Vec<Finding>,
 }
 
-pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
+pub fn plan(source: &Source, snapshot: Snapshot, tolerance: Tolerance) -> Planned {
     let refused = |fault: Finding| Planned {
         plan: Planner::new(&snapshot, false).finish(),
         findings: vec![fault],
@@ -43,24 +47,20 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     let mut planner = Planner::new(&snapshot, source.is_unordered());
     let mut findings = Vec::new();
     let mut left_unset = LeftUnset::default();
-    let mut typed = None;
-    let mut is_link = false;
+
     let mut size = Size::default();
     for (index, mut request) in source.requests(Some(&snapshot)).enumerate() {
-        let mut step = play(&request, &planner.state);
-        size.modified += step.hits;
+        let mut result = play(&request, tolerance, &planner.plan.after);
+        size.modified += result.hits;
         if let Some(fault) = size.excess() {
             return refused(fault.at(request.place.as_ref()));
         }
-        left_unset.take(&request, &mut step);
-        is_link |= request.manner == Manner::Link;
-        if request.manner.is_as_sacctmgr() {
-            typed = as_typed::candidate(&request, &step, &planner.state);
-        }
-        request.findings.append(&mut step.findings);
-        suggest(&mut request, Some(&planner.state));
+        left_unset.take(&request, &mut result);
+
+        request.findings.append(&mut result.findings);
+        suggest(&mut request, Some(&planner.plan.after));
         if let Some(command) = request.command() {
-            planner.spellings.extend(&command.spellings);
+            planner.plan.spellings.extend(&command.spellings);
         }
         if request.starts_stage {
             planner.end_stage(&[]);
@@ -71,18 +71,18 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
         };
         request
             .findings
-            .extend(planner.take(step, &origin).err().map(|fault| *fault));
+            .extend(planner.take(result, &origin).err().map(|fault| *fault));
         keep_findings(request, &mut findings);
     }
-    let mut plan = planner.finish();
-    plan.typed = typed.and_then(|call| as_typed::in_place_of(call, &plan));
+    let plan = planner.finish();
     findings.extend(left_unset.faults());
-    if (source.reversal()).is_some_and(|it| it.role == Role::Expiry || !plan.calls.is_empty()) {
-        findings = findings.into_iter().map(left_in_place).collect();
+    drop_tiny_memory_of_percentages(&plan, &mut findings);
+    if let Some(reversal) = source.reversal() {
+        findings = conflicts::judge(reversal, !plan.calls.is_empty(), findings);
     }
     // After an error, the plan is not what was asked for.
     if !findings.iter().any(Finding::is_error) {
-        findings.extend(default_qos::left_outside(&plan, is_link));
+        findings.extend(default_qos::left_outside(&plan, tolerance.odd_lines));
     }
     Planned {
         plan,
@@ -90,56 +90,38 @@ pub fn plan(source: &Source, snapshot: Snapshot) -> Planned {
     }
 }
 
-/// A part of an undo that cannot be done is left out.
-fn play(request: &Request, state: &Snapshot) -> Step {
+fn play(request: &Request, tolerance: Tolerance, state: &Snapshot) -> Simulated {
     let Some(action) = &request.action else {
-        return Step::default();
+        return Simulated::default();
     };
-    let mut step = simulate(action, request.manner, state);
-    if request.manner == Manner::Undo
-        && step
-            .findings
-            .iter()
-            .any(|it| it.is_error() && it.code != Code::UndoConflict)
-    {
-        let findings = step
-            .findings
-            .into_iter()
-            .map(|finding| match finding.is_error() {
-                true => Finding {
-                    code: Code::UndoConflict,
-                    ..finding
-                },
-                false => finding,
-            });
-        step = Step {
-            findings: findings.collect(),
-            ..Step::default()
-        };
-    }
-    step
-}
-
-/// A conflict stops an undo only if nothing else is left to do, and an expiry never.
-fn left_in_place(finding: Finding) -> Finding {
-    if finding.is_error() {
-        finding.into_warning(Code::NotReverted)
+    let result = simulate(action, request.kind, tolerance, state);
+    if request.kind == RequestKind::Undo {
+        conflicts::unless_impossible(result)
     } else {
-        finding
+        result
     }
 }
 
-/// The findings that need no Slurm.
+/// The parser cannot know that `mem=50` is a percentage, as it is in a Relative QOS.
+fn drop_tiny_memory_of_percentages(plan: &Plan, findings: &mut Vec<Finding>) {
+    let relative = plan
+        .after
+        .all_qos()
+        .filter(|(_, qos)| qos.has_qos_flag("Relative"));
+    let targets = relative.filter_map(|(id, _)| plan.targets.get(id));
+    let with_memory = targets.filter(|it| it.named.keys().any(|key| key.item() == "mem"));
+    let places = Vec::from_iter(with_memory.map(|it| &it.place));
+    findings.retain(|it| it.code != Code::TINY_MEMORY || !places.contains(&&it.place));
+}
+
 pub fn check(source: &Source) -> Vec<Finding> {
     let mut findings = Vec::new();
     for mut request in source.requests(None) {
-        request.findings.extend(
+        if let Some(action) = &request.action {
             request
-                .action
-                .as_deref()
-                .map(unconditional)
-                .unwrap_or_default(),
-        );
+                .findings
+                .extend(judge_offline(action, Tolerance::default()));
+        }
         suggest(&mut request, None);
         keep_findings(request, &mut findings);
     }
@@ -162,25 +144,17 @@ fn in_line_order(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings
 }
 
+#[derive(Default)]
 struct Planner {
-    before: Snapshot,
-    state: Snapshot,
+    /// The plan so far. Its `after` is the state that the next request finds.
+    plan: Plan,
     stage: Stage,
-    /// How many stages have ended.
-    stages: u32,
-    renames: Vec<Change>,
-    targets: BTreeMap<RecordId, Target>,
-    /// Records of `before` that were deleted and created again.
+    stages_ended: u32,
+    /// The records of `before` that were deleted and created again.
     replaced: HashSet<RecordId>,
-    calls: Vec<Call>,
     deletions: Vec<Deletion>,
-    resets: BTreeSet<RecordId>,
-    lifted: BTreeSet<RecordId>,
-    miss: Option<Miss>,
-    spellings: Spellings,
 }
 
-/// A call that deletes, by its place among the calls.
 struct Deletion {
     call: usize,
     ids: Arc<[RecordId]>,
@@ -188,37 +162,18 @@ struct Deletion {
 
 impl Planner {
     fn new(snapshot: &Snapshot, is_unordered: bool) -> Self {
-        Self {
-            before: snapshot.clone(),
-            state: snapshot.clone(),
-            stage: Stage::new(is_unordered),
-            stages: 0,
-            renames: Vec::new(),
-            targets: BTreeMap::new(),
-            replaced: HashSet::new(),
-            calls: Vec::new(),
-            deletions: Vec::new(),
-            resets: BTreeSet::new(),
-            lifted: BTreeSet::new(),
-            miss: None,
-            spellings: Spellings::default(),
-        }
+        let mut planner = Self::default();
+        (planner.plan.before, planner.plan.after) = (snapshot.clone(), snapshot.clone());
+        planner.stage.is_unordered = is_unordered;
+        planner
     }
 
-    fn take(&mut self, step: Step, origin: &Origin) -> Result<(), Box<Finding>> {
-        let Step {
-            changes,
-            named,
-            resets,
-            miss,
-            calls_before,
-            add_words,
-            ..
-        } = step;
+    fn take(&mut self, result: Simulated, origin: &Origin) -> Result<(), Box<Finding>> {
+        let (changes, add_words) = (result.changes, result.add_words);
         let place = origin.place.as_ref();
-        self.resets.extend(resets);
-        self.miss = self.miss.or(miss);
-        for call in calls_before {
+        self.plan.resets.extend(result.resets);
+        self.plan.line = result.line;
+        for call in result.calls_before {
             self.send_now(call, place);
         }
         if !add_words.is_empty()
@@ -228,13 +183,13 @@ impl Planner {
         {
             self.end_stage(&[]);
         }
-        for (id, settings) in named {
-            let target = self.targets.entry(id).or_default();
+        for (id, settings) in result.named {
+            let target = self.plan.targets.entry(id).or_default();
             target.named.extend(settings);
             target.place = place.cloned();
         }
         for change in changes {
-            if let Some(fault) = overwritten_by(&change, &self.state) {
+            if let Some(fault) = overwritten_by(&change, &self.plan.after) {
                 return Err(fault.into());
             }
             if let Change::Rename { from, to } = &change {
@@ -248,7 +203,7 @@ impl Planner {
                 self.follow_rename(from, to)?;
             }
             self.note(&change, origin);
-            change.apply(&mut self.state);
+            change.apply(&mut self.plan.after);
         }
         if !add_words.is_empty() {
             self.end_stage(&add_words);
@@ -259,53 +214,53 @@ impl Planner {
 
     fn note(&mut self, change: &Change, origin: &Origin) {
         let Some(id) = change.id() else { return };
-        self.stage.note(change, &self.state, origin);
-        let target = self.targets.entry(id.clone()).or_default();
+        self.stage.note(change, &self.plan.after, origin);
+        let target = self.plan.targets.entry(id.clone()).or_default();
         target.place = target.place.take().or_else(|| origin.place.clone());
         match change {
-            Change::Create(..) => target.created_in = Some(self.stages),
-            Change::Delete(..) => target.deleted_in = Some(self.stages),
+            Change::Create(..) => target.created_in = Some(self.stages_ended),
+            Change::Delete(..) => target.deleted_in = Some(self.stages_ended),
             Change::Update(..) | Change::Rename { .. } => {}
         }
-        if matches!(change, Change::Create(..)) && self.before.contains(id) {
+        if matches!(change, Change::Create(..)) && self.plan.before.contains(id) {
             self.replaced.insert(id.clone());
         }
     }
 
     /// Gives the new name to all that is known of the user so far.
     fn follow_rename(&mut self, from: &Name, to: &Name) -> Result<(), Box<Finding>> {
-        if from != to && self.before.contains(&RecordId::User(to.clone())) {
+        if from != to && self.plan.before.contains(&RecordId::User(to.clone())) {
             let why = format!("{from} cannot take the name of {to}, whom this batch deletes");
-            return Err(Finding::new(Code::AlreadyExists, why)
+            return Err(Finding::new(Code::ALREADY_EXISTS, why)
                 .help("delete that user first, in a run of its own")
                 .into());
         }
-        for (old, new) in [&self.before, &self.state]
+        for (old, new) in [&self.plan.before, &self.plan.after]
             .into_iter()
             .flat_map(|state| renamed_ids(state, from, to))
         {
             if self.replaced.remove(&old) {
                 self.replaced.insert(new.clone());
             }
-            if let Some(target) = self.targets.remove(&old) {
-                self.targets.insert(new, target);
+            if let Some(target) = self.plan.targets.remove(&old) {
+                self.plan.targets.insert(new, target);
             }
         }
-        if self.before.contains(&RecordId::User(from.clone())) {
+        if self.plan.before.contains(&RecordId::User(from.clone())) {
             let rename = Change::Rename {
                 from: from.clone(),
                 to: to.clone(),
             };
-            rename.apply(&mut self.before);
-            self.renames.push(rename);
+            rename.apply(&mut self.plan.before);
+            self.plan.renames.push(rename);
         }
         Ok(())
     }
 
-    /// For a call that keeps its place in the order of the input.
+    /// Adds a call that keeps its place in the order of the input.
     fn send_now(&mut self, call: Call, place: Option<&Place>) {
         self.end_stage(&[]);
-        self.calls.push(Call {
+        self.plan.calls.push(Call {
             place: place.cloned(),
 
             ..call
@@ -316,14 +271,16 @@ impl Planner {
     fn end_stage(&mut self, add_words: &[String]) {
         let next = Stage::new(self.stage.is_unordered);
         let stage = mem::replace(&mut self.stage, next);
-        let first = self.calls.len();
-        self.stages += 1;
-        let tasks = tasks(&stage, &self.state);
-        let lifts = tasks
+        let first = self.plan.calls.len();
+        self.stages_ended += 1;
+        let tasks = tasks(&stage, &self.plan.after);
+        let cleared_defaults = tasks
             .iter()
-            .filter(|it| matches!(it.phase, Phase::LiftDefaults(_)));
-        self.lifted.extend(lifts.map(|it| it.id.clone()));
-        for Merged { calls, ids } in merge(&tasks, &stage, &self.state) {
+            .filter(|it| matches!(it.phase, Phase::ClearDefaults(_)));
+        self.plan
+            .cleared_defaults
+            .extend(cleared_defaults.map(|it| it.id.clone()));
+        for Merged { calls, ids } in merge(&tasks, &stage, &self.plan.after) {
             let mut deleted: Option<Arc<[RecordId]>> = None;
             for mut call in calls {
                 match &call.operation {
@@ -340,25 +297,25 @@ impl Planner {
                             .get_or_insert_with(|| ids.iter().copied().cloned().collect())
                             .clone();
                         self.deletions.push(Deletion {
-                            call: self.calls.len(),
+                            call: self.plan.calls.len(),
                             ids,
                         });
                     }
                     _ => {}
                 }
-                self.calls.push(call);
+                self.plan.calls.push(call);
             }
         }
-        // It may touch what the call before it does.
-        if let Some(call) = self.calls.get_mut(first) {
+        // The first call of a stage may touch the same records as the call before it.
+        if let Some(call) = self.plan.calls.get_mut(first) {
             call.is_independent = false;
         }
     }
 
     fn finish(mut self) -> Plan {
         self.end_stage(&[]);
-        for (id, target) in &mut self.targets {
-            let (before, after) = (self.before.shared(id), self.state.shared(id));
+        for (id, target) in &mut self.plan.targets {
+            let (before, after) = (self.plan.before.shared(id), self.plan.after.shared(id));
             target.changes = if self.replaced.contains(id) {
                 let deletion = Change::between(id, before, None);
                 deletion
@@ -369,34 +326,24 @@ impl Planner {
                 Vec::from_iter(Change::between(id, before, after))
             };
         }
-        let changes_nothing = self.renames.is_empty()
+        let changes_nothing = self.plan.renames.is_empty()
             && self
+                .plan
                 .targets
                 .values()
                 .all(|target| target.changes.is_empty());
-        if changes_nothing && self.calls.iter().all(|call| call.passed_on.is_empty()) {
-            self.calls.clear();
+        if changes_nothing && self.plan.calls.iter().all(|call| call.passed_on.is_empty()) {
+            self.plan.calls.clear();
         }
         self.tell_unseen_deletions();
-        Plan {
-            before: self.before,
-            after: self.state,
-            renames: self.renames,
-            targets: self.targets,
-            calls: self.calls,
-            typed: None,
-            resets: self.resets,
-            lifted: self.lifted,
-            miss: self.miss,
-            spellings: self.spellings,
-        }
+        self.plan
     }
 
     /// Neither the diff nor the read-back shows the deletion of a record that comes back, or that
     /// the batch itself made.
     fn tell_unseen_deletions(&mut self) {
         for Deletion { call, ids } in &self.deletions {
-            let Some(call) = self.calls.get_mut(*call) else {
+            let Some(call) = self.plan.calls.get_mut(*call) else {
                 continue;
             };
             let (Operation::Delete(selector) | Operation::DeleteMembers(selector)) =
@@ -406,7 +353,7 @@ impl Planner {
             };
             call.is_unverifiable = ids
                 .iter()
-                .any(|id| self.state.contains(id) || !self.before.contains(id));
+                .any(|id| self.plan.after.contains(id) || !self.plan.before.contains(id));
             call.unchecked = call.is_unverifiable.then(|| selector.command("delete"));
         }
     }

@@ -1,7 +1,9 @@
 //! Gives a faulty line its corrected command, once that has passed the same checks.
 
-use super::requests::Request;
-use super::simulate::{simulate, unconditional};
+use super::requests::request::Request;
+use super::simulate::action::simulate;
+use super::simulate::offline::judge_offline;
+use super::tolerance::Tolerance;
 use crate::finding::{Finding, Fix};
 use crate::input::command::{Parsed, Repaired, parse, repaired};
 use crate::input::keywords::{self, Clause, Meaning};
@@ -11,7 +13,7 @@ use crate::model::Snapshot;
 /// A line can have thousands of faults, and each fix is a copy of the line.
 const MAX_FIXES: usize = 20;
 
-/// `state` is what the earlier lines leave, if Slurm was read.
+/// `state` is the state after the earlier lines, if Slurm was read.
 pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
     let Some(Repaired { words, parsed }) =
         repaired(request.words, &request.findings, KnownTres::of(state))
@@ -39,8 +41,8 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
     }
 }
 
-/// The repaired line, and a command for each word that had to leave it. A reset comes first, since
-/// a lower limit may kill jobs without it, and a rename last.
+/// Returns the repaired line, and a command for each word that had to leave it. A reset comes first, since a lower
+/// limit may kill jobs without it. A rename comes last.
 fn with_own_commands(
     typed: &[String],
     words: Vec<String>,
@@ -81,15 +83,19 @@ fn passes(parsed: Parsed, request: &Request, state: Option<&Snapshot>) -> bool {
     };
     match state {
         Some(state) => {
-            let step = simulate(&action, request.manner, state);
-            findings.extend(step.unset.map(|unset| unset.fault));
-            // Where it would only get sacctmgr's "Nothing modified", it mends nothing.
-            if step.miss.is_some() {
+            let result = simulate(&action, request.kind, Tolerance::default(), state);
+            // A line that matches nothing mends nothing.
+            if result.line.matches_nothing {
                 return false;
             }
-            findings.extend(step.findings)
+            findings.extend(
+                result
+                    .findings
+                    .into_iter()
+                    .chain(result.unset.map(|unset| unset.fault)),
+            )
         }
-        None => findings.extend(unconditional(&action)),
+        None => findings.extend(judge_offline(&action, Tolerance::default())),
     }
     !findings.iter().any(Finding::stops)
 }

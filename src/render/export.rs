@@ -13,7 +13,7 @@ use crate::text::some_of;
 
 pub struct Export {
     pub text: String,
-    /// What the text lacks.
+    /// The findings say what the text lacks.
     pub findings: Vec<Finding>,
 }
 
@@ -45,7 +45,7 @@ pub fn export(state: &Snapshot, subtree: &Subtree) -> Export {
     }
 }
 
-/// Slurm's own check misses cases, and it does not add such a record.
+/// Slurm's own check misses cases, and Slurm does not add a record whose default QOS is outside its list.
 fn unusable_default(state: &Snapshot, id: &RecordId) -> Option<Finding> {
     let default = default_outside_list(state, id)?;
     let why = format!(
@@ -59,17 +59,17 @@ fn unusable_default(state: &Snapshot, id: &RecordId) -> Option<Finding> {
             Value::set([default.clone()].into()),
         ),
     };
-    let finding = Finding::new(Code::BeyondFile, why)
+    let finding = Finding::new(Code::BEYOND_FILE, why)
         .about(id)
         .help("choose another default, or put this one in the list");
-    Some(finding.fix(fix).into_warning(Code::BeyondFile))
+    Some(finding.fix(fix).into_warning(Code::BEYOND_FILE))
 }
 
 fn in_quotes(name: &Name) -> String {
     format!("'{}'", escaped(name))
 }
 
-/// By key, and `None` where a new record would have a value and this one has none.
+/// A record's own values. A key holds `None` where a new record would have a value and this one has none.
 type Values = BTreeMap<Key, Option<Value>>;
 
 struct Writer<'a> {
@@ -81,7 +81,7 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// A subtree has only those that it needs.
+    /// The export of a subtree has only the QOS that it needs.
     fn qos(&self) -> BTreeSet<RecordId> {
         let state = self.state;
         if self.subtree.is_whole_cluster() {
@@ -168,7 +168,7 @@ impl<'a> Writer<'a> {
         self.line("User", &id, values);
     }
 
-    /// A user's own values stand once, with the default account: no other line can then take them along.
+    /// A user's own values stand once, on the line of the default account, so that no other line can take them along.
     fn main_line(&self, user: &Name) -> Option<&'a AssocId> {
         let lines = self
             .state
@@ -177,7 +177,7 @@ impl<'a> Writer<'a> {
         lines.min_by_key(|it| !self.state.is_default(it))
     }
 
-    /// Without what names accounts outside the file.
+    /// A user's own values, without those that name accounts outside the file.
     fn of_user(&self, assoc: &AssocId) -> Values {
         let mut values = self.own(&assoc.owner());
         values.retain(|key, _| {
@@ -253,13 +253,13 @@ impl<'a> Writer<'a> {
             {
                 let why = format!("{key} of {id} is known only as Slurm rounds it");
                 self.findings.push(
-                    Finding::new(Code::RoundedValue, why)
+                    Finding::new(Code::ROUNDED_VALUE, why)
                         .about(id)
                         .help("set it again, to the value that is meant"),
                 );
                 key.as_shown(*number)
             }
-            // sacctmgr stores a quote so.
+            // sacctmgr stores a quote as a backtick.
             Some(value) if key.shape() == Shape::Text => {
                 key.display(value).replace(['\'', '"'], "`")
             }
@@ -294,7 +294,7 @@ impl<'a> Writer<'a> {
         ];
         let notes = lacking.into_iter().flatten();
         self.findings.extend(
-            notes.map(|what| Finding::new(Code::BeyondFile, format!("the export lacks {what}"))),
+            notes.map(|what| Finding::new(Code::BEYOND_FILE, format!("the export lacks {what}"))),
         );
         self
     }

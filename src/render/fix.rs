@@ -1,5 +1,3 @@
-//! A fix as a command to paste.
-
 use crate::finding::{Finding, Fix};
 use crate::model::{Key, Selector, setting_words};
 use crate::text::our_command;
@@ -18,7 +16,6 @@ pub fn add_flags(findings: &mut [Finding], flags: &[String]) {
 
 fn lines(fix: &Fix) -> Vec<Vec<String>> {
     match fix {
-        Fix::Corrected(words) => vec![words.clone()],
         Fix::Several(lines) => lines.clone(),
         Fix::Set(id, settings) => {
             let settings = setting_words(settings, Key::display);

@@ -1,4 +1,4 @@
-//! Values to text and JSON. No I/O.
+//! Turns values into text and JSON. This folder does no I/O.
 
 mod export;
 pub mod fix;
@@ -9,6 +9,6 @@ pub use export::export;
 #[cfg(test)]
 pub use text::diff;
 pub use text::{
-    Look, MAX_ENTRIES, audit, entry, events, findings, gpus, history, job, limits, outcome,
+    Appearance, MAX_ENTRIES, audit, entry, events, findings, gpus, history, job, limits, outcome,
     proposal,
 };

@@ -19,11 +19,11 @@ pub struct Acceptance {
 }
 
 impl Acceptance {
-    /// The entry for just this finding, without its reason.
+    /// The keys of the entry that would accept just this finding, without its reason.
     pub fn keys_for(finding: &Finding) -> Option<Vec<(&'static str, String)>> {
-        let [cluster, account, user, partition, qos] = names(finding.record.as_ref()?);
+        let [cluster, account, user, partition, qos] = finding.record.as_ref()?.names();
         let keys = [
-            ("code", Some(finding.code.name())),
+            ("code", Some(finding.code.name)),
             ("cluster", cluster),
             ("account", account),
             ("user", user),
@@ -45,9 +45,10 @@ impl Acceptance {
             .any(|it| it.is_some())
     }
 
-    /// It may leave out a user's account, the cluster and the limit.
+    /// An entry may leave out a user's account, the cluster and the limit.
     fn fits(&self, finding: &Finding) -> bool {
-        let Some([cluster, account, user, partition, qos]) = finding.record.as_ref().map(names)
+        let Some([cluster, account, user, partition, qos]) =
+            finding.record.as_ref().map(RecordId::names)
         else {
             return false;
         };
@@ -55,7 +56,7 @@ impl Acceptance {
             own.as_deref().map(Name::new) == other.map(Name::new)
         };
         let limit = self.limit.as_ref().map(|limit| limit.replacen('=', " ", 1));
-        self.code == finding.code.name()
+        self.code == finding.code.name
             && is(&self.user, user)
             && is(&self.partition, partition)
             && is(&self.qos, qos)
@@ -65,24 +66,8 @@ impl Acceptance {
     }
 }
 
-fn names(id: &RecordId) -> [Option<&str>; 5] {
-    let name = Some(id.name().as_str());
-    match id {
-        RecordId::Cluster(_) => [name, None, None, None, None],
-        RecordId::Account(_) => [None, name, None, None, None],
-        RecordId::User(_) => [None, None, name, None, None],
-        RecordId::Qos(_) => [None, None, None, None, name],
-        RecordId::Assoc(it) => {
-            let [cluster, account, user, partition] =
-                [&it.cluster, &it.account, &it.user, &it.partition]
-                    .map(|name| Some(name.as_str()).filter(|name| !name.is_empty()));
-            [cluster, account, user, partition, None]
-        }
-    }
-}
-
-/// Takes out of `findings` each that an entry stands for, and gives it with the reason.
-/// An entry that fits several accepts none, or it would hide a new one.
+/// Takes each accepted finding out of `findings`, and returns it with its reason. An entry that fits several findings
+/// accepts none, or it would hide a new one.
 pub fn take_accepted<'a>(
     entries: &'a [Acceptance],
     findings: &mut Vec<Finding>,
@@ -110,7 +95,7 @@ pub fn take_accepted<'a>(
             "accept entry {nth} of the site config ({}) fits {count}",
             entry.code
         );
-        notes.push(Finding::new(Code::Skipped, why).help(help));
+        notes.push(Finding::new(Code::SKIPPED, why).help(help));
     }
     let mut accepted = Vec::new();
     for (finding, reason) in std::mem::take(findings).into_iter().zip(reasons) {
@@ -129,12 +114,11 @@ mod tests {
     use crate::testing::id;
 
     fn zero(path: &str, limit: &str) -> Finding {
-        Finding::new(Code::ZeroLimit, path)
+        Finding::new(crate::rules::list::zero_limit::CODE, path)
             .about(&id(path))
             .on(limit)
     }
 
-    /// The messages of what is left.
     fn left(entry: &str, mut findings: Vec<Finding>) -> Vec<String> {
         let entry = toml::from_str(&format!("code = 'zero-limit'\nreason = 'x'\n{entry}")).unwrap();
         take_accepted(&[entry], &mut findings);

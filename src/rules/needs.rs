@@ -2,22 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::{kills_running_jobs, not_reversible};
+use super::list::kills_running_jobs;
+use super::list::not_reversible;
 use crate::in_force::job_records;
 use crate::model::{Allocation, Controller, Job, Live, RecordId, Snapshot, Tres};
 use crate::plan::{Existence, Plan};
 
 const FEW_ASSOCS: usize = 10;
 
-/// Of the controller's cluster.
+/// What the rules need to know from the slurmctld of the local cluster.
 #[derive(Default)]
 pub struct LiveNeeds<'a> {
     pub jobs: Vec<&'a RecordId>,
     pub usage: Vec<&'a RecordId>,
     pub nodes: bool,
-    /// Every job, and every sum that they add to: any of those may bring a kill nearer.
+    /// Whether every job is needed, with every sum that the jobs add to. Any of those may bring a kill nearer.
     pub whole_queue: bool,
-    /// `jobs` are a few users' associations, whose jobs slurmctld counts. With none there, none need be listed.
+    /// Whether `jobs` are a few users' associations, whose jobs slurmctld counts. If it counts none, none need be
+    /// listed.
     pub may_count_first: bool,
 }
 
@@ -49,12 +51,12 @@ pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
             }
         }
     }
-    // A count can drift, so what refuses a change never rests on one.
+    // A count can drift, so a finding that refuses a change never rests on one.
     needs.may_count_first = controller.enforces("limits")
-        && losers(plan).next().is_none()
+        && losing_qos_or_deleted(plan).next().is_none()
         && needs.jobs.iter().all(|id| id.is_user_assoc())
         && (1..=FEW_ASSOCS).contains(&BTreeSet::from_iter(&needs.jobs).len());
-    needs.jobs.extend(losers(plan));
+    needs.jobs.extend(losing_qos_or_deleted(plan));
     needs.usage.extend(not_reversible::topmost_deleted(plan));
     needs.usage.extend(&plan.resets);
     if controller.kills_at_limits() {
@@ -69,7 +71,7 @@ pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
     needs
 }
 
-/// Where they are tracked, the cluster's record tells that it has none.
+/// Where shards and mps are tracked, the cluster's record tells whether it has any.
 fn may_share_gpus(state: &Snapshot, controller: &Controller) -> bool {
     let tracked = state.tracked.get(&controller.cluster);
     Tres::SHARED_GPU.iter().any(|tres| {
@@ -78,8 +80,7 @@ fn may_share_gpus(state: &Snapshot, controller: &Controller) -> bool {
     })
 }
 
-/// The QOS and associations that are deleted, or lose a QOS.
-pub(super) fn losers(plan: &Plan) -> impl Iterator<Item = &RecordId> {
+pub fn losing_qos_or_deleted(plan: &Plan) -> impl Iterator<Item = &RecordId> {
     let lose_qos = plan
         .changed()
         .filter(|diff| diff.existence == Existence::Kept && !plan.qos_change(diff).lost.is_empty());
@@ -88,8 +89,8 @@ pub(super) fn losers(plan: &Plan) -> impl Iterator<Item = &RecordId> {
         .chain(lose_qos.map(|diff| diff.id))
 }
 
-/// The records above these jobs that have a limit on a sum. Only they are worth asking about: the
-/// usage of a whole large site takes slurmctld many seconds.
+/// The records above these jobs that have a limit on a sum. Only they are worth asking about, since the usage of a
+/// whole large site takes slurmctld many seconds.
 pub fn summed_over_jobs<'a>(
     state: &'a Snapshot,
     controller: &Controller,
@@ -103,7 +104,7 @@ pub fn summed_over_jobs<'a>(
         let mut limits = state.get(id).into_iter().flat_map(|record| record.limits());
         limits.any(|(key, _)| key.attribute.row().sum.is_some())
     });
-    // Their counts tell whether any job is hidden.
+    // The job counts of the QOS tell whether any job is hidden.
     if controller.keeps_private("jobs") {
         ids.extend(state.all_qos().map(|(id, _)| id));
     }

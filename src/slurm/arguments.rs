@@ -6,10 +6,9 @@ use crate::input::Spellings;
 use crate::model::{Entity, Name, Selector, Settings, Value, setting_words};
 use crate::plan::{Call, Operation, Plan};
 
-/// Bytes of names in one argument. Linux allows 128 KiB; slurmdbd slows down well before that.
+/// The most bytes of names in one argument. Linux allows 128 KiB, but slurmdbd slows down well before that.
 const MAX_LIST_BYTES: usize = 16_000;
 
-/// One list for each run of sacctmgr.
 pub fn arguments(call: &Call, plan: &Plan) -> Vec<Vec<String>> {
     let mut runs: Vec<Vec<String>> = match &call.operation {
         Operation::Add { selector, settings } => parts(selector)
@@ -60,7 +59,7 @@ fn start(verb: &str, selector: &Selector) -> Vec<String> {
 }
 
 fn delete(mut selector: Selector) -> Vec<String> {
-    // sacctmgr refuses root by name. It goes only where all of a cluster's associations do.
+    // sacctmgr refuses root by name. Root goes only where all of a cluster's associations go.
     if selector.entity == Entity::Account
         && selector.names == [Name::root()]
         && !selector.clusters.is_empty()
@@ -150,7 +149,6 @@ fn spelled(names: &[Name], spellings: &Spellings) -> String {
     ))
 }
 
-/// As `Key=value`.
 pub fn values(settings: &Settings, plan: &Plan) -> Vec<String> {
     let settings = detours::with_safe_names(&plan.before, settings);
     setting_words(&settings, |key, value| match value {
@@ -166,7 +164,7 @@ pub fn values(settings: &Settings, plan: &Plan) -> Vec<String> {
     })
 }
 
-/// Selectors with lists short enough for one argument, that together hit the same.
+/// Splits a selector into several with lists short enough for one argument, which together hit the same records.
 fn parts(selector: &Selector) -> Vec<Selector> {
     let rest = Selector {
         names: Vec::new(),
@@ -186,7 +184,7 @@ fn parts(selector: &Selector) -> Vec<Selector> {
     parts
 }
 
-/// An empty list is no condition, and stays one.
+/// An empty list is no condition, and must stay as one empty chunk.
 fn chunks(names: &[Name]) -> Vec<&[Name]> {
     match names.iter().map(|name| name.len() + 1).max() {
         Some(longest) => names.chunks((MAX_LIST_BYTES / longest).max(1)).collect(),

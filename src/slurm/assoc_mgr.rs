@@ -42,7 +42,7 @@ pub fn read(text: &str) -> HashMap<UsageKey, Usage> {
     all
 }
 
-/// `ada(1001)` to `ada`.
+/// Turns `ada(1001)` into `ada`.
 fn name(text: &str) -> Name {
     Name::new(text.split('(').next().unwrap_or(text))
 }

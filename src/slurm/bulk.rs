@@ -1,4 +1,4 @@
-//! Many different limits in one commit, through sacctmgr's `load`. slurmdbd takes 45 ms for each commit.
+//! Stores many different limits in one commit, through sacctmgr's `load`. slurmdbd takes 45 ms for each commit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -11,13 +11,13 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use super::arguments::values;
 use super::client::Slurm;
 use super::process::Ended;
-use super::queries::in_parts;
 use super::send::Sent;
+use super::snapshot::in_parts;
 use crate::model::{AssocId, Kind, Name, Quirk};
 use crate::outcome::Answer;
 use crate::plan::{Call, Plan};
 
-/// Fewer do not pay for reading the cluster.
+/// Fewer calls than this do not pay for `load`'s reading of the cluster.
 pub const MIN_CALLS_PER_LOAD: usize = 64;
 /// A load holds its rows until it ends, and a signal waits for it.
 pub const MAX_CALLS_PER_LOAD: usize = 1000;
@@ -25,20 +25,20 @@ pub const MAX_CALLS_PER_LOAD: usize = 1000;
 const MAX_ASSOCS: usize = 12_000;
 /// `load` cuts a longer line in two.
 const MAX_LINE_BYTES: usize = 4000;
-/// It prints one such line for each limit that slurmdbd took, and is silent about the others.
+/// `load` prints one such line for each limit that slurmdbd took, and is silent about the others.
 const CHANGED: &str = " Changed ";
 /// `load` adds an association that it does not find, and prints this heading before it asks.
 const ADDED: &str = "User Associations";
 
-/// What a call does to one association.
-pub struct Line {
+pub struct LoadLine {
     assoc: AssocId,
     text: String,
     limits: usize,
 }
 
-/// `None` if `load` cannot be trusted with this call. Where requests are delayed, it is slower than calls side by side.
-pub fn lines(call: &Call, plan: &Plan) -> Option<Vec<Line>> {
+/// Returns `None` if `load` cannot be trusted with this call. Where requests are delayed, `load` is slower than calls
+/// side by side.
+pub fn lines(call: &Call, plan: &Plan) -> Option<Vec<LoadLine>> {
     if plan.before.has(Quirk::DelaysRequests) {
         return None;
     }
@@ -64,7 +64,7 @@ pub fn lines(call: &Call, plan: &Plan) -> Option<Vec<Line>> {
         ];
         let is_safe = names.iter().all(|name| is_plain(name, "_.@-"))
             && limits.iter().all(|(_, value)| is_plain(value, "_.-/:=,"));
-        (is_safe && text.len() < MAX_LINE_BYTES).then_some(Line {
+        (is_safe && text.len() < MAX_LINE_BYTES).then_some(LoadLine {
             assoc,
             text,
             limits: limits.len(),
@@ -73,13 +73,13 @@ pub fn lines(call: &Call, plan: &Plan) -> Option<Vec<Line>> {
     loadable.assocs.into_iter().map(line).collect()
 }
 
-/// The file has no quoting that holds for other signs.
+/// The file has no quoting that holds for other signs than these.
 fn is_plain(text: &str, signs: &str) -> bool {
     text.chars()
         .all(|it| it.is_ascii_alphanumeric() || signs.contains(it))
 }
 
-fn file(cluster: &Name, lines: &[&Line]) -> String {
+fn file(cluster: &Name, lines: &[&LoadLine]) -> String {
     let mut text = format!("Cluster - '{cluster}'\n");
     for of_account in lines.chunk_by(|a, b| a.assoc.account == b.assoc.account) {
         text += &format!("Parent - '{}'\n", of_account[0].assoc.account);
@@ -90,7 +90,7 @@ fn file(cluster: &Name, lines: &[&Line]) -> String {
 
 impl Slurm {
     /// Whether the clusters of these lines are small enough.
-    pub fn can_load<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Result<bool> {
+    pub fn can_load<'a>(&self, lines: impl Iterator<Item = &'a LoadLine>) -> Result<bool> {
         let parts = in_parts(&self.names_of(Kind::Account)?);
         for cluster in BTreeSet::from_iter(lines.map(|line| &line.assoc.cluster)) {
             let (cluster, mut count) = (format!("cluster={cluster}"), 0);
@@ -106,10 +106,10 @@ impl Slurm {
         Ok(true)
     }
 
-    /// `None` if `load` did not do all, and the calls are to be made after all. It is for administrators
+    /// Returns `None` if `load` did not do all, and the calls are to be made after all. `load` is for administrators
     /// only, and does not say why slurmdbd refused a line.
-    pub fn send_as_file(&self, calls: &[&[Line]]) -> Option<Sent> {
-        let mut clusters: BTreeMap<&Name, Vec<&Line>> = BTreeMap::new();
+    pub fn send_as_file(&self, calls: &[&[LoadLine]]) -> Option<Sent> {
+        let mut clusters: BTreeMap<&Name, Vec<&LoadLine>> = BTreeMap::new();
         for line in calls.iter().copied().flatten() {
             clusters.entry(&line.assoc.cluster).or_default().push(line);
         }
@@ -137,11 +137,11 @@ impl Slurm {
                 return None;
             }
         }
-        Some(Sent::without_echo("load", Answer::Success, String::new()))
+        Some(Sent::without_text("load", Answer::Success, String::new()))
     }
 }
 
-/// A file that nobody can swap, and that a child can open. A pipe could end in the middle of a number.
+/// Makes a file that nobody can swap, and that a child can open. A pipe could end in the middle of a number.
 fn nameless_file(text: &str) -> Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(text.as_bytes())?;

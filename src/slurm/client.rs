@@ -1,5 +1,3 @@
-//! Runs sacctmgr and its companions.
-
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -15,7 +13,7 @@ use subprocess::{Exec, ExecExt};
 use super::dialogue::Session;
 use super::locate;
 use super::process::{Child, Ended, Output};
-use crate::finding::Trouble;
+use crate::finding::WithHelp;
 use crate::text::shell_line;
 
 /// The start of each command whose rows we parse.
@@ -23,7 +21,6 @@ pub(super) const SHOW: [&str; 2] = ["-nP", "show"];
 /// On 22.05, a delete of a few thousand associations takes minutes.
 const RECORDS_PER_TIMEOUT: usize = 500;
 
-/// Whether slurmdbd refused a read to this caller.
 pub(super) fn is_denial(complaint: &str) -> bool {
     complaint.contains("Access/permission denied")
 }
@@ -31,11 +28,11 @@ pub(super) fn is_denial(complaint: &str) -> bool {
 #[derive(Clone)]
 pub struct Slurm {
     sacctmgr: PathBuf,
-    /// What its messages are to call it, in place of that path.
+    /// The name that sacctmgr's messages are to give it, in place of its path.
     name: Option<OsString>,
-    /// For each call of sacctmgr.
+    /// The time for each call of sacctmgr.
     pub timeout: Duration,
-    /// For each call that asks slurmctld.
+    /// The time for each call that asks slurmctld.
     pub(super) controller_timeout: Duration,
     in_own_process_group: bool,
     pub(super) session: Option<Arc<Session>>,
@@ -68,15 +65,14 @@ impl Slurm {
         &self.sacctmgr
     }
 
-    /// For reports, where no change waits for slurmctld's answer.
-    pub fn with_report_timeout(self) -> Self {
-        Self {
-            controller_timeout: self.controller_timeout * 3,
-            ..self
-        }
+    /// Gives slurmctld more time for a report, where no change waits for its answer.
+    pub fn with_report_timeout(mut self) -> Self {
+        self.controller_timeout *= 3;
+        self
     }
 
-    /// For a check that guards against a danger. It outlasts Slurm's own 9 s for a dead controller.
+    /// Gives slurmctld time for a check that guards against a danger. It outlasts Slurm's own 9 s for a dead
+    /// controller.
     pub fn with_safety_timeout(&self) -> Self {
         Self {
             controller_timeout: self.controller_timeout * 10,
@@ -84,16 +80,14 @@ impl Slurm {
         }
     }
 
-    /// For writes that may hit this many records.
-    pub fn with_time_for(self, records: usize) -> Self {
+    /// Gives sacctmgr time for writes that may hit this many records.
+    pub fn with_time_for(mut self, records: usize) -> Self {
         let times = u32::try_from(1 + records / RECORDS_PER_TIMEOUT).unwrap_or(u32::MAX);
-        Self {
-            timeout: self.timeout.saturating_mul(times),
-            ..self
-        }
+        self.timeout = self.timeout.saturating_mul(times);
+        self
     }
 
-    /// So that Ctrl-C cannot cut a write or its read-back.
+    /// In a process group of its own, Ctrl-C cannot cut a write or its read-back.
     pub fn in_own_process_group(&self) -> Self {
         Self {
             in_own_process_group: true,
@@ -101,7 +95,7 @@ impl Slurm {
         }
     }
 
-    /// Becomes sacctmgr. Returns only if that fails.
+    /// Replaces this process with sacctmgr, and returns only if that fails.
     pub fn hand_over(&self, arguments: &[OsString]) -> anyhow::Error {
         let error = self.as_typed(arguments).exec();
         anyhow!(error).context(format!("cannot run {}", self.sacctmgr.display()))
@@ -115,7 +109,7 @@ impl Slurm {
             .spawn()
             .context("cannot run sacctmgr")?;
         if let Some(mut stdin) = child.stdin.take() {
-            // sacctmgr may stop reading early; its status says why.
+            // sacctmgr may stop reading early, and then its status says why.
             let _ = stdin.write_all(input);
         }
         let status = child.wait()?;
@@ -145,13 +139,12 @@ impl Slurm {
     pub(super) fn command(&self, words: &[&str]) -> Exec {
         let command = Exec::cmd(&self.sacctmgr)
             .args(words)
-            // The caller's own could be `relative`, and the default has no time zone.
+            // The caller's own format could be `relative`, and the default has no time zone.
             .env("SLURM_TIME_FORMAT", "%s")
             .env_extend([locate::relay(&self.sacctmgr, words)]);
         self.prepare(command)
     }
 
-    /// The output of a sacctmgr command that only reads.
     pub(super) fn ask(&self, words: &[impl AsRef<str>]) -> Result<String> {
         let read = [Vec::from_iter(
             words.iter().map(|word| word.as_ref().to_owned()),
@@ -161,7 +154,6 @@ impl Slurm {
             .concat())
     }
 
-    /// The output of scontrol, sinfo, squeue or sacct.
     pub(super) fn ask_controller(&self, program: &str, words: &[&str]) -> Result<String> {
         let child = Child::start(program, self.companion(program, words)?)?;
         answer_of(program, child.finish("", self.controller_timeout)?)
@@ -170,9 +162,9 @@ impl Slurm {
     pub(super) fn companion(&self, program: &str, words: &[&str]) -> Result<Exec> {
         let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?)
             .args(words)
-            // Or a federation's other clusters would be mixed in.
+            // Without this, a federation's other clusters would be mixed in.
             .arg("--local")
-            // Or the tasks of an array would be cut short.
+            // Without this, the tasks of an array would be cut short.
             .env("SLURM_BITSTR_LEN", "0");
         Ok(self.prepare(command))
     }
@@ -203,7 +195,7 @@ pub(super) fn text_of(words: &[String], output: Output) -> Result<String> {
     } else {
         "check that slurmdbd is up and that SLURM_CONF is right; --timeout sets how long to wait"
     };
-    Err(anyhow!(complaint).context(Trouble {
+    Err(anyhow!(complaint).context(WithHelp {
         what: format!("cannot read from slurmdbd (sacctmgr {verb})"),
         help,
     }))

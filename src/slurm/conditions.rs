@@ -5,26 +5,26 @@ use crate::model::{Name, Names, Scope};
 
 /// With more bytes of names than this, reading everything is as fast, and no argument grows too long.
 pub const MAX_FILTER_BYTES: usize = 24_000;
-/// So few users share the query for the accounts, which saves a process. Not where their accounts
-/// are known: that condition makes the query ten times as fast on a large site.
+/// So few users share the query for the accounts, which saves a process. They do not where their accounts are known,
+/// since that condition makes the query ten times as fast on a large site.
 const FEW_USERS: usize = 4;
-/// slurmdbd makes one join for each.
+/// slurmdbd makes one join for each subtree.
 const MAX_SUBTREES: usize = 50;
 
-/// Of one `show`. With none, it lists everything.
+/// The conditions of one `show`. With none, it lists everything.
 pub type Conditions = Vec<String>;
 
 pub fn list(key: &str, names: &Names) -> Option<String> {
     (!names.is_empty()).then(|| format!("{key}={}", Name::join(names)))
 }
 
-/// With an unusual name, all is read: a Latin-1 database fails the whole query for a name that it
-/// cannot hold, and the twin of a long name would not be found.
+/// With an unusual name, everything is read. A Latin-1 database fails the whole query for a name that it cannot hold,
+/// and the twin of a long name would not be found.
 pub fn is_usable(condition: &str) -> bool {
     condition.len() <= MAX_FILTER_BYTES && !condition.split(['=', ',']).any(is_unusual)
 }
 
-/// One for each `show assoc`.
+/// Returns the conditions of each `show assoc` that the scope needs.
 pub fn of_assocs(scope: &Scope) -> Vec<Conditions> {
     let mut queries: Vec<Conditions> = Vec::new();
     let in_accounts = if scope.users_anywhere {
@@ -61,7 +61,7 @@ pub fn of_assocs(scope: &Scope) -> Vec<Conditions> {
     }
 }
 
-/// For `show user`, and for their default associations.
+/// The conditions for `show user`, and for the users' default associations.
 pub fn of_users(scope: &Scope) -> Conditions {
     match list("user", &scope.users) {
         Some(users) if !scope.all_users && is_usable(&users) => vec![users],

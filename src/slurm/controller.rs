@@ -42,18 +42,18 @@ impl Slurm {
         let command = self.companion("scontrol", &WORDS)?;
         match first_paragraph(command, self.controller_timeout).context("scontrol")? {
             Some(config) => Ok(config),
-            // This way gives scontrol's own words for a failure.
+            // A second run gives scontrol's own words for a failure.
             None => self.ask_controller("scontrol", &WORDS),
         }
     }
 
-    /// For a controller that was read without them.
+    /// Adds the nodes to a controller that was read without them.
     pub fn add_nodes(&self, controller: &mut Controller) -> Result<()> {
         read_nodes(controller, &self.ask_controller("sinfo", &NODES)?);
         Ok(())
     }
 
-    /// The GPUs that jobs have now, as the nodes tell it: of types that are not tracked too.
+    /// The GPUs that jobs have now, as the nodes tell it. That includes types that are not tracked.
     pub fn allocated_gpus(&self) -> Result<Amounts> {
         let words = ["-a", "-h", "-N", "-O", "NodeList:0|,GresUsed:0"];
         let text = self.ask_controller("sinfo", &words)?;
@@ -70,7 +70,6 @@ impl Slurm {
     }
 }
 
-/// The value of `key` among `Key=value` items.
 pub(super) fn item<'a>(text: &'a str, separator: char, key: &str) -> Option<&'a str> {
     text.split(separator)
         .find_map(|item| item.strip_prefix(key)?.strip_prefix('='))
@@ -152,7 +151,7 @@ impl PartitionLine<'_> {
             .filter(|amount| *amount > 0)
     }
 
-    /// The cluster's value applies unless the partition has one, per CPU or per node.
+    /// The cluster's value applies unless the partition has its own, per CPU or per node.
     fn memory(&self, key: &str, rival: &str) -> Option<u64> {
         let value = match (self.get(key), self.get(rival)) {
             (None, None) => self.config.get(key),
@@ -200,7 +199,7 @@ fn read_nodes(controller: &mut Controller, text: &str) {
     }
 }
 
-/// `a1|64|2|1|512000|gpu:a100:4(S:0,1),mps:400`
+/// Reads a line such as `a1|64|2|1|512000|gpu:a100:4(S:0,1),mps:400`.
 fn read_node(line: &str) -> Option<Node> {
     let mut cells = line.split('|');
     let mut node = Node {

@@ -57,8 +57,8 @@ impl Slurm {
         })
     }
 
-    /// A right is an own one unless the user has it on a parent too. If it is both, the releases
-    /// without JSON list the user twice.
+    /// A right is an own right unless the user has it on a parent too. If it is both, the releases without JSON list
+    /// the user twice.
     fn inferred_rights(
         &self,
         snapshot: &Snapshot,
@@ -95,7 +95,6 @@ fn direct_rights(user: &Json) -> Option<(Name, Names)> {
     Some((Name::new(user["name"].as_str()?), accounts.collect()))
 }
 
-/// One on each cluster.
 fn parents<'a>(snapshot: &'a Snapshot, account: &Name) -> impl Iterator<Item = &'a Name> {
     let assocs = snapshot
         .assocs_of(&RecordId::Account(account.clone()))

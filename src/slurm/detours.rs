@@ -12,7 +12,7 @@ pub fn without_members(site: &Snapshot, entity: Entity, settings: &Settings) -> 
     .then(|| "user=".to_owned())
 }
 
-/// The same settings, with its id for each TRES whose name sacctmgr would cut.
+/// Gives each TRES whose name sacctmgr would cut by its id.
 pub fn with_safe_names(site: &Snapshot, settings: &Settings) -> Settings {
     let safe = |key: &Key| {
         let cut = key.tres().filter(|tres| site.cuts_name_of(tres))?;
@@ -44,7 +44,7 @@ pub fn qos_steps(site: &Snapshot, was: &Record, settings: &Settings) -> Vec<Sett
     if per_user != wanted {
         return vec![sent];
     }
-    // It also skips a result that equals the per-user list. So that list differs for a moment, by a
+    // slurmdbd also skips a result that equals the per-user list. So that list is made to differ for a moment, by a
     // limit too large to bind.
     let spare = Key::of_tres(MaxTRESRunMinsPU, "pages");
     for key in [spare.under(MaxTRESRunMinsPA), spare.clone()] {

@@ -10,7 +10,7 @@ use subprocess::Exec;
 
 use super::process::{Child, Ended, Output};
 
-/// These turn off readline's key bindings and escapes, and its scrolling of a long line.
+/// These variables turn off readline's key bindings and escapes, and its scrolling of a long line.
 const READLINE: [(&str, &str); 3] = [
     ("INPUTRC", "/dev/null"),
     ("TERM", "dumb"),
@@ -76,7 +76,7 @@ impl Dialogue {
         }
         let mut output = self.child.take_output();
         output.stdout = answer_in(&output.stdout, &line, &self.prompt)?.to_owned();
-        // After one complaint, its connection may be gone.
+        // After one complaint, the program's connection may be gone.
         self.is_at_prompt = output.stderr.is_empty();
         self.is_at_prompt.then_some(output)
     }

@@ -1,18 +1,16 @@
-//! Memory to the megabyte. `show` prints 1536G and 1536.5G alike, so other sources are asked.
+//! Reads memory to the megabyte. `show` prints 1536G and 1536.5G alike, so other sources are asked.
 
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value as Json;
 
 use super::client::Slurm;
-use super::load::LoadQuery;
-use crate::history::column_of;
-use crate::model::{AssocId, Attribute, Key, Name, Quirk, RecordId, Snapshot, UsageKey, Value};
 
-/// Association ids in one call.
+use crate::model::{AssocId, Key, Name, Quirk, RecordId, Snapshot, UsageKey, Value};
+
+/// The most association ids in one call.
 const MAX_IDS: usize = 2000;
 
-/// An own value that `show` rounded.
 struct Rounded {
     id: RecordId,
     key: Key,
@@ -20,7 +18,7 @@ struct Rounded {
     tres_id: Option<u32>,
 }
 
-/// Gives what it knows of each, in order.
+/// A source returns what it knows of each rounded value, in their order.
 type Source = fn(&Slurm, &Snapshot, &[Rounded]) -> Vec<Option<u64>>;
 
 impl Slurm {
@@ -90,9 +88,8 @@ impl Slurm {
     }
 
     fn ask_assoc_mgr(&self, _: &Snapshot, all: &[Rounded]) -> Vec<Option<u64>> {
-        let mut query = LoadQuery::default();
-        all.iter().for_each(|it| query.add_usage(&it.id));
-        let usage = self.load(&query).unwrap_or_default().usage;
+        let ids = all.iter().map(|it| &it.id);
+        let usage = self.usage_with(Vec::new(), ids).unwrap_or_default().usage;
         all.iter()
             .map(|Rounded { id, key, .. }| {
                 let own = usage.get(&UsageKey::Record(id.clone()));
@@ -108,7 +105,7 @@ impl Slurm {
     }
 }
 
-/// 23.02 has `QOS` for `qos`.
+/// Slurm 23.02 has the key `QOS` for `qos`.
 fn take_list(document: &mut Json, key: &str) -> Vec<Json> {
     let mut lists = document.as_object_mut().into_iter().flatten();
     match lists.find(|(name, _)| name.eq_ignore_ascii_case(key)) {
@@ -117,7 +114,7 @@ fn take_list(document: &mut Json, key: &str) -> Vec<Json> {
     }
 }
 
-/// By name: an association has no id there in 23.02, and an object for one in 23.11.
+/// Records are found by name, since in the JSON an association has no id in 23.02, and an object for one in 23.11.
 fn find_all_in_json(all: &[Rounded], items: &[Json]) -> Vec<Option<u64>> {
     let by_record = items.iter().map(|item| {
         let [name, cluster, account, user, partition] =
@@ -164,9 +161,13 @@ fn rounded_in(snapshot: &Snapshot) -> Vec<Rounded> {
 
 impl Rounded {
     fn find_in_json(&self, record: &Json) -> Option<u64> {
-        let list = record
-            .pointer(json_path(self.key.attribute, self.id.is_qos())?)?
-            .as_array()?;
+        let [of_assoc, of_qos] = self.key.attribute.row().json;
+        let list = if self.id.is_qos() {
+            record["limits"].pointer(of_qos)
+        } else {
+            record.pointer(of_assoc)
+        };
+        let list = list?.as_array()?;
         let tres_id = self.tres_id?;
         let count = &list.iter().find(|tres| tres["id"] == tres_id)?["count"];
         count.as_u64().or(count.as_i64().map(i64::cast_unsigned))
@@ -184,7 +185,10 @@ impl Rounded {
     fn list_in_transaction(&self, line: &str) -> Option<String> {
         let (action, rest) = line.split_once('|')?;
         let (cluster, rest) = rest.split_once('|')?;
-        let (column, number) = (column_of(self.key.attribute, self.id.kind()), self.number?);
+        let (column, number) = (
+            self.key.attribute.database_column(self.id.kind()),
+            self.number?,
+        );
         let (added, id_column) = match self.id.assoc() {
             Some(assoc) if assoc.cluster.as_str() == cluster => {
                 (format!("id_assoc={number}|"), "id_assoc")
@@ -202,30 +206,6 @@ impl Rounded {
         let (_, list) = rest.split_once(&start)?;
         list.split('\'').next().map(str::to_owned)
     }
-}
-
-fn json_path(attribute: Attribute, is_qos: bool) -> Option<&'static str> {
-    Some(match (attribute, is_qos) {
-        (Attribute::GrpTRES, false) => "/max/tres/total",
-        (Attribute::GrpTRESMins, false) => "/max/tres/group/minutes",
-        (Attribute::GrpTRESRunMins, false) => "/max/tres/group/active",
-        (Attribute::MaxTRES, false) => "/max/tres/per/job",
-        (Attribute::MaxTRESPerNode, false) => "/max/tres/per/node",
-        (Attribute::MaxTRESMins, false) => "/max/tres/minutes/per/job",
-        (Attribute::MaxTRESRunMins, false) => "/max/tres/minutes/total",
-        (Attribute::GrpTRES, true) => "/limits/max/tres/total",
-        (Attribute::GrpTRESMins, true) => "/limits/max/tres/minutes/total",
-        (Attribute::GrpTRESRunMins, true) => "/limits/max/tres/minutes/per/qos",
-        (Attribute::MaxTRES, true) => "/limits/max/tres/per/job",
-        (Attribute::MaxTRESPerNode, true) => "/limits/max/tres/per/node",
-        (Attribute::MaxTRESPU, true) => "/limits/max/tres/per/user",
-        (Attribute::MaxTRESPA, true) => "/limits/max/tres/per/account",
-        (Attribute::MaxTRESMins, true) => "/limits/max/tres/minutes/per/job",
-        (Attribute::MaxTRESRunMinsPU, true) => "/limits/max/tres/minutes/per/user",
-        (Attribute::MaxTRESRunMinsPA, true) => "/limits/max/tres/minutes/per/account",
-        (Attribute::MinTRES, true) => "/limits/min/tres/per/job",
-        _ => return None,
-    })
 }
 
 #[cfg(test)]

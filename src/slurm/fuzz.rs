@@ -1,5 +1,5 @@
 use super::rows::{Interned, Layout};
-use super::{assoc_mgr, controller, job, load, transactions};
+use super::{activity, assoc_mgr, controller, job, transactions};
 use crate::history::{self, Filter, Ids, Merger};
 use crate::model::{Attribute, Kind};
 use crate::testing::fuzz::{LOOK, run};
@@ -51,7 +51,7 @@ fn controller_output() {
         let text = String::from_utf8_lossy(bytes);
         drop((
             controller::read_controller(&text, &text, &text),
-            load::read_job(&text),
+            activity::read_job(&text),
             job::read_request(&text, &Default::default()),
             assoc_mgr::read(&text),
         ));

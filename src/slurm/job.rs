@@ -5,12 +5,12 @@ use std::fmt;
 use anyhow::Result;
 use serde_json::Value as Json;
 
+use super::activity::{JOB_COLUMNS, read_job};
 use super::client::Slurm;
 use super::controller::item;
-use super::load::{JOB_COLUMNS, read_job};
-use crate::model::{Job, Memory, Request, Tres, shown};
+use crate::model::{Job, JobRequest, Memory, Tres, shown};
 
-/// `12`, the array task `12_3`, or the component `12+1`.
+/// A job id such as `12`, the array task `12_3`, or the component `12+1`.
 pub struct JobId(String);
 
 impl JobId {
@@ -32,7 +32,7 @@ impl fmt::Display for JobId {
 }
 
 impl Slurm {
-    /// Its lines in the queue, in any state. None if slurmctld does not know it.
+    /// The job's lines in the queue, in any state. There are none if slurmctld does not know the job.
     pub fn job(&self, id: &JobId) -> Result<Vec<Job>> {
         let words = ["-a", "-h", "-t", "all", "-j", &id.0, "-O", JOB_COLUMNS];
         match self.ask_controller("squeue", &words) {
@@ -42,8 +42,8 @@ impl Slurm {
         }
     }
 
-    /// squeue does not tell what its memory is for, nor on 26.05 whether it is exclusive.
-    pub fn request(&self, job: &Job) -> Result<Request> {
+    /// squeue does not tell what a job's memory is for, nor on 26.05 whether the job is exclusive.
+    pub fn request(&self, job: &Job) -> Result<JobRequest> {
         let text = self.ask_controller("scontrol", &["-a", "-o", "show", "job", &job.number])?;
         // The number of an array lists all its tasks.
         let mut lines = text.lines();
@@ -72,7 +72,7 @@ impl Slurm {
     }
 }
 
-pub(super) fn read_request(line: &str, job: &Job) -> Request {
+pub(super) fn read_request(line: &str, job: &Job) -> JobRequest {
     // The job's name comes before these keys, and may look like one.
     let line = line.split_once(" JobState=").map_or(line, |(_, rest)| rest);
     let get = |key: &str| item(line, ' ', key);
@@ -85,17 +85,17 @@ pub(super) fn read_request(line: &str, job: &Job) -> Request {
         .iter()
         .filter(|(tres, _)| tres.gpu_type().is_some());
     let mut gpus = job.tres.get_key_value(Tres::GPU);
-    // Several types are each charged, and may stand on any nodes.
+    // Several GPU types are each charged, and may stand on any nodes.
     match Vec::from_iter(typed)[..] {
         [one] if gpus.is_none_or(|(_, all)| all == one.1) => gpus = Some(one),
         ref several => others.extend(several.iter().map(|(it, count)| ((*it).clone(), **count))),
     }
-    // What a partition filled in has no `gres` before it, and another partition's may differ.
+    // A value that a partition filled in has no `gres` before it, and another partition's value may differ.
     let per_gpu = |key: &str| {
         let own = get(key).filter(|value| value.starts_with("gres"))?;
         Some(shown::read_number(own.rsplit([':', '=']).next()?)?.value)
     };
-    // It is shown even where the job names its memory in another way.
+    // The default per GPU is shown even where the job names its memory in another way.
     let default_per_gpu =
         get("MemPerTres").and_then(|it| it.rsplit(':').next()?.parse::<u64>().ok());
     let by_default =
@@ -115,14 +115,14 @@ pub(super) fn read_request(line: &str, job: &Job) -> Request {
             job.amount("mem") / job.amount("node").max(1),
         )),
     };
-    // What is shown is of the partition that was tried last, whose MaxMemPerCPU may have added CPUs.
+    // scontrol shows the values for the partition that was tried last, whose MaxMemPerCPU may have added CPUs.
     let (cpus, nodes) = (job.amount("cpu"), job.amount("node").max(1));
     let shown_cpus = least("MinCPUsNode").unwrap_or(1);
     let is_raised = job.partitions.len() > 1 && shown_cpus > cpus.div_ceil(nodes);
     let may_take_others = job.partitions.len() > 1
         && least("NumTasks") == Some(cpus)
         && !get("TresPerTask").is_some_and(|list| list.contains("cpu"));
-    Request {
+    JobRequest {
         gpus: gpus.map(|(tres, count)| (tres.clone(), *count)),
         nodes: job.amount("node"),
         cpus,

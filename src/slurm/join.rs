@@ -4,9 +4,9 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 
-pub type Task<'a, T> = Box<dyn FnOnce() -> Result<T> + Send + 'a>;
+pub type Read<'a, T> = Box<dyn FnOnce() -> Result<T> + Send + 'a>;
 
-/// Runs both at once or, without a thread to spare, one after the other.
+/// Runs both functions at once or, without a thread to spare, one after the other.
 pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
     thread::scope(|scope| {
         let thread = thread::Builder::new().spawn_scoped(scope, &second);
@@ -21,8 +21,8 @@ pub fn join<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync
     })
 }
 
-/// The results, in the order of the tasks.
-pub fn join_all<T: Send>(tasks: Vec<Task<T>>) -> Result<Vec<T>> {
+/// Runs the tasks at once, and returns the results in the order of the tasks.
+pub fn join_all<T: Send>(tasks: Vec<Read<T>>) -> Result<Vec<T>> {
     let mut tasks = tasks.into_iter();
     let first = tasks.next();
     thread::scope(|scope| {

@@ -1,18 +1,16 @@
-//! Reads what a delete could hit by its lineage.
-
 use anyhow::Result;
 
 use super::client::Slurm;
 use super::show::Cells;
-use crate::model::{Kind, Likes, Name, Names, Quirk, Scope, Snapshot, has_former_name};
+use crate::model::{Kind, LikePatterns, Name, Names, Quirk, Scope, Snapshot, has_former_name};
 
 impl Slurm {
-    /// The scope, with the users that Slurm could take for those whom it deletes.
+    /// Widens the scope by the users that Slurm could take for those whom it deletes.
     pub(super) fn with_lookalikes(&self, scope: &Scope) -> Result<Scope> {
         let mut scope = scope.clone();
         let wild = Vec::from_iter(scope.deleted_users.iter().filter(|it| it.contains('_')));
         if !wild.is_empty() && !scope.all_assocs {
-            let likes: Likes<()> = wild.iter().map(|name| (name.to_string(), ())).collect();
+            let likes: LikePatterns<()> = wild.iter().map(|name| (name.to_string(), ())).collect();
             let users = self.names_of(Kind::User)?.into_iter();
             scope
                 .users
@@ -21,7 +19,7 @@ impl Slurm {
         Ok(scope)
     }
 
-    /// If this release may have left a former name in a lineage: the scope, with the users of both names.
+    /// If this release may have left a former name in a lineage, widens the scope by the users of both names.
     pub(super) fn with_renamed_users(&self, first: &Snapshot) -> Result<Option<Scope>> {
         let scope = &first.scope;
         let has_all = scope.lineages && scope.all_assocs;
@@ -53,7 +51,7 @@ impl Slurm {
 pub fn add_stale(snapshot: &mut Snapshot, lineages: Cells) {
     for (id, cells) in lineages {
         let stored = cells.concat().to_ascii_lowercase();
-        // PrivateData may hide the accounts that the true one is made of.
+        // PrivateData may hide the accounts that the true lineage is made of.
         let top = snapshot.lineage(&id).last().and_then(|(id, _)| id.assoc());
         let is_whole = top.is_some_and(|top| top.is_root());
         if is_whole && !stored.is_empty() && stored != snapshot.true_lineage(&id) {

@@ -8,16 +8,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// Set on each call of sacctmgr: a hash of its arguments, then the paths called so far.
-/// If a copy of this program, or a script around it, is found in place of sacctmgr, it passes the call on.
+/// This variable is set on each call of sacctmgr. It holds the number and a hash of the arguments, and then the paths
+/// called so far. If a copy of this program, or a script around it, is found in place of sacctmgr, it passes the call
+/// on.
 const RELAY: &str = "SAFE_SACCTMGR_RELAY";
-/// The words that such a script may add at each end.
-const MAX_ADDED: usize = 16;
 
 /// The call of sacctmgr by another instance of us that has led to this process, if there is one.
 #[derive(Default)]
 struct Relay {
-    /// As they were sent. A script may add its own around them; `None` if it has changed them.
+    /// The arguments as they were sent, or `None` if a script has changed them. It may add flags of
+    /// its own, as the script for one client in `docs/automation.md` does.
     arguments: Option<Vec<OsString>>,
     called: Vec<PathBuf>,
 }
@@ -26,16 +26,12 @@ impl Relay {
     fn received() -> Option<Self> {
         let variable = env::var_os(RELAY)?;
         let mut parts = env::split_paths(&variable);
+        let count: usize = parts.next()?.to_str()?.parse().ok()?;
         let hash = parts.next()?;
         let ours: Vec<OsString> = env::args_os().skip(1).collect();
-        let ends = ours.len().saturating_sub(MAX_ADDED)..=ours.len();
-        let mut runs = ends
-            .rev()
-            .flat_map(|end| (0..=end.min(MAX_ADDED)).map(move |start| start..end));
+        let mut runs = (0..).map_while(|start| ours.get(start..start + count));
         Some(Self {
-            arguments: runs
-                .find(|run| fingerprint(&ours[run.clone()]) == hash)
-                .map(|run| ours[run].to_vec()),
+            arguments: runs.find(|run| fingerprint(run) == hash).map(Vec::from),
             called: parts.collect(),
         })
     }
@@ -62,7 +58,7 @@ pub fn relayed_arguments() -> Option<Vec<OsString>> {
 
 /// The variable to set on a call of `sacctmgr` with these arguments.
 pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> (&'static str, OsString) {
-    let mut trail = vec![fingerprint(arguments)];
+    let mut trail = vec![arguments.len().to_string().into(), fingerprint(arguments)];
     trail.extend(Relay::received().unwrap_or_default().called);
     trail.push(sacctmgr.to_owned());
     (RELAY, env::join_paths(trail).unwrap_or_default())
@@ -71,7 +67,7 @@ pub fn relay<S: AsRef<OsStr>>(sacctmgr: &Path, arguments: &[S]) -> (&'static str
 pub fn sacctmgr(configured: Option<&PathBuf>) -> Result<PathBuf> {
     let relay = Relay::received().unwrap_or_default();
     let path = candidate(configured, &relay)?;
-    // Once may be a script that calls us for something else.
+    // One earlier call may come from a script that calls us for something else.
     ensure!(
         relay
             .called
@@ -108,7 +104,7 @@ fn file_identity(path: &Path) -> Option<(u64, u64)> {
     Some((file.dev(), file.ino()))
 }
 
-/// scontrol, sinfo or squeue: from PATH, or else from beside sacctmgr.
+/// Finds scontrol, sinfo or squeue on PATH, or else beside sacctmgr.
 pub fn companion(program: &str, sacctmgr: &Path) -> Result<PathBuf> {
     which::which(program)
         .or_else(|_| which::which(sacctmgr.with_file_name(program)))

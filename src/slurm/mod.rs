@@ -4,6 +4,7 @@ mod arguments;
 mod assoc_mgr;
 pub mod bulk;
 
+mod activity;
 mod client;
 mod conditions;
 mod controller;
@@ -16,11 +17,10 @@ mod fuzz;
 mod job;
 mod join;
 mod lineages;
-mod load;
 mod locate;
 mod process;
-mod queries;
 mod query;
+mod snapshot;
 
 mod question;
 mod rows;
@@ -32,12 +32,13 @@ mod transactions;
 mod usage;
 mod wckeys;
 
+pub use activity::ActivityQuery;
 #[cfg(test)]
 pub use arguments::arguments;
 pub use client::Slurm;
 pub use job::JobId;
 pub use join::join;
-pub use load::LoadQuery;
 pub use locate::relayed_arguments;
-pub use send::{Sent, Style};
+pub use question::QUESTION;
+pub use send::{CallStyle, Sent};
 pub use show::NameList;

@@ -12,7 +12,7 @@ use rustix::process::Signal;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use subprocess::{Exec, Job, JobExt, Redirection};
 
-/// About fifty times a site of 50,000 associations.
+/// This is about fifty times the output for a site of 50,000 associations.
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// How often to look whether a child has ended and left its pipes to a daemon.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -40,7 +40,7 @@ impl Output {
         }
     }
 
-    /// Why it failed, in one line.
+    /// Why the program failed, in one line.
     pub fn complaint(&self) -> String {
         // Some causes go to stdout, and "Nothing modified" comes last there.
         let causes = self.stdout.lines().filter(|line| {
@@ -57,7 +57,7 @@ impl Output {
     }
 }
 
-/// The first three lines and the last two: the cause comes first or last.
+/// Joins the first three lines and the last two, since the cause comes first or last.
 pub fn one_line<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let mut lines: Vec<&str> = lines
         .map(str::trim)
@@ -76,9 +76,9 @@ pub struct Child {
     program: String,
     job: Job,
     stdin: Option<PipeWriter>,
-    /// Its stdout so far.
+    /// The child's stdout so far.
     heard: Vec<u8>,
-    /// Its stderr so far.
+    /// The child's stderr so far.
     complaints: Vec<u8>,
 }
 
@@ -111,18 +111,22 @@ impl Child {
             .stderr(Redirection::Pipe)
             .start()
             .with_context(|| format!("cannot run {program}"))?;
-        Ok(Self {
+        Ok(Self::of(program, job))
+    }
+
+    fn of(program: &str, job: Job) -> Self {
+        Self {
             program: program.to_owned(),
             job,
             stdin: None,
             heard: Vec::new(),
             complaints: Vec::new(),
-        })
+        }
     }
 
     /// `input` must fit into a pipe.
     pub fn tell(&mut self, input: &str) {
-        // It may have ended without reading. Its status says why.
+        // The child may have ended without reading, and then its status says why.
         drop((self.stdin.as_mut()).map(|it| it.write_all(input.as_bytes())));
     }
 
@@ -135,7 +139,7 @@ impl Child {
         let mut pipes = [stdout, stderr];
         let (start, mut chunk) = (self.heard.len(), [0; 1 << 16]);
         loop {
-            // What it wrote to stderr before the prompt may not have been read yet.
+            // What the child wrote to stderr before the prompt may not have been read yet.
             let has_prompt = self.heard[start..].ends_with(prompt.as_bytes());
             let left = deadline.saturating_duration_since(Instant::now());
             let wait = if has_prompt {
@@ -162,7 +166,6 @@ impl Child {
         }
     }
 
-    /// All that the child has printed on stdout so far.
     pub fn printed(&self) -> String {
         String::from_utf8_lossy(&self.heard).into_owned()
     }
@@ -202,8 +205,8 @@ impl Drop for Child {
     }
 }
 
-/// The first paragraph that a program prints. On a terminal it prints each line at once, so what it
-/// does afterwards need not be waited for. `None` if it fails, or prints no whole paragraph.
+/// Returns the first paragraph that a program prints, or `None` if it fails or prints no whole paragraph. On a terminal
+/// it prints each line at once, so we need not wait for what it does afterwards.
 pub fn first_paragraph(command: Exec, timeout: Duration) -> Result<Option<String>> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let Ok(mut screen) = openpt(flags).map(File::from) else {
@@ -217,13 +220,7 @@ pub fn first_paragraph(command: Exec, timeout: Duration) -> Result<Option<String
         .stdout(File::from(terminal))
         .stderr(Redirection::Null)
         .start()?;
-    let _child = Child {
-        program: String::new(),
-        job,
-        stdin: None,
-        heard: Vec::new(),
-        complaints: Vec::new(),
-    };
+    let _killed_on_return = Child::of("", job);
     let (started, mut heard, mut chunk) = (Instant::now(), Vec::new(), [0; 1 << 14]);
     loop {
         let left = timeout.saturating_sub(started.elapsed());
@@ -259,7 +256,7 @@ fn collect(
         .limit_size(MAX_OUTPUT_BYTES);
 
     loop {
-        // Asked first, so that what it wrote just before its end is still read.
+        // This is asked first, so that what the child wrote just before its end is still read.
         let had_ended = job.poll().is_some();
         let read = pipes.read_to(&mut stdout, &mut stderr);
         ensure!(

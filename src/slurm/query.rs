@@ -12,7 +12,6 @@ use crate::model::{Attribute, Kind, Name, Record, RecordId, Scope, SiteTres};
 
 pub enum Query {
     Records(Kind, Conditions),
-    /// Asks for the clusters, with the TRES that each tracks.
     Clusters,
     /// Asks for each user's default association on each cluster.
     Defaults,
@@ -23,7 +22,7 @@ pub enum Query {
     Dump(Name),
 }
 
-pub enum Answer {
+pub enum Reply {
     Records(Vec<(RecordId, Record)>),
     Clusters(Cells),
     Defaults(Cells),
@@ -36,8 +35,8 @@ pub enum Answer {
 }
 
 impl Query {
-    /// The queries for a scope's records. One that adds to records comes after the one that has them.
-    /// `assocs` has the conditions of each `show assoc`.
+    /// The queries for a scope's records. A query that adds to records comes after the query that has them. `assocs`
+    /// has the conditions of each `show assoc`.
     pub fn for_records(scope: &Scope, assocs: &[Conditions]) -> Vec<Self> {
         let own_values = ["WOPLimits", "WithRawQOSLevel"].map(String::from);
         let of_assocs = assocs
@@ -72,7 +71,6 @@ impl Query {
         queries
     }
 
-    /// The queries for all that planning needs.
     pub fn for_planning(scope: &Scope, assocs: &[Conditions]) -> Vec<Self> {
         let mut queries = Self::for_records(scope, assocs);
         queries.extend(scope.all_tres.then_some(Self::Tres));
@@ -81,7 +79,7 @@ impl Query {
             queries.extend(assocs.iter().cloned().map(Self::Lineages));
         }
         queries.extend(scope.dump.clone().map(Self::Dump));
-        // It comes last, since its complaint to a caller who is no administrator ends a session.
+        // The config comes last, since its complaint to a caller who is no administrator ends a session.
         queries.push(Self::Config);
         queries
     }
@@ -115,23 +113,24 @@ impl Query {
         }
     }
 
-    pub fn answer(&self, scope: &Scope, words: &[String], output: Output) -> Result<Answer> {
+    pub fn answer(&self, scope: &Scope, words: &[String], output: Output) -> Result<Reply> {
         let layout = self.layout(scope);
         let text = |output| text_of(words, output);
         Ok(match self {
             Self::Records(..) => {
-                Answer::Records(layout.records(&text(output)?, &mut Interned::default())?)
+                Reply::Records(layout.records(&text(output)?, &mut Interned::default())?)
             }
-            Self::Clusters => Answer::Clusters(layout.cells(&text(output)?)?),
-            Self::Defaults => Answer::Defaults(layout.cells(&text(output)?)?),
-            Self::WcKeys if is_denial(&output.stderr) => Answer::WcKeys(None),
-            Self::WcKeys => Answer::WcKeys(Some(text(output)?)),
-            Self::Lineages(_) => Answer::Lineages(layout.cells(&text(output)?)?),
-            Self::Tres => Answer::Tres(read_tres(&text(output)?)?),
-            // Its status is no guide: it exits 0 without slurmdbd, and 1 for some who may not see all of it.
-            Self::Config => Answer::Config(output.stdout),
+            Self::Clusters => Reply::Clusters(layout.cells(&text(output)?)?),
+            Self::Defaults => Reply::Defaults(layout.cells(&text(output)?)?),
+            Self::WcKeys if is_denial(&output.stderr) => Reply::WcKeys(None),
+            Self::WcKeys => Reply::WcKeys(Some(text(output)?)),
+            Self::Lineages(_) => Reply::Lineages(layout.cells(&text(output)?)?),
+            Self::Tres => Reply::Tres(read_tres(&text(output)?)?),
+            // The status is no guide. It is 0 without slurmdbd, and 1 for some callers who may not see all of the
+            // config.
+            Self::Config => Reply::Config(output.stdout),
             // A cluster that is not there yet has no dump. Then every line counts as edited.
-            Self::Dump(_) => Answer::Dump(text(output).unwrap_or_default()),
+            Self::Dump(_) => Reply::Dump(text(output).unwrap_or_default()),
         })
     }
 }

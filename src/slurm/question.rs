@@ -13,21 +13,20 @@ use super::process::{Child, Ended, Output};
 
 const PROMPT: &str = "(N/y): ";
 
-const QUESTION: &str =
-    "Would you like to commit changes? (You have 30 seconds to decide)\n(N/y): \n";
+pub const QUESTION: &str =
+    "Would you like to commit changes? (You have 30 seconds to decide)\n(N/y): ";
 
 const DISCARDED: &str = "Changes Discarded";
 
-/// How a write ended that was held at the question.
-pub struct Held {
+pub struct HeldWrite {
     pub output: Output,
     /// Why the answer was no. Then nothing was stored.
     pub objection: Option<String>,
 }
 
-impl Held {
-    /// Whether the answer was yes and sacctmgr discarded the change all the same, because the check
-    /// took too long or a wrapper script did not pass the answer on.
+impl HeldWrite {
+    /// Whether the answer was yes and sacctmgr discarded the change all the same, because the check took too long or a
+    /// wrapper script did not pass the answer on.
     pub fn missed_the_answer(&self) -> bool {
         self.objection.is_none()
             && self.output.ended == Ended::Status(0)
@@ -36,7 +35,7 @@ impl Held {
 
     /// The output as it would have been with `-i`.
     pub fn without_question(mut self) -> Output {
-        self.output.stdout = self.output.stdout.replace(QUESTION, "");
+        self.output.stdout = self.output.stdout.replace(&format!("{QUESTION}\n"), "");
         self.output
     }
 }
@@ -52,7 +51,7 @@ impl Slurm {
         &self,
         mut child: Child,
         object: impl Fn(&str) -> Option<String>,
-    ) -> Result<Held> {
+    ) -> Result<HeldWrite> {
         let mut deadline = Instant::now() + self.timeout;
         let mut objection = None;
         while child.await_prompt(PROMPT, deadline) {
@@ -66,6 +65,6 @@ impl Slurm {
         if let Ended::TimedOut(after) = &mut output.ended {
             *after = self.timeout;
         }
-        Ok(Held { output, objection })
+        Ok(HeldWrite { output, objection })
     }
 }

@@ -14,27 +14,27 @@ use crate::model::{
 };
 use crate::text::quoted;
 
-/// Two copies of the longest text that the database keeps, where each byte may be printed as three.
+/// The room for two copies of the longest text that the database keeps, where each byte may be printed as three.
 const MAX_DOUBLED_BYTES: usize = 6 << 16;
 
-/// Columns of free text, then limits, which hold neither `|` nor a newline.
+/// The columns of one `show`. Free text comes first, and then limits, which hold neither `|` nor a newline.
 pub struct Layout {
     kind: Kind,
-    /// Those that tell one record from another come first.
+    /// The columns of free text. Those that tell one record from another come first.
     text: Vec<&'static str>,
-    /// For each of those columns, whether it stands twice.
+    /// Whether each column of free text stands twice.
     is_doubled: Vec<bool>,
     /// The attributes of the last text columns.
     others: Vec<Attribute>,
     limits: Vec<Attribute>,
 }
 
-struct Row<'a> {
+struct ShownRow<'a> {
     id: RecordId,
     number: Option<u32>,
-    /// The text columns after those of the id.
+    /// The text columns that follow those of the id.
     cells: Vec<&'a str>,
-    /// Each with a `|` after it.
+    /// The limits, each with a `|` after it.
     limits: &'a str,
 }
 
@@ -56,7 +56,7 @@ impl Layout {
         }
     }
 
-    /// All limits, and those of `wanted` that have a column in this kind of record.
+    /// Has all limits, and those of `wanted` that have a column in this kind of record.
     pub fn of_records(kind: Kind, wanted: &[Attribute]) -> Self {
         let (limits, mut others): (Vec<_>, Vec<_>) =
             Attribute::of(kind).partition(|it| it.is_limit());
@@ -74,7 +74,6 @@ impl Layout {
         }
     }
 
-    /// The word after `show`.
     pub fn entity(&self) -> &'static str {
         match self.kind {
             Kind::Association => "assoc",
@@ -110,11 +109,10 @@ impl Layout {
                 .iter()
                 .map(|limit| limit.row().column.to_owned()),
         );
-        // A last column, so that a separator follows each anchor.
+        // The last column is there so that a separator follows each anchor.
         format!("format={},{anchor}%99", columns.join(","))
     }
 
-    /// The whole `show` that prints these columns.
     pub fn words(&self, conditions: &[String]) -> Vec<String> {
         show_words(self.entity(), conditions, &self.format())
     }
@@ -140,7 +138,7 @@ impl Layout {
         &self,
         mut output: &str,
         interned: &mut Interned,
-        read: impl Fn(Row, &mut Interned) -> Result<T>,
+        read: impl Fn(ShownRow, &mut Interned) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut results = Vec::new();
         while !output.is_empty() {
@@ -153,8 +151,7 @@ impl Layout {
         Ok(results)
     }
 
-    /// Takes one row off the front of `output`.
-    fn next_row<'a>(&self, output: &mut &'a str, interned: &mut Interned) -> Option<Row<'a>> {
+    fn next_row<'a>(&self, output: &mut &'a str, interned: &mut Interned) -> Option<ShownRow<'a>> {
         let anchor = self.anchor(output)?;
         let mut cells = Vec::with_capacity(self.text.len());
         let (limits, rest) = self.split_columns(&output[anchor.len() + 1..], anchor, &mut cells)?;
@@ -164,7 +161,7 @@ impl Layout {
         } else {
             None
         };
-        Some(Row {
+        Some(ShownRow {
             id: self.take_id(&mut cells, interned),
             number,
             cells,
@@ -229,25 +226,19 @@ impl Layout {
 
     fn take_id(&self, cells: &mut Vec<&str>, interned: &mut Interned) -> RecordId {
         let name = interned.name(cells.remove(0));
-        match self.kind {
-            Kind::Cluster => RecordId::Cluster(name),
-            Kind::Qos => RecordId::Qos(name),
-            Kind::Account => RecordId::Account(name),
-            Kind::User => RecordId::User(name),
-            Kind::Association => {
-                let [account, user, partition] = [(); 3].map(|()| interned.name(cells.remove(0)));
-                AssocId {
-                    cluster: name,
-                    account,
-                    user,
-                    partition,
-                }
-                .into()
-            }
+        if self.kind != Kind::Association {
+            return RecordId::named(self.kind, name);
         }
+        let [account, user, partition] = [(); 3].map(|()| interned.name(cells.remove(0)));
+        RecordId::Assoc(AssocId {
+            cluster: name,
+            account,
+            user,
+            partition,
+        })
     }
 
-    fn record(&self, row: &Row, interned: &mut Interned) -> Result<Record> {
+    fn record(&self, row: &ShownRow, interned: &mut Interned) -> Result<Record> {
         let mut record = Record {
             number: row.number,
             ..Record::default()
@@ -280,7 +271,7 @@ fn unexpected(output: &str) -> String {
     )
 }
 
-/// `TEXT`, if this is `TEXT|TEXT`.
+/// Returns `TEXT` if the argument is `TEXT|TEXT`.
 fn half_of(doubled: &str) -> Option<&str> {
     let (first, rest) = doubled.split_at_checked(doubled.len() / 2)?;
     (rest.strip_prefix('|') == Some(first)).then_some(first)

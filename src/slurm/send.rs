@@ -1,15 +1,13 @@
-//! Makes one call of a plan.
-
 use anyhow::Result;
 
 use super::arguments::arguments;
 use super::client::Slurm;
 use super::process::{Ended, Output, one_line};
 use crate::model::{Name, RecordId, Selector};
-use crate::outcome::{Answer, Echo};
+use crate::outcome::{Answer, Printed};
 use crate::plan::{Call, Plan};
 
-/// For a key that we don't check, "it is so already" comes as status 1, with one of these.
+/// For a key that we do not check, "it is so already" comes as status 1, with one of these texts.
 const NOTHING_TO_DO: [&str; 4] = [
     "Nothing modified",
     "Nothing new added",
@@ -17,7 +15,7 @@ const NOTHING_TO_DO: [&str; 4] = [
     "Nothing deleted",
 ];
 
-/// With one of these, sacctmgr has sent a request and got no answer. slurmdbd may still carry it out.
+/// With one of these texts, sacctmgr has sent a request and got no answer. slurmdbd may still carry it out.
 const LOST_CONTACT: [&str; 5] = [
     "Getting response to message",
     "Sending message type",
@@ -29,35 +27,45 @@ const LOST_CONTACT: [&str; 5] = [
 /// sacctmgr says this when it cannot open its connection, before it has sent a request.
 const NO_CONNECTION: &str = "Sending PersistInit msg";
 
-/// A wrapper script exits so when `timeout` or a signal has ended its sacctmgr.
+/// A wrapper script exits with these statuses when `timeout` or a signal has ended its sacctmgr.
 const STATUSES_OF_A_KILL: [std::ops::RangeInclusive<u32>; 2] = [124..=124, 129..=192];
 
 /// sacctmgr lists the users that go with their last association under this heading.
 const BARE_USERS: &str = " Deleting users (No Associations)...";
 
-/// More than the questions that any one command asks.
+/// This starts the three lines of a question that comes before any change is made. `-i` skips it.
+const NO_UID: &str = "There is no uid for user";
+/// No command asks as many questions as this.
 const QUESTIONS: usize = 8;
 
-/// How sacctmgr is called.
+/// How sacctmgr is called, which shapes the text that it prints.
 #[derive(Clone, Debug, Default)]
-pub struct Style {
-    /// The letters of the caller's own options, where the caller gets sacctmgr's text.
-    pub options: String,
-    /// The caller's answer, `y` or `n`, where that text is to have sacctmgr's question.
-    pub answer: Option<char>,
+pub struct CallStyle {
+    /// sacctmgr's own options, such as `-Q`.
+    pub options: Vec<String>,
+    /// Whether sacctmgr is to print its question, to which the answer is yes.
+    pub with_question: bool,
+    /// Whether each call is to print its own text, so that none goes through `load`.
+    pub with_each_text: bool,
+}
+
+impl CallStyle {
+    pub(super) fn before<'a>(&'a self, words: &[&'a str]) -> Vec<&'a str> {
+        let options = self.options.iter().map(String::as_str);
+        options.chain(["--"]).chain(words.iter().copied()).collect()
+    }
 }
 
 /// How a call went, as far as sacctmgr tells. Only reading back shows what was stored.
 #[derive(Clone)]
 pub struct Sent {
     pub answer: Answer,
-    /// `modify qos`.
+    /// The first two words of the call, such as `modify qos`.
     pub command: String,
-    /// Its complaints, in one line.
+    /// sacctmgr's complaints, in one line.
     pub said: String,
-    /// The text of each run that came to its end.
-    pub echoes: Vec<Echo>,
-    /// An earlier run of the call did its work, and a later one failed.
+    pub printed: Vec<Printed>,
+    /// Whether an earlier run of the call did its work, and a later run failed.
     pub is_partial: bool,
 }
 
@@ -66,22 +74,25 @@ impl Sent {
         self.said.contains("denied")
     }
 
-    pub(super) fn without_echo(command: &str, answer: Answer, said: String) -> Self {
+    pub(super) fn without_text(command: &str, answer: Answer, said: String) -> Self {
         Self {
             answer,
             command: command.to_owned(),
             said,
-            echoes: Vec::new(),
+            printed: Vec::new(),
             is_partial: false,
         }
     }
 
-    /// What a sacctmgr that was started has made of these words.
+    fn not_started(words: &[&str], error: &anyhow::Error) -> Self {
+        Self::without_text(&command_in(words), Answer::NotSent, format!("{error:#}"))
+    }
+
     pub(super) fn of(words: &[&str], output: Result<Output>) -> Self {
         let output = match output {
             Ok(output) => output,
             Err(error) => {
-                return Self::without_echo(
+                return Self::without_text(
                     &command_in(words),
                     Answer::CutOff,
                     format!("{error:#}"),
@@ -103,9 +114,9 @@ impl Sent {
             Ended::Status(0) => one_line(output.stderr.lines()),
             _ => output.complaint(),
         };
-        let mut sent = Self::without_echo(&command_in(words), answer, said);
+        let mut sent = Self::without_text(&command_in(words), answer, said);
         if let Ended::Status(status) = output.ended {
-            sent.echoes.push(Echo {
+            sent.printed.push(Printed {
                 stdout: output.stdout,
                 stderr: output.stderr,
                 status: status as u8,
@@ -120,16 +131,14 @@ fn command_in(words: &[&str]) -> String {
 }
 
 impl Slurm {
-    /// A call can take several runs of sacctmgr. The first that fails ends it.
-    pub fn send(&self, call: &Call, plan: &Plan, style: &Style) -> Sent {
-        let mut whole = Sent::without_echo("", Answer::NothingToDo, String::new());
+    /// A call can take several runs of sacctmgr. The first run that fails ends the call.
+    pub fn send(&self, call: &Call, plan: &Plan, style: &CallStyle) -> Sent {
+        let mut whole = Sent::without_text("", Answer::NothingToDo, String::new());
         for words in arguments(call, plan) {
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             let mut part = match call.deletes_assocs() {
-                Some(selector) if style.answer != Some('n') => {
-                    self.delete(&words, selector, plan, style)
-                }
-                _ => self.write(&words, style),
+                Some(selector) => self.delete(&words, selector, plan, style),
+                None => self.write(&words, style),
             };
             let is_so_already = NOTHING_TO_DO.iter().any(|text| part.said.contains(text));
             if part.answer == Answer::Failure
@@ -139,10 +148,10 @@ impl Slurm {
             {
                 part.answer = Answer::NothingToDo;
             }
-            whole.echoes.append(&mut part.echoes);
+            whole.printed.append(&mut part.printed);
             if !part.answer.is_done() {
                 return Sent {
-                    echoes: whole.echoes,
+                    printed: whole.printed,
                     is_partial: whole.answer == Answer::Success,
                     ..part
                 };
@@ -157,46 +166,69 @@ impl Slurm {
         whole
     }
 
-    fn write(&self, words: &[&str], style: &Style) -> Sent {
-        let options = format!("-{}", style.options);
-        let mut start = Vec::from_iter(style.answer.is_none().then_some("-i"));
-        start.extend((!style.options.is_empty()).then_some(options.as_str()));
-        // Without line ends, which would be a "no" to the next question.
-        let answers = String::from_iter(style.answer).repeat(QUESTIONS);
-        match self.start(&[&start[..], &["--"], words].concat()) {
+    fn write(&self, words: &[&str], style: &CallStyle) -> Sent {
+        let mut arguments = style.before(words);
+        // The answers have no line ends, each of which would be a "no" to the next question.
+        let answers = if style.with_question {
+            "y".repeat(QUESTIONS)
+        } else {
+            String::new()
+        };
+        arguments.splice(0..0, (!style.with_question).then_some("-i"));
+        match self.start(&arguments) {
             Ok(child) => Sent::of(words, child.finish(&answers, self.timeout)),
-            Err(error) => {
-                Sent::without_echo(&command_in(words), Answer::NotSent, format!("{error:#}"))
-            }
+            Err(error) => Sent::not_started(words, &error),
         }
     }
 
+    /// Sends a line without `-i`, and answers the question to commit with no, so that nothing is stored.
+    /// Returns what sacctmgr printed, and whether it got a no.
+    pub fn decline(
+        &self,
+        words: &[String],
+        style: &CallStyle,
+        skips_uid_question: bool,
+    ) -> Option<(Printed, bool)> {
+        let words = Vec::from_iter(words.iter().map(String::as_str));
+        let child = self.start_held(&style.before(&words)).ok()?;
+        let is_about_uid = |printed: &str| {
+            printed
+                .lines()
+                .nth_back(2)
+                .is_some_and(|it| it.starts_with(NO_UID))
+        };
+        let object =
+            |printed: &str| (!skips_uid_question || !is_about_uid(printed)).then(String::new);
+        let mut held = self.commit_unless(child, object).ok()?;
+        let mut lines = Vec::from_iter(held.output.stdout.split_inclusive('\n'));
+        while skips_uid_question
+            && let Some(at) = lines.iter().position(|it| it.starts_with(NO_UID))
+        {
+            lines.drain(at..lines.len().min(at + 3));
+        }
+        held.output.stdout = lines.concat();
+        let printed = Sent::of(&words, Ok(held.output)).printed.pop()?;
+        Some((printed, held.objection.is_some()))
+    }
+
     /// Commits a delete only if it takes nothing that the plan does not know.
-    fn delete(&self, words: &[&str], selector: &Selector, plan: &Plan, style: &Style) -> Sent {
-        let options = format!("-{}", style.options);
-        let start = Vec::from_iter((!style.options.is_empty()).then_some(options.as_str()));
-        let child = match self.start_held(&[&start[..], &["--"], words].concat()) {
+    fn delete(&self, words: &[&str], selector: &Selector, plan: &Plan, style: &CallStyle) -> Sent {
+        let child = match self.start_held(&style.before(words)) {
             Ok(child) => child,
-            Err(error) => {
-                return Sent::without_echo(
-                    &command_in(words),
-                    Answer::NotSent,
-                    format!("{error:#}"),
-                );
-            }
+            Err(error) => return Sent::not_started(words, &error),
         };
         let object =
             |printed: &str| other_user(printed, plan).or_else(|| self.latecomer(selector, plan));
         match self.commit_unless(child, object) {
             Ok(held) if held.missed_the_answer() => self.write(words, style),
-            Ok(held) => match (&held.objection, style.answer) {
-                (Some(why), _) => Sent::without_echo(
+            Ok(held) => match (&held.objection, style.with_question) {
+                (Some(why), _) => Sent::without_text(
                     &command_in(words),
                     Answer::Failure,
                     format!("not committed, since {why}"),
                 ),
-                (None, Some(_)) => Sent::of(words, Ok(held.output)),
-                (None, None) => Sent::of(words, Ok(held.without_question())),
+                (None, true) => Sent::of(words, Ok(held.output)),
+                (None, false) => Sent::of(words, Ok(held.without_question())),
             },
             Err(error) => Sent::of(words, Err(error)),
         }

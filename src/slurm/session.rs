@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use super::client::{SHOW, Slurm, answer_of};
 use super::dialogue::Dialogue;
-use super::join::{Task, join_all};
+use super::join::{Read, join_all};
 use super::process::{Ended, Output};
 
 /// A release with `Quirk::DelaysRequests` takes 140 ms to connect and to answer one request.
@@ -27,14 +27,15 @@ impl Slurm {
         slurm
     }
 
-    /// Gives a `Slurm` that makes new connections. An old one may not see all that has changed since it was made.
+    /// Gives a `Slurm` that makes new connections. An old connection may not see all that has changed since it was
+    /// made.
     pub fn outside_session(&self) -> Self {
         let mut slurm = self.clone();
         slurm.session = None;
         slurm
     }
 
-    /// Prepares for a write. One that `may_alter_tables` would wait for an idle sacctmgr's open transaction.
+    /// Prepares for a write. A write that `may_alter_tables` would wait for an idle sacctmgr's open transaction.
     pub fn release_programs(&self, may_alter_tables: bool) {
         let Some(session) = &self.session else { return };
         if let Ok(Some(scontrol)) = session.scontrol.lock().as_deref_mut() {
@@ -90,7 +91,7 @@ impl Slurm {
             .iter()
             .zip(answers)
             .enumerate()
-            .map(|(at, (words, answer))| -> Task<T> {
+            .map(|(at, (words, answer))| -> Read<T> {
                 Box::new(move || parse(at, answer.map_or_else(|| self.run_alone(words), Ok)?))
             });
         if needs_processes {
@@ -164,14 +165,13 @@ impl Slurm {
         Some(answer_of("scontrol", output))
     }
 
-    /// Gives the answer of `scontrol -a -o` to a `show`.
     pub(super) fn ask_scontrol(&self, words: &[&str]) -> Result<String> {
         self.ask_scontrol_in_session(words, self.controller_timeout)
             .unwrap_or_else(|| self.ask_controller("scontrol", &[&["-a", "-o"], words].concat()))
     }
 }
 
-/// The same read as it is typed at sacctmgr's prompt, if it can be.
+/// The words of a read as they are typed at sacctmgr's prompt, if they can be typed there.
 fn at_prompt<'a>(words: &'a [&'a str]) -> Option<&'a [&'a str]> {
     match words {
         ["--version"] => Some(&["version"]),

@@ -1,5 +1,3 @@
-//! One `sacctmgr show` at a time.
-
 use anyhow::{Context, Result};
 
 use super::client::Slurm;
@@ -9,7 +7,6 @@ use crate::model::{Attribute, Kind, Name, Record, RecordId, SiteTres, Tres};
 /// The numbers of MariaDB's and MySQL's errors for a text that a column's character set cannot hold.
 const COLLATION_ERRORS: [&str; 2] = ["1267", "3988"];
 
-/// The names that completion offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NameList {
     Of(Kind),
@@ -27,7 +24,7 @@ impl Slurm {
         self.ask(&show_words(entity, conditions, format))
     }
 
-    /// Records with all their limits, and with those of `wanted` that they can hold.
+    /// Reads records with all their limits, and with those of `wanted` that they can hold.
     pub(super) fn records(
         &self,
         kind: Kind,
@@ -41,7 +38,7 @@ impl Slurm {
         )
     }
 
-    /// Columns as plain `show` prints them, inherited values included.
+    /// Reads columns as plain `show` prints them, inherited values included.
     pub(super) fn cells(
         &self,
         kind: Kind,
@@ -56,7 +53,7 @@ impl Slurm {
         read_tres(&self.show("tres", &[], TRES_FORMAT)?)
     }
 
-    /// The first of these characters that the database cannot store. It fails a query that has one.
+    /// Finds the first of these characters that the database cannot store. The database fails a query that has one.
     pub fn unstorable(&self, mut characters: &[char]) -> Option<char> {
         let is_refused = |characters: &[char]| {
             let condition = format!("description={}", String::from_iter(characters));

@@ -8,7 +8,7 @@ use crate::model::{Name, Release, Snapshot};
 pub struct ShownConfig<'a>(pub &'a str);
 
 impl<'a> ShownConfig<'a> {
-    /// sacctmgr prints some keys twice: slurm.conf's, and slurmdbd's.
+    /// sacctmgr prints some keys twice, once from slurm.conf and once from slurmdbd.
     fn all(self, key: &str) -> impl Iterator<Item = &'a str> {
         let pairs = self.0.lines().filter_map(|line| line.split_once('='));
         pairs

@@ -14,13 +14,13 @@ use crate::text::quoted;
 const FORMAT: &str = "format=ID%98,Time,Action,Actor,Cluster,Where,ID%1,Info,ID%99";
 
 impl Slurm {
-    /// All of it, in order: its own filters miss erased associations, and an old value needs the rows before.
+    /// Reads the whole log, in order. Its own filters miss erased associations, and an old value needs the rows before.
     pub fn transactions(&self, filter: &Filter) -> Result<(Vec<Transaction>, Ids)> {
         let names = list("user", &filter.users).or_else(|| list("account", &filter.accounts));
         self.log_and_ids(&[], names.filter(|it| is_usable(it)))
     }
 
-    /// The adds and changes of associations, with the ids of those of accounts alone.
+    /// Reads the adds and changes of associations, with the ids of the accounts' own associations.
     pub fn transactions_of_accounts(&self) -> Result<(Vec<Transaction>, Ids)> {
         let actions = ["Action=Modify Associations,Add Associations".to_owned()];
         let (mut log, ids) = self.log_and_ids(&actions, Some("user=".to_owned()))?;
@@ -79,7 +79,7 @@ pub(super) fn read(mut output: &str) -> Result<Vec<Transaction>> {
         log.push(transaction);
         output = rest;
     }
-    // It comes sorted by the second.
+    // sacctmgr sorts the log only by the second.
     log.sort_by_key(|it| it.number);
     Ok(log)
 }

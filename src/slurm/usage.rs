@@ -1,11 +1,9 @@
-//! The RawUsage that the slurmctld of any cluster keeps.
-
 use anyhow::Result;
 
+use super::activity::ActivityQuery;
 use super::assoc_mgr;
 use super::client::Slurm;
-use super::load::LoadQuery;
-use crate::model::{Load, Name, RecordId};
+use crate::model::{Activity, Name, RecordId};
 
 impl Slurm {
     /// `local` is the cluster whose slurmctld answers without being named.
@@ -14,9 +12,8 @@ impl Slurm {
         cluster: &Name,
         local: Option<&Name>,
         ids: impl IntoIterator<Item = &'a RecordId>,
-    ) -> Result<Load> {
-        let mut query = LoadQuery::default();
-        ids.into_iter().for_each(|id| query.add_usage(id));
+    ) -> Result<Activity> {
+        let query = ActivityQuery::default().with_usage(ids);
         let mut text = String::new();
         for mut words in query.usage_questions() {
             if local != Some(cluster) {
@@ -25,6 +22,6 @@ impl Slurm {
             let words = Vec::from_iter(["-o"].into_iter().chain(words.iter().map(String::as_str)));
             text += &self.ask_controller("scontrol", &words)?;
         }
-        Ok(Load::new(assoc_mgr::read(&text), Vec::new()))
+        Ok(Activity::new(assoc_mgr::read(&text), Vec::new()))
     }
 }

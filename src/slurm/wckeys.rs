@@ -12,7 +12,6 @@ use crate::text::quoted;
 /// The id stands after each name, as in `rows`.
 pub const FORMAT: &str = "format=ID%98,Cluster,User,ID%1,Name,ID%99";
 
-/// Own values of users.
 pub type UserValues = Vec<(RecordId, Key, Option<Value>)>;
 
 impl Slurm {
@@ -23,7 +22,7 @@ impl Slurm {
             let [cluster, user, wckey] = read_row(line).with_context(|| {
                 format!("sacctmgr printed an unexpected wckey: {}", quoted(line))
             })?;
-            // slurmdbd makes these by itself, to charge the jobs that named no wckey.
+            // slurmdbd makes these wckeys by itself, to charge the jobs that named none.
             if !wckey.is_empty() && !wckey.starts_with('*') {
                 by_cluster
                     .entry(cluster)

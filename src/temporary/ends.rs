@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::ledger::Ledger;
+use super::layers::TemporaryChanges;
 use super::step::{Slot, Step};
 use crate::model::{Key, RecordId, Snapshot};
-use crate::plan::Role;
+use crate::plan::UndoKind;
 
 pub struct End {
     pub entry: u64,
     pub until: Timestamp,
-    /// From what it goes back to.
+    /// The step from the value that the slot goes back to.
     pub step: Step,
 }
 
@@ -20,15 +20,19 @@ pub struct End {
 pub struct Ends(BTreeMap<Slot, End>);
 
 impl Ends {
-    pub fn of(ledger: &Ledger, snapshot: &Snapshot, is_wanted: impl Fn(&Slot) -> bool) -> Self {
-        let held = ledger.in_effect(snapshot).into_iter();
+    pub fn of(
+        temporaries: &TemporaryChanges,
+        snapshot: &Snapshot,
+        is_wanted: impl Fn(&Slot) -> bool,
+    ) -> Self {
+        let held = temporaries.in_effect(snapshot).into_iter();
         let ends = held
             .filter(|(slot, _)| is_wanted(slot))
             .filter_map(|(slot, top)| {
                 let end = End {
                     entry: top.id(),
                     until: top.until,
-                    step: ledger.net_step(top, slot, Role::Expiry, top.until)?,
+                    step: temporaries.net_step(top, slot, UndoKind::Expiry, top.until)?,
                 };
                 Some((slot.clone(), end))
             });

@@ -1,21 +1,18 @@
-//! One temporary change.
-
 use jiff::Timestamp;
 
 use super::step::{Part, Slot, State, Steps, steps_of};
 use crate::model::RecordId;
 use crate::plan::{Change, Reversal, is_same_site};
 
-/// A journal entry that was made with `--until`.
 pub struct Temporary {
     pub until: Timestamp,
-    /// Otherwise it has ended, and only tells what lies under an open one.
+    /// Whether the entry has yet to end. One that has ended only tells what lies under an open one.
     pub is_open: bool,
-    /// The entries whose values it changed or repeated, in order.
+    /// The entries whose values this one changed or repeated, in order.
     pub builds_on: Vec<u64>,
-    /// What later entries without an end did to its values.
+    /// What later entries without an end did to this entry's values.
     pub overrides: Vec<(u64, Steps)>,
-    /// As an ordinary undo has it.
+    /// The entry as an ordinary undo has it.
     pub entry: Reversal,
     pub(super) steps: Steps,
 }
@@ -40,7 +37,7 @@ impl Temporary {
         is_same_site(&self.entry.site, site)
     }
 
-    /// The entry that took the slot from it, and what that left there.
+    /// The entry that took the slot from this one, and what that entry left there.
     pub(super) fn overridden(&self, slot: &Slot) -> Option<(u64, &State)> {
         let own = &self.steps.get(slot)?.after;
         self.overrides.iter().find_map(|(id, steps)| {

@@ -1,16 +1,15 @@
-//! Changes that end by themselves: what each holds, and what it goes back to. No I/O.
-//!
-//! Temporary changes of one value lie on each other in layers. The top one is in force, and one that
-//! ends under it hands its old value up.
+//! Changes that end by themselves: what each holds, and what it goes back to. This folder does no I/O. Temporary
+//! changes of one value lie on each other in layers. The top one is in force, and one that ends under it hands its old
+//! value up.
 
-mod bearing;
+mod effect;
 mod ends;
 mod entry;
-mod ledger;
+mod layers;
 mod step;
 
-pub use bearing::{Bearing, Repeats, Term};
+pub use effect::{Expiry, Repeats, TemporaryEffect};
 pub use ends::Ends;
 pub use entry::Temporary;
-pub use ledger::Ledger;
+pub use layers::TemporaryChanges;
 pub use step::{Part, Slot, State, Step, steps_of};

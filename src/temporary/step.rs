@@ -9,10 +9,10 @@ use crate::plan::{Change, Update};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
-    /// Whether the record is there.
+    /// The part that says whether the record exists.
     Whole,
     Value(Key),
-    /// Whether a set has it.
+    /// The part that says whether a set has this member.
     Member(Key, Name),
 }
 
@@ -25,7 +25,7 @@ pub struct Slot {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     Absent,
-    /// For a member, its name.
+    /// A value or, for a member of a set, its name.
     Value(Value),
     Record(Arc<Record>),
 }
@@ -34,7 +34,7 @@ pub enum State {
 pub struct Step {
     pub before: State,
     pub after: State,
-    /// `before` is known only as Slurm rounds it.
+    /// Whether `before` is known only as Slurm rounds it.
     pub rounded: bool,
 }
 
@@ -108,10 +108,16 @@ impl Slot {
         }
     }
 
-    /// A record that was not read counts as absent, and a value that was not read as another.
+    /// A record that was not read counts as absent, and a value that was not read counts as different.
     pub fn holds(&self, state: &State, snapshot: &Snapshot) -> bool {
         let record = snapshot.get(&self.id);
-        let read = |key: &Key| record.filter(|_| snapshot.scope.has(key.attribute));
+        let read = |key: &Key| {
+            if snapshot.scope.has(key.attribute) {
+                record
+            } else {
+                None
+            }
+        };
         match &self.part {
             Part::Whole => record.is_some() == state.is_present(),
             Part::Value(key) => read(key).is_some_and(|it| it.holds(key, state.value())),
@@ -143,7 +149,7 @@ impl fmt::Display for Slot {
     }
 }
 
-/// Without the renames.
+/// Cuts changes into steps, and leaves out the renames.
 pub fn steps_of<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Steps {
     let mut steps = Steps::new();
     for change in changes {
@@ -188,7 +194,7 @@ fn parts_of(update: &Update) -> Vec<(Part, Step)> {
     changed.collect()
 }
 
-/// A set's update has only the members that come or go.
+/// In the result, a set's update has only the members that come or go.
 pub fn changes_of(steps: &Steps) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut updates: BTreeMap<&RecordId, BTreeMap<&Key, Update>> = BTreeMap::new();

@@ -4,13 +4,13 @@ use super::site::{TestSite, id, key};
 use crate::finding::{Code, Finding};
 use crate::model::{Controller, Job, Live, Name, Node, Partition, Tres, UsageKey, shown};
 use crate::render::fix;
-use crate::rules::{self, Occasion};
+use crate::rules::{self};
 
-/// What one rule says.
+/// A site in which one rule is tried.
 pub struct Advised {
     pub site: TestSite,
     pub live: Live,
-    pub occasion: Occasion,
+    pub is_undo: bool,
     code: Code,
 }
 
@@ -38,7 +38,7 @@ impl Advised {
         Self {
             site: TestSite::seeded(),
             live: Live::new(Ok(controller)),
-            occasion: Occasion::Change,
+            is_undo: false,
             code,
         }
     }
@@ -64,7 +64,7 @@ impl Advised {
     }
 
     pub fn with_job(mut self, job: Job) -> Self {
-        self.live.load.jobs.push(job);
+        self.live.activity.jobs.push(job);
         self
     }
 
@@ -74,7 +74,7 @@ impl Advised {
 
     pub fn with_raw_usage(mut self, path: &str, raw: u64) -> Self {
         self.live
-            .load
+            .activity
             .usage
             .entry(UsageKey::Record(id(path)))
             .or_default()
@@ -84,7 +84,7 @@ impl Advised {
 
     pub fn with_usage_of(mut self, owner: UsageKey, limit: &str, used: u64) -> Self {
         self.live
-            .load
+            .activity
             .usage
             .entry(owner)
             .or_default()
@@ -93,21 +93,28 @@ impl Advised {
         self
     }
 
-    /// Each finding on this change, as `severity: message`, and then ` -> FIX` if it has one.
+    /// Prints each finding on this change as `severity: message`, followed by ` -> FIX` if it has a fix.
     #[track_caller]
     pub fn on(&self, text: &str) -> Vec<String> {
         self.told(rules::about_plan(
             &self.site.plan(text),
             &self.live,
-            self.occasion,
+            rules::RunFacts {
+                is_undo: self.is_undo,
+                ..Default::default()
+            },
         ))
     }
 
     pub fn in_audit(&self) -> Vec<String> {
-        self.told(rules::about_site(&self.site.0, &self.live))
+        self.told(rules::about_site(
+            &self.site.0,
+            &self.live,
+            Default::default(),
+        ))
     }
 
-    /// The rule has one finding on this change, with each of these parts in it.
+    /// Asserts that the rule has one finding on this change, with each of these parts in it.
     #[track_caller]
     pub fn says(&self, text: &str, parts: &[&str]) {
         let told = self.on(text);
@@ -140,7 +147,7 @@ impl Advised {
     }
 }
 
-/// A running one in partition gpu and QOS normal, with an hour's time limit.
+/// Makes a running job in partition gpu and QOS normal, with an hour's time limit.
 pub fn job(id: u32, user: &str, account: &str, tres: &str) -> Job {
     Job {
         id: id.to_string(),

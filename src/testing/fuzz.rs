@@ -7,12 +7,12 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::render::Look;
+use crate::render::Appearance;
 
 const PIECES: &str = "= += -= , : ; | ' \" \\ # [ ] ( ) { } - . / $ \n \r \t \0 \x1b é 𝄞 – \u{feff} \u{a0} -1 0 1.5T 16? e99 \
     18446744073709551615 4294967296 99999999999999999999999999999999999999999 [1-9] set where gres/gpu: mem MaxTRES=";
 
-pub const LOOK: Look = Look {
+pub const LOOK: Appearance = Appearance {
     color: false,
     width: 20,
     wrap: true,

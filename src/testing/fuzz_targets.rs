@@ -7,15 +7,20 @@ use crate::input::{self, Input, Script};
 use crate::model::Live;
 use crate::plan::{self, Planned, Source};
 use crate::render;
-use crate::rules::{self, Occasion};
+use crate::rules::{self};
 
 fn follow(input: Input) {
     let source = Source::Input(input);
     source.scope();
-    let Planned { plan, mut findings } =
-        plan::plan(&source, TestSite::seeded().with("alpha/chem/u1", "").0);
+    let Planned { plan, mut findings } = TestSite::seeded()
+        .with("alpha/chem/u1", "")
+        .plan_source(&source);
     findings.extend(plan::check(&source));
-    findings.extend(rules::about_plan(&plan, &Live::default(), Occasion::Change));
+    findings.extend(rules::about_plan(
+        &plan,
+        &Live::default(),
+        Default::default(),
+    ));
     TestSite::calls_of(&plan);
     let screen = render::diff(&plan, LOOK) + &render::findings(&findings, LOOK);
     assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));

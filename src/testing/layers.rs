@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Each may use only those before it.
-const LAYERS: [&str; 18] = [
+/// Each module may use only the modules before it.
+const LAYERS: [&str; 19] = [
     "address_space",
     "text",
     "model",
@@ -23,12 +23,12 @@ const LAYERS: [&str; 18] = [
     "cli",
     "complete",
     "pipeline",
+    "link",
     "commands",
 ];
 
 type Module = Vec<String>;
 
-/// The source of each module, without its tests.
 fn modules() -> BTreeMap<Module, String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut modules = BTreeMap::new();

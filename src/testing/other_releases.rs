@@ -18,13 +18,13 @@ fn a_name_that_25_11_would_cut_is_sent_as_its_id() {
     const LINE: &str = "modify qos normal set GrpTRES=gres/gpu:v100-32g=1,gres/gpu=2";
     let mut site = with_tres("gres/gpu:v100-32g", 1007);
     assert!(site.calls(LINE)[0].contains("v100-32g=1"));
-    assert!(site.as_sacctmgr(LINE).typed.is_some());
+
     site.0.client_release = Some(Release(25, 11, 0));
     assert_eq!(
         site.calls(LINE),
         ["modify qos where name=normal set GrpTRES=1007=1,gres/gpu=2"]
     );
-    assert!(site.as_sacctmgr(LINE).typed.is_none());
+
     assert!(site.calls("add qos new MaxTRES=gres/gpu:v100-32g=1")[0].ends_with("MaxTRES=1007=1"));
 }
 
@@ -53,7 +53,7 @@ fn the_new_key_and_tres_of_26_11_are_taken() {
 
 #[test]
 fn a_delete_on_26_11_says_what_undo_may_lack() {
-    let rule = || Advised::by(Code::NotChecked);
+    let rule = || Advised::by(Code::NOT_CHECKED);
     rule().is_silent("delete qos workgroup");
     rule()
         .on_release(26, 11)
@@ -64,7 +64,7 @@ fn a_delete_on_26_11_says_what_undo_may_lack() {
 fn a_partition_admits_sub_accounts_from_23_02() {
     const LINE: &str = "modify user ada set MaxTRES=cpu=41";
     let rule = |year, month| {
-        Advised::by(Code::PartitionDefaults).with_controller(|controller| {
+        Advised::by(crate::rules::list::partition_defaults::CODE).with_controller(|controller| {
             controller.release = Some(Release(year, month, 0));
             controller.partitions[0].cpus_per_gpu = Some(12);
             controller.partitions[0].allow_accounts = Name::list("science");

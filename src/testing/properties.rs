@@ -9,10 +9,10 @@ use crate::finding::Finding;
 use crate::model::{RecordId, Snapshot};
 use crate::plan::{Change, Status, Update};
 
-/// Of each property, unless PROPERTY_CASES asks for more.
+/// The cases for each property, unless PROPERTY_CASES asks for more.
 const CASES: u32 = 200;
 
-/// Regular expressions. Few names, so that the lines of a batch meet.
+/// These regular expressions have few names, so that the lines of a batch meet.
 const LINES: &[&str] = &[
     "modify user (ada|bo|cy|dee)( account=(chem|physics))?( cluster=alpha)? set (MaxJobs=(-1|1|2)|MaxTRES=cpu=(-1|4)|GrpTRES=mem=(1G|1536G))",
     "modify user (ada,cy|bo|cy|account=physics) set (MaxJobs=1|Fairshare=(-1|1|5|parent)|Priority=(-1|0|3))",
@@ -66,7 +66,7 @@ fn for_all_batches(check: impl Fn(&TestSite, &[String])) {
     result.unwrap();
 }
 
-/// What it would take to get from one to the other.
+/// The changes that it would take to get from one snapshot to the other.
 fn differences(one: &Snapshot, other: &Snapshot) -> Vec<Change> {
     let ids: std::collections::BTreeSet<&RecordId> = one
         .records()

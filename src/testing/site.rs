@@ -20,7 +20,7 @@ const TRACKED: [&str; 4] = [
 ];
 const CAPACITY: &str =
     "cpu=280,mem=1625G,node=6,gres/gpu=16,gres/gpu:a100=8,gres/gpu:v100=4,gres/gpu:p100=2";
-/// Once tracked, and so still accepted.
+/// This TRES was once tracked, and so is still accepted.
 const RETIRED: &str = "gres/gpu:k80";
 
 const SEED: &[(&str, &str)] = &[
@@ -86,7 +86,7 @@ pub fn id(path: &str) -> RecordId {
     }
 }
 
-/// `MaxJobs`, or `MaxTRES cpu`.
+/// Reads a key such as `MaxJobs` or `MaxTRES cpu`.
 pub fn key(text: &str) -> Key {
     let (name, tres) = text
         .split_once(' ')
@@ -153,7 +153,7 @@ impl TestSite {
         self
     }
 
-    /// One command, or a file in any format.
+    /// Reads one command, or a file in any format.
     pub fn source(text: &str) -> Source {
         Source::Input(match text.contains('\n') {
             true => input::recognise("file", text.as_bytes()).unwrap(),
@@ -162,30 +162,30 @@ impl TestSite {
     }
 
     pub fn planned(&self, text: &str) -> Planned {
-        plan::plan(&Self::source(text), self.0.clone())
+        self.plan_source(&Self::source(text))
+    }
+
+    pub fn plan_source(&self, source: &Source) -> Planned {
+        plan::plan(source, self.0.clone(), plan::Tolerance::default())
     }
 
     pub fn loaded(&self, arguments: &str, dump: &str) -> Planned {
         let arguments = LoadArgs::parse(&shlex::split(arguments).unwrap()).unwrap();
-        plan::plan(
-            &Source::Input(input::Input::Dump(
-                input::load(&arguments, dump.as_bytes()).unwrap(),
-            )),
-            self.0.clone(),
-        )
+        let dump = input::load(&arguments, dump.as_bytes()).unwrap();
+        self.plan_source(&Source::Input(Input::Dump(dump)))
     }
 
-    /// `apply`, with or without `--exact` and `--prune`.
+    /// Plans an `apply`, with or without `--exact` and `--prune`.
     pub fn applied(&self, dump: &str, exact: bool, prune: bool) -> Planned {
         let arguments = LoadArgs {
             strictness: input::Strictness::of_flags(exact, prune),
             ..LoadArgs::default()
         };
         let dump = input::load(&arguments, dump.as_bytes()).unwrap();
-        plan::plan(&Source::Input(Input::Dump(dump)), self.0.clone())
+        self.plan_source(&Source::Input(Input::Dump(dump)))
     }
 
-    /// Of an input that has no error.
+    /// Plans an input that must have no error.
     #[track_caller]
     pub fn plan(&self, text: &str) -> Plan {
         let Planned { plan, findings } = self.planned(text);
@@ -193,17 +193,16 @@ impl TestSite {
         plan
     }
 
-    /// The site as the input leaves it.
     #[track_caller]
     pub fn after(&self, text: &str) -> Self {
         Self(self.plan(text).after)
     }
 
-    /// `code: message`, for each finding of the planner.
+    /// Prints each finding of the planner as `code: message`.
     pub fn findings(&self, text: &str) -> Vec<String> {
         let findings = self.planned(text).findings.into_iter();
         findings
-            .map(|finding| format!("{}: {}", finding.code.name(), finding.message))
+            .map(|finding| format!("{}: {}", finding.code.name, finding.message))
             .collect()
     }
 
@@ -212,7 +211,6 @@ impl TestSite {
         Self::calls_of(&self.plan(text))
     }
 
-    /// The corrected lines that the planner offers.
     pub fn fixes(&self, text: &str) -> Vec<String> {
         let fixes = self
             .planned(text)
@@ -220,27 +218,12 @@ impl TestSite {
             .into_iter()
             .filter_map(|finding| finding.fix);
         let lines = fixes.map(|fix| match *fix {
-            Fix::Corrected(words) => words.join(" "),
             Fix::Several(lines) => Vec::from_iter(lines.iter().map(|it| it.join(" "))).join(" && "),
             other => panic!("{other:?}"),
         });
         lines.collect()
     }
 
-    /// Of one command, for a caller who expects sacctmgr's answer.
-    #[track_caller]
-    pub fn as_sacctmgr(&self, line: &str) -> Plan {
-        let script = Script {
-            as_sacctmgr: true,
-            ..Script::of_command(shlex::split(line).unwrap())
-        };
-        let Planned { plan, findings } =
-            plan::plan(&Source::Input(Input::Script(script)), self.0.clone());
-        assert!(!findings.iter().any(Finding::is_error), "{findings:#?}");
-        plan
-    }
-
-    /// Each run of sacctmgr.
     pub fn calls_of(plan: &Plan) -> Vec<String> {
         let runs = plan.calls.iter().flat_map(|call| arguments(call, plan));
         runs.map(crate::text::shell_line).collect()

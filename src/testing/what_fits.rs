@@ -5,11 +5,11 @@ use crate::finding::Code;
 use crate::in_force::{JobCapacity, JobSetting, Policy};
 use crate::model::{Allocation, Controller, Name, Partition, Release, Tres, shown};
 
-/// cy's association in chem, under science's 12 GPUs.
+/// The association of cy in chem, which is under science's 12 GPUs.
 const CY: &str = "alpha/chem/cy";
 
 fn site(edit: impl FnOnce(&mut Partition)) -> Advised {
-    Advised::by(Code::NotChecked).with_controller(|controller| {
+    Advised::by(Code::NOT_CHECKED).with_controller(|controller| {
         let partition = &mut controller.partitions[0];
         partition.nodes.push(partition.nodes[0].clone());
         partition.nodes[1].name = "a2".to_owned();
@@ -22,7 +22,7 @@ fn plain() -> Advised {
     site(|_| ())
 }
 
-/// For a lean job, its longest time limit, and for a job with the defaults.
+/// Returns the most GPUs for a lean job, that job's longest time limit, and the most GPUs for a job with the defaults.
 fn fits(site: &Advised) -> [String; 3] {
     let setting = JobSetting {
         state: &site.site.0,
@@ -156,8 +156,8 @@ fn billing_and_minutes_count() {
 
 #[test]
 fn max_nodes_stays_for_a_job_that_names_no_nodes() {
-    let lifted = site(|it| it.max_nodes = Some(1)).with("qos/normal", "Flags=PartitionMaxNodes");
-    assert_eq!(fits(&lifted)[2], "4: MaxNodes=1 of the partition");
+    let freed = site(|it| it.max_nodes = Some(1)).with("qos/normal", "Flags=PartitionMaxNodes");
+    assert_eq!(fits(&freed)[2], "4: MaxNodes=1 of the partition");
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub fn table(text: &'static str) -> Vec<Case> {
         .collect()
 }
 
-static TRAPS: LazyLock<Vec<Case>> = LazyLock::new(|| table(include_str!("../cases/traps.tsv")));
+pub static TRAPS: LazyLock<Vec<Case>> = LazyLock::new(|| table(include_str!("../cases/traps.tsv")));
 static PUBLIC: LazyLock<Vec<Case>> =
     LazyLock::new(|| table(include_str!("../cases/public-commands.tsv")));
 

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
+use crate::link::through;
 use crate::support::{OURS, Site, run, words};
 
 fn linked() -> Site {
@@ -20,13 +21,14 @@ fn what_is_handed_over_is_identical() {
         "frobnicate",
         "-V",
         "help",
-        "-i modify user nobody set Fairshare=2",
         "--bogus show qos",
     ];
     let both = lines
         .iter()
         .flat_map(|line| [("safe-sacctmgr", *line, ""), ("sacctmgr", line, "")]);
     let only_linked = [
+        ("sacctmgr", "-i modify user nobody set Fairshare=2", ""),
+        ("sacctmgr", "--bogus -i modify user ada set MaxJobs=1", ""),
         ("sacctmgr", "--version", ""),
         ("sacctmgr", "--help", ""),
         ("sacctmgr", "--autocomplete --y", ""),
@@ -59,7 +61,7 @@ fn what_is_handed_over_is_identical() {
             "{name} {line}"
         );
     }
-    site.ours("modify user ada set Fairshare=2 --yes")
+    through(&site, "modify user ada set Fairshare=2 --yes")
         .exits(0)
         .says("Modified");
     site.holds(&["alpha/chem/ada shares = 2"]);

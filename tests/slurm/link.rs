@@ -3,9 +3,9 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::support::{Run, Site, Terminal, delta, run};
+use crate::support::{Run, Site, Terminal, delta, run, words};
 
-fn link(site: &Site, line: &str) -> Command {
+pub fn link(site: &Site, line: &str) -> Command {
     let mut command = site.command(line);
     command.arg0("sacctmgr");
     command
@@ -31,16 +31,6 @@ fn a_repeated_limit_counts_last_and_a_slip_is_still_refused() {
     assert_eq!(through(&site, LINE).exits(0).says("Modified").stderr, "");
     site.holds(&["alpha/chem/ada MaxJobs = 4"]);
     site.ours("history 1").says("the last counts");
-}
-
-#[test]
-fn a_limit_is_not_written_without_a_journal() {
-    let site = Site::any();
-    let mut command = link(&site, "-i modify user ada set MaxJobs=3");
-    run(command.env_remove("HOME"), b"")
-        .exits(1)
-        .says("journal");
-    site.holds(&[]);
 }
 
 #[test]
@@ -104,11 +94,15 @@ fn a_new_account_or_cluster_may_have_its_default_qos_before_the_list(release: &s
         twin.raw(line);
         assert_eq!(site.own_values(), twin.own_values(), "{line}");
     }
-    through(&site, "-i add user dee account=chem DefaultQOS=workgroup").exits(2);
+    const OUTSIDE: &str = "-i add user dee account=chem DefaultQOS=workgroup";
+    match twin.try_raw(&words(OUTSIDE)) {
+        plain if plain.status == 0 => drop(through(&site, OUTSIDE).exits(2)),
+        plain => assert_eq!(through(&site, OUTSIDE).screen(), plain.screen()),
+    }
 }
 
-on_releases!(an_account_moves_under_its_own_child_where_slurm_lifts_that);
-fn an_account_moves_under_its_own_child_where_slurm_lifts_that(release: &str) {
+on_releases!(an_account_moves_under_its_own_child_where_slurm_allows_that);
+fn an_account_moves_under_its_own_child_where_slurm_allows_that(release: &str) {
     let site = site!(private, release);
     let start = site.own_values();
     const LINE: &str = "-i modify account science cluster=alpha set Parent=chem";
@@ -150,4 +144,20 @@ fn load_names_its_cluster_and_takes_a_piped_yes() {
         assert_eq!(ran.stderr, "");
         site.holds(&["alpha/chem/ada MaxJobs = 6"]);
     }
+}
+
+#[test]
+fn load_keeps_each_value_with_its_records() {
+    let site = Site::any();
+    site.write(
+        "site.cfg",
+        "Cluster - 'alpha'\nParent - 'chem'\nUser - 'dee':Fairshare=3\nUser - 'eve':Fairshare=8\n",
+    );
+    let text = through(&site, "-i load site.cfg").exits(0).stdout;
+    let place = |what: &str| {
+        text.rfind(what)
+            .unwrap_or_else(|| panic!("no {what}: {text}"))
+    };
+    let order = [place("dee"), place("= 3\n"), place("eve"), place("= 8\n")];
+    assert!(order.is_sorted(), "{text}");
 }

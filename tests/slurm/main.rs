@@ -3,7 +3,6 @@
 #[macro_use]
 mod support;
 
-mod as_sacctmgr;
 mod batches;
 mod bulk;
 mod cases;
@@ -30,10 +29,12 @@ mod judged_by_jobs;
 mod kills;
 mod lineages;
 mod link;
+mod link_text;
 mod load;
 mod names;
 mod no_nagging;
 mod offline;
+mod one_voice;
 mod other_writes;
 mod oversize;
 mod prompt;

@@ -104,7 +104,7 @@ fn endless_input_is_refused_within_bounded_memory() {
             "1 MiB",
         ),
         (
-            "safe-sacctmgr modify user ada set Fairshare=2 </dev/zero",
+            "(exec -a sacctmgr safe-sacctmgr modify user ada set Fairshare=2 </dev/zero)",
             0,
             "Discarded",
         ),

@@ -207,7 +207,7 @@ fn deleting_a_qos_spares_the_rest_of_each_list(release: &str) {
     site.raw("modify user ada set QOS=normal,workgroup,gpu_normal");
     site.ours("-y delete qos workgroup")
         .exits(0)
-        .says("Deleting QOS");
+        .says("delete QOS workgroup");
     assert_eq!(site.state()["alpha/chem/ada qos"], "gpu_normal,normal");
 }
 

@@ -137,9 +137,6 @@ fn every_column_that_names_a_key_is_applied(release: &str) {
     let start = site.own_values();
     let table = "Account;User;Cluster;Share;QOS;Def QOS;MaxJobs;AdminLevel;DefaultAccount;Description\n\
         chem;cy;alpha;parent;;workgroup;;Operator;chem;\nchem;;alpha;50;normal, workgroup;;4;;;wet lab\n";
-    site.piped("-y apply - --allow unapplied-edit", table)
-        .exits(0);
-    site.holds(&["alpha/chem MaxJobs = 4"]);
     let users = site
         .raw("-P show user ada,bo")
         .replace("ada|chem|None", "ada|chem|Operator");

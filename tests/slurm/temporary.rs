@@ -132,13 +132,12 @@ fn what_could_not_end_is_refused() {
         .ours("--until 1d modify user ada set MaxTRES=gres/gpu=a100:2")
         .fixes();
     assert!(fixes[0].starts_with("--until 1d modify"), "{fixes:?}");
-    // Without an end, this would go on without a journal.
     let mut command = site.command("-i --until 1d add user guest account=chem");
     run(
         command.arg0("sacctmgr").env("XDG_STATE_HOME", "/proc/sys"),
         b"",
     )
-    .exits(1)
+    .exits(2)
     .says("cannot write the journal");
     assert_eq!(site.writes(), [""; 0]);
 }

@@ -166,7 +166,7 @@ fn entries_of_both_formats_undo_from_one_file() {
     let site = Site::any();
     site.ours("-y modify user ada set MaxJobs=1").exits(0);
     let (here, first) = (site.entry()["site"].to_string(), site.read(JOURNAL));
-    assert!(first.starts_with(r#"{"format_version":1,"#), "{first}");
+    assert!(first.starts_with(r#"{"format_version":2,"#), "{first}");
     site.ours("-y undo").exits(0);
 
     site.write(

@@ -1,5 +1,3 @@
-//! The words that say which records a command means.
-
 use std::collections::HashSet;
 use std::mem;
 
@@ -12,42 +10,33 @@ use crate::input::word::{Operator, Pair, Word, unquoted};
 use crate::model::{Attribute, Entity, Filter, Kind, Name, Selector};
 use crate::text::quoted;
 
-pub struct Conditions {
+#[derive(Default)]
+pub struct ConditionsReader {
     pub selector: Selector,
-    /// What an `add` would create, in its own letter case.
+    /// The names that an `add` would create, in their own letter case.
     pub typed_names: Vec<String>,
     pub faults: Vec<Finding>,
-    /// The meanings of those that only sacctmgr can apply. Each is among the faults.
+    /// The meanings of the conditions that only sacctmgr can apply. Each of them is among the faults.
     pub unusable: Vec<Meaning>,
     verb: Verb,
-    /// The users among an account's conditions.
     members: Vec<Name>,
-    /// The wckeys that a `delete user` names.
     wckeys: Vec<Name>,
-    /// The faults that count or not by what else is on the line: an unquoted `partition=`,
+    /// An unquoted `partition=`. This and the next three are faults or not, depending on the rest of the line.
     empty_partition: Option<Finding>,
-    /// a filter on a user's or an account's own record,
+    /// A filter on a user's or an account's own record.
     owner_filter: Option<Finding>,
-    /// a cluster beside a QOS,
+    /// A cluster among the conditions of a QOS.
     qos_cluster: Option<Finding>,
-    /// and what turns an account's command to its users.
+    /// A condition that turns an account's command to the account's users.
     turn_to_users: Option<Finding>,
 }
 
-impl Conditions {
+impl ConditionsReader {
     pub fn new(entity: Entity, verb: Verb) -> Self {
         Self {
             selector: Selector::named(entity, Vec::new()),
-            typed_names: Vec::new(),
-            faults: Vec::new(),
-            unusable: Vec::new(),
             verb,
-            members: Vec::new(),
-            wckeys: Vec::new(),
-            empty_partition: None,
-            owner_filter: None,
-            qos_cluster: None,
-            turn_to_users: None,
+            ..Self::default()
         }
     }
 
@@ -70,7 +59,7 @@ impl Conditions {
             self.selector.partitions.push(Name::default());
             if value.is_empty() && !self.is_adding() {
                 let fault = Finding::new(
-                    Code::EmptyName,
+                    Code::EMPTY_NAME,
                     "a condition is empty: is a shell variable unset?",
                 );
                 self.empty_partition = Some(fault.mark(word.text, word.all(), "it picks no user"));
@@ -92,13 +81,13 @@ impl Conditions {
                     "sacctmgr ignores this condition where associations are picked or changed";
                 let help = format!("name the {} instead", entity.noun());
                 self.owner_filter =
-                    Some(word.marked(Finding::new(Code::IgnoredCondition, why).help(help)));
+                    Some(word.marked(Finding::new(Code::IGNORED_CONDITION, why).help(help)));
             }
             Meaning::Clusters if entity == Entity::Qos => {
                 let why =
                     "a QOS belongs to no cluster, and sacctmgr compares this with its Description";
                 self.qos_cluster = Some(word.marked(
-                    Finding::new(Code::IgnoredCondition, why).help("name the QOS instead"),
+                    Finding::new(Code::IGNORED_CONDITION, why).help("name the QOS instead"),
                 ));
             }
             Meaning::Members | Meaning::Partitions if entity == Entity::Account => {
@@ -106,7 +95,7 @@ impl Conditions {
                     "with this condition sacctmgr changes users' associations, not the account";
                 let help = "to change an account's users, write modify user where account=NAME";
                 self.turn_to_users =
-                    Some(word.marked(Finding::new(Code::IgnoredCondition, why).help(help)));
+                    Some(word.marked(Finding::new(Code::IGNORED_CONDITION, why).help(help)));
             }
             _ => {}
         }
@@ -115,14 +104,14 @@ impl Conditions {
     fn misspelling(&self, meaning: Meaning, word: Word, pair: Pair) -> Option<Finding> {
         if pair.operator != Operator::Assign {
             let why = "a condition cannot add or exclude: sacctmgr would take this as a plain '='";
-            return Some(Finding::new(Code::BadOperator, why));
+            return Some(Finding::new(Code::BAD_OPERATOR, why));
         }
         if self.is_adding() && meaning == Meaning::Partitions && (2..=3).contains(&pair.key.len()) {
             let why = format!(
                 "{} is Parent before Slurm 23.11, and Partition since",
                 quoted(pair.key)
             );
-            return Some(Finding::new(Code::UnknownKey, why).edit(
+            return Some(Finding::new(Code::UNKNOWN_KEY, why).edit(
                 word.index,
                 0..pair.key.len(),
                 "partition",
@@ -144,7 +133,7 @@ impl Conditions {
             Meaning::Unusable(why) => (why, format!("name the {} instead", entity.noun())),
             _ => return None,
         };
-        Some(Finding::new(Code::IgnoredCondition, why).help(help))
+        Some(Finding::new(Code::IGNORED_CONDITION, why).help(help))
     }
 
     fn list(&mut self, meaning: Meaning, word: Word, value: &str) {
@@ -179,7 +168,7 @@ impl Conditions {
             let why = format!("a condition takes at most {MAX_NAMES} names");
             return self
                 .faults
-                .push(Finding::new(Code::BadName, why).help("split it"));
+                .push(Finding::new(Code::BAD_NAME, why).help("split it"));
         }
         list.extend(typed.iter().map(|name| Name::new(name)));
         if self.is_adding() && matches!(meaning, Meaning::Names | Meaning::Partitions) {
@@ -187,7 +176,7 @@ impl Conditions {
         }
     }
 
-    /// A level may be abbreviated.
+    /// An admin level may be abbreviated.
     fn level(&mut self, attribute: Attribute, word: Word, text: &str) {
         let level = match value::read(attribute, Operator::Assign, text) {
             Ok(Op::Set(level)) => level.name().cloned(),
@@ -211,10 +200,11 @@ impl Conditions {
 
     /// Judges the conditions that depend on what the command sets.
     fn judge_doubts(&mut self, command: &mut Command, sets_limit: bool) {
-        // Only its usage is kept by cluster.
+        // A QOS belongs to no cluster, but its usage is kept by cluster.
         let resets_usage = command.raw_usage.is_some() && !self.selector.names.is_empty();
-        self.faults
-            .extend(self.qos_cluster.take().filter(|_| !resets_usage));
+        if !resets_usage {
+            self.faults.extend(self.qos_cluster.take());
+        }
         if sets_limit {
             let doubts = self.take_doubts();
             return self.faults.extend(doubts);
@@ -257,7 +247,7 @@ impl Conditions {
                 "beside these conditions, sacctmgr deletes associations or ignores a condition";
             let help = "to delete wckeys, give only the users, wckeys= and cluster=";
             self.faults
-                .push(Finding::new(Code::IgnoredCondition, why).help(help));
+                .push(Finding::new(Code::IGNORED_CONDITION, why).help(help));
         }
         let op = Op::removing(self.wckeys.drain(..).collect());
         command
@@ -265,7 +255,6 @@ impl Conditions {
             .push(Assignment::new(Attribute::WCKeys.into(), op));
     }
 
-    /// Judges the conditions together.
     pub fn finish(&mut self, command: &mut Command, sets_limit: bool) {
         self.judge_doubts(command, sets_limit);
         let Selector {
@@ -292,7 +281,7 @@ impl Conditions {
             let why = "sacctmgr cannot take an empty partition together with named ones";
             let help = "use two commands, or leave out partition= to mean all";
             self.faults
-                .push(Finding::new(Code::BadName, why).help(help));
+                .push(Finding::new(Code::BAD_NAME, why).help(help));
         }
         if selector.entity != Entity::User || !selector.names.is_empty() || self.is_adding() {
             return;
@@ -307,7 +296,7 @@ impl Conditions {
         } else if !picks_users && !selector.is_unconditional() && self.verb == Verb::Modify {
             let why = "these conditions do not say which users: is a shell variable unset?";
             self.faults.push(
-                Finding::new(Code::IgnoredCondition, why).help("add a user name or account=NAME"),
+                Finding::new(Code::IGNORED_CONDITION, why).help("add a user name or account=NAME"),
             );
         }
     }

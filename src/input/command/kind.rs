@@ -7,10 +7,10 @@ use crate::model::Entity;
 pub enum CommandKind {
     SetsLimit,
     Load,
-    /// Any other change.
+    /// The command changes something, and sets no limit.
     Write,
     Read,
-    /// Not a verb that we know, so it may do anything.
+    /// The verb is not one that we know, so it may do anything.
     Unknown,
 }
 
@@ -41,7 +41,7 @@ pub fn kind(words: &[String]) -> CommandKind {
     }
 }
 
-/// Whether it is an add, a modify or a delete of a kind of record that we model.
+/// Whether the command is an add, a modify or a delete of a kind of record that we model.
 pub fn is_guarded(words: &[String]) -> bool {
     matches!(verb(words), Some(Verb::Add | Verb::Modify | Verb::Delete))
         && matches!(object(words), Some(Object::Entity(_) | Object::Coordinator))
@@ -54,7 +54,7 @@ fn names_limit(word: &str) -> bool {
     }
 }
 
-/// `MaxJobs` without its '='. Shorter prefixes, like `maxw`, are people's names.
+/// Whether the word is a limit without its '=', such as `MaxJobs`. Shorter prefixes, like `maxw`, are people's names.
 pub fn is_bare_limit(word: &str) -> bool {
     word.len() >= 7
         && resembles_limit(word)

@@ -9,35 +9,35 @@ use crate::model::Name;
 use crate::text::{quoted, starts_with_ignoring_case};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    /// It names records. A word without a key has this role too.
+enum KeyUse {
+    /// The key names records. A word without a key does so too.
     Names,
-    /// It picks records in another way.
+    /// The key picks records in another way than by name.
     Filter,
-    /// It picks clusters, which alone still means every record there.
+    /// The key picks clusters, which alone still means every record there.
     Clusters,
     /// sacctmgr takes this condition, and does not apply it.
     Ignored,
-    /// It is a word without a value, which picks nothing.
+    /// The key is a word without a value, which picks nothing.
     Switch,
     Number,
-    /// It is a value that must not be empty.
+    /// The key sets a value that must not be empty.
     Required,
-    /// It is a value, and an empty one clears it.
+    /// The key sets a value, and an empty value clears it.
     Clearable,
-    /// It purges the records of this kind.
+    /// The key purges the records of this kind.
     Purges(&'static str),
 }
 
-use Role::{Clearable, Clusters, Filter, Ignored, Names, Number, Purges, Required, Switch};
+use KeyUse::{Clearable, Clusters, Filter, Ignored, Names, Number, Purges, Required, Switch};
 
-type Table = &'static [Keyword<Role>];
+type Keywords = &'static [Keyword<KeyUse>];
 
 /// The keys of one kind of record. As in sacctmgr, the first that matches wins.
 struct Grammar {
     noun: &'static str,
-    conditions: Table,
-    settings: Table,
+    conditions: Keywords,
+    settings: Keywords,
 }
 
 const RESOURCE: Grammar = Grammar {
@@ -127,7 +127,7 @@ const ARCHIVED: [&str; 9] = [
     "JobEnv",
 ];
 
-const ARCHIVE_DUMP: Table = &[
+const ARCHIVE_DUMP: Keywords = &[
     k("Clusters", 1, Clusters),
     k("Accounts", 2, Ignored),
     k("Associations", 2, Ignored),
@@ -157,7 +157,7 @@ const ARCHIVE_DUMP: Table = &[
     k("Users", 1, Ignored),
 ];
 
-const ARCHIVE_LOAD: Table = &[k("File", 1, Required), k("Insert", 2, Required)];
+const ARCHIVE_LOAD: Keywords = &[k("File", 1, Required), k("Insert", 2, Required)];
 
 pub fn check(words: &[String]) -> Vec<Finding> {
     let is = |at: usize, name: &'static str, min: usize| {
@@ -171,7 +171,7 @@ pub fn check(words: &[String]) -> Vec<Finding> {
         (Some(Verb::Archive), _) if is(1, "load", 1) => of_archive_load(words),
         (Some(Verb::Write), _) if is(0, "shutdown", 4) => Vec::from_iter(from(words, 1).next().map(|word| {
             let why = "shutdown takes no name: sacctmgr would complain, and then stop slurmdbd all the same";
-            word.marked(Finding::new(Code::StrayWord, why).help("to stop slurmdbd, write shutdown alone"))
+            word.marked(Finding::new(Code::STRAY_WORD, why).help("to stop slurmdbd, write shutdown alone"))
         })),
         _ => Vec::new(),
     }
@@ -184,20 +184,20 @@ pub fn clusters_of_delete(words: &[String]) -> Vec<Name> {
         return Vec::new();
     }
     let pairs = from(words, 2).filter_map(Word::pair);
-    let of_clusters = pairs.filter(|pair| role(RESOURCE.conditions, pair.key) == Some(Clusters));
+    let of_clusters = pairs.filter(|pair| key_use(RESOURCE.conditions, pair.key) == Some(Clusters));
     of_clusters
         .flat_map(|pair| Name::list(unquoted(pair.value)))
         .collect()
 }
 
-/// The error for those of `clusters_of_delete` that the site does not have.
+/// Returns the error for a cluster that a `delete resource` names and the site does not have.
 pub fn unknown_cluster(named: &[Name], known: &[Name]) -> Option<Finding> {
     let unknown = named.iter().find(|name| !known.contains(name))?;
     let why = format!(
         "there is no cluster {}: sacctmgr would drop it from the condition, and may delete the whole resource",
         quoted(unknown)
     );
-    Some(Finding::new(Code::NoMatch, why).help("check the spelling with sacctmgr show cluster"))
+    Some(Finding::new(Code::NO_MATCH, why).help("check the spelling with sacctmgr show cluster"))
 }
 
 fn grammar(words: &[String]) -> Option<&'static Grammar> {
@@ -216,7 +216,7 @@ fn from(words: &[String], first: usize) -> impl Iterator<Item = Word<'_>> {
         .map(|(index, text)| Word { index, text })
 }
 
-fn role(table: Table, key: &str) -> Option<Role> {
+fn key_use(table: Keywords, key: &str) -> Option<KeyUse> {
     find(table, key).map(|keyword| keyword.meaning)
 }
 
@@ -240,14 +240,14 @@ fn of_records(verb: Verb, grammar: &Grammar, words: &[String]) -> Vec<Finding> {
         } else {
             grammar.settings
         };
-        let role = match word.pair() {
-            Some(pair) => role(table, pair.key),
-            None if role(table, word.text) == Some(Switch) => Some(Switch),
+        let key_use = match word.pair() {
+            Some(pair) => key_use(table, pair.key),
+            None if key_use(table, word.text) == Some(Switch) => Some(Switch),
             None => Some(Names),
         };
         let is_one_more =
-            word.pair().is_none() && role == Some(Names) && picks_records && follows_key;
-        let finding = match (role, clause) {
+            word.pair().is_none() && key_use == Some(Names) && picks_records && follows_key;
+        let finding = match (key_use, clause) {
             (Some(Names), Clause::Set) => Some(stray(
                 word,
                 "stands after 'set', and sacctmgr would drop it",
@@ -256,24 +256,24 @@ fn of_records(verb: Verb, grammar: &Grammar, words: &[String]) -> Vec<Finding> {
                 word,
                 &format!("would become one more {}", grammar.noun),
             )),
-            (Some(role), _) => of_value(word, role),
+            (Some(key_use), _) => of_value(word, key_use),
             // Everywhere else, sacctmgr itself stops at a key that it does not know.
             (None, _) if verb == Verb::Delete => {
                 let why = format!(
                     "a {} has no such condition, and sacctmgr may delete without it",
                     grammar.noun
                 );
-                Some(Finding::new(Code::UnknownKey, why).help("check its spelling"))
+                Some(Finding::new(Code::UNKNOWN_KEY, why).help("check its spelling"))
             }
             (None, _) => None,
         };
         findings.extend(finding.map(|it| word.marked(it)));
         if clause != Clause::Set {
-            picks_records |=
-                matches!(role, Some(Names | Filter)) || role.is_none() && clause == Clause::Where;
-            picks_clusters |= role == Some(Clusters);
+            picks_records |= matches!(key_use, Some(Names | Filter))
+                || key_use.is_none() && clause == Clause::Where;
+            picks_clusters |= key_use == Some(Clusters);
         }
-        follows_key = word.pair().is_some() && role != Some(Names);
+        follows_key = word.pair().is_some() && key_use != Some(Names);
     }
     // sacctmgr itself refuses a delete that has no condition at all.
     let hits_all =
@@ -284,7 +284,7 @@ fn of_records(verb: Verb, grammar: &Grammar, words: &[String]) -> Vec<Finding> {
             grammar.noun
         );
         findings.push(
-            Finding::new(Code::AllRecords, why)
+            Finding::new(Code::ALL_RECORDS, why)
                 .help("if a shell variable was meant to name one, it is unset"),
         );
     }
@@ -292,11 +292,11 @@ fn of_records(verb: Verb, grammar: &Grammar, words: &[String]) -> Vec<Finding> {
 }
 
 fn stray(word: Word, fate: &str) -> Finding {
-    Finding::new(Code::StrayWord, format!("{} {fate}", quoted(word.text)))
+    Finding::new(Code::STRAY_WORD, format!("{} {fate}", quoted(word.text)))
         .help("remove it, or quote the value that it belongs to")
 }
 
-fn of_value(word: Word, role: Role) -> Option<Finding> {
+fn of_value(word: Word, key_use: KeyUse) -> Option<Finding> {
     let (key, value) = word
         .pair()
         .map_or(("a name", word.text), |Pair { key, value, .. }| {
@@ -306,22 +306,22 @@ fn of_value(word: Word, role: Role) -> Option<Finding> {
         Finding::new(code, format!("{key} is empty: is a shell variable unset?"))
             .help("give it a value, or leave it out")
     };
-    match role {
-        Ignored => Some(Finding::new(Code::IgnoredCondition, IS_IGNORED).help("leave it out")),
+    match key_use {
+        Ignored => Some(Finding::new(Code::IGNORED_CONDITION, IS_IGNORED).help("leave it out")),
         Names | Filter | Clusters if value.split(',').any(|name| name.trim().is_empty()) => {
-            Some(empty(Code::EmptyName))
+            Some(empty(Code::EMPTY_NAME))
         }
-        Number | Required | Purges(_) if value.trim().is_empty() => Some(empty(Code::BadValue)),
+        Number | Required | Purges(_) if value.trim().is_empty() => Some(empty(Code::BAD_VALUE)),
         Number if word.text.contains("+=") || word.text.contains("-=") => {
             let why = format!("{key} takes no += or -=: sacctmgr would set the value, or fail");
-            Some(Finding::new(Code::BadOperator, why).help("give the new value with a plain '='"))
+            Some(Finding::new(Code::BAD_OPERATOR, why).help("give the new value with a plain '='"))
         }
         Number if value != "-1" && value.parse::<u32>().is_err() => {
             let why = format!(
                 "{key} takes a whole number: sacctmgr would cut {} short, or skip it",
                 quoted(value)
             );
-            Some(Finding::new(Code::BadValue, why).help("write only digits"))
+            Some(Finding::new(Code::BAD_VALUE, why).help("write only digits"))
         }
         _ => None,
     }
@@ -350,16 +350,16 @@ fn of_archive_dump(words: &[String]) -> Vec<Finding> {
                 let why =
                     "archive dump ignores this condition, and purges the records of everybody";
                 Some(
-                    Finding::new(Code::IgnoredCondition, why)
+                    Finding::new(Code::IGNORED_CONDITION, why)
                         .help("leave it out; only Clusters= narrows a purge"),
                 )
             }
             Purges(kind) if purged.iter().any(|(earlier, _)| *earlier == kind) => {
                 let why =
                     format!("the age of {kind} is given twice, and sacctmgr would mix the two");
-                Some(Finding::new(Code::ConflictingValues, why).help("keep one of the two"))
+                Some(Finding::new(Code::CONFLICTING_VALUES, why).help("keep one of the two"))
             }
-            role => of_value(word, role),
+            key_use => of_value(word, key_use),
         };
         findings.extend(finding.map(|it| word.marked(it)));
         if let Purges(kind) = keyword.meaning {
@@ -375,7 +375,7 @@ fn of_archive_dump(words: &[String]) -> Vec<Finding> {
             "without the word {kind}, these records are purged and no archive of them is written"
         );
         word.marked(
-            Finding::new(Code::PurgesRecords, why)
+            Finding::new(Code::PURGES_RECORDS, why)
                 .help(format!("to archive them first, add the word {kind}")),
         )
     }));
@@ -407,7 +407,7 @@ mod tests {
 
     fn codes(line: &str) -> String {
         let findings = check(&shlex::split(line).unwrap());
-        Vec::from_iter(findings.iter().map(|it| it.code.name())).join(" ")
+        Vec::from_iter(findings.iter().map(|it| it.code.name)).join(" ")
     }
 
     #[test]

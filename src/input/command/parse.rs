@@ -1,9 +1,7 @@
-//! From the words of a write to what it asks for.
-
-use super::conditions::Conditions;
+use super::conditions::ConditionsReader;
 use super::kind::{CommandKind, kind, object, verb};
 use super::other_writes;
-use super::reader::{Reader, Sorted};
+use super::reader::{ReadWords, Reader};
 use crate::finding::{Code, Finding};
 use crate::input::action::{Action, Command, Op};
 use crate::input::keywords::{self, Clause, Meaning, Object, Verb, resembles_limit};
@@ -14,7 +12,7 @@ use crate::text::{nearest, quoted};
 
 #[derive(Clone, Debug, Default)]
 pub struct Parsed {
-    /// `None` if faults leave it unknown which records are meant.
+    /// The action, or `None` if faults leave it unknown which records are meant.
     pub action: Option<Action>,
     pub findings: Vec<Finding>,
 }
@@ -51,7 +49,7 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
         None => return Parsed::refused(vec![unknown_entity(words)]),
     };
     let sets_limit = kind(words) == CommandKind::SetsLimit;
-    let Sorted {
+    let ReadWords {
         mut command,
         mut findings,
         records_are_known,
@@ -68,7 +66,7 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
     }
     if let Some(lack) = what_it_lacks(verb, &command, &findings) {
         findings.push(Finding::new(
-            Code::Usage,
+            Code::USAGE,
             format!("{} {} {lack}", words[0], entity.word()),
         ));
         return Parsed::refused(findings);
@@ -87,7 +85,7 @@ pub fn parse(words: &[String], known: KnownTres) -> Parsed {
     }
 }
 
-/// sacctmgr applies a condition such as `classification=` to these keys, and only it can tell what that picks.
+/// sacctmgr applies a condition such as `classification=` to these keys, and only sacctmgr can tell what that picks.
 fn is_about_federations(modify: &Command) -> bool {
     modify.selector.entity == Entity::Cluster
         && modify
@@ -95,9 +93,9 @@ fn is_about_federations(modify: &Command) -> bool {
             .all(|it| matches!(it, Attribute::Federation | Attribute::Features))
 }
 
-/// Its words are read as a user's conditions.
+/// The words of a coordinator command are read as a user's conditions.
 fn coordinator(verb: Verb, words: &[String]) -> Parsed {
-    let Sorted {
+    let ReadWords {
         command,
         mut findings,
         ..
@@ -112,7 +110,7 @@ fn coordinator(verb: Verb, words: &[String]) -> Parsed {
     if !partitions.is_empty() || !filters.is_empty() || !command.assignments.is_empty() {
         let why =
             "a coordinator has only a name and accounts: sacctmgr would ignore other conditions";
-        findings.push(Finding::new(Code::IgnoredCondition, why).help("leave them out"));
+        findings.push(Finding::new(Code::IGNORED_CONDITION, why).help("leave them out"));
     }
     let is_incomplete = match verb {
         Verb::Add => names.is_empty() || accounts.is_empty(),
@@ -124,7 +122,7 @@ fn coordinator(verb: Verb, words: &[String]) -> Parsed {
             "{} coordinator needs names=USER {both} account=NAME",
             words[0]
         );
-        findings.push(Finding::new(Code::Usage, why));
+        findings.push(Finding::new(Code::USAGE, why));
     }
     if !findings.is_empty() {
         return Parsed::refused(findings);
@@ -138,12 +136,6 @@ fn coordinator(verb: Verb, words: &[String]) -> Parsed {
         action: Some(action(command)),
         findings,
     }
-}
-
-fn lacks_account(add: &Command) -> bool {
-    add.selector.entity == Entity::User
-        && add.selector.accounts.is_empty()
-        && add.name_for(Attribute::DefaultAccount).is_none()
 }
 
 fn what_it_lacks(verb: Verb, command: &Command, findings: &[Finding]) -> Option<&'static str> {
@@ -162,12 +154,12 @@ fn what_it_lacks(verb: Verb, command: &Command, findings: &[Finding]) -> Option<
     match verb {
         Verb::Add if command.selector.names.is_empty() => Some("needs a name"),
         Verb::Add
-            if lacks_account(command) && !command.attributes().any(Attribute::is_of_wckeys) =>
+            if command.lacks_account() && !command.attributes().any(Attribute::is_of_wckeys) =>
         {
             Some("needs account=NAME")
         }
         Verb::Add
-            if lacks_account(command)
+            if command.lacks_account()
                 && command.attributes().any(|it| it.is_on(Kind::Association)) =>
         {
             Some("needs account=NAME")
@@ -189,14 +181,14 @@ fn take_relative_values(add: &mut Command) -> Vec<Finding> {
     add.assignments
         .extract_if(.., |it| matches!(it.op, Op::Raise(_) | Op::Lower(_)))
         .map(|it| format!("a new record has no {} to add to or take from", it.key))
-        .map(|why| Finding::new(Code::NoOwnValue, why).help("give the value with a plain '='"))
+        .map(|why| Finding::new(Code::NO_OWN_VALUE, why).help("give the value with a plain '='"))
         .collect()
 }
 
 fn unknown_entity(words: &[String]) -> Finding {
     let typed = words.get(1).map_or("", String::as_str);
     let why = format!("sacctmgr cannot {} {}", words[0], quoted(typed));
-    let finding = Finding::new(Code::UnknownKey, why)
+    let finding = Finding::new(Code::UNKNOWN_KEY, why)
         .help("write user, account, cluster, qos or coordinator");
     match entity_meant(&typed.to_ascii_lowercase(), words) {
         Some(entity) => finding.edit(1, 0..typed.len(), entity),
@@ -218,9 +210,9 @@ fn entity_meant(typed: &str, words: &[String]) -> Option<&'static str> {
         .or_else(|| nearest(typed, entities, 1))
 }
 
-/// The conditions of `limits`, in which `user=` may stand beside `account=`.
+/// Reads the conditions of `limits`, in which `user=` may stand beside `account=`.
 pub fn parse_conditions(words: &[String]) -> Result<Selector, Vec<Finding>> {
-    let mut conditions = Conditions::new(Entity::User, Verb::Show);
+    let mut conditions = ConditionsReader::new(Entity::User, Verb::Show);
     for (index, text) in words.iter().enumerate() {
         let word = Word { index, text };
         let Some(pair) = word.pair() else {
@@ -233,7 +225,7 @@ pub fn parse_conditions(words: &[String]) -> Result<Selector, Vec<Finding>> {
             None | Some(Meaning::Unusable(_) | Meaning::WcKeys | Meaning::Switch) => {
                 conditions.faults.push(
                     Finding::new(
-                        Code::UnknownKey,
+                        Code::UNKNOWN_KEY,
                         format!("{} is not a condition", quoted(text)),
                     )
                     .help("use user=, account=, cluster=, partition= or qos="),

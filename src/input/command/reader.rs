@@ -1,8 +1,8 @@
 //! Sorts each word of a command into its conditions or its settings.
 
-use super::conditions::Conditions;
+use super::conditions::ConditionsReader;
 use super::kind::{clause_word, is_bare_limit};
-use super::settings::Settings;
+use super::settings::SettingsReader;
 use super::unknown_key::{is_unheard_of, unknown_key};
 use crate::finding::{Code, Finding};
 use crate::input::action::Command;
@@ -12,7 +12,6 @@ use crate::input::word::{Pair, Word};
 use crate::model::{Entity, Name, Shape};
 use crate::text::quoted;
 
-/// The index of the word after the verb.
 const ENTITY: usize = 1;
 
 pub struct Reader<'a> {
@@ -21,11 +20,9 @@ pub struct Reader<'a> {
     sets_limit: bool,
     clause: Clause,
     words: &'a [String],
-    /// The index of the word to read next.
     next: usize,
-    conditions: Conditions,
-    settings: Settings<'a>,
-    /// Words in the wrong place.
+    conditions: ConditionsReader,
+    settings: SettingsReader<'a>,
     misplaced: Vec<Finding>,
     has_condition_after_set: bool,
     /// The first and the last word of the latest value that blanks have cut up.
@@ -36,11 +33,11 @@ pub struct Reader<'a> {
     needs_repair: bool,
 }
 
-pub struct Sorted {
+pub struct ReadWords {
     pub command: Command,
     pub findings: Vec<Finding>,
     pub records_are_known: bool,
-    /// All that is wrong is that we cannot tell what these conditions pick.
+    /// The conditions whose picks we cannot tell, if nothing else is wrong with the line.
     pub unusable: Vec<Meaning>,
 }
 
@@ -63,8 +60,8 @@ impl<'a> Reader<'a> {
             },
             words,
             next: ENTITY + 1,
-            conditions: Conditions::new(entity, verb),
-            settings: Settings::new(entity, sets_limit, known),
+            conditions: ConditionsReader::new(entity, verb),
+            settings: SettingsReader::new(entity, sets_limit, known),
             misplaced: Vec::new(),
             has_condition_after_set: false,
             run_on: None,
@@ -74,7 +71,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn sort(mut self) -> Sorted {
+    pub fn sort(mut self) -> ReadWords {
         while let Some(word) = self.word(self.next) {
             self.next += 1;
             match word.pair() {
@@ -86,7 +83,7 @@ impl<'a> Reader<'a> {
         command.later_names = self.later_names;
         command.needs_repair |= self.needs_repair;
         self.conditions.finish(&mut command, self.sets_limit);
-        let Conditions {
+        let ConditionsReader {
             selector,
             typed_names,
             faults,
@@ -102,7 +99,7 @@ impl<'a> Reader<'a> {
         if unusable.len() < findings.len() {
             unusable.clear();
         }
-        Sorted {
+        ReadWords {
             command,
             findings,
             records_are_known,
@@ -129,7 +126,7 @@ impl<'a> Reader<'a> {
             );
             self.fault(
                 word,
-                Finding::new(Code::Usage, why).split_word(word.index, pair.key.len()..pair.start),
+                Finding::new(Code::USAGE, why).split_word(word.index, pair.key.len()..pair.start),
             );
             return self.switch_to(clause);
         }
@@ -159,7 +156,6 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A key that this clause does not have.
     fn foreign_key(&mut self, word: Word, pair: Pair) {
         match self.clause {
             Clause::Where
@@ -174,7 +170,7 @@ impl<'a> Reader<'a> {
 
                 self.fault(
                     word,
-                    Finding::new(Code::StrayWord, why).add_word(word.index, "set".to_owned()),
+                    Finding::new(Code::STRAY_WORD, why).add_word(word.index, "set".to_owned()),
                 );
                 self.clause = Clause::Set;
                 self.pair(word, pair);
@@ -203,11 +199,11 @@ impl<'a> Reader<'a> {
         if let Some(clause) = clause_word(word.text) {
             let adds_user = self.clause == Clause::Add && self.entity == Entity::User;
             if adds_user && word.index == ENTITY + 1 && !self.sets_limit {
-                // Newer releases skip it there.
+                // Newer releases skip the word at this place.
                 self.needs_repair = true;
             } else if adds_user {
                 let why = format!("add user would create a user named {}", quoted(word.text));
-                self.fault(word, word.removed(Finding::new(Code::StrayWord, why)));
+                self.fault(word, word.removed(Finding::new(Code::STRAY_WORD, why)));
             }
             return self.switch_to(clause);
         }
@@ -230,7 +226,7 @@ impl<'a> Reader<'a> {
                     quoted(word.text)
                 );
                 let help = "remove it, or quote the value that it belongs to";
-                self.fault(word, Finding::new(Code::StrayWord, why).help(help));
+                self.fault(word, Finding::new(Code::STRAY_WORD, why).help(help));
             }
             Clause::Add if self.follows_other_key(word) => {
                 if !self.conditions.selector.names.is_empty() {
@@ -256,10 +252,10 @@ impl<'a> Reader<'a> {
             quoted(word.text)
         );
         let help = "if that is meant, list it with the other names";
-        self.fault(word, Finding::new(Code::StrayWord, why).help(help));
+        self.fault(word, Finding::new(Code::STRAY_WORD, why).help(help));
     }
 
-    /// `Description=two words`, `account=a, b` or `Fairshare= 5`.
+    /// Finds a value that a blank has cut, as in `Description=two words`, `account=a, b` or `Fairshare= 5`.
     fn value_run_on(&mut self, word: Word) -> Option<Finding> {
         let previous = self.word(word.index - 1)?;
         let first = match self.run_on {
@@ -294,7 +290,7 @@ impl<'a> Reader<'a> {
             self.fate_of(word)
         );
         let edit = format!("{blank}{}", word.text);
-        word.removed(Finding::new(Code::StrayWord, why).edit(first.index, first.end(), edit))
+        word.removed(Finding::new(Code::STRAY_WORD, why).edit(first.index, first.end(), edit))
     }
 
     /// What sacctmgr does with a bare word here.
@@ -306,13 +302,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// `MaxJobs 5`.
+    /// Reports a slip such as `MaxJobs 5`.
     fn limit_without_equals_sign(&mut self, word: Word) {
         let why = format!(
             "{} needs an '=' and a value, with no blank between",
             word.text
         );
-        let mut finding = Finding::new(Code::StrayWord, why);
+        let mut finding = Finding::new(Code::STRAY_WORD, why);
         if let Some(value) = self.word(self.next) {
             let joined = format!("={}", value.text.trim_start_matches('='));
             finding = value.removed(finding.edit(word.index, word.end(), joined));
@@ -321,7 +317,7 @@ impl<'a> Reader<'a> {
         self.fault(word, finding);
     }
 
-    /// `MaxJobs= 5`, or `MaxTRES=mem=100 G`.
+    /// Finds a limit that a blank has cut, as in `MaxJobs= 5` or `MaxTRES=mem=100 G`.
     fn value_cut_from_limit(&self, word: Word) -> Option<Finding> {
         let limit = self.word(word.index - 1)?;
         let belongs_to_it = limit.text.ends_with('=') || is_unit(word.text);
@@ -333,7 +329,7 @@ impl<'a> Reader<'a> {
             quoted(word.text),
             self.fate_of(word)
         );
-        Some(word.removed(Finding::new(Code::StrayWord, why).edit(
+        Some(word.removed(Finding::new(Code::STRAY_WORD, why).edit(
             limit.index,
             limit.end(),
             word.text,
@@ -360,7 +356,7 @@ impl<'a> Reader<'a> {
         };
         let end = self.words[ENTITY].len();
         let why = format!("{} stands after 'set': {effect}", quoted(word.text));
-        let finding = Finding::new(Code::StrayWord, why)
+        let finding = Finding::new(Code::STRAY_WORD, why)
             .help("put it before 'set'")
             .edit_into_words(ENTITY, end..end, vec![String::new(), condition.to_owned()]);
         self.fault(word, word.removed(finding));

@@ -1,4 +1,4 @@
-//! A faulty line with every certain repair made.
+//! Makes every certain repair to a faulty line.
 
 use super::parse::{Parsed, parse};
 use crate::finding::Finding;
@@ -13,7 +13,7 @@ pub struct Repaired {
     pub parsed: Parsed,
 }
 
-/// `None` if no finding knows its repair.
+/// Returns `None` if no finding knows its repair.
 pub fn repaired(words: &[String], findings: &[Finding], known: KnownTres) -> Option<Repaired> {
     std::iter::successors(one_round(words, findings, known), |last| {
         one_round(&last.words, &last.parsed.findings, known)

@@ -1,5 +1,3 @@
-//! The words that say what a command sets.
-
 use crate::finding::{Code, Finding, Severity};
 use crate::input::action::{Command, Op};
 use crate::input::keywords::{Keyword, Meaning};
@@ -10,7 +8,7 @@ use crate::input::word::{Operator, Pair, Word, unquoted};
 use crate::model::{Attribute, Entity, Shape, Value};
 use crate::text::quoted;
 
-/// They came with 24.05.
+/// These spellings came with Slurm 24.05.
 const NEWER_SPELLINGS: [&str; 4] = [
     "MaxTRESPJ",
     "MaxTRESPN",
@@ -18,32 +16,28 @@ const NEWER_SPELLINGS: [&str; 4] = [
     "MaxTRESRunMinsPerUser",
 ];
 
-pub struct Settings<'a> {
+#[derive(Default)]
+pub struct SettingsReader<'a> {
     entity: Entity,
     sets_limit: bool,
     limits: LimitReader<'a>,
-    /// All but the limits and the conditions.
+    /// The command so far, without its limits and its conditions.
     command: Command,
-    /// The last word that held a TRES list.
     last_list: Option<usize>,
     /// How many words set something other than a limit.
     other_words: usize,
-    /// The word that sets it, with its place.
+    /// The word that sets RawUsage, with its place in the line.
     raw_usage: Option<(usize, String)>,
     has_operator: bool,
 }
 
-impl<'a> Settings<'a> {
+impl<'a> SettingsReader<'a> {
     pub fn new(entity: Entity, sets_limit: bool, known: KnownTres<'a>) -> Self {
         Self {
             entity,
             sets_limit,
             limits: LimitReader::new(known),
-            command: Command::default(),
-            last_list: None,
-            other_words: 0,
-            raw_usage: None,
-            has_operator: false,
+            ..Self::default()
         }
     }
 
@@ -69,21 +63,16 @@ impl<'a> Settings<'a> {
                 .limits
                 .findings
                 .iter_mut()
-                .filter(|it| it.code == Code::TinyMemory);
+                .filter(|it| it.code == Code::TINY_MEMORY);
             tiny.for_each(|finding| finding.severity = Severity::Note);
         }
         drop(flags);
         self.command.needs_repair |= self.limits.needs_repair;
-        let repeats = self
-            .limits
-            .repeats
-            .iter()
-            .map(|at| self.limits.findings[*at].message.clone());
-        self.command.repeats = repeats.collect();
+        self.command.repeats = self.limits.repeats;
         (self.command, self.limits.findings)
     }
 
-    /// The fault if this word is an item that a blank cut from its list: `MaxTRES=cpu=4 mem=8G`.
+    /// Returns the fault if this word is an item that a blank has cut from its list, as in `MaxTRES=cpu=4 mem=8G`.
     pub fn item_cut_from_list(
         &self,
         word: Word,
@@ -113,7 +102,7 @@ impl<'a> Settings<'a> {
         );
         let end = words[list].len();
         let item = format!(",{tres}{}", &word.text[pair.key.len()..]);
-        Some(word.removed(Finding::new(Code::StrayWord, why).edit(list, end..end, item)))
+        Some(word.removed(Finding::new(Code::STRAY_WORD, why).edit(list, end..end, item)))
     }
 
     pub fn pair(&mut self, keyword: &Keyword<Meaning>, word: Word, pair: Pair) {
@@ -187,7 +176,7 @@ impl<'a> Settings<'a> {
             let why = format!("{} is given twice, and the last counts", attribute.name());
             self.report(
                 word,
-                Finding::new(Code::Skipped, why).into_warning(Code::Skipped),
+                Finding::new(Code::SKIPPED, why).into_warning(Code::SKIPPED),
             );
         }
         if shape == Shape::QosList || attribute == Attribute::WCKeys {
@@ -202,7 +191,7 @@ impl<'a> Settings<'a> {
             Meaning::NotOnCluster => {
                 let why = format!("sacctmgr does not set {} on a cluster", keyword.name);
                 Some(
-                    Finding::new(Code::UnknownKey, why)
+                    Finding::new(Code::UNKNOWN_KEY, why)
                         .help("set it with modify account root cluster=NAME"),
                 )
             }
@@ -215,13 +204,15 @@ impl<'a> Settings<'a> {
                 "this renames the user, and sacctmgr then skips the limits",
             )),
             Meaning::NewName if is_empty => Some(Finding::new(
-                Code::EmptyName,
+                Code::EMPTY_NAME,
                 "the new name is empty: is a shell variable unset?",
             )),
             Meaning::RawUsage if is_empty => {
                 let why =
                     "RawUsage is empty, which sacctmgr reads as 0: is a shell variable unset?";
-                Some(Finding::new(Code::BadValue, why).help("to reset the usage, write RawUsage=0"))
+                Some(
+                    Finding::new(Code::BAD_VALUE, why).help("to reset the usage, write RawUsage=0"),
+                )
             }
             Meaning::Sets(Attribute::Parent) if self.entity != Entity::Account => {
                 Some(parent_of_other())
@@ -235,7 +226,7 @@ const SKIPS_OTHER_KEYS: &str = "with RawUsage, sacctmgr skips every other key an
 
 fn parent_of_other() -> Finding {
     let why = "only an account has a Parent: sacctmgr would drop it and report success";
-    Finding::new(Code::UnknownKey, why)
+    Finding::new(Code::UNKNOWN_KEY, why)
         .help("to move a user, add the user to the other account, and delete the old association")
 }
 
@@ -251,9 +242,9 @@ fn bad_operator(meaning: Meaning, pair: Pair) -> Finding {
         "{} takes no += or -=: sacctmgr would set the value, or fail",
         quoted(pair.key)
     );
-    Finding::new(Code::BadOperator, why).help(help)
+    Finding::new(Code::BAD_OPERATOR, why).help(help)
 }
 
 fn needs_own_command(word: Word, why: &str) -> Finding {
-    word.removed(Finding::new(Code::StrayWord, why).help("give it in a command of its own"))
+    word.removed(Finding::new(Code::STRAY_WORD, why).help("give it in a command of its own"))
 }

@@ -1,5 +1,3 @@
-//! Why an entity has no such key, and which one was meant.
-
 use crate::finding::{Code, Finding};
 use crate::input::keywords::{
     self, Clause, Keyword, LimitKeyword, Meaning, OTHER_TITLES, resembles_limit,
@@ -8,12 +6,10 @@ use crate::input::word::{Operator, Pair, Word};
 use crate::model::{Attribute, Entity};
 use crate::text::{nearest, quoted};
 
-/// What is known about a key that matches no keyword.
 #[derive(Default)]
 struct Diagnosis {
     message: Option<String>,
     help: Option<String>,
-    /// What to write before the value.
     right: Option<String>,
 }
 
@@ -32,7 +28,7 @@ pub fn unknown_key(entity: Entity, clause: Clause, word: Word, pair: Pair) -> Fi
         )
     });
     let mut finding =
-        Finding::new(Code::UnknownKey, message).mark(word.text, 0..pair.key.len(), "");
+        Finding::new(Code::UNKNOWN_KEY, message).mark(word.text, 0..pair.key.len(), "");
     if let Some(right) = right
         && pair.operator == Operator::Assign
     {
@@ -116,7 +112,7 @@ fn limit_of_qos(key: &str, meaning: Meaning) -> Diagnosis {
     diagnosis
 }
 
-/// What caps a user's or an account's running total, as these limits of a QOS do.
+/// The limit of an association that caps the same running total as this limit of a QOS.
 fn association_twin(attribute: Attribute) -> Option<Attribute> {
     use Attribute::*;
     Some(match attribute {
@@ -132,7 +128,7 @@ fn association_twin(attribute: Attribute) -> Option<Attribute> {
     })
 }
 
-/// For a keyword that people expect and Slurm lacks: what to write, and the rest of the key.
+/// For a keyword that people expect and Slurm lacks, returns what to write and the rest of the key.
 fn invented_limit(key: &str) -> Option<(&'static str, &str)> {
     [
         ("maxmemory", "MaxTRES=mem="),

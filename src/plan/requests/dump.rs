@@ -1,24 +1,18 @@
-//! What a dump changes. None of it goes to sacctmgr's own `load`, which cannot read back what
-//! `dump` wrote.
+//! What a dump changes. Nothing goes to sacctmgr's own `load`, which cannot read back what `dump` wrote.
 
 use std::collections::BTreeSet;
 
-use super::repeated::{self, Claim};
+use super::repeated::{self, OwnerValue};
 use super::request::Request;
 use super::tree::Tree;
-use super::{omitted, pruning, unreadable};
+use super::{omitted, unreadable};
 use crate::finding::{Code, Finding};
-use crate::input::dump::{Dump, Entry};
+use crate::input::dump::{Dump, DumpRecord};
 use crate::input::{Action, Assignment, Command, KnownTres, LimitReader, Op, Pruning};
 use crate::model::{Attribute, Limits, Name, Record, Scope, Snapshot};
-use crate::plan::simulate::holder;
-
-/// Slurm fills these in, so only an empty value can say that a record has none.
-const FILLED_IN: [Attribute; 3] = [
-    Attribute::Description,
-    Attribute::Organization,
-    Attribute::QOS,
-];
+use crate::plan::delete::pruning;
+use crate::plan::simulate::assign::holder;
+use crate::plan::simulate::defaults::FILLED_IN;
 
 pub fn scope(dump: &Dump) -> Scope {
     let mut scope = Scope {
@@ -55,7 +49,7 @@ pub fn requests<'a>(dump: &Dump, snapshot: Option<&Snapshot>) -> Vec<Request<'a>
     requests
 }
 
-fn syntax_faults<'a>(entry: &Entry) -> Request<'a> {
+fn syntax_faults<'a>(entry: &DumpRecord) -> Request<'a> {
     let mut findings = limits(entry, None, KnownTres::OFFLINE).findings;
     findings.extend(entry.unreadable.iter().map(|it| it.fault.clone()));
     Request::reporting(findings, Some(&entry.place))
@@ -99,28 +93,28 @@ fn against<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
         let later = command.assignments.extract_if(.., |it| {
             !it.key.attribute.is_on(entry.id.kind()) || it.key.attribute == Attribute::Preempt
         });
-        let claims = later.map(|assignment| Claim {
+        let owner_values = later.map(|assignment| OwnerValue {
             hit: entry.id.clone(),
             assignment,
             place: &entry.place,
         });
         if entry.id.is_qos() {
             let count = preempts.len();
-            preempts.extend(claims);
-            // Beside the new lists, an old one might close a loop.
-            let replaces = |claim: &Claim| matches!(&claim.assignment.op, Op::Edit(edit) if edit.start.is_some());
+            preempts.extend(owner_values);
+            // Beside the new lists, an old list might close a loop.
+            let replaces = |owner_value: &OwnerValue| matches!(&owner_value.assignment.op, Op::Edit(edit) if edit.start.is_some());
             if preempts[count..].iter().any(replaces) {
                 command
                     .assignments
                     .push(Assignment::new(Attribute::Preempt.into(), Op::Clear));
             }
         } else {
-            of_owners.extend(claims);
+            of_owners.extend(owner_values);
         }
         requests.push(line(dump, entry, command, state));
     }
     requests.extend(way_back);
-    requests.extend(preempts.iter().map(Claim::request));
+    requests.extend(preempts.iter().map(OwnerValue::request));
     requests.extend(repeated::requests(
         of_owners,
         state,
@@ -137,14 +131,13 @@ fn against<'a>(dump: &Dump, state: &Snapshot) -> Vec<Request<'a>> {
     requests
 }
 
-/// What the line sets beside limits.
-fn others(dump: &Dump, entry: &Entry, state: &Snapshot) -> Command {
+fn others(dump: &Dump, entry: &DumpRecord, state: &Snapshot) -> Command {
     let mut command = entry.others.clone();
     let is_exact = |assignment: &Assignment| {
         holder(&entry.id, &assignment.key).is_some_and(|(id, _)| dump.is_exact(&id))
     };
     for assignment in &mut command.assignments {
-        // Of a record that is to be exact, a list is the whole list, however it is written.
+        // For a record that is to be exact, a list is the whole list, however it is written.
         if is_exact(assignment)
             && !matches!(
                 assignment.key.attribute,
@@ -172,7 +165,12 @@ fn others(dump: &Dump, entry: &Entry, state: &Snapshot) -> Command {
     command
 }
 
-fn line<'a>(dump: &Dump, entry: &Entry, mut command: Command, state: &Snapshot) -> Request<'a> {
+fn line<'a>(
+    dump: &Dump,
+    entry: &DumpRecord,
+    mut command: Command,
+    state: &Snapshot,
+) -> Request<'a> {
     let record = state.get(&entry.id);
     let LimitReader {
         mut assignments,
@@ -180,7 +178,7 @@ fn line<'a>(dump: &Dump, entry: &Entry, mut command: Command, state: &Snapshot) 
         ..
     } = limits(entry, record, KnownTres::of(Some(state)));
     if dump.is_exact(&entry.id) {
-        findings.retain(|finding| finding.code != Code::KeyStays);
+        findings.retain(|finding| finding.code != Code::KEY_STAYS);
     }
     findings.extend(unasked_move(entry, record));
     command.assignments.append(&mut assignments);
@@ -190,7 +188,11 @@ fn line<'a>(dump: &Dump, entry: &Entry, mut command: Command, state: &Snapshot) 
     }
 }
 
-fn limits<'a>(entry: &Entry, record: Option<&Record>, known: KnownTres<'a>) -> LimitReader<'a> {
+fn limits<'a>(
+    entry: &DumpRecord,
+    record: Option<&Record>,
+    known: KnownTres<'a>,
+) -> LimitReader<'a> {
     let mut reader = LimitReader::new(known);
     for cell in entry.cells() {
         let own = record.into_iter().flat_map(Record::limits);
@@ -203,7 +205,7 @@ fn limits<'a>(entry: &Entry, record: Option<&Record>, known: KnownTres<'a>) -> L
     reader
 }
 
-fn unasked_move(entry: &Entry, record: Option<&Record>) -> Option<Finding> {
+fn unasked_move(entry: &DumpRecord, record: Option<&Record>) -> Option<Finding> {
     let parent = record?
         .name(Attribute::Parent)
         .filter(|it| !entry.has_parent_line && **it != Name::root())?;
@@ -214,7 +216,7 @@ fn unasked_move(entry: &Entry, record: Option<&Record>) -> Option<Finding> {
     let help = format!(
         "to keep it in place, write Parent - '{parent}' above it; to move it, Parent - 'root'"
     );
-    Some(Finding::new(Code::BadInput, why).help(help))
+    Some(Finding::new(Code::BAD_INPUT, why).help(help))
 }
 
 #[cfg(test)]
@@ -273,7 +275,7 @@ mod tests {
     fn clean_is_a_danger_only_where_a_record_goes() {
         let site = TestSite::seeded().after("add account lab cluster=beta\nadd user bo account=lab\nmodify user bo cluster=beta set DefaultAccount=lab\n");
         let planned = site.loaded("file clean", &BETA.replace(":DefaultAccount='physics'", ""));
-        assert_eq!(planned.findings[0].code, super::Code::LoadClean);
+        assert_eq!(planned.findings[0].code, super::Code::LOAD_CLEAN);
         assert_eq!(
             TestSite::calls_of(&planned.plan),
             [

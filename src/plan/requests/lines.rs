@@ -1,43 +1,33 @@
-//! Command lines.
-
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::request::Request;
 use super::scope;
-use crate::finding::{Code, Finding};
+use crate::finding::Finding;
 use crate::input::command::{parse, repaired};
 use crate::input::{Action, KnownTres, Line, Script};
 use crate::model::{Kind, Scope, Snapshot};
-use crate::plan::manner::Manner;
+use crate::plan::tolerance::RequestKind;
 
 pub fn requests<'a>(
     script: &'a Script,
     snapshot: Option<&'a Snapshot>,
 ) -> impl Iterator<Item = Request<'a>> {
-    let lines = script
-        .lines
-        .iter()
-        .map(move |line| request(line, manner(script, line), snapshot));
+    let lines = script.lines.iter().map(move |line| request(line, snapshot));
     std::iter::once(Request::reporting(script.findings.clone(), None)).chain(lines)
 }
 
-fn manner(script: &Script, line: &Line) -> Manner {
-    match line.place {
-        Some(_) => Manner::Batch,
-        None if script.as_sacctmgr && script.is_link => Manner::Link,
-        None if script.as_sacctmgr => Manner::AsSacctmgr,
-        None => Manner::Alone,
-    }
-}
-
-fn request<'a>(line: &'a Line, manner: Manner, snapshot: Option<&Snapshot>) -> Request<'a> {
+fn request<'a>(line: &'a Line, snapshot: Option<&Snapshot>) -> Request<'a> {
     let mut request = Request {
         action: line.parsed.action.as_ref().map(Cow::Borrowed),
         findings: line.parsed.findings.clone(),
         words: &line.words,
         place: line.place.clone(),
-        manner,
+        kind: if line.place.is_some() {
+            RequestKind::Batch
+        } else {
+            RequestKind::CommandLine
+        },
         starts_stage: false,
     };
     // Only a faulty line is read again: with the site's TRES names, its errors can say more.
@@ -47,26 +37,7 @@ fn request<'a>(line: &'a Line, manner: Manner, snapshot: Option<&Snapshot>) -> R
         request.action = parsed.action.map(Cow::Owned);
         request.findings = parsed.findings;
     }
-    if manner.is_as_sacctmgr() {
-        let_the_last_count(&mut request);
-    }
     request
-}
-
-/// A client may give a field its defaults first, and then the record's own value.
-fn let_the_last_count(request: &mut Request) {
-    let repeats = request
-        .command()
-        .map(|it| it.repeats.clone())
-        .unwrap_or_default();
-    for finding in request
-        .findings
-        .iter_mut()
-        .filter(|it| repeats.contains(&it.message))
-    {
-        let why = format!("{}, and the last counts", finding.message);
-        *finding = Finding::new(Code::Skipped, why).into_warning(Code::Skipped);
-    }
 }
 
 fn has_errors(line: &Line) -> bool {
@@ -84,7 +55,7 @@ fn names_unknown_tres(line: &Line, known: KnownTres) -> bool {
     named.any(|tres| known.find(tres.as_str()).is_none())
 }
 
-/// Those of the lines, and of the corrected lines that will be tried, which may be about other records.
+/// The actions of the lines, and of the corrected lines that will be tried, which may be about other records.
 fn actions(script: &Script) -> impl Iterator<Item = Cow<'_, Action>> {
     script.lines.iter().flat_map(|line| {
         let corrected = repaired(&line.words, &line.parsed.findings, KnownTres::OFFLINE);

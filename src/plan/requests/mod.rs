@@ -1,21 +1,15 @@
-//! Any input as requests, in order. Tables, dumps and undo are compared with the snapshot here.
+//! Turns any input into requests, in order. Tables, dumps and undo are compared with the snapshot here.
 
-mod dump;
-mod lines;
-mod omitted;
-mod pruning;
-mod repeated;
-mod request;
-mod reversal;
-mod row_edits;
-mod scope;
-mod source;
-mod stale_rows;
-mod table;
-mod tree;
-mod undo;
-mod unreadable;
-
-pub use request::Request;
-pub use reversal::{Reversal, Role, is_same_site};
-pub use source::Source;
+pub mod dump;
+pub mod lines;
+pub mod omitted;
+pub mod oversize;
+pub mod repeated;
+pub mod request;
+pub mod row_edits;
+pub mod scope;
+pub mod source;
+pub mod stale_rows;
+pub mod table;
+pub mod tree;
+pub mod unreadable;

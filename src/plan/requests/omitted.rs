@@ -4,23 +4,24 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::tree::Tree;
 use crate::finding::{Code, Finding, Place};
-use crate::input::dump::{Dump, Entry};
+use crate::input::dump::{Dump, DumpRecord};
 use crate::input::{Assignment, Op, Pruning};
 use crate::model::{AssocId, Attribute, Key, Kind, Name, Names, Quirk, Record, RecordId, Snapshot};
-use crate::plan::simulate::{holder, new_record, victims};
+use crate::plan::simulate::assign::holder;
+use crate::plan::simulate::defaults::new_record;
+use crate::plan::simulate::references::victims;
 use crate::text::{counted, some_of};
 
-/// Own values of one listed record.
 pub struct Values<'a> {
     pub id: RecordId,
     pub place: &'a Place,
-    /// They give it what a new record has.
+    /// The assignments that give the record what a new record has.
     pub resets: Vec<Assignment>,
 }
 
-/// But for lists that only name records which are `going`.
+/// Leaves out the lists that only name records which are `going`.
 pub fn values<'a>(dump: &'a Dump, tree: &Tree, going: &BTreeSet<RecordId>) -> Vec<Values<'a>> {
-    let mut listed: BTreeMap<RecordId, Vec<&Entry>> = BTreeMap::new();
+    let mut listed: BTreeMap<RecordId, Vec<&DumpRecord>> = BTreeMap::new();
     for entry in dump.entries.iter().filter(|entry| dump.lists(entry)) {
         let owner = entry.id.assoc().map(AssocId::owner);
         for id in owner.into_iter().chain([entry.id.clone()]) {
@@ -41,8 +42,7 @@ pub fn values<'a>(dump: &'a Dump, tree: &Tree, going: &BTreeSet<RecordId>) -> Ve
     all.collect()
 }
 
-/// `entries` are the lines that can give the record a value.
-fn resets(id: &RecordId, record: &Record, entries: &[&Entry], tree: &Tree) -> Vec<Assignment> {
+fn resets(id: &RecordId, record: &Record, entries: &[&DumpRecord], tree: &Tree) -> Vec<Assignment> {
     let bare = match id {
         RecordId::Qos(_) => Record::default(),
         _ => new_record(id, entries[0].parent(), tree.state),
@@ -63,12 +63,12 @@ fn resets(id: &RecordId, record: &Record, entries: &[&Entry], tree: &Tree) -> Ve
     resets.collect()
 }
 
-fn gives(entry: &Entry, id: &RecordId, key: &Key) -> bool {
+fn gives(entry: &DumpRecord, id: &RecordId, key: &Key) -> bool {
     holder(&entry.id, key).is_some_and(|(holder, _)| holder == *id) && entry.names(key)
 }
 
 /// A user's rights over accounts outside the file's scope are not the file's to take.
-fn other_rights(user: &Record, entries: &[&Entry], tree: &Tree) -> Option<Op> {
+fn other_rights(user: &Record, entries: &[&DumpRecord], tree: &Tree) -> Option<Op> {
     let given: HashSet<RecordId> = entries
         .iter()
         .flat_map(|it| it.named(|it| it == Attribute::Coordinator))
@@ -80,7 +80,7 @@ fn other_rights(user: &Record, entries: &[&Entry], tree: &Tree) -> Option<Op> {
     (!removed.is_empty()).then(|| Op::removing(removed))
 }
 
-/// The wckeys on the file's cluster that it omits. `load clean` also takes those of users who have no line.
+/// The wckeys on the file's cluster that the file omits. `load clean` also takes those of users who have no line.
 pub fn wckeys<'a>(dump: &'a Dump, state: &Snapshot, going: &BTreeSet<RecordId>) -> Vec<Values<'a>> {
     let key = Key::on_cluster(Attribute::WCKeys, &dump.subtree.cluster);
     let mut listed: BTreeMap<RecordId, (&Place, Names)> = BTreeMap::new();
@@ -118,7 +118,6 @@ pub fn wckeys<'a>(dump: &'a Dump, state: &Snapshot, going: &BTreeSet<RecordId>) 
     all.collect()
 }
 
-/// The records that this pruning deletes.
 pub fn records(dump: &Dump, tree: &Tree, pruning: &Pruning) -> BTreeSet<RecordId> {
     let state = tree.state;
     let root = AssocId::root(&dump.subtree.cluster);
@@ -133,7 +132,7 @@ pub fn records(dump: &Dump, tree: &Tree, pruning: &Pruning) -> BTreeSet<RecordId
             .filter_map(|id| Some(id.assoc()?.owner())),
     );
     kept.extend(with_association);
-    let bereft: HashSet<RecordId> = going
+    let owners_of_going: HashSet<RecordId> = going
         .iter()
         .filter_map(|id| Some(id.assoc()?.owner()))
         .collect();
@@ -146,12 +145,13 @@ pub fn records(dump: &Dump, tree: &Tree, pruning: &Pruning) -> BTreeSet<RecordId
         let is_taken = match (id.kind(), pruning) {
             (Kind::Cluster | Kind::Association, _) => false,
             (Kind::Qos, _) => takes_qos && dump.subtree.is_whole_cluster(),
-            (_, Pruning::InScope) => bereft.contains(id),
+            (_, Pruning::InScope) => owners_of_going.contains(id),
             (kind, Pruning::Clean(kinds)) => {
                 // These releases cannot leave a user without an association.
                 let goes_anyway = kind == Kind::User && state.has(Quirk::KeepsDefaultAccounts);
-                kinds.contains(&kind) && (dump.subtree.is_whole_cluster() || bereft.contains(id))
-                    || goes_anyway && bereft.contains(id)
+                kinds.contains(&kind)
+                    && (dump.subtree.is_whole_cluster() || owners_of_going.contains(id))
+                    || goes_anyway && owners_of_going.contains(id)
             }
         };
         is_taken && !record.hidden && !kept.contains(id)
@@ -160,7 +160,7 @@ pub fn records(dump: &Dump, tree: &Tree, pruning: &Pruning) -> BTreeSet<RecordId
     going
 }
 
-/// The QOS that other clusters name, and those that such a QOS preempts where the file has no say.
+/// The QOS that other clusters name, and the QOS that those preempt where the file has no say.
 fn used_elsewhere(dump: &Dump, state: &Snapshot, listed: &HashSet<RecordId>) -> BTreeSet<RecordId> {
     let elsewhere = (state.records()).filter(|(id, _)| {
         id.assoc()
@@ -169,13 +169,18 @@ fn used_elsewhere(dump: &Dump, state: &Snapshot, listed: &HashSet<RecordId>) -> 
     let mut used: BTreeSet<RecordId> = elsewhere
         .flat_map(|(_, record)| record.named_qos())
         .collect();
-    let unlisted = |qos: &RecordId| state.get(qos).filter(|_| !listed.contains(qos));
+    let unlisted = |qos: &RecordId| {
+        if listed.contains(qos) {
+            None
+        } else {
+            state.get(qos)
+        }
+    };
     let preempted = Vec::from_iter(used.iter().flat_map(|qos| victims(qos.name(), unlisted)));
     used.extend(preempted.into_iter().map(RecordId::Qos));
     used
 }
 
-/// Of what stays although the file omits it.
 pub fn note(values: &[Values], records: &BTreeSet<RecordId>) -> Option<Finding> {
     let keys = Vec::from_iter(
         values
@@ -206,7 +211,7 @@ pub fn note(values: &[Values], records: &BTreeSet<RecordId>) -> Option<Finding> 
         .unzip();
     (!parts.is_empty()).then(|| {
         let why = format!("beyond the file, the site has {}", parts.join(" and "));
-        Finding::new(Code::BeyondFile, why).help(format!("with apply, {}", ways.join(", and ")))
+        Finding::new(Code::BEYOND_FILE, why).help(format!("with apply, {}", ways.join(", and ")))
     })
 }
 

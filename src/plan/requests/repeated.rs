@@ -7,39 +7,43 @@ use super::request::Request;
 use crate::finding::{Code, Finding, Place};
 use crate::input::{Action, Assignment, Command, Op};
 use crate::model::{Key, RecordId, Snapshot};
-use crate::plan::simulate::holder;
+use crate::plan::simulate::assign::holder;
 
 /// What one line gives the owner of `hit`.
-pub struct Claim<'a> {
+pub struct OwnerValue<'a> {
     pub hit: RecordId,
     pub assignment: Assignment,
     pub place: &'a Place,
 }
 
-/// `may_edit_one`: of lines that disagree, the one that differs from Slurm is taken for the edit.
-pub fn requests<'a>(claims: Vec<Claim>, state: &Snapshot, may_edit_one: bool) -> Vec<Request<'a>> {
-    let mut by_value: BTreeMap<(RecordId, Key), Vec<Claim>> = BTreeMap::new();
-    for claim in claims {
-        if let Some(value) = holder(&claim.hit, &claim.assignment.key) {
-            by_value.entry(value).or_default().push(claim);
+/// With `may_edit_one`, where lines disagree, the one that differs from Slurm is taken for the edit.
+pub fn requests<'a>(
+    owner_values: Vec<OwnerValue>,
+    state: &Snapshot,
+    may_edit_one: bool,
+) -> Vec<Request<'a>> {
+    let mut by_value: BTreeMap<(RecordId, Key), Vec<OwnerValue>> = BTreeMap::new();
+    for owner_value in owner_values {
+        if let Some(value) = holder(&owner_value.hit, &owner_value.assignment.key) {
+            by_value.entry(value).or_default().push(owner_value);
         }
     }
     let mut requests = Vec::new();
-    for ((id, key), claims) in &by_value {
+    for ((id, key), owner_values) in &by_value {
         // Edits of a set add up.
         if key.shape().is_set() {
-            requests.extend(claims.iter().map(Claim::request));
+            requests.extend(owner_values.iter().map(OwnerValue::request));
             continue;
         }
         let stored = state.get(id).and_then(|record| record.own.get(key));
-        let is_edit = |claim: &&Claim| match &claim.assignment.op {
+        let is_edit = |owner_value: &&OwnerValue| match &owner_value.assignment.op {
             Op::Set(value) => !key.is_same(stored, Some(value)),
             _ => stored.is_some() || !state.contains(id),
         };
-        let Some(edit) = claims.iter().find(is_edit) else {
+        let Some(edit) = owner_values.iter().find(is_edit) else {
             continue;
         };
-        let mut others = (claims.iter()).filter(|it| it.assignment.op != edit.assignment.op);
+        let mut others = (owner_values.iter()).filter(|it| it.assignment.op != edit.assignment.op);
         let rival = others.clone().find(is_edit);
         let conflict = rival.or(others.next()).map(|other| {
             let why = format!(
@@ -47,11 +51,11 @@ pub fn requests<'a>(claims: Vec<Claim>, state: &Snapshot, may_edit_one: bool) ->
                 other.place.line,
                 key.attribute.name()
             );
-            let finding = Finding::new(Code::ConflictingValues, why);
+            let finding = Finding::new(Code::CONFLICTING_VALUES, why);
             match may_edit_one && rival.is_none() {
                 true => finding
                     .help("change that line too, or the next run changes the value back")
-                    .into_warning(Code::Skipped),
+                    .into_warning(Code::SKIPPED),
                 false => finding.help("give it once, or the same on each line"),
             }
         });
@@ -63,7 +67,7 @@ pub fn requests<'a>(claims: Vec<Claim>, state: &Snapshot, may_edit_one: bool) ->
     requests
 }
 
-impl Claim<'_> {
+impl OwnerValue<'_> {
     pub fn request<'a>(&self) -> Request<'a> {
         let command = Command::assigning(vec![self.assignment.clone()]);
         Request::new(Action::Amend(self.hit.clone(), command), Some(self.place))

@@ -1,20 +1,18 @@
-//! One thing that an input asks for, or that is wrong with it.
-
 use std::borrow::Cow;
 
 use crate::finding::{Finding, Place};
 use crate::input::{Action, Command};
-use crate::plan::manner::Manner;
+use crate::plan::tolerance::RequestKind;
 
 #[derive(Default)]
 pub struct Request<'a> {
     pub action: Option<Cow<'a, Action>>,
     pub findings: Vec<Finding>,
-    /// Of a command line, to suggest a corrected one.
+    /// The words of a command line, from which a corrected line is made.
     pub words: &'a [String],
     pub place: Option<Place>,
-    pub manner: Manner,
-    /// What comes before it is sent first.
+    pub kind: RequestKind,
+    /// Whether all earlier requests are sent before this one.
     pub starts_stage: bool,
 }
 

@@ -2,23 +2,23 @@
 
 use crate::finding::{Code, Finding};
 use crate::input::cells::Setting;
-use crate::input::table::{Row, Table};
+use crate::input::table::{Table, TableRow};
 use crate::input::{Assignment, Column, KnownTres, LimitReader};
 use crate::model::{Attribute, Key, Limits, Name, RecordId, Shape, Snapshot, Value};
-use crate::plan::simulate::holder;
+use crate::plan::simulate::assign::holder;
 use crate::text::{only, quoted, trimmed};
 
 pub struct RowEdits<'a> {
     pub id: RecordId,
-    pub row: &'a Row,
+    pub row: &'a TableRow,
     pub own: Vec<Assignment>,
-    /// For its user, account or cluster, whether that changes them or not.
+    /// The values for the record's user, account or cluster, whether that changes them or not.
     pub of_owner: Vec<Assignment>,
     pub findings: Vec<Finding>,
 }
 
 impl<'a> RowEdits<'a> {
-    pub fn read(table: &Table, row: &'a Row, id: RecordId, state: &Snapshot) -> Self {
+    pub fn read(table: &Table, row: &'a TableRow, id: RecordId, state: &Snapshot) -> Self {
         let mut reader = LimitReader::new(KnownTres::of(Some(state)));
         for cell in table.cells(row) {
             cell.read_edits(&mut reader, &in_force(state, &id, cell.keyword.attribute));
@@ -51,7 +51,7 @@ impl<'a> RowEdits<'a> {
         let (id, attribute) = (&self.id, setting.attribute);
         let key = Key::from(attribute);
         if attribute == Attribute::Parent && id.is_user_assoc() {
-            // Releases differ in which of the two they print.
+            // Releases differ in whether they print the user's account or that account's parent.
             let mut above = state.lineage(id).skip(1).take(2);
             return match above.any(|(it, _)| *it.name() == Name::new(setting.text)) {
                 true => Ok(()),
@@ -82,7 +82,7 @@ impl<'a> RowEdits<'a> {
             }
         };
         let why = format!("the {} cell is not applied: {why}", attribute.name());
-        Err(Finding::new(Code::IgnoredColumn, why).into())
+        Err(Finding::new(Code::IGNORED_COLUMN, why).into())
     }
 
     /// Where a text has a `|`, only an unedited row can be told from one whose cells have shifted.
@@ -97,7 +97,7 @@ impl<'a> RowEdits<'a> {
             let why = "the row has more cells than the header, and not because of a text that Slurm holds";
             let help = "check its '|' separators; to set a text that holds one, put the cell in double quotes";
             self.findings
-                .push(Finding::new(Code::BadInput, why).help(help));
+                .push(Finding::new(Code::BAD_INPUT, why).help(help));
         }
     }
 
@@ -147,12 +147,16 @@ fn unapplied(id: &RecordId, what: &str, cell: &str) -> Finding {
         "the {what} of {id} is not {} in Slurm, and a table cannot change it",
         quoted(cell)
     );
-    Finding::new(Code::UnappliedEdit, why)
+    Finding::new(Code::UNAPPLIED_EDIT, why)
         .help("check that the row is about that record, or empty the cell")
 }
 
-/// What the row would give a record that has no values, and its faults.
-pub fn on_no_record(table: &Table, row: &Row, known: KnownTres) -> (Vec<Assignment>, Vec<Finding>) {
+/// What the row would give a record that has no values, and the row's faults.
+pub fn on_no_record(
+    table: &Table,
+    row: &TableRow,
+    known: KnownTres,
+) -> (Vec<Assignment>, Vec<Finding>) {
     let mut reader = LimitReader::new(known);
     for cell in table.cells(row) {
         cell.read_edits(&mut reader, &Limits::new());

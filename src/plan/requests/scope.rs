@@ -28,7 +28,7 @@ pub fn add_action(scope: &mut Scope, action: &Action) {
             scope.lineages |= selector.names.is_empty();
             scope.add_all_values();
         }
-        // Any user may lose a default account with it, and any list a QOS.
+        // Any user may lose a default account with the deleted record, and any list may lose a QOS.
         Action::Delete(Command { selector, .. }) => {
             scope.add_site();
             scope.lineages |= selector.entity == Entity::Account;
@@ -52,7 +52,6 @@ fn add_namesakes(scope: &mut Scope, command: &Command) {
     }
 }
 
-/// The users, accounts or clusters themselves.
 fn add_own_records(scope: &mut Scope, selector: &Selector) {
     if selector.entity == Entity::User {
         scope.add_whole_users(selector);

@@ -1,17 +1,15 @@
-//! What a run is to plan.
-
 use std::collections::BTreeSet;
 
 use super::request::Request;
-use super::reversal::Reversal;
 use super::{dump, lines, table};
 use crate::finding::Finding;
 use crate::input::Input;
-use crate::input::command::{self, CommandKind};
+use crate::plan::undo::reversal::Reversal;
+
 use crate::model::Attribute::{
     self, GrpTRESMins, GrpWall, MaxTRESMins, Parent, QosFlags, UsageFactor,
 };
-use crate::model::{Key, Kind, Name, Scope, Snapshot};
+use crate::model::{Key, Kind, Scope, Snapshot};
 
 pub enum Source {
     Input(Input),
@@ -19,7 +17,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// Without a snapshot, only as far as their syntax goes.
+    /// Without a snapshot, the requests go only as far as their syntax.
     pub fn requests<'a>(
         &'a self,
         snapshot: Option<&'a Snapshot>,
@@ -38,7 +36,7 @@ impl Source {
         }
     }
 
-    /// What must be read to plan it, and to give advice.
+    /// What must be read to plan the source, and to run the rules.
     pub fn scope(&self) -> Scope {
         let mut scope = match self {
             Self::Input(Input::Script(script)) => lines::scope(script),
@@ -53,11 +51,11 @@ impl Source {
                 .chain(&scope.attributes)
                 .any(|it| attributes.contains(it))
         };
-        // With these, a QOS can bring any association's jobs to a minutes limit.
+        // With these keys, a QOS can bring any association's jobs to a minutes limit.
         let may_kill = sets(&[UsageFactor, GrpTRESMins, MaxTRESMins, GrpWall]);
         let may_rescale_or_move = sets(&[QosFlags, Parent]);
         scope.all_assocs |= may_kill && tables.contains(&Kind::Qos);
-        // A QOS's Grp limit lifts those of accounts.
+        // A QOS's Grp limit replaces the Grp limits of accounts.
         let sets_group = scope.exact.iter().any(|key| key.attribute.is_group());
         scope.add_context(sets_group || tables.contains(&Kind::Association));
         // A cluster's record tells which TRES it tracks, how much it has, and that it may have jobs.
@@ -68,7 +66,7 @@ impl Source {
         scope
     }
 
-    /// Of the two that hold limits. Users, accounts and clusters count as their associations.
+    /// Which of the two kinds that hold limits are written. Users, accounts and clusters count as their associations.
     pub fn tables_written(&self) -> BTreeSet<Kind> {
         match self {
             Self::Input(Input::Script(script)) => lines::tables_written(script),
@@ -78,45 +76,15 @@ impl Source {
         }
     }
 
-    /// Whether it describes a state, and not the steps that lead there.
+    /// Whether the source describes a state, and not the steps that lead there.
     pub fn is_unordered(&self) -> bool {
         !matches!(self, Self::Input(Input::Script(_)))
     }
 
-    /// The journal entry that it turns around.
     pub fn reversal(&self) -> Option<&Reversal> {
         match self {
             Self::Input(_) => None,
             Self::Undo(reversal) => Some(reversal),
-        }
-    }
-
-    /// Whether its caller expects sacctmgr's text and status.
-    pub fn is_as_sacctmgr(&self) -> bool {
-        match self {
-            Self::Input(Input::Script(script)) => script.as_sacctmgr,
-            Self::Input(Input::Dump(dump)) => dump.as_sacctmgr,
-            _ => false,
-        }
-    }
-
-    /// Portals have no home folder, and such a write has never needed one.
-    pub fn may_lack_journal(&self) -> bool {
-        let Self::Input(Input::Script(script)) = self else {
-            return false;
-        };
-        script.as_sacctmgr
-            && script
-                .lines
-                .iter()
-                .all(|line| command::kind(&line.words) == CommandKind::Write)
-    }
-
-    /// The cluster of a dump.
-    pub fn cluster(&self) -> Option<&Name> {
-        match self {
-            Self::Input(Input::Dump(dump)) => Some(&dump.subtree.cluster),
-            _ => None,
         }
     }
 

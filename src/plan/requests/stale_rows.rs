@@ -1,5 +1,5 @@
-//! `show` prints inherited values as if they were a row's own. Once an account has changed, an older
-//! table seems to set the former value on all below it. Such a cell is not taken for an edit.
+//! `show` prints inherited values as if they were a row's own. Once an account has changed, an older table seems to set
+//! the former value on all records below it. Such a cell is not taken for an edit.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,7 +8,7 @@ use crate::finding::{Code, Finding};
 use crate::input::table::Table;
 use crate::input::{Assignment, Op};
 use crate::model::{
-    AssocId, Attribute, Held, Key, RecordId, Shape, Snapshot, Value, qos_list, shown_on,
+    AssocId, Attribute, Key, RecordId, RecordRef, Shape, Snapshot, Value, qos_list, shown_on,
 };
 
 type Former<'a> = HashMap<&'a RecordId, Vec<(&'a Key, &'a Option<Value>)>>;
@@ -75,7 +75,7 @@ pub fn spare(table: &Table, now: &Snapshot, edits: &mut [RowEdits]) {
         findings.extend(stale.map(|Assignment { key, .. }| {
             let why = format!("the {key} in the row of {id} is one that it inherited from an account, and is not taken for an edit");
             let help = "to make that its own value, use modify; export prints own values only";
-            Finding::new(Code::Skipped, why).help(help).into_warning(Code::Skipped)
+            Finding::new(Code::SKIPPED, why).help(help).into_warning(Code::SKIPPED)
         }));
     }
 }
@@ -97,8 +97,9 @@ fn value_of(op: &Op) -> Option<Value> {
 
 /// Whether `show` would print this value, if one account above still had a former value or parent.
 fn was_inherited(now: &Snapshot, former: &Former, id: &RecordId, key: &Key, cell: &Value) -> bool {
-    let lineage: Vec<Held> = now.lineage(id).collect();
-    let shows_cell = |lineage: &[Held]| key.looks_same(shown_on(lineage, key).as_ref(), Some(cell));
+    let lineage: Vec<RecordRef> = now.lineage(id).collect();
+    let shows_cell =
+        |lineage: &[RecordRef]| key.looks_same(shown_on(lineage, key).as_ref(), Some(cell));
     lineage.iter().enumerate().any(|(at, (above, record))| {
         former
             .get(above)

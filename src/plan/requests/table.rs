@@ -5,20 +5,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::repeated::{self, Claim};
+use super::repeated::{self, OwnerValue};
 use super::request::Request;
 use super::row_edits::{self, RowEdits};
 use super::stale_rows;
 use crate::finding::{Code, Finding, Fix};
-use crate::input::table::{Row, Table};
+use crate::input::table::{Table, TableRow};
 use crate::input::{Action, Column, Command, KnownTres, Op};
 use crate::model::{
     Attribute, Entity, Key, Kind, RecordId, Scope, Selector, Settings, Snapshot, Value,
     setting_words,
 };
-use crate::plan::select::{select, whole_records};
+use crate::plan::simulate::select::{meant_qos, select, whole_records};
 
-/// Pairing such rows with their records takes time with the square of their number.
+/// Pairing rows that have the same names with their records takes time with the square of their number.
 const MAX_ROWS_ALIKE: usize = 200;
 
 pub fn scope(table: &Table) -> Scope {
@@ -50,9 +50,9 @@ pub fn scope(table: &Table) -> Scope {
 
 pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'a>> {
     let mut requests = vec![Request::reporting(table.faults.clone(), None)];
-    let mut seen: HashMap<RecordId, &Row> = HashMap::new();
+    let mut seen: HashMap<RecordId, &TableRow> = HashMap::new();
     let mut edits = Vec::new();
-    let mut alike: HashMap<&Selector, Vec<&Row>> = HashMap::new();
+    let mut alike: HashMap<&Selector, Vec<&TableRow>> = HashMap::new();
     for row in &table.rows {
         alike.entry(&row.selector).or_default().push(row);
     }
@@ -87,7 +87,7 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
         return requests;
     };
     stale_rows::spare(table, snapshot, &mut edits);
-    let mut claims = Vec::new();
+    let mut owner_values = Vec::new();
     for RowEdits {
         id,
         row,
@@ -97,7 +97,7 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
     } in edits
     {
         let place = &row.place;
-        claims.extend(of_owner.into_iter().map(|assignment| Claim {
+        owner_values.extend(of_owner.into_iter().map(|assignment| OwnerValue {
             hit: id.clone(),
             assignment,
             place,
@@ -112,7 +112,7 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
             requests.push(Request::reporting(findings, Some(place)));
         }
     }
-    requests.extend(repeated::requests(claims, snapshot, true));
+    requests.extend(repeated::requests(owner_values, snapshot, true));
     requests
 }
 
@@ -120,7 +120,7 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
 /// unedited if each fits another of the records that have those names.
 fn as_printed<'a>(
     table: &Table,
-    rows: &[&'a Row],
+    rows: &[&'a TableRow],
     snapshot: &Snapshot,
 ) -> Option<Vec<RowEdits<'a>>> {
     if !(2..=MAX_ROWS_ALIKE).contains(&rows.len()) {
@@ -130,7 +130,7 @@ fn as_printed<'a>(
     if ids.len() != rows.len() {
         return None;
     }
-    let pair = |row: &&'a Row| {
+    let pair = |row: &&'a TableRow| {
         let tried = ids
             .iter()
             .map(|id| RowEdits::read(table, row, id.clone(), snapshot));
@@ -143,8 +143,7 @@ fn as_printed<'a>(
     rows.iter().map(pair).collect()
 }
 
-/// Those that the row is about.
-fn records(table: &Table, row: &Row, snapshot: &Snapshot) -> (Vec<RecordId>, Vec<Finding>) {
+fn records(table: &Table, row: &TableRow, snapshot: &Snapshot) -> (Vec<RecordId>, Vec<Finding>) {
     let (ids, mut faults) = select(snapshot, &row.selector);
     if !ids.is_empty() {
         return (ids, faults);
@@ -168,7 +167,7 @@ fn records(table: &Table, row: &Row, snapshot: &Snapshot) -> (Vec<RecordId>, Vec
 }
 
 /// A table creates nothing, since a name that is not here is as likely misspelt.
-fn with_add_line(fault: Finding, table: &Table, row: &Row, snapshot: &Snapshot) -> Finding {
+fn with_add_line(fault: Finding, table: &Table, row: &TableRow, snapshot: &Snapshot) -> Finding {
     let (assignments, findings) =
         row_edits::on_no_record(table, row, KnownTres::of(Some(snapshot)));
     let settings: Settings = (assignments.into_iter())
@@ -182,20 +181,21 @@ fn with_add_line(fault: Finding, table: &Table, row: &Row, snapshot: &Snapshot) 
     words.extend(row.selector.names.iter().map(ToString::to_string));
     words.extend(setting_words(&settings, Key::display));
     let is_whole = !findings.iter().any(Finding::is_error);
+    let meant = row
+        .selector
+        .names
+        .first()
+        .and_then(|name| meant_qos(snapshot, Entity::Qos, name));
     let help = format!(
         "{} If it is new here, add it first",
-        fault
-            .help
-            .as_deref()
-            .filter(|it| it.ends_with('?'))
-            .unwrap_or("check the spelling.")
+        meant.as_deref().unwrap_or("check the spelling.")
     );
     fault
         .help(help)
-        .fix(is_whole.then_some(Fix::Corrected(words)))
+        .fix(is_whole.then_some(Fix::command(words)))
 }
 
-fn conflict(table: &Table, id: &RecordId, earlier: &Row, row: &Row) -> Option<Finding> {
+fn conflict(table: &Table, id: &RecordId, earlier: &TableRow, row: &TableRow) -> Option<Finding> {
     let mut columns = table.columns().iter().enumerate();
     if !columns.any(|(at, column)| column.has_values() && earlier.cell(at) != row.cell(at)) {
         return None;
@@ -205,7 +205,7 @@ fn conflict(table: &Table, id: &RecordId, earlier: &Row, row: &Row) -> Option<Fi
         earlier.place.line
     );
     let help = "keep one row for each record; Cluster, Account, User and Partition columns tell records apart";
-    Some(Finding::new(Code::ConflictingValues, why).help(help))
+    Some(Finding::new(Code::CONFLICTING_VALUES, why).help(help))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The tree of associations as a dump leaves it: with the file's parents, and else the site's.
+//! The tree of associations as a dump leaves it, with the file's parents where it gives them, and else the site's.
 
 use std::collections::HashMap;
 

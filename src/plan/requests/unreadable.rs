@@ -1,4 +1,4 @@
-//! A dump's values that we cannot read. Only a fresh dump tells whether they were edited.
+//! A dump's values that we cannot read. Only a fresh dump can tell whether they were edited.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,6 @@ use crate::input::LoadArgs;
 use crate::input::dump::{Dump, Unreadable};
 use crate::model::{Key, Name, Names, RecordId, Snapshot};
 
-/// The fault of each such value that Slurm does not hold already.
 pub fn faults<'a>(dump: &Dump, snapshot: &Snapshot) -> Vec<Request<'a>> {
     let fresh = Dump::read(&"dump".into(), &snapshot.dump, &LoadArgs::default());
     let fresh: HashMap<&RecordId, &[Unreadable]> = (fresh.entries.iter())
@@ -26,7 +25,7 @@ pub fn faults<'a>(dump: &Dump, snapshot: &Snapshot) -> Vec<Request<'a>> {
                 .filter(|it| it.attribute == *attribute)
                 .flat_map(|it| Name::list(&it.text))
                 .collect();
-            // An export has it as `show` prints it, also where this release cannot dump it.
+            // An export has the value as `show` prints it, even where this release cannot dump it.
             let own = snapshot.get(&entry.id).and_then(|it| it.get(*attribute));
             held.extend(
                 own.iter()

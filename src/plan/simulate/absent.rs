@@ -1,48 +1,41 @@
-//! What to make of a name that matches nothing.
-
-use super::draft::{Draft, Miss};
+use super::draft::Draft;
+use super::select::absent_names;
 use crate::finding::{Code, Finding};
 use crate::input::Command;
 use crate::model::{Entity, Name, RecordId, Snapshot};
-use crate::plan::manner::Manner;
-use crate::plan::select::absent_names;
+use crate::plan::tolerance::RequestKind;
 use crate::text::quoted;
 
-/// `hits` are what the command's conditions hit.
 pub fn judge(draft: &mut Draft, command: &Command, hits: &[RecordId]) {
     let faults = absent_names(draft.state, &command.selector, hits);
     report(draft, command, faults, !hits.is_empty());
 }
 
-/// A sync script may list someone who has left already, so the rest goes on.
+/// `faults` are the errors about the absent names. `has_hits` tells whether other names match.
 pub fn report(draft: &mut Draft, command: &Command, faults: Vec<Finding>, has_hits: bool) {
     if faults.is_empty() {
         return;
     }
-    let is_lenient = match draft.manner {
-        Manner::AsSacctmgr | Manner::Link => !has_hits || !command.sets_limit() || draft.is_adding,
-        _ => has_hits && !command.sets_limit(),
+    let is_skipped = if draft.tolerance.absent_names {
+        !has_hits || !command.sets_limit() || draft.is_adding
+    } else {
+        // A sync script may list someone who has left already, and a batch must run twice.
+        draft.is_deleting && (has_hits || draft.kind == RequestKind::Batch)
     };
-    if !is_lenient {
-        return draft.step.findings.extend(faults);
+    draft.result.line.matches_nothing = !has_hits;
+    draft.result.line.skips_names = has_hits && (is_skipped || !command.sets_limit());
+    for fault in faults {
+        draft.report(if is_skipped {
+            fault.into_warning(Code::SKIPPED)
+        } else {
+            fault
+        });
     }
-    draft.step.miss = (!has_hits).then_some(Miss::NoMatch);
-    draft.step.skips_names = has_hits;
-    let skipped = faults
-        .into_iter()
-        .map(|fault| fault.into_warning(Code::Skipped));
-    draft.step.findings.extend(skipped);
-}
-
-/// A delete of what is gone already is no fault, so that a batch can run twice.
-pub fn nothing_to_delete(draft: &mut Draft, note: String) {
-    draft.step.miss = draft.manner.is_as_sacctmgr().then_some(Miss::AlreadyGone);
-    draft.report(Finding::new(Code::Skipped, note));
 }
 
 /// Refuses `delete user cy chem`, where the key `account=` was forgotten.
 pub fn refuse_mistaken_names(draft: &mut Draft, command: &Command) {
-    if !draft.step.skips_names {
+    if !draft.result.line.skips_names {
         return;
     }
     let entity = command.selector.entity;
@@ -56,7 +49,8 @@ pub fn refuse_mistaken_names(draft: &mut Draft, command: &Command) {
             if noun == "account" { "an" } else { "a" },
             entity.noun()
         );
-        let mut finding = Finding::new(Code::NoMatch, why).help("give it its key, or leave it out");
+        let mut finding =
+            Finding::new(Code::NO_MATCH, why).help("give it its key, or leave it out");
         let is_condition = match entity {
             Entity::User => matches!(noun, "account" | "cluster" | "partition"),
             _ => entity == Entity::Account && noun == "cluster",
@@ -69,7 +63,7 @@ pub fn refuse_mistaken_names(draft: &mut Draft, command: &Command) {
     }
 }
 
-/// `None` if it is a name of the command's own entity, or of nothing.
+/// Says what else has this name. Returns `None` if it is a name of the command's own entity, or of nothing.
 fn what_else(state: &Snapshot, command: &Command, name: &Name) -> Option<&'static str> {
     if state.knows(&command.selector.entity.record(name)) {
         return None;
@@ -97,14 +91,18 @@ mod tests {
     }
 
     #[test]
-    fn an_absent_name_beside_present_ones_is_skipped_unless_a_limit_is_set() {
+    fn only_a_delete_skips_an_absent_name_in_a_batch_or_beside_present_ones() {
         for (line, severity) in [
             ("delete user ada,gone", Warning),
             ("delete user ada account=chem,gone", Warning),
-            ("modify user ada,gone set Fairshare=3", Warning),
-            ("modify user ada,bo account=chem set Fairshare=3", Warning),
-            ("add user dee account=chem,gone", Warning),
-            ("add coordinator account=chem names=ada,gone", Warning),
+            ("delete user gone\n", Warning),
+            ("delete coordinator account=chem names=ada,gone", Warning),
+            ("delete user gone", Error),
+            ("modify user ada,gone set Fairshare=3", Error),
+            ("modify user ada,gone set Fairshare=3\n", Error),
+            ("modify user ada,bo account=chem set Fairshare=3", Error),
+            ("add user dee account=chem,gone", Error),
+            ("add coordinator account=chem names=ada,gone", Error),
             ("modify user ada,gone set MaxJobs=3", Error),
             ("modify user gone set Fairshare=3", Error),
             ("add user dee account=chem DefaultAccount=gone", Error),

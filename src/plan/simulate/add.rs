@@ -1,20 +1,17 @@
-//! `add`.
-
 use super::assign::{assign, holder, missing_account};
 use super::defaults::new_record;
 use super::draft::Draft;
+use super::select::unknown_names;
 use super::{absent, existing, twins, wckeys};
 use crate::finding::{Code, Finding};
 use crate::input::Command;
 use crate::model::{
     AssocId, Attribute, Entity, Key, Name, Quirk, Record, RecordId, Selector, Value,
 };
-use crate::plan::manner::Manner;
-use crate::plan::select::unknown_names;
+use crate::plan::tolerance::RequestKind;
 use crate::text::quoted;
 
 pub fn add(draft: &mut Draft, command: &Command) {
-    draft.is_adding = true;
     let entity = command.selector.entity;
     let root = Name::root();
     let parent =
@@ -29,12 +26,12 @@ pub fn add(draft: &mut Draft, command: &Command) {
     let (mut existing, mut new): (Vec<RecordId>, Vec<RecordId>) =
         ids.into_iter().partition(|id| draft.contains(id));
     for id in &new {
-        draft.step.findings.extend(signed_qos(id));
+        draft.result.findings.extend(signed_qos(id));
         create(draft, id, parent);
     }
     let users = Vec::from_iter(names.into_iter().map(RecordId::User));
     let adds_assocs = !new.is_empty();
-    if adds_only_wckeys(command) {
+    if command.lacks_account() {
         (existing, new) = users.iter().cloned().partition(|id| draft.contains(id));
         new.iter()
             .for_each(|id| draft.insert(id.clone(), Record::default()));
@@ -59,14 +56,7 @@ pub fn add(draft: &mut Draft, command: &Command) {
         new.iter()
             .for_each(|root| list_the_default_qos(draft, root));
     }
-    draft.step.add_words.clone_from(&command.passed_on);
-}
-
-/// Whether it is an `add user` without an account.
-fn adds_only_wckeys(command: &Command) -> bool {
-    command.selector.entity == Entity::User
-        && command.selector.accounts.is_empty()
-        && command.name_for(Attribute::DefaultAccount).is_none()
+    draft.result.add_words.clone_from(&command.passed_on);
 }
 
 /// sacctmgr drops a leading sign wherever it looks a QOS up.
@@ -74,11 +64,11 @@ fn signed_qos(id: &RecordId) -> Option<Finding> {
     (id.is_qos() && id.name().starts_with(['+', '-'])).then(|| {
         let name = quoted(id.name());
         let why = format!("a QOS named {name} could be neither granted nor deleted by its name");
-        Finding::new(Code::BadName, why).help("leave the sign out; to grant a QOS, set QOS+=NAME")
+        Finding::new(Code::BAD_NAME, why).help("leave the sign out; to grant a QOS, set QOS+=NAME")
     })
 }
 
-/// As slurmdbd does for a new cluster.
+/// slurmdbd puts the default QOS of a new cluster into its list.
 fn list_the_default_qos(draft: &mut Draft, root: &RecordId) {
     if let Some(record) = draft.get_mut(root)
         && let Some(default) = record.name(Attribute::DefaultQOS)
@@ -89,7 +79,7 @@ fn list_the_default_qos(draft: &mut Draft, root: &RecordId) {
     }
 }
 
-/// A QOS or an association, and all that comes with it. `parent` is that of an account.
+/// Creates a QOS or an association, and all that comes with it. `parent` is the parent of an account.
 pub fn create(draft: &mut Draft, id: &RecordId, parent: Option<&Name>) {
     let mut ids = vec![id.clone()];
     match id.assoc() {
@@ -121,11 +111,11 @@ pub fn create(draft: &mut Draft, id: &RecordId, parent: Option<&Name>) {
     }
 }
 
-/// With AllowNoDefAcct, at most a new user gets a default unasked. An undo brings back the old one itself.
+/// With AllowNoDefAcct, only a new user may get a default unasked. An undo brings back the old default itself.
 fn gets_a_default(draft: &Draft, assoc: &AssocId) -> bool {
     let state = draft.state;
     !state.allows_no_default
-        || draft.manner != Manner::Undo
+        || draft.kind != RequestKind::Undo
             && !state.contains(&assoc.owner())
             && !state.has(Quirk::GivesNewUsersNoDefault)
 }
@@ -161,9 +151,9 @@ fn named_records(
                 .collect();
         }
         Entity::Account => accounts_above(draft, command, parent),
-        Entity::User if adds_only_wckeys(command) => {
+        Entity::User if command.lacks_account() => {
             let faults = unknown_names(draft.state, &command.selector);
-            draft.step.findings.extend(faults);
+            draft.result.findings.extend(faults);
             return Vec::new();
         }
         Entity::User => accounts_above(draft, command, command.name_for(Attribute::DefaultAccount)),
@@ -191,8 +181,8 @@ fn named_records(
     ids
 }
 
-/// The associations of the accounts to add to, on each named cluster or, with none, wherever they
-/// are. `also` is a parent or a default account.
+/// The associations of the accounts to add to, on each named cluster or, if none is named, wherever they are. `also` is
+/// a parent or a default account.
 fn accounts_above(draft: &mut Draft, command: &Command, also: Option<&Name>) -> Vec<AssocId> {
     let (state, selector) = (draft.state, &command.selector);
     let mut accounts = selector.accounts.clone();
@@ -204,11 +194,7 @@ fn accounts_above(draft: &mut Draft, command: &Command, also: Option<&Name>) -> 
     };
     let mut faults = unknown_names(state, &conditions);
     let are_known = faults.is_empty();
-    let clusters = if conditions.clusters.is_empty() {
-        state.clusters()
-    } else {
-        conditions.clusters
-    };
+    let clusters = state.named_or_all_clusters(&selector.clusters);
     let mut found = Vec::new();
     for cluster in &clusters {
         for account in &conditions.accounts {
@@ -221,7 +207,8 @@ fn accounts_above(draft: &mut Draft, command: &Command, also: Option<&Name>) -> 
         }
     }
     // 26.05 adds no account at all if its parent is missing on one cluster.
-    draft.step.needs_repair |= selector.entity == Entity::Account && found.len() < clusters.len();
+    draft.result.line.needs_repair |=
+        selector.entity == Entity::Account && found.len() < clusters.len();
     let lacks_default =
         also.filter(|also| !found.is_empty() && found.iter().all(|it| it.account != **also));
     if let Some(account) = lacks_default {
@@ -230,14 +217,14 @@ fn accounts_above(draft: &mut Draft, command: &Command, also: Option<&Name>) -> 
                 .is_empty()
                 .then(|| missing_account(account, &found[0].cluster)),
         );
-        draft.step.findings.extend(faults);
+        draft.result.findings.extend(faults);
     } else {
         faults.extend((faults.is_empty() && found.is_empty()).then(|| {
             let why = format!(
                 "no cluster has the account {}",
                 Name::join(&conditions.accounts)
             );
-            Finding::new(Code::NoMatch, why).help("add it first")
+            Finding::new(Code::NO_MATCH, why).help("add it first")
         }));
         absent::report(draft, command, faults, !found.is_empty());
     }

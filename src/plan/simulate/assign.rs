@@ -1,5 +1,3 @@
-//! Gives records the values that a request asks for.
-
 use super::draft::Draft;
 use super::wckeys;
 use crate::finding::{Code, Finding};
@@ -8,13 +6,12 @@ use crate::model::{
     AssocId, Attribute, Key, MAX_TRES, Name, Quirk, Record, RecordId, Shape, Snapshot, Value,
     qos_list,
 };
-use crate::plan::manner::Manner;
+
 use crate::text::{our_command, quoted};
 
 /// `+=` or `-=` has no exact own value to count from.
 struct NoOwnValue;
 
-/// `hits` are QOS or associations.
 pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
     let mut lacking = Vec::new();
     for hit in hits {
@@ -25,7 +22,8 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
             let help =
                 "check that the user or account exists, and that PrivateData does not hide it";
             return draft.report(
-                Finding::new(Code::NoMatch, format!("there is no {id} to set {key} on")).help(help),
+                Finding::new(Code::NO_MATCH, format!("there is no {id} to set {key} on"))
+                    .help(help),
             );
         };
         if is_pasted(assignment, record) {
@@ -36,9 +34,9 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
             continue;
         };
         let needs_repair = empties_own_list(record, assignment);
-        draft.step.needs_repair |= needs_repair;
+        draft.result.line.needs_repair |= needs_repair;
         if key.attribute == Attribute::Parent
-            && !lift_new_parent(draft, hits, &id, value.as_ref())
+            && !promote_new_parent(draft, hits, &id, value.as_ref())
             && let Some(fault) = impossible_move(draft.state, &id, value.as_ref())
         {
             return draft.report(fault);
@@ -48,13 +46,13 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
         }
         if key.is_limit() {
             draft
-                .step
+                .result
                 .named
                 .entry(id.clone())
                 .or_default()
                 .insert(key.clone(), value.clone());
         } else {
-            draft.step.given.push((id.clone(), key.clone()));
+            draft.result.given.push((id.clone(), key.clone()));
         }
         store(draft, &id, &key, value);
     }
@@ -75,7 +73,7 @@ fn store(draft: &mut Draft, id: &RecordId, key: &Key, value: Option<Value>) {
             let members = Value::members(value.as_ref());
             let fault = wckeys::twin(record.members_at(key), members);
             wckeys::set(record, cluster, members.clone());
-            draft.step.findings.extend(fault);
+            draft.result.findings.extend(fault);
         }
         _ => record.set(key, value),
     }
@@ -92,7 +90,7 @@ pub fn value_after(
     new_value(op, id, key, record, state).unwrap_or(None)
 }
 
-/// Where a value goes: to the hit itself, or to the user, account or cluster that it belongs to.
+/// Finds where a value goes: to the hit itself, or to the user, account or cluster that the hit belongs to.
 pub fn holder(hit: &RecordId, key: &Key) -> Option<(RecordId, Key)> {
     let attribute = key.attribute;
     if attribute.is_on(hit.kind()) {
@@ -113,7 +111,7 @@ pub fn holder(hit: &RecordId, key: &Key) -> Option<(RecordId, Key)> {
     }
 }
 
-/// `1.50T` on a record that shows as `1.50T` means to leave it, whatever it hides.
+/// `1.50T` on a record that shows as `1.50T` means to leave the value alone, whatever the rounding hides.
 fn is_pasted(assignment: &Assignment, record: &Record) -> bool {
     let Assignment {
         key,
@@ -147,7 +145,7 @@ fn new_value(
     }
 }
 
-/// Like Slurm's own `-=`, it stops at 0.
+/// Like Slurm's own `-=`, a subtraction stops at 0.
 fn counted_from(op: &Op, start: u64) -> Option<u64> {
     let result = match *op {
         Op::Raise(by) => start.checked_add(by)?,
@@ -183,7 +181,7 @@ fn edited_set(
 }
 
 /// On some releases, a new parent from the account's own subtree first takes the account's place.
-fn lift_new_parent(
+fn promote_new_parent(
     draft: &mut Draft,
     hits: &[RecordId],
     id: &RecordId,
@@ -195,15 +193,15 @@ fn lift_new_parent(
     };
     let parent = AssocId::of_account(&assoc.cluster, parent).into();
     let place = state.get(id).and_then(|it| it.get(Attribute::Parent));
-    let is_lifted = draft.manner == Manner::Link
-        && state.has(Quirk::LiftsNewParent)
+    let is_promoted = draft.tolerance.odd_lines
+        && state.has(Quirk::PromotesNewParent)
         && place.is_some()
         && state.lineage(&parent).skip(1).any(|(above, _)| above == id)
         && hits.iter().all(|hit| hit.name() == id.name());
-    if is_lifted && let Some(record) = draft.get_mut(&parent) {
+    if is_promoted && let Some(record) = draft.get_mut(&parent) {
         record.set(&Attribute::Parent.into(), place.cloned());
     }
-    is_lifted
+    is_promoted
 }
 
 fn impossible_move(state: &Snapshot, id: &RecordId, parent: Option<&Value>) -> Option<Finding> {
@@ -217,7 +215,7 @@ fn impossible_move(state: &Snapshot, id: &RecordId, parent: Option<&Value>) -> O
     }
     let why = format!("{id} cannot move under {parent}, which is in its own subtree");
     Some(
-        Finding::new(Code::BadValue, why)
+        Finding::new(Code::BAD_VALUE, why)
             .help("choose a parent outside it, or move that account out first"),
     )
 }
@@ -242,10 +240,10 @@ fn impossible_default(
         .map(|cluster| format!(" on cluster {cluster}"))
         .unwrap_or_default();
     let why = format!("user {user} is not in account {account}{place}");
-    Some(Finding::new(Code::NoMatch, why).help("add the user to it first"))
+    Some(Finding::new(Code::NO_MATCH, why).help("add the user to it first"))
 }
 
-/// sacctmgr then stores `-name`, and slurmctld refuses every QOS until it restarts.
+/// If `-=` empties an own list, sacctmgr stores `-name`, and slurmctld refuses every QOS until it restarts.
 fn empties_own_list(record: &Record, Assignment { key, op, .. }: &Assignment) -> bool {
     let own = record.members(key.attribute);
     let is_own_list = key.shape() == Shape::QosList && qos_list::replaces_parents(own);
@@ -255,7 +253,7 @@ fn empties_own_list(record: &Record, Assignment { key, op, .. }: &Assignment) ->
 pub fn missing_account(account: &Name, cluster: &Name) -> Finding {
     let add = our_command(["add", "account", account, &format!("cluster={cluster}")]);
     Finding::new(
-        Code::NoMatch,
+        Code::NO_MATCH,
         format!("cluster {cluster} has no account {}", quoted(account)),
     )
     .help(format!("add it first: {add}"))
@@ -283,7 +281,7 @@ fn no_own_value(
         None => format!("{id} has no {key} to count from"),
     };
     let mut finding =
-        Finding::new(Code::NoOwnValue, why).help("give the new value with a plain '='");
+        Finding::new(Code::NO_OWN_VALUE, why).help("give the new value with a plain '='");
     finding.count = lacking.len();
     // The repair is certain if every record would come to the same value.
     if lacking.len() == hits

@@ -1,12 +1,10 @@
-//! `add coordinator` and `delete coordinator`.
-
 use super::absent;
 use super::draft::Draft;
 use crate::finding::{Code, Finding, Fix};
 use crate::input::Command;
 use crate::model::{Attribute, Entity, Name, Names, RecordId, Selector, Value};
-use crate::plan::manner::Manner;
-use crate::plan::select::{unknown, whole_records};
+
+use super::select::{unknown, whole_records};
 
 pub fn grant(draft: &mut Draft, command: &Command) {
     let (users, accounts) = present(draft, command);
@@ -31,23 +29,15 @@ pub fn revoke(draft: &mut Draft, command: &Command) {
         });
     }
     refuse_clusters(draft, "delete", command, &taken);
-    // A batch must run twice, and its first run may have deleted them.
-    if draft.manner == Manner::Batch {
-        let absent = draft
-            .step
-            .findings
-            .iter_mut()
-            .filter(|it| it.code == Code::NoMatch);
-        absent.for_each(|finding| *finding = finding.clone().into_warning(Code::Skipped));
-    }
-    if taken.is_empty() && draft.step.findings.is_empty() {
+
+    if taken.is_empty() && draft.result.findings.is_empty() {
         let why = format!("nobody has such a right: {}", command.selector.brief());
         let help = "a right that comes from a parent account goes only there";
-        draft.report(Finding::new(Code::Skipped, why).help(help));
+        draft.report(Finding::new(Code::SKIPPED, why).help(help));
     }
 }
 
-/// The users and the accounts that exist, of those named.
+/// Returns the named users and accounts that exist.
 fn present(draft: &mut Draft, command: &Command) -> (Vec<RecordId>, Names) {
     let (
         state,
@@ -73,7 +63,7 @@ fn present(draft: &mut Draft, command: &Command) -> (Vec<RecordId>, Names) {
     );
     absent::refuse_mistaken_names(draft, command);
     // sacctmgr refuses the whole line for one unknown name.
-    draft.step.needs_repair |= draft.step.skips_names;
+    draft.result.line.needs_repair |= draft.result.line.skips_names;
     (users, known)
 }
 
@@ -84,7 +74,7 @@ fn edit_rights(draft: &mut Draft, user: &RecordId, edit: impl FnOnce(&Names) -> 
     }
 }
 
-/// A right holds on every cluster. `cluster=` is harmless only where the accounts are on no other.
+/// A right holds on every cluster. `cluster=` is harmless only where the accounts are on no other cluster.
 fn refuse_clusters(draft: &mut Draft, verb: &str, command: &Command, accounts: &Names) {
     let (state, selector) = (draft.state, &command.selector);
     let others: Names = (accounts.iter().map(|name| RecordId::Account(name.clone())))
@@ -108,8 +98,8 @@ fn refuse_clusters(draft: &mut Draft, verb: &str, command: &Command, accounts: &
         .words(),
     );
     let finding =
-        Finding::new(Code::IgnoredCondition, why).help("if that is meant, leave out cluster=");
-    draft.report(finding.fix(Fix::Corrected(words)));
+        Finding::new(Code::IGNORED_CONDITION, why).help("if that is meant, leave out cluster=");
+    draft.report(finding.fix(Fix::command(words)));
 }
 
 #[cfg(test)]

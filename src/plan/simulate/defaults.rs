@@ -2,6 +2,13 @@
 
 use crate::model::{Attribute, Name, Record, RecordId, Snapshot, Value};
 
+/// Slurm gives these values to a new record, so a record that is to have none needs them cleared.
+pub const FILLED_IN: [Attribute; 3] = [
+    Attribute::Description,
+    Attribute::Organization,
+    Attribute::QOS,
+];
+
 /// `parent` is the account above a new account.
 pub fn new_record(id: &RecordId, parent: Option<&Name>, state: &Snapshot) -> Record {
     let mut record = Record::default();

@@ -5,41 +5,39 @@ use std::sync::Arc;
 
 use crate::finding::Finding;
 use crate::model::{Key, Record, RecordId, Settings, Snapshot};
-use crate::plan::call::Call;
+use crate::plan::calls::call::Call;
 use crate::plan::change::Change;
-use crate::plan::manner::Manner;
+use crate::plan::tolerance::{RequestKind, Tolerance};
 
-/// What one request comes to.
 #[derive(Debug, Default)]
-pub struct Step {
+pub struct Simulated {
     pub findings: Vec<Finding>,
     pub changes: Vec<Change>,
-    /// The limits that it gives, whether that changes them or not.
+    /// The limits that the request gives, whether that changes them or not.
     pub named: BTreeMap<RecordId, Settings>,
-    /// The values that it gives and that are not limits, whether that changes them or not.
+    /// The values other than limits that the request gives, whether that changes them or not.
     pub given: Vec<(RecordId, Key)>,
     /// Values that an `add` leaves as they are on records that exist. A later line may set them.
     pub unset: Option<Unset>,
-    /// The records whose usage it resets.
+    /// The records whose usage the request resets.
     pub resets: Vec<RecordId>,
-    pub miss: Option<Miss>,
-    /// How many records it gives values, whether that changes them or not.
+
+    /// How many records the request gives values, whether that changes them or not.
     pub hits: usize,
-    /// It also names what is not there.
-    pub skips_names: bool,
-    /// Some release would do otherwise with its words.
-    pub needs_repair: bool,
-    /// Words that we don't model go into calls before the changes, or into the calls that create its records.
+    pub line: LineFacts,
+    /// Words that we do not model go into calls before the changes, or into the calls that create the records.
     pub calls_before: Vec<Call>,
     pub add_words: Vec<String>,
 }
 
-/// How a line stands that names only what is not there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Miss {
-    /// A delete, whose records are gone as wanted.
-    AlreadyGone,
-    NoMatch,
+/// What the simulation has found out about the words of a command line.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LineFacts {
+    pub matches_nothing: bool,
+    /// Whether the line names records that exist, and others that do not.
+    pub skips_names: bool,
+    /// Whether some release would do something other than the plan with these words.
+    pub needs_repair: bool,
 }
 
 #[derive(Debug)]
@@ -50,21 +48,24 @@ pub struct Unset {
 
 pub struct Draft<'a> {
     pub state: &'a Snapshot,
-    pub manner: Manner,
+    pub kind: RequestKind,
+    pub tolerance: Tolerance,
     pub is_adding: bool,
-    /// `None`: deleted.
+    pub is_deleting: bool,
     edited: BTreeMap<RecordId, Option<Arc<Record>>>,
-    pub step: Step,
+    pub result: Simulated,
 }
 
 impl<'a> Draft<'a> {
-    pub fn on(state: &'a Snapshot, manner: Manner) -> Self {
+    pub fn on(state: &'a Snapshot, kind: RequestKind, tolerance: Tolerance) -> Self {
         Self {
             state,
-            manner,
+            kind,
+            tolerance,
             is_adding: false,
+            is_deleting: false,
             edited: BTreeMap::new(),
-            step: Step::default(),
+            result: Simulated::default(),
         }
     }
 
@@ -100,14 +101,14 @@ impl<'a> Draft<'a> {
     }
 
     pub fn report(&mut self, finding: Finding) {
-        self.step.findings.push(finding);
+        self.result.findings.push(finding);
     }
 
     /// The edits come before any change that was noted directly.
-    pub fn finish(mut self) -> Step {
+    pub fn finish(mut self) -> Simulated {
         let edits = (self.edited.iter())
             .filter_map(|(id, record)| Change::between(id, self.state.shared(id), record.as_ref()));
-        self.step.changes.splice(0..0, edits);
-        self.step
+        self.result.changes.splice(0..0, edits);
+        self.result
     }
 }

@@ -1,5 +1,5 @@
-//! The values of an `add` that are for a record that exists. sacctmgr drops them, and may exit 0.
-//! Here each is either stored or refused.
+//! The values of an `add` that are for a record that exists. sacctmgr drops them, and may exit 0. Here each is either
+//! stored or refused.
 
 use std::slice;
 
@@ -9,9 +9,8 @@ use super::draft::{Draft, Unset};
 use crate::finding::{Code, Finding, Fix};
 use crate::input::{Assignment, Command, Op};
 use crate::model::{Attribute, Key, RecordId, Settings, Value};
-use crate::plan::manner::Manner;
+use crate::plan::tolerance::RequestKind;
 
-/// A value that the line gives, and the record does not get.
 struct Dropped {
     id: RecordId,
     key: Key,
@@ -46,11 +45,15 @@ pub fn complete(draft: &mut Draft, command: &Command, existing: &[RecordId], new
                 || record.holds(&key, bare.own.get(&key))
                 || matches!(&assignment.op, Op::Edit(edit) if edit.start.is_none());
             // A batch must run twice, and so must a portal's call. A person who types it is told.
-            let is_mistaken = draft.manner == Manner::Alone && key.is_limit();
+            let is_mistaken = draft.kind == RequestKind::CommandLine
+                && key.is_limit()
+                && !draft.tolerance.odd_lines;
             if record.holds(&key, value.as_ref()) && !is_mistaken {
-                draft.step.given.push((id, key));
-            } else if lacks_it && (draft.manner == Manner::Batch || id != *hit && !new.is_empty()) {
-                draft.step.needs_repair = true;
+                draft.result.given.push((id, key));
+            } else if lacks_it
+                && (draft.kind == RequestKind::Batch || id != *hit && !new.is_empty())
+            {
+                draft.result.line.needs_repair = true;
                 assign(draft, slice::from_ref(hit), assignment);
             } else {
                 dropped.push(Dropped { id, key, value });
@@ -60,14 +63,14 @@ pub fn complete(draft: &mut Draft, command: &Command, existing: &[RecordId], new
     match (dropped.is_empty(), existing.first()) {
         (false, _) => refuse(draft, dropped, new.is_empty()),
         (true, Some(first)) if new.is_empty() => draft.report(Finding::new(
-            Code::Skipped,
+            Code::SKIPPED,
             format!("{first} exists already"),
         )),
         (true, _) => {}
     }
 }
 
-/// A default account is a value of the association in that account alone.
+/// A default account applies only to the association in that account.
 pub fn is_for(hit: &RecordId, assignment: &Assignment) -> bool {
     match (assignment.key.attribute, &assignment.op) {
         (Attribute::DefaultAccount, Op::Set(Value::Name(account))) => {
@@ -85,15 +88,15 @@ fn refuse(draft: &mut Draft, dropped: Vec<Dropped>, adds_nothing: bool) {
         format!("{} as it is", key.attribute.name())
     };
     let fault = Finding::new(
-        Code::AlreadyExists,
+        Code::ALREADY_EXISTS,
         format!("{id} exists, and add would leave its {what}"),
     );
-    // There sacctmgr itself says that it adds nothing, and exits 1.
-    if draft.manner == Manner::Link && adds_nothing && dropped.iter().all(|it| !it.key.is_limit()) {
+    // For such a line, sacctmgr itself says that it adds nothing, and exits 1.
+    if draft.tolerance.odd_lines && adds_nothing && dropped.iter().all(|it| !it.key.is_limit()) {
         return draft.report(
             fault
                 .help("use modify to change it")
-                .into_warning(Code::Skipped),
+                .into_warning(Code::SKIPPED),
         );
     }
     let is_one_modify = adds_nothing
@@ -108,5 +111,5 @@ fn refuse(draft: &mut Draft, dropped: Vec<Dropped>, adds_nothing: bool) {
         false => fault.help("use modify for the records that exist"),
     };
     let values = dropped.into_iter().map(|it| (it.id, it.key)).collect();
-    draft.step.unset = Some(Unset { values, fault });
+    draft.result.unset = Some(Unset { values, fault });
 }

@@ -1,19 +1,18 @@
-//! `modify`, and the values of one known record.
-
 use std::collections::BTreeSet;
 use std::slice;
 
 use super::add::create;
 use super::assign::{assign, missing_account};
 use super::draft::Draft;
+use super::select::{hits, whole_records};
 use super::{absent, twins, usage, wckeys};
 use crate::finding::{Code, Finding};
 use crate::input::Command;
-use crate::model::{AssocId, Attribute, Name, Names, RecordId, Selector, Settings, qos_list};
-use crate::plan::call::{Call, Operation};
+use crate::model::{AssocId, Attribute, Name, Names, RecordId, Selector, Settings};
+use crate::plan::calls::call::{Call, Operation};
 use crate::plan::change::Change;
-use crate::plan::manner::Manner;
-use crate::plan::select::{hits, whole_records};
+use crate::plan::tolerance::RequestKind;
+use crate::plan::undo::conflicts::drop_default_outside_list;
 use crate::text::{only, quoted, shell_line};
 
 pub fn modify(draft: &mut Draft, command: &Command) {
@@ -37,10 +36,10 @@ pub fn modify(draft: &mut Draft, command: &Command) {
         return draft.report(fault);
     }
     draft
-        .step
+        .result
         .findings
         .extend(hits.iter().filter_map(unaddressable));
-    draft.step.hits += hits.len();
+    draft.result.hits += hits.len();
     for assignment in command
         .assignments
         .iter()
@@ -73,7 +72,7 @@ pub fn modify(draft: &mut Draft, command: &Command) {
             settings: Settings::new(),
         });
         draft
-            .step
+            .result
             .calls_before
             .push(call.passing_on(&command.passed_on).told_as(told));
     }
@@ -107,10 +106,10 @@ fn default_on_every_cluster(
         "without cluster=, a default account is for every cluster, and {user} is not in {account} on {}",
         Name::join(&clusters)
     );
-    let finding = Finding::new(Code::NoMatch, why);
+    let finding = Finding::new(Code::NO_MATCH, why);
     Some(match shared.is_empty() {
         true => finding.help(format!("add the user to {account} first")),
-        // The verb's object is the second word, and conditions may follow it at once.
+        // The entity is the second word, and conditions may follow it at once.
         false => finding
             .help("name the cluster")
             .add_word(2, format!("cluster={}", Name::join(&shared))),
@@ -133,7 +132,7 @@ pub fn set(draft: &mut Draft, id: &RecordId, command: &Command) {
         }
         create(draft, id, parent);
     }
-    draft.step.hits += 1;
+    draft.result.hits += 1;
     for assignment in &command.assignments {
         assign(draft, slice::from_ref(id), assignment);
     }
@@ -144,9 +143,9 @@ pub fn set(draft: &mut Draft, id: &RecordId, command: &Command) {
         .chain([id.clone()]);
     if holders.any(|it| Change::between(&it, draft.state.shared(&it), draft.shared(&it)).is_some())
     {
-        draft.step.findings.extend(unaddressable(id));
+        draft.result.findings.extend(unaddressable(id));
     }
-    if is_new && draft.manner == Manner::Undo {
+    if is_new && draft.kind == RequestKind::Undo {
         drop_default_outside_list(draft, id);
     }
 }
@@ -154,7 +153,7 @@ pub fn set(draft: &mut Draft, id: &RecordId, command: &Command) {
 fn nowhere_to_add(draft: &Draft, id: &RecordId, parent: Option<&Name>) -> Option<Finding> {
     if !id.kind().holds_limits() {
         return Some(Finding::new(
-            Code::NoMatch,
+            Code::NO_MATCH,
             format!("{id} cannot be added without an association"),
         ));
     }
@@ -164,35 +163,11 @@ fn nowhere_to_add(draft: &Draft, id: &RecordId, parent: Option<&Name>) -> Option
         return None;
     }
     let mut fault = missing_account(above, &assoc.cluster);
-    match draft.manner {
-        Manner::Undo => fault.message = format!("{id} cannot come back: {}", fault.message),
+    match draft.kind {
+        RequestKind::Undo => fault.message = format!("{id} cannot come back: {}", fault.message),
         _ => fault = fault.help("check the Parent line above"),
     }
     Some(fault)
-}
-
-/// Slurm's own check misses cases, so a deleted record may have had one. It cannot be added so.
-fn drop_default_outside_list(draft: &mut Draft, id: &RecordId) {
-    let state = draft.state;
-    let Some(record) = draft.get_mut(id) else {
-        return;
-    };
-    let inherited = record
-        .parent_of(id)
-        .map(|parent| state.allowed_qos(&parent));
-    let allowed = qos_list::allowed(
-        record.members(Attribute::QOS),
-        inherited.unwrap_or_default(),
-    );
-    if let Some(default) = record
-        .name(Attribute::DefaultQOS)
-        .filter(|default| !allowed.contains(*default))
-    {
-        let why =
-            format!("{id} comes back without DefaultQOS={default}, which is not in its QOS list");
-        record.set(&Attribute::DefaultQOS.into(), None);
-        draft.report(Finding::new(Code::NotReverted, why));
-    }
 }
 
 pub fn unaddressable(id: &RecordId) -> Option<Finding> {
@@ -204,7 +179,7 @@ pub fn unaddressable(id: &RecordId) -> Option<Finding> {
         .chain([id.name()])
         .find(|name| !name.is_addressable())?;
     let why = format!("sacctmgr cannot address {} by name", quoted(name));
-    Some(Finding::new(Code::BadName, why).help("rename it, or use sacctmgr with id="))
+    Some(Finding::new(Code::BAD_NAME, why).help("rename it, or use sacctmgr with id="))
 }
 
 /// Slurm renames the user everywhere, whatever the other conditions say.
@@ -216,7 +191,7 @@ fn rename(draft: &mut Draft, hits: &[RecordId], to: &Name) {
     let Some(from) = only(users) else {
         return draft.report(
             Finding::new(
-                Code::Usage,
+                Code::USAGE,
                 "NewName renames one user, and the conditions match several",
             )
             .help("name that user"),
@@ -231,9 +206,9 @@ fn rename(draft: &mut Draft, hits: &[RecordId], to: &Name) {
             "{from} cannot be renamed: there is a user {} already",
             quoted(to)
         );
-        return draft.report(Finding::new(Code::AlreadyExists, why).help("choose another name"));
+        return draft.report(Finding::new(Code::ALREADY_EXISTS, why).help("choose another name"));
     }
-    draft.step.changes.push(Change::Rename {
+    draft.result.changes.push(Change::Rename {
         from: from.clone(),
         to: to.clone(),
     });

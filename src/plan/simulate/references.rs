@@ -1,11 +1,11 @@
 //! A value that names a record must name one that exists, and preemption must not go round in a circle.
 
 use super::draft::Draft;
+use super::select::unknown;
 use crate::finding::{Code, Finding};
 use crate::input::{Command, Op};
 use crate::model::{Attribute, Entity, Kind, Name, Names, Record, RecordId};
-use crate::plan::manner::Manner;
-use crate::plan::select::unknown;
+use crate::plan::tolerance::RequestKind;
 
 pub fn check_names(draft: &mut Draft, command: &Command) {
     for assignment in &command.assignments {
@@ -22,13 +22,13 @@ pub fn check_names(draft: &mut Draft, command: &Command) {
             names.retain(|name| !draft.contains(&entity.record(name)));
             unknown(draft.state, entity, names)
         });
-        draft.step.findings.extend(given);
+        draft.result.findings.extend(given);
         // A batch must run twice, and its first run may have deleted that QOS.
         draft
-            .step
+            .result
             .findings
-            .extend(removed.map(|fault| match draft.manner {
-                Manner::Batch => fault.into_warning(Code::Skipped).into_note(),
+            .extend(removed.map(|fault| match draft.kind {
+                RequestKind::Batch => fault.into_warning(Code::SKIPPED).into_note(),
                 _ => fault,
             }));
     }
@@ -41,7 +41,7 @@ pub fn check_default_account(draft: &mut Draft, command: &Command) {
         let why = "DefaultAccount is empty: is a shell variable unset?";
         let help =
             "give it a value; modify can clear it only with AllowNoDefAcct=yes in slurmdbd.conf";
-        draft.report(Finding::new(Code::EmptyName, why).help(help));
+        draft.report(Finding::new(Code::EMPTY_NAME, why).help(help));
     }
 }
 
@@ -60,11 +60,12 @@ pub fn check_preemption(draft: &mut Draft, command: &Command) {
     });
     if let Some(name) = edited.find(|name| victims(name, |qos| draft.get(qos)).contains(*name)) {
         let why = format!("QOS {name} would preempt itself, directly or through others");
-        draft.report(Finding::new(Code::BadValue, why).help("take one link out of the loop first"));
+        draft
+            .report(Finding::new(Code::BAD_VALUE, why).help("take one link out of the loop first"));
     }
 }
 
-/// The QOS that this one can preempt, directly or through others.
+/// The QOS that `start` can preempt, directly or through others.
 pub fn victims<'a>(start: &Name, record: impl Fn(&RecordId) -> Option<&'a Record>) -> Names {
     let (mut reached, mut open) = (Names::new(), vec![start.clone()]);
     while let Some(name) = open.pop() {
@@ -101,7 +102,7 @@ mod tests {
             "add user dee account=chem QOS=+hihg",
             "add qos fast Preempt=hihg",
         ] {
-            assert_eq!(codes(line), [Code::NoMatch], "{line}");
+            assert_eq!(codes(line), [Code::NO_MATCH], "{line}");
         }
     }
 
@@ -109,7 +110,7 @@ mod tests {
     fn a_loop_of_preemption_is_refused() {
         assert_eq!(
             codes("modify qos normal set Preempt=normal"),
-            [Code::BadValue]
+            [Code::BAD_VALUE]
         );
         let chain = "modify qos normal set Preempt=workgroup\nmodify qos workgroup set Preempt=gpu_normal\n";
         assert_eq!(codes(chain), []);
@@ -117,7 +118,7 @@ mod tests {
             codes(&format!(
                 "{chain}modify qos gpu_normal set Preempt+=normal\n"
             )),
-            [Code::BadValue]
+            [Code::BAD_VALUE]
         );
     }
 
@@ -134,7 +135,7 @@ mod tests {
         assert_eq!(codes("add qos high\nmodify user ada set QOS+=high\n"), []);
         assert_eq!(
             codes("modify user ada set QOS-=old\nmodify user bo set MaxJobs=1\n"),
-            [Code::Skipped]
+            [Code::SKIPPED]
         );
     }
 }

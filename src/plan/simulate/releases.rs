@@ -25,7 +25,7 @@ pub fn too_new(command: &Command, state: &Snapshot) -> Vec<Finding> {
     let may_set_usage =
         command.selector.entity == Entity::Qos && !state.has(Quirk::OnlyResetsQosUsage);
     if command.raw_usage.is_some_and(|usage| usage > 0) && !may_set_usage {
-        let finding = Finding::new(Code::BadValue, "here RawUsage can only be reset");
+        let finding = Finding::new(Code::BAD_VALUE, "here RawUsage can only be reset");
         findings.push(finding.help("write RawUsage=0"));
     }
     if state
@@ -39,14 +39,14 @@ pub fn too_new(command: &Command, state: &Snapshot) -> Vec<Finding> {
 
 fn of_assignment(Assignment { key, op, .. }: &Assignment, state: &Snapshot) -> Option<Finding> {
     if let Some(since) = state.release_needed_for(key.attribute) {
-        return Some(needs(Code::UnknownKey, key.attribute.name(), since));
+        return Some(needs(Code::UNKNOWN_KEY, key.attribute.name(), since));
     }
     let (_, word, quirk) = LATER_WORDS.into_iter().find(|(attribute, word, quirk)| {
         *attribute == key.attribute
             && state.has(*quirk)
             && op.given().any(|it| *it == Name::new(word))
     })?;
-    Some(needs(Code::BadValue, word, quirk.end()))
+    Some(needs(Code::BAD_VALUE, word, quirk.end()))
 }
 
 fn needs(code: Code, what: &str, since: Release) -> Finding {

@@ -6,10 +6,10 @@ use crate::input::Command;
 use crate::model::collation::{KEY_LENGTH, are_twins};
 use crate::model::{Entity, Name, RecordId, Snapshot};
 use crate::plan::change::Change;
-use crate::plan::manner::Manner;
+use crate::plan::tolerance::RequestKind;
 use crate::text::quoted;
 
-/// The error if this change would overwrite another record.
+/// Returns the error if this change would overwrite another record.
 pub fn overwritten_by(change: &Change, state: &Snapshot) -> Option<Finding> {
     let id = match change {
         Change::Create(id, _) => id.clone(),
@@ -38,13 +38,13 @@ pub fn would_overwrite(noun: &str, name: &Name, twin: &Name) -> Finding {
         quoted(name),
         quoted(twin)
     );
-    Finding::new(Code::AlreadyExists, why).help(format!(
+    Finding::new(Code::ALREADY_EXISTS, why).help(format!(
         "choose a name that differs in its first {KEY_LENGTH} characters, and by more than accents and letter case"
     ))
 }
 
-/// A condition that matches nothing for us may match a record for sacctmgr. An `add` has the names
-/// of its new records checked as they are created.
+/// A condition that matches nothing for us may match a record for sacctmgr. The names that an `add` creates are checked
+/// as they are created.
 pub fn refuse_in_conditions(draft: &mut Draft, command: &Command) {
     let selector = &command.selector;
     let own: &[Name] = if draft.is_adding {
@@ -70,9 +70,9 @@ pub fn refuse_in_conditions(draft: &mut Draft, command: &Command) {
                 quoted(name),
                 quoted(&twin)
             );
-            Finding::new(Code::BadName, why).help(format!("if that one is meant, write {twin}"))
+            Finding::new(Code::BAD_NAME, why).help(format!("if that one is meant, write {twin}"))
         }));
-        draft.step.findings.extend(findings);
+        draft.result.findings.extend(findings);
     }
 }
 
@@ -84,7 +84,7 @@ pub fn user_as_stored(draft: &mut Draft, command: &Command, user: &Name) -> Name
     };
     if state.preserves_user_case == Some(true)
         && stored.as_str() != typed.as_str()
-        && draft.manner != Manner::Undo
+        && draft.kind != RequestKind::Undo
     {
         let why = format!(
             "with PreserveCaseUser, {} and {} are two Unix users, and Slurm's database can hold only one of them",
@@ -92,7 +92,7 @@ pub fn user_as_stored(draft: &mut Draft, command: &Command, user: &Name) -> Name
             quoted(stored)
         );
         draft.report(
-            Finding::new(Code::AlreadyExists, why)
+            Finding::new(Code::ALREADY_EXISTS, why)
                 .help(format!("if the user who exists is meant, write {stored}")),
         );
     }

@@ -3,17 +3,16 @@
 use super::draft::Draft;
 use crate::finding::{Code, Finding};
 use crate::model::{Name, RecordId, Selector, Settings, Shape, shown};
-use crate::plan::call::{Call, Operation, UsageReset};
+use crate::plan::calls::call::{Call, Operation, UsageReset};
 
-/// `millionths` is the new usage of the records that the selector hits.
 pub fn reset(draft: &mut Draft, selector: &Selector, hits: &[RecordId], millionths: u64) {
     let state = draft.state;
-    // Without `cluster=`, sacctmgr resets only the local one, whose name only its slurmctld tells us.
+    // Without `cluster=`, sacctmgr resets only the local cluster, whose name only its slurmctld tells us.
     let clusters: Vec<Option<&Name>> = match selector.clusters.is_empty() {
         true => vec![state.local_cluster.as_ref()],
         false => selector.clusters.iter().map(Some).collect(),
     };
-    draft.step.needs_repair |= clusters.len() > 1;
+    draft.result.line.needs_repair |= clusters.len() > 1;
     for cluster in clusters {
         let is_there = |id: &&RecordId| {
             id.assoc()
@@ -32,16 +31,16 @@ pub fn reset(draft: &mut Draft, selector: &Selector, hits: &[RecordId], milliont
             let why = format!(
                 "cluster {cluster} has no usage to reset, since its slurmctld has never registered"
             );
-            draft.report(Finding::new(Code::NoMatch, why).help("leave that cluster out"));
+            draft.report(Finding::new(Code::NO_MATCH, why).help("leave that cluster out"));
         }
         let mut selector = selector.clone();
         selector.clusters.retain(|it| Some(it) == cluster);
-        draft.step.resets.extend(ids.iter().cloned());
+        draft.result.resets.extend(ids.iter().cloned());
         let call = Call::new(Operation::Modify {
             selector,
             settings: Settings::new(),
         });
-        draft.step.calls_before.push(Call {
+        draft.result.calls_before.push(Call {
             reset: cluster.map(|cluster| {
                 UsageReset {
                     cluster: cluster.clone(),

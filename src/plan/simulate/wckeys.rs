@@ -2,17 +2,17 @@
 
 use super::absent;
 use super::draft::Draft;
+use super::select::{unknown, whole_records};
 use crate::finding::{Code, Finding};
 use crate::input::{Command, Op};
 use crate::model::collation::{KEY_LENGTH, are_twins};
 use crate::model::{
     Attribute, Entity, Key, Name, Names, Quirk, Record, RecordId, Selector, Snapshot, Value,
 };
-use crate::plan::select::{unknown, whole_records};
 use crate::text::{our_command, quoted};
 
-/// Gives the user these wckeys on the cluster. The first that comes is the default unless there is
-/// one, and a default goes with its wckey.
+/// Gives the user these wckeys on the cluster. The first new one becomes the default unless there is a default, and a
+/// default goes with its wckey.
 pub fn set(user: &mut Record, cluster: &Name, wckeys: Names) {
     let (list, default) = keys(cluster);
     let first_new = wckeys.difference(user.members_at(&list)).next();
@@ -21,7 +21,7 @@ pub fn set(user: &mut Record, cluster: &Name, wckeys: Names) {
     user.set(&list, Value::set(wckeys));
 }
 
-/// Makes this the default, and adds it if the user lacks it.
+/// Makes this wckey the default, and adds it if the user lacks it.
 pub fn set_default(user: &mut Record, cluster: &Name, wckey: &Name) {
     let (list, default) = keys(cluster);
     user.set(
@@ -35,14 +35,14 @@ pub fn set_default(user: &mut Record, cluster: &Name, wckey: &Name) {
 pub fn hidden(state: &Snapshot, command: &Command) -> Option<Finding> {
     (state.hides_wckeys && command.attributes().any(Attribute::is_of_wckeys)).then(|| {
         Finding::new(
-            Code::SystemFailure,
+            Code::SYSTEM_FAILURE,
             "only an operator or an administrator may see or change wckeys",
         )
         .help("leave the wckeys out, or ask one of them")
     })
 }
 
-/// A wckey that is coming and would overwrite another of the user's.
+/// Finds a new wckey that would overwrite another of the user's.
 pub fn twin(old: &Names, new: &Names) -> Option<Finding> {
     let (wckey, other) = new.difference(old).find_map(|wckey| {
         Some((
@@ -64,15 +64,7 @@ fn default_of<'a>(user: &'a Record, cluster: &Name) -> Option<&'a Name> {
     user.own.get(&keys(cluster).1)?.name()
 }
 
-/// Without `cluster=`, a command is about every cluster.
-fn clusters(draft: &Draft, selector: &Selector) -> Vec<Name> {
-    match selector.clusters.is_empty() {
-        true => draft.state.clusters(),
-        false => selector.clusters.clone(),
-    }
-}
-
-/// The wckeys of an `add user`. `adds_assocs` tells whether the line also creates an association.
+/// Plays the wckeys of an `add user`. `adds_assocs` tells whether the line also creates an association.
 pub fn add(draft: &mut Draft, command: &Command, users: &[RecordId], adds_assocs: bool) {
     let typed: Names = command
         .op_for(Attribute::WCKeys)
@@ -87,7 +79,10 @@ pub fn add(draft: &mut Draft, command: &Command, users: &[RecordId], adds_assocs
     else {
         return;
     };
-    for cluster in clusters(draft, &command.selector) {
+    for cluster in draft
+        .state
+        .named_or_all_clusters(&command.selector.clusters)
+    {
         for id in users {
             let Some(user) = draft.get_mut(id) else {
                 continue;
@@ -105,13 +100,12 @@ pub fn add(draft: &mut Draft, command: &Command, users: &[RecordId], adds_assocs
             let is_misread = !had.is_empty() && (typed_default.is_none() || had.contains(&first))
                 || !adds_assocs && (typed.is_empty() || !command.selector.accounts.is_empty());
             let (is_changed, fault) = (*user != was, twin(had, user.members_at(&list)));
-            draft.step.needs_repair |= is_changed && is_misread;
-            draft.step.findings.extend(fault);
+            draft.result.line.needs_repair |= is_changed && is_misread;
+            draft.result.findings.extend(fault);
         }
     }
 }
 
-/// `modify user ... set DefaultWCKey=`, which takes only a wckey that the user has.
 pub fn choose_default(draft: &mut Draft, command: &Command, hits: &[RecordId]) {
     let Some(wckey) = command.name_for(Attribute::DefaultWCKey) else {
         return;
@@ -124,7 +118,9 @@ pub fn choose_default(draft: &mut Draft, command: &Command, hits: &[RecordId]) {
                 .get(&id)
                 .is_some_and(|it| it.members_at(&keys(cluster).0).contains(wckey))
         };
-        let (with, without): (Vec<Name>, Vec<Name>) = clusters(draft, &command.selector)
+        let (with, without): (Vec<Name>, Vec<Name>) = draft
+            .state
+            .named_or_all_clusters(&command.selector.clusters)
             .into_iter()
             .partition(has_it);
         let is_meant = |cluster: &&Name| {
@@ -145,9 +141,9 @@ pub fn choose_default(draft: &mut Draft, command: &Command, hits: &[RecordId]) {
                 quoted(wckey)
             );
             return draft
-                .report(Finding::new(Code::NoMatch, why).help(format!("add it first: {add}")));
+                .report(Finding::new(Code::NO_MATCH, why).help(format!("add it first: {add}")));
         }
-        draft.step.needs_repair |= !without.is_empty();
+        draft.result.line.needs_repair |= !without.is_empty();
         for cluster in &with {
             if let Some(record) = draft.get_mut(&id) {
                 set_default(record, cluster, wckey);
@@ -156,7 +152,6 @@ pub fn choose_default(draft: &mut Draft, command: &Command, hits: &[RecordId]) {
     }
 }
 
-/// `delete user ... wckey=`.
 pub fn delete(draft: &mut Draft, command: &Command) {
     let (state, selector) = (draft.state, &command.selector);
     let Some(Op::Edit(edit)) = command.op_for(Attribute::WCKeys) else {
@@ -167,7 +162,7 @@ pub fn delete(draft: &mut Draft, command: &Command) {
         state,
         &Selector::named(Entity::User, selector.names.clone()),
     ) {
-        for cluster in clusters(draft, selector) {
+        for cluster in state.named_or_all_clusters(&selector.clusters) {
             let had = state.get(&id).map(|it| it.members_at(&keys(&cluster).0));
             if let Some(had) = had.filter(|had| !had.is_disjoint(&edit.removed))
                 && let Some(user) = draft.get_mut(&id)
@@ -177,20 +172,15 @@ pub fn delete(draft: &mut Draft, command: &Command) {
             }
         }
     }
-    draft.step.needs_repair |=
+    draft.result.line.needs_repair |=
         selector.clusters.is_empty() && state.has(Quirk::NeedsClusterToDeleteWcKeys);
-    if has_hits {
-        let faults = [
-            unknown(state, Entity::User, &selector.names),
-            unknown(state, Entity::Cluster, &selector.clusters),
-        ];
-        absent::report(draft, command, faults.into_iter().flatten().collect(), true);
-    } else {
-        absent::nothing_to_delete(
-            draft,
-            format!("no such user has the wckey {}", Name::join(&edit.removed)),
-        );
+    let mut faults = Vec::from_iter(unknown(state, Entity::User, &selector.names));
+    faults.extend(unknown(state, Entity::Cluster, &selector.clusters));
+    if !has_hits {
+        let why = format!("no such user has the wckey {}", Name::join(&edit.removed));
+        faults = vec![Finding::new(Code::NO_MATCH, why).help("sacctmgr show wckey lists them")];
     }
+    absent::report(draft, command, faults, has_hits);
 }
 
 /// The wckeys on a deleted cluster go with it.

@@ -11,7 +11,7 @@ use crate::model::{InForce, Key, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Report};
 use crate::plan::{self, Effect, MemberChange, Plan, RecordDiff, Unplanned, Update};
 
-#[derive(Serialize)]
+#[derive(Serialize, Default)]
 pub struct Body<'a> {
     id: Option<u64>,
     changes: Vec<Change<'a>>,
@@ -38,14 +38,14 @@ struct Change<'a> {
     applied: Option<bool>,
 }
 
-/// Own values, as one would type them.
+/// A change of an own value that is not a limit, written as one would type it.
 #[derive(Serialize)]
 struct Setting {
     #[serde(flatten)]
     address: SettingAddress,
     before: Option<String>,
     after: Option<String>,
-    /// Of a list. For QOS, it is what jobs may use.
+    /// The members that a list gains. For the key QOS, the list is what jobs may use.
     gained: Vec<String>,
     lost: Vec<String>,
     applied: Option<bool>,
@@ -74,7 +74,7 @@ struct Difference {
     address: Address,
     planned: Option<u64>,
     stored: Option<u64>,
-    /// In place of those two, for a value that is not a limit.
+    /// For a value that is not a limit, these fields take the place of `planned` and `stored`.
     #[serde(flatten)]
     text: Option<TextValues>,
 }
@@ -87,18 +87,14 @@ struct TextValues {
 
 pub fn change(report: &Report) -> Document<'_, Body<'_>> {
     let conclusion = &report.conclusion;
-    let term = (report.proposal.as_ref()).and_then(|it| it.bearing.term.as_ref());
+    let expiry = (report.proposal.as_ref()).and_then(|it| it.temporary.expiry.as_ref());
     let mut body = Body {
-        until: term.map(|it| it.until),
-        temporary: term.map(Temporary::of_term).unwrap_or_default(),
+        until: expiry.map(|it| it.until),
+        temporary: expiry.map(Temporary::of_expiry).unwrap_or_default(),
         id: conclusion.id,
-        changes: Vec::new(),
-        settings: Vec::new(),
-        in_force: Vec::new(),
-        records: Records::default(),
-        unchecked: Vec::new(),
         differences: conclusion.differences().map(Difference::from).collect(),
         unsent: &conclusion.unsent,
+        ..Body::default()
     };
     if let Some(plan) = report.plan() {
         body.add_plan(plan, conclusion);
@@ -177,7 +173,6 @@ impl<'a> Body<'a> {
     }
 }
 
-/// What the read-back says of each change.
 struct Verdicts<'a> {
     conclusion: &'a Conclusion,
     differing: HashSet<(&'a RecordId, Option<&'a Key>)>,
@@ -194,7 +189,7 @@ impl<'a> Verdicts<'a> {
         }
     }
 
-    /// `None` if it is unknown.
+    /// Returns `None` if it is unknown whether the change was applied.
     fn applied(&self, id: &RecordId, key: &Key) -> Option<bool> {
         let differs =
             self.differing.contains(&(id, Some(key))) || self.differing.contains(&(id, None));

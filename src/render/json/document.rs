@@ -1,5 +1,3 @@
-//! What the documents share.
-
 use serde::Serialize;
 
 use crate::finding;
@@ -9,7 +7,6 @@ use crate::render::fix;
 
 const FORMAT_VERSION: u32 = 1;
 
-/// What every document has.
 #[derive(Serialize)]
 pub struct Document<'a, T> {
     format_version: u32,
@@ -100,36 +97,17 @@ pub struct Record {
 
 impl From<&RecordId> for Record {
     fn from(id: &RecordId) -> Self {
-        let name = id.name().unless_empty();
-        match id {
-            RecordId::Cluster(_) => Self {
-                cluster: name,
-                ..Self::default()
-            },
-            RecordId::Qos(_) => Self {
-                qos: name,
-                ..Self::default()
-            },
-            RecordId::Account(_) => Self {
-                account: name,
-                ..Self::default()
-            },
-            RecordId::User(_) => Self {
-                user: name,
-                ..Self::default()
-            },
-            RecordId::Assoc(assoc) => Self {
-                cluster: assoc.cluster.unless_empty(),
-                account: assoc.account.unless_empty(),
-                user: assoc.user.unless_empty(),
-                partition: assoc.partition.unless_empty(),
-                qos: None,
-            },
+        let [cluster, account, user, partition, qos] = id.names().map(|it| it.map(str::to_owned));
+        Self {
+            cluster,
+            account,
+            user,
+            partition,
+            qos,
         }
     }
 }
 
-/// One limit of one record.
 #[derive(Serialize)]
 pub struct Address {
     record: Record,
@@ -147,12 +125,11 @@ impl Address {
     }
 }
 
-/// One value of one record that is not a limit.
 #[derive(Serialize)]
 pub struct SettingAddress {
     record: Record,
     field: &'static str,
-    /// Of a default account.
+    /// The cluster of a default account or of wckeys.
     cluster: Option<String>,
 }
 
@@ -169,10 +146,10 @@ impl SettingAddress {
 /// The records that come, go or get another name, and those whose usage is reset.
 #[derive(Default, Serialize)]
 pub struct Records {
-    /// QOS and associations.
+    /// The new QOS and associations.
     created: Vec<Record>,
     deleted: Vec<Record>,
-    /// Users, accounts and clusters.
+    /// The new users, accounts and clusters.
     created_entities: Vec<Record>,
     deleted_entities: Vec<Record>,
     renamed: Vec<Renamed>,
@@ -231,7 +208,7 @@ impl<'a> From<&'a finding::Finding> for Finding<'a> {
             .filter(|mark| !mark.label.is_empty())
             .map(|mark| format!(" ({})", mark.label));
         Self {
-            code: it.code.name(),
+            code: it.code.name,
             severity: it.severity.name(),
             message: it.message.clone() + &label.unwrap_or_default(),
             help: it.help.as_deref(),

@@ -1,5 +1,3 @@
-//! The document of `gpus`.
-
 use serde::Serialize;
 
 use super::document::{Document, Record};
@@ -60,9 +58,11 @@ pub fn gpus<'a>(site: &'a GpuSite, ends: &Ends, findings: &'a [Finding]) -> Docu
         count: it.count,
         tracked: it.is_tracked,
         used: it.in_use,
-        waiting: it
-            .waiting
-            .filter(|_| it.is_tracked || it.tres.gpu_type().is_none()),
+        waiting: if it.is_tracked || it.tres.gpu_type().is_none() {
+            it.waiting
+        } else {
+            None
+        },
         account_caps: it.account_caps,
         qos_caps: it.qos_caps,
         past_hardware: (it.count).is_some_and(|has| it.account_caps.max(it.qos_caps) > has),

@@ -1,26 +1,24 @@
-//! The document of `history`.
-
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::document::{Address, Document, Record, Records, SettingAddress};
 use crate::finding::Finding;
-use crate::history::{self, Event, Reading, What};
-use crate::journal::{self, Intent, Remark};
+use crate::history::{self, Event, LoggedChange, LoggedValue};
+use crate::journal::{self, Intent, StoredFinding};
 use crate::model::Value;
 use crate::plan::Existence;
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     entries: Vec<Entry<'a>>,
-    /// Only with a filter.
+    /// The writes of plain sacctmgr, which are listed only with a filter.
     #[serde(skip_serializing_if = "Option::is_none")]
-    outside: Option<Vec<Outside<'a>>>,
+    outside: Option<Vec<PlainWrite<'a>>>,
 }
 
 /// A write from Slurm's transaction log.
-#[derive(Serialize)]
-struct Outside<'a> {
+#[derive(Serialize, Default)]
+struct PlainWrite<'a> {
     transaction: u64,
     time: Timestamp,
     actor: &'a str,
@@ -62,10 +60,9 @@ struct Entry<'a> {
     #[serde(flatten)]
     records: Records,
     unchecked: &'a [String],
-    findings: Vec<&'a Remark>,
+    findings: Vec<&'a StoredFinding>,
 }
 
-/// Own values.
 #[derive(Serialize)]
 struct Change {
     #[serde(flatten)]
@@ -103,36 +100,33 @@ pub fn events<'a>(events: &'a [Event], findings: &'a [Finding]) -> Document<'a, 
     for event in events {
         match event {
             Event::Entry(entry) => entries.push(entry.as_ref().into()),
-            Event::Outside(it) => outside.push(it.into()),
+            Event::Plain(it) => outside.push(it.into()),
         }
     }
     let outside = Some(outside);
     Document::new("listed", Body { entries, outside }, findings)
 }
 
-impl<'a> From<&'a history::Outside> for Outside<'a> {
-    fn from(row: &'a history::Outside) -> Self {
+impl<'a> From<&'a history::PlainWrite> for PlainWrite<'a> {
+    fn from(row: &'a history::PlainWrite) -> Self {
         let mut json = Self {
             transaction: row.number,
             time: row.time,
             actor: &row.actor,
-            changes: Vec::new(),
-            settings: Vec::new(),
-            records: Records::default(),
-            unreadable: Vec::new(),
+            ..Self::default()
         };
         for history::Logged { id, what } in &row.changes {
             match what {
-                What::Created => json.records.note(id, Existence::Created),
-                What::Deleted => json.records.note(id, Existence::Deleted),
-                What::Renamed(to) => json.records.note_rename(id.name(), to),
-                What::Unreadable => json.unreadable.push(id.into()),
-                What::Value { key, before, after } if key.is_limit() => {
+                LoggedChange::Created => json.records.note(id, Existence::Created),
+                LoggedChange::Deleted => json.records.note(id, Existence::Deleted),
+                LoggedChange::Renamed(to) => json.records.note_rename(id.name(), to),
+                LoggedChange::Unreadable => json.unreadable.push(id.into()),
+                LoggedChange::Value { key, before, after } if key.is_limit() => {
                     let address = Address::new(id, Some(key));
                     json.changes
                         .push(Logged::new(address, before, after, Value::number));
                 }
-                What::Value { key, before, after } => {
+                LoggedChange::Value { key, before, after } => {
                     let address = SettingAddress::new(id, key);
                     json.settings
                         .push(Logged::new(address, before, after, |it| {
@@ -148,8 +142,8 @@ impl<'a> From<&'a history::Outside> for Outside<'a> {
 impl<A, V> Logged<A, V> {
     fn new(
         address: A,
-        before: &Reading,
-        after: &Reading,
+        before: &LoggedValue,
+        after: &LoggedValue,
         print: impl Fn(&Value) -> Option<V>,
     ) -> Self {
         Self {
@@ -166,8 +160,8 @@ impl<'a> From<&'a journal::Entry> for Entry<'a> {
     fn from(entry: &'a journal::Entry) -> Self {
         let intent = &entry.intent;
         let (mut changes, mut settings) = (Vec::new(), Vec::new());
-        for ((id, key), trace) in entry.traces() {
-            let values = [trace.before, trace.planned, trace.stored];
+        for ((id, key), history) in entry.histories() {
+            let values = [history.before, history.planned, history.stored];
             if key.is_limit() {
                 let [before, after, stored] = values.map(|value| value?.number());
                 changes.push(Change {
@@ -203,7 +197,7 @@ impl<'a> From<&'a journal::Entry> for Entry<'a> {
             settings,
             records: records(intent),
             unchecked: &intent.unchecked,
-            findings: entry.remarks().collect(),
+            findings: entry.findings().collect(),
         }
     }
 }

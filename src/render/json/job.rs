@@ -1,5 +1,3 @@
-//! The document of `limits job=N`.
-
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -23,7 +21,6 @@ pub struct Body<'a> {
 struct Job<'a> {
     id: &'a str,
     state: &'a str,
-    /// By state.
     tasks: &'a BTreeMap<&'a str, u64>,
     record: Option<Record>,
     reason: Option<&'a str>,
@@ -41,7 +38,7 @@ struct Chance<'a> {
     minutes: Option<u64>,
     barrier: Option<&'a str>,
     holds: Vec<Hold<'a>>,
-    /// A TRES, `minutes`, or `exclusive` with 0.
+    /// Each key is a TRES, `minutes`, or `exclusive` with the value 0.
     starts_with: BTreeMap<&'a str, u64>,
     starts_in_qos: Vec<&'a str>,
 }

@@ -1,5 +1,3 @@
-//! The document of `limits`.
-
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -28,7 +26,7 @@ struct View<'a> {
 
 #[derive(Serialize)]
 pub(super) struct Bound<'a> {
-    /// Of the record that holds the value.
+    /// The address names the record that holds the value.
     #[serde(flatten)]
     address: Address,
     value: u64,
@@ -37,7 +35,7 @@ pub(super) struct Bound<'a> {
     used: Option<u64>,
     limit_factor: Option<f64>,
     percent: Option<u64>,
-    /// `holds`, `kills`, `none` or `unknown`.
+    /// The effect is `holds`, `kills`, `none` or `unknown`.
     effect: &'static str,
     overrides: Vec<Bound<'a>>,
 }

@@ -1,4 +1,4 @@
-//! `--output json`, format version 1. Scripts rely on these types: fields may be added, never changed.
+//! `--output json`, format version 1. Scripts rely on these types, so fields may be added, and never changed.
 
 mod change;
 mod document;

@@ -6,7 +6,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::document::{Address, Document};
 use crate::outcome::Outcome;
-use crate::temporary::{Ends, Part, Slot, State, Step, Term};
+use crate::temporary::{Ends, Expiry, Part, Slot, State, Step};
 
 /// One value, member of a list or record that goes back.
 #[derive(Serialize)]
@@ -17,7 +17,7 @@ pub struct Temporary {
     value: Json,
     back_to: Json,
     until: Timestamp,
-    /// `None` for the change at hand.
+    /// The journal entry, or `None` for the change at hand.
     entry: Option<u64>,
 }
 
@@ -36,9 +36,9 @@ impl Temporary {
         }
     }
 
-    pub fn of_term(term: &Term) -> Vec<Self> {
-        let steps = term.steps.iter();
-        Vec::from_iter(steps.map(|(slot, step)| Self::new(slot, step, term.until, None)))
+    pub fn of_expiry(expiry: &Expiry) -> Vec<Self> {
+        let steps = expiry.steps.iter();
+        Vec::from_iter(steps.map(|(slot, step)| Self::new(slot, step, expiry.until, None)))
     }
 
     pub fn of_ends(ends: &Ends) -> Vec<Self> {
@@ -56,7 +56,7 @@ fn state(slot: &Slot, state: &State) -> Json {
     }
 }
 
-/// The documents of several changes as one, with each list joined.
+/// The documents of several changes as one document, with each list joined.
 pub struct Expiries(Map<String, Json>);
 
 impl Expiries {

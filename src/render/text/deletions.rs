@@ -1,20 +1,18 @@
-//! All that a delete takes away.
-
 use std::collections::BTreeSet;
 use std::mem;
 
+use super::appearance::{Appearance, YELLOW};
 use super::grid::Grid;
-use super::look::{Look, YELLOW};
 use super::records;
 use super::settings::{repeats_name, spaced};
 use crate::model::{Attribute, Key, RecordId, Value};
 use crate::plan::{Plan, RecordDiff};
 
-/// The journal has all values. Here they must not push the names off the screen, so those of users'
-/// associations are the first to be left out.
+/// The journal has all values. On the screen they must not push the names away, so the values of users' associations
+/// are the first to be left out.
 const MAX_VALUES: usize = 30;
 
-pub fn deletions(plan: &Plan, diffs: &[RecordDiff], look: Look) -> String {
+pub fn deletions(plan: &Plan, diffs: &[RecordDiff], look: Appearance) -> String {
     let ids: Vec<&RecordId> = diffs.iter().map(|diff| diff.id).collect();
     let owners: BTreeSet<RecordId> = ids
         .iter()
@@ -28,7 +26,7 @@ pub fn deletions(plan: &Plan, diffs: &[RecordDiff], look: Look) -> String {
         + &records::by_kind("left with no association: ", &Vec::from_iter(bare), look)
 }
 
-fn values(diffs: &[RecordDiff], look: Look) -> String {
+fn values(diffs: &[RecordDiff], look: Appearance) -> String {
     let mut rows: Vec<(&RecordId, &Key, &Value)> = Vec::new();
     for diff in diffs {
         let own = diff.updates.iter().chain(&diff.settings);

@@ -6,10 +6,10 @@ use std::mem;
 
 use anstyle::Style;
 
+use super::appearance::{Appearance, FAINT, GREEN, YELLOW};
 use super::deletions::deletions;
 use super::grid::Grid;
-use super::look::{FAINT, GREEN, Look, YELLOW};
-use super::picture::{NO_LIMIT, Picture, Remark, Row};
+use super::limit_table::{LimitRow, LimitTable, NO_LIMIT, Trend};
 use super::records;
 use super::settings::Setting;
 use crate::model::RecordId;
@@ -21,13 +21,12 @@ const MAX_TABLES: usize = 12;
 const MAX_ROWS: usize = 400;
 const MAX_UNCHECKED: usize = 100;
 
-/// Records that look alike.
 struct Group<'a> {
-    picture: Picture,
+    table: LimitTable,
     ids: Vec<&'a RecordId>,
 }
 
-pub fn diff(plan: &Plan, look: Look) -> String {
+pub fn diff(plan: &Plan, look: Appearance) -> String {
     let (changed, mut unchanged): (Vec<_>, Vec<_>) = plan.diffs().partition(RecordDiff::is_change);
     unchanged.retain(|diff| !diff.named.is_empty());
     let unchanged: Vec<&RecordId> = unchanged.iter().map(|diff| diff.id).collect();
@@ -74,24 +73,24 @@ pub fn diff(plan: &Plan, look: Look) -> String {
 
 fn groups<'a>(plan: &Plan, changed: &[RecordDiff<'a>]) -> Vec<Group<'a>> {
     let descendants = plan.descendants();
-    let mut alike: HashMap<Picture, Vec<&RecordId>> = HashMap::new();
+    let mut alike: HashMap<LimitTable, Vec<&RecordId>> = HashMap::new();
     for diff in changed {
-        let picture = Picture::of(plan, diff, descendants.get(diff.id));
-        // A user, an account or a cluster comes with an association, and that is shown.
-        if !picture.is_empty() || diff.id.kind().holds_limits() {
-            alike.entry(picture).or_default().push(diff.id);
+        let table = LimitTable::of(plan, diff, descendants.get(diff.id));
+        // A user, an account or a cluster comes with an association, and the association is shown.
+        if !table.is_empty() || diff.id.kind().holds_limits() {
+            alike.entry(table).or_default().push(diff.id);
         }
     }
     alike
         .into_iter()
-        .map(|(picture, ids)| Group { picture, ids })
+        .map(|(table, ids)| Group { table, ids })
         .collect()
 }
 
-fn style(row: &Row) -> Style {
+fn style(row: &LimitRow) -> Style {
     match row.remark {
-        Remark::Same => FAINT,
-        Remark::Higher | Remark::Cleared => GREEN,
+        Trend::Same => FAINT,
+        Trend::Higher | Trend::Cleared => GREEN,
         _ => YELLOW,
     }
 }
@@ -104,31 +103,31 @@ fn verb(existence: Existence) -> &'static str {
     }
 }
 
-fn table(Group { picture, ids }: &Group, look: Look) -> String {
-    let mut text = records::heading(verb(picture.existence), ids, look);
+fn table(Group { table, ids }: &Group, look: Appearance) -> String {
+    let mut text = records::heading(verb(table.existence), ids, look);
     let mut settings = Grid::new(&["Setting", "Now", "After", ""]);
     for Setting {
         key,
         now,
         after,
         remark,
-    } in &picture.settings
+    } in &table.settings
     {
         settings.add(&[&key.to_string(), now, after, remark], YELLOW);
     }
     text += &settings.draw(look);
-    for (title, rows) in [("Limit", &picture.rows), ("In force", &picture.in_force)] {
+    for (title, rows) in [("Limit", &table.rows), ("In force", &table.in_force)] {
         let mut grid = limits_grid(title, rows, true);
         if !grid.fits(look) {
             grid = limits_grid(title, rows, false);
         }
         text += &grid.draw(look);
     }
-    text.extend(picture.notes.iter().map(|note| look.fold("  ", note)));
+    text.extend(table.notes.iter().map(|note| look.fold("  ", note)));
     text
 }
 
-fn limits_grid(title: &str, rows: &[Row], explained: bool) -> Grid {
+fn limits_grid(title: &str, rows: &[LimitRow], explained: bool) -> Grid {
     let mut grid = Grid::new(&[title, "TRES", "Now", "After", ""]);
     for rows in rows.chunk_by(|a, b| a.key.attribute == b.key.attribute) {
         let attribute = rows[0].key.attribute;
@@ -152,15 +151,13 @@ fn limits_grid(title: &str, rows: &[Row], explained: bool) -> Grid {
     grid
 }
 
-fn shared_table(groups: &[Group], look: Look) -> String {
-    let mut all: Vec<(&RecordId, &Picture)> = groups
+fn shared_table(groups: &[Group], look: Appearance) -> String {
+    let mut all: Vec<(&RecordId, &LimitTable)> = groups
         .iter()
-        .flat_map(|group| group.ids.iter().map(|id| (*id, &group.picture)))
+        .flat_map(|group| group.ids.iter().map(|id| (*id, &group.table)))
         .collect();
     all.sort_by_key(|(id, _)| *id);
-    let has_settings = groups
-        .iter()
-        .any(|group| !group.picture.settings.is_empty());
+    let has_settings = groups.iter().any(|group| !group.table.settings.is_empty());
     let mut grid = Grid::new(&[
         "Record",
         if has_settings { "Key" } else { "Limit" },
@@ -169,10 +166,10 @@ fn shared_table(groups: &[Group], look: Look) -> String {
         "",
     ]);
     let mut notes = String::new();
-    for (id, picture) in all.iter().take(look.at_most(MAX_ROWS)) {
-        let mut label = verb(picture.existence).to_owned() + &records::path(id);
+    for (id, table) in all.iter().take(look.at_most(MAX_ROWS)) {
+        let mut label = verb(table.existence).to_owned() + &records::path(id);
         notes.extend(
-            picture
+            table
                 .notes
                 .iter()
                 .map(|note| look.fold("  ", &format!("{label} {note}"))),
@@ -182,15 +179,15 @@ fn shared_table(groups: &[Group], look: Look) -> String {
             now,
             after,
             remark,
-        } in &picture.settings
+        } in &table.settings
         {
             grid.add(
                 &[&mem::take(&mut label), &key.to_string(), now, after, remark],
                 YELLOW,
             );
         }
-        for row in picture.rows.iter().chain(&picture.in_force) {
-            if row.remark != Remark::Same || row.key.is_gpu() && row.after != NO_LIMIT {
+        for row in table.rows.iter().chain(&table.in_force) {
+            if row.remark != Trend::Same || row.key.is_gpu() && row.after != NO_LIMIT {
                 grid.add(
                     &[
                         &mem::take(&mut label),
@@ -213,17 +210,18 @@ fn shared_table(groups: &[Group], look: Look) -> String {
     grid.draw(look) + &notes + &look.left_out(all.len(), MAX_ROWS)
 }
 
-fn tally(groups: &[Group], changed: &[RecordDiff], deleted: &[RecordDiff], look: Look) -> String {
+fn tally(
+    groups: &[Group],
+    changed: &[RecordDiff],
+    deleted: &[RecordDiff],
+    look: Appearance,
+) -> String {
     let limits = changed.iter().map(|diff| (diff.id, diff.updates.len()));
     let kept = groups
         .iter()
-        .filter(|group| group.picture.existence == Existence::Kept);
-    let settings = kept.flat_map(|group| {
-        group
-            .ids
-            .iter()
-            .map(|id| (*id, group.picture.settings.len()))
-    });
+        .filter(|group| group.table.existence == Existence::Kept);
+    let settings =
+        kept.flat_map(|group| group.ids.iter().map(|id| (*id, group.table.settings.len())));
     let created = changed
         .iter()
         .filter(|diff| diff.existence == Existence::Created);

@@ -1,17 +1,18 @@
-//! Findings, in the manner of a compiler.
+//! Prints findings as a compiler does.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::Style;
 
-use super::look::{CYAN, Look, RED, YELLOW};
+use super::appearance::{Appearance, CYAN, RED, YELLOW};
 use super::records;
-use crate::finding::{Code, Finding, Mark, Severity};
+use crate::finding::{Finding, Mark, Severity};
 use crate::render::fix;
 use crate::rules::accepted::Acceptance;
+use crate::rules::list::zero_limit;
 use crate::text::{counted, plain};
 
 const MAX_SHOWN: usize = 1000;
-/// Of each code, in an audit.
+/// An audit shows this many findings of each code.
 const MAX_OF_A_KIND: usize = 10;
 
 fn style(severity: Severity) -> Style {
@@ -22,14 +23,14 @@ fn style(severity: Severity) -> Style {
     }
 }
 
-fn title(finding: &Finding, look: Look) -> String {
+fn title(finding: &Finding, look: Appearance) -> String {
     look.paint(
         style(finding.severity),
-        &format!("{}[{}]", finding.severity.name(), finding.code.name()),
+        &format!("{}[{}]", finding.severity.name(), finding.code.name),
     ) + ": "
 }
 
-pub fn findings(findings: &[Finding], look: Look) -> String {
+pub fn findings(findings: &[Finding], look: Appearance) -> String {
     let mut text = String::new();
     for (at, finding) in findings.iter().enumerate().take(look.at_most(MAX_SHOWN)) {
         text += &look.line(&title(finding, look), &message(finding));
@@ -37,14 +38,12 @@ pub fn findings(findings: &[Finding], look: Look) -> String {
             text += &marked(mark, style(finding.severity), look);
         }
         let command = finding.fix.as_deref().map(fix::command).unwrap_or_default();
-        if let Some(help) = finding
-            .help
-            .as_ref()
-            .filter(|help| !is_shown_by(help, &command))
+        if let Some(help) = &finding.help
+            && !(finding.is_help_in_fix && finding.fix.is_some())
         {
             text += &look.line("help: ", help);
         }
-        // The faults of one line share their fix, which comes after the last.
+        // The faults of one line share their fix, which comes after the last fault.
         if finding.fix.is_some()
             && findings
                 .get(at + 1)
@@ -63,13 +62,8 @@ fn message(finding: &Finding) -> String {
     }
 }
 
-fn is_shown_by(help: &str, command: &str) -> bool {
-    help.strip_prefix("write ")
-        .is_some_and(|words| command.contains(words))
-}
-
 /// The word, with carets under its faulty part.
-fn marked(mark: &Mark, style: Style, look: Look) -> String {
+fn marked(mark: &Mark, style: Style, look: Appearance) -> String {
     let start = plain(&mark.text[..mark.range.start]).len();
     let end = plain(&mark.text[..mark.range.end]).len();
     let label = (!mark.label.is_empty()).then(|| plain(&mark.label));
@@ -88,18 +82,18 @@ fn marked(mark: &Mark, style: Style, look: Look) -> String {
         .collect()
 }
 
-/// `findings` are sorted, worst first.
+/// `findings` must be sorted with the worst first.
 pub fn audit(
     findings: &[Finding],
     accepted: &[(Finding, &str)],
     records: usize,
-    look: Look,
+    look: Appearance,
 ) -> String {
     let mut text = String::new();
     for kind in findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
         text += &look.line(
             &title(&kind[0], look),
-            &format!("{} ({})", kind[0].code.about(), kind.len()),
+            &format!("{} ({})", kind[0].code.about, kind.len()),
         );
         let mut helps: Vec<&String> = Vec::new();
         for finding in kind.iter().take(look.at_most(MAX_OF_A_KIND)) {
@@ -118,7 +112,7 @@ pub fn audit(
     }
     if look.complete {
         for (finding, reason) in accepted {
-            let title = format!("accepted[{}]: ", finding.code.name());
+            let title = format!("accepted[{}]: ", finding.code.name);
             text += &look.line(&title, &format!("{} ({reason})", with_record(finding)));
         }
     }
@@ -137,19 +131,19 @@ fn with_record(finding: &Finding) -> String {
     assoc.map(|id| records::path(id) + ": ").unwrap_or_default() + &finding.message
 }
 
-/// By the example of one of them, a block if there is one: those are the most often meant.
-fn how_to_accept(findings: &[Finding], look: Look) -> Option<String> {
+/// Takes one of the findings as the example, and prefers a limit of 0, since such blocks are most often meant.
+fn how_to_accept(findings: &[Finding], look: Appearance) -> Option<String> {
     let warnings = findings
         .iter()
         .filter(|it| it.severity == Severity::Warning);
-    let keys = Acceptance::keys_for(warnings.min_by_key(|it| it.code != Code::ZeroLimit)?)?;
+    let keys = Acceptance::keys_for(warnings.min_by_key(|it| it.code != zero_limit::CODE)?)?;
     let mut text = look.line(
         "",
         "To accept a finding that is meant, add it to the site config:",
     );
     text += "  [[accept]]\n";
     for (key, value) in keys.into_iter().chain([("reason", "WHY".to_owned())]) {
-        // A JSON string is one in TOML too.
+        // A JSON string is also a valid string in TOML.
         text += &format!(
             "  {key} = {}\n",
             plain(&serde_json::Value::from(value).to_string())

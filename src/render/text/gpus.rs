@@ -1,11 +1,9 @@
-//! The GPUs of a cluster, by account and by QOS.
-
 use std::mem;
 
 use anstyle::Style;
 
+use super::appearance::{Appearance, RED};
 use super::grid::Grid;
-use super::look::{Look, RED};
 use super::temporary;
 use super::usage_bar::usage_bar;
 use crate::in_force::{GpuCap, GpuRecord, GpuSite, GpuUse};
@@ -37,7 +35,7 @@ const LEGEND: [(&str, &str); 3] = [
     ),
 ];
 
-pub fn gpus(site: &GpuSite, ends: &Ends, look: Look) -> String {
+pub fn gpus(site: &GpuSite, ends: &Ends, look: Appearance) -> String {
     let used = Vec::new();
     let mut marks = Marks { used, ends };
     let mut tables = vec![
@@ -54,7 +52,7 @@ pub fn gpus(site: &GpuSite, ends: &Ends, look: Look) -> String {
 }
 
 struct Marks<'a> {
-    /// Those that the legend must explain.
+    /// The marks that the legend must explain.
     used: Vec<&'static str>,
     ends: &'a Ends,
 }
@@ -95,7 +93,7 @@ fn style(used: Option<u64>, limit: Option<u64>) -> Style {
     }
 }
 
-fn hardware(site: &GpuSite, marks: &mut Marks, look: Look) -> String {
+fn hardware(site: &GpuSite, marks: &mut Marks, look: Appearance) -> String {
     let titles = [
         "Type",
         "Has",
@@ -130,11 +128,11 @@ fn hardware(site: &GpuSite, marks: &mut Marks, look: Look) -> String {
     grid.draw(look)
 }
 
-fn records(title: &str, all: &[GpuRecord], marks: &mut Marks, look: Look) -> String {
+fn records(title: &str, all: &[GpuRecord], marks: &mut Marks, look: Appearance) -> String {
     let has_room = all.len() <= look.at_most(MAX_WITH_BLANKS);
-    let telling = telling(all, has_room);
+    let worth_showing = worth_showing(all, has_room);
     let mut grid = Grid::new(&[title, "Type", "Cap", "In use", "Waiting", "Other caps"]);
-    for record in telling.iter().take(look.at_most(MAX_RECORDS)) {
+    for record in worth_showing.iter().take(look.at_most(MAX_RECORDS)) {
         let mut name = name(record);
         for gpus in record.gpus.iter().filter(|it| has_row(it)) {
             let cap = gpus.group_cap();
@@ -149,9 +147,9 @@ fn records(title: &str, all: &[GpuRecord], marks: &mut Marks, look: Look) -> Str
             grid.add(&cells, style(gpus.in_use, cap));
         }
     }
-    let mut text = grid.draw(look) + &look.left_out(telling.len(), MAX_RECORDS);
-    if telling.len() < all.len() {
-        let rest = counted(all.len() - telling.len(), "other");
+    let mut text = grid.draw(look) + &look.left_out(worth_showing.len(), MAX_RECORDS);
+    if worth_showing.len() < all.len() {
+        let rest = counted(all.len() - worth_showing.len(), "other");
         text += &look.fold(
             "  ",
             &format!("{rest} with no GPU cap or job; -v lists all"),
@@ -168,8 +166,8 @@ fn has_row(gpus: &GpuUse) -> bool {
         || gpus.is_past(gpus.caps_below)
 }
 
-/// With every account above one that has a cap or a job.
-fn telling<'a, 'b>(all: &'b [GpuRecord<'a>], with_blanks: bool) -> Vec<&'b GpuRecord<'a>> {
+/// The records that have a cap or a job, with every account above them.
+fn worth_showing<'a, 'b>(all: &'b [GpuRecord<'a>], with_blanks: bool) -> Vec<&'b GpuRecord<'a>> {
     let mut kept: Vec<&GpuRecord> = Vec::new();
     for record in all.iter().rev() {
         if with_blanks
@@ -183,7 +181,7 @@ fn telling<'a, 'b>(all: &'b [GpuRecord<'a>], with_blanks: bool) -> Vec<&'b GpuRe
     kept
 }
 
-/// With no blank in it, so that a table does not fold it.
+/// The name has no blank in it, so that a table does not fold it.
 fn name(record: &GpuRecord) -> String {
     let branch = match record.depth.min(MAX_INDENT) {
         0 => String::new(),

@@ -4,20 +4,20 @@ use anstyle::Style;
 use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
 use unicode_width::UnicodeWidthStr;
 
-use super::look::Look;
+use super::appearance::Appearance;
 use crate::text::plain;
 
 /// The blanks before each column.
 const GAP: u16 = 2;
 
-struct Row {
+struct GridRow {
     cells: Vec<String>,
     style: Style,
 }
 
 pub struct Grid {
-    /// The titles first.
-    rows: Vec<Row>,
+    /// The first row holds the titles.
+    rows: Vec<GridRow>,
 }
 
 impl Grid {
@@ -29,42 +29,41 @@ impl Grid {
 
     pub fn add<S: AsRef<str>>(&mut self, cells: &[S], style: Style) {
         let cells = cells.iter().map(|cell| plain(cell.as_ref()).into_owned());
-        self.rows.push(Row {
+        self.rows.push(GridRow {
             cells: cells.collect(),
             style,
         });
     }
 
-    /// Whether no cell has to be folded.
-    pub fn fits(&self, look: Look) -> bool {
+    pub fn fits(&self, look: Appearance) -> bool {
         self.total_width(str::width) <= look.width.into()
     }
 
-    pub fn can_fold_into(&self, look: Look) -> bool {
+    pub fn can_fold_into(&self, look: Appearance) -> bool {
         self.total_width(longest_word) <= look.width.into()
     }
 
-    /// A narrower one: each cell of the first column becomes a row in the second.
+    /// Makes a narrower grid, in which each cell of the first column becomes a row in the second.
     pub fn with_headings(self) -> Self {
         let mut rows = Vec::new();
-        for (at, Row { mut cells, style }) in self.rows.into_iter().enumerate() {
+        for (at, GridRow { mut cells, style }) in self.rows.into_iter().enumerate() {
             let heading = cells.remove(0);
             if at > 0 && !heading.is_empty() {
                 let mut cells = vec![String::new(); cells.len()];
                 cells[0] = heading + ":";
-                rows.push(Row {
+                rows.push(GridRow {
                     cells,
                     style: Style::new().bold(),
                 });
             }
             if cells.iter().any(|cell| !cell.is_empty()) {
-                rows.push(Row { cells, style });
+                rows.push(GridRow { cells, style });
             }
         }
         Self { rows }
     }
 
-    pub fn draw(&self, look: Look) -> String {
+    pub fn draw(&self, look: Appearance) -> String {
         let columns = self.filled_columns();
         if columns.is_empty() {
             return String::new();
@@ -101,10 +100,10 @@ impl Grid {
             .collect()
     }
 
-    /// One level further in.
-    pub fn draw_indented(&self, look: Look) -> String {
+    /// Draws the grid one level further in.
+    pub fn draw_indented(&self, look: Appearance) -> String {
         let width = look.width - GAP;
-        let text = self.draw(Look { width, ..look });
+        let text = self.draw(Appearance { width, ..look });
         text.lines().flat_map(|line| ["  ", line, "\n"]).collect()
     }
 
@@ -125,8 +124,8 @@ impl Grid {
         columns.map(|at| self.width(at, measure)).sum()
     }
 
-    /// For a narrow terminal: a paragraph for each row.
-    fn paragraphs(&self, look: Look) -> String {
+    /// Draws a paragraph for each row, for a narrow terminal.
+    fn paragraphs(&self, look: Appearance) -> String {
         let mut text = String::new();
         for row in &self.rows[1..] {
             let parts: Vec<String> = (self.rows[0].cells.iter().zip(&row.cells))

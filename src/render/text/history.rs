@@ -1,15 +1,13 @@
-//! The journal, for people.
-
 use anstyle::Style;
 
+use super::appearance::Appearance;
 use super::grid::Grid;
-use super::look::Look;
 use super::records;
-use crate::history::{Event, Logged, Outside, Reading, What};
+use crate::history::{Event, Logged, LoggedChange, LoggedValue, PlainWrite};
 use crate::journal::{Entry, Intent};
 use crate::text::{moment, plain, shell_line, some_of};
 
-/// The latest page.
+/// `history` shows this many of the latest entries.
 pub const MAX_ENTRIES: usize = 50;
 const MAX_ROWS: usize = 400;
 
@@ -25,30 +23,27 @@ fn author(intent: &Intent) -> String {
 }
 
 fn local_time(time: &str) -> String {
-    let zoned = time
-        .parse::<jiff::Timestamp>()
-        .map(|time| time.to_zoned_datetime(jiff::tz::TimeZone::system()));
-    zoned.map_or(time.to_owned(), |time| {
-        time.strftime("%Y-%m-%d %H:%M %Z").to_string()
-    })
+    let local = |it: jiff::Timestamp| it.to_zoned_datetime(jiff::tz::TimeZone::system());
+    let print = |it| local(it).strftime("%Y-%m-%d %H:%M %Z").to_string();
+    time.parse().map_or(time.to_owned(), print)
 }
 
-/// Oldest first, so that the latest is next to the prompt.
-pub fn history(entries: &[Entry], skipped: usize, look: Look) -> String {
+/// Lists the oldest entry first, so that the latest is next to the prompt.
+pub fn history(entries: &[Entry], skipped: usize, look: Appearance) -> String {
     if entries.is_empty() {
         return "The journal is empty.\n".to_owned();
     }
     let mut text = left_out(skipped, look);
     for entry in entries {
         let Entry { id, intent, .. } = entry;
-        let remarks = [
+        let links = [
             intent.undoes.map(|other| format!("  undoes {other}")),
             intent.expires.map(|other| format!("  expires {other}")),
             intent.until.map(|end| format!("  until {}", moment(end))),
         ];
-        let remarks = String::from_iter(remarks.into_iter().flatten());
+        let links = String::from_iter(links.into_iter().flatten());
         text += &look.heading(&format!(
-            "{id}  {}  {}  {}{remarks}",
+            "{id}  {}  {}  {}{links}",
             local_time(&intent.time),
             author(intent),
             entry.outcome()
@@ -73,7 +68,7 @@ pub fn history(entries: &[Entry], skipped: usize, look: Look) -> String {
     text
 }
 
-fn left_out(skipped: usize, look: Look) -> String {
+fn left_out(skipped: usize, look: Appearance) -> String {
     match skipped {
         0 => String::new(),
         _ => look.line(
@@ -83,8 +78,8 @@ fn left_out(skipped: usize, look: Look) -> String {
     }
 }
 
-/// What a filter finds, oldest first.
-pub fn events(events: &[Event], look: Look) -> String {
+/// Lists what a filter has found, oldest first.
+pub fn events(events: &[Event], look: Appearance) -> String {
     if events.is_empty() {
         return "No change matches.\n".to_owned();
     }
@@ -93,13 +88,13 @@ pub fn events(events: &[Event], look: Look) -> String {
         Event::Entry(entry) => {
             history(std::slice::from_ref(entry), 0, look) + &changes(entry, look)
         }
-        Event::Outside(it) => outside(it, look),
+        Event::Plain(it) => outside(it, look),
     });
     left_out(skipped, look) + &Vec::from_iter(parts).join("\n")
 }
 
-fn outside(outside: &Outside, look: Look) -> String {
-    let Outside {
+fn outside(outside: &PlainWrite, look: Appearance) -> String {
+    let PlainWrite {
         number,
         time,
         actor,
@@ -114,14 +109,16 @@ fn outside(outside: &Outside, look: Look) -> String {
     for Logged { id, what } in changes.iter().take(look.at_most(MAX_ROWS)) {
         let path = records::path(id);
         lines += &match what {
-            What::Created => look.line("  create: ", &path),
-            What::Deleted => look.line("  delete: ", &path),
-            What::Renamed(to) => look.line("  rename: ", &format!("{path} to {to}")),
-            What::Unreadable => look.line("  changed, and the log is cut or unclear: ", &path),
-            What::Value { key, before, after } => {
+            LoggedChange::Created => look.line("  create: ", &path),
+            LoggedChange::Deleted => look.line("  delete: ", &path),
+            LoggedChange::Renamed(to) => look.line("  rename: ", &format!("{path} to {to}")),
+            LoggedChange::Unreadable => {
+                look.line("  changed, and the log is cut or unclear: ", &path)
+            }
+            LoggedChange::Value { key, before, after } => {
                 let [before, after] = [before, after].map(|it| match it {
-                    Reading::Unknown => "unknown".to_owned(),
-                    Reading::Own(value) => key.display_own(value.as_ref()),
+                    LoggedValue::Unknown => "unknown".to_owned(),
+                    LoggedValue::Own(value) => key.display_own(value.as_ref()),
                 });
                 grid.add(&[path, key.to_string(), before, after], Style::new());
                 continue;
@@ -132,12 +129,12 @@ fn outside(outside: &Outside, look: Look) -> String {
     text + &lines + &look.left_out(changes.len(), MAX_ROWS)
 }
 
-pub fn entry(entry: &Entry, look: Look) -> String {
+pub fn entry(entry: &Entry, look: Appearance) -> String {
     let intent = &entry.intent;
     let mut text = history(
         std::slice::from_ref(entry),
         0,
-        Look {
+        Appearance {
             complete: true,
             ..look
         },
@@ -148,27 +145,27 @@ pub fn entry(entry: &Entry, look: Look) -> String {
             "It is still running, or was killed. undo reverts what was stored.",
         );
     }
-    let remarks = Vec::from_iter(
+    let findings = Vec::from_iter(
         entry
-            .remarks()
+            .findings()
             .map(|it| format!("{}[{}]: {}", it.severity, it.code, it.message)),
     );
-    text + &changes(entry, look) + &look.lines("  ", &remarks, MAX_ROWS)
+    text + &changes(entry, look) + &look.lines("  ", &findings, MAX_ROWS)
 }
 
-fn changes(entry: &Entry, look: Look) -> String {
+fn changes(entry: &Entry, look: Appearance) -> String {
     let intent = &entry.intent;
-    let traces = entry.traces();
-    let title = if traces.keys().all(|(_, key)| key.is_limit()) {
+    let histories = entry.histories();
+    let title = if histories.keys().all(|(_, key)| key.is_limit()) {
         "Limit"
     } else {
         "Key"
     };
     let mut grid = Grid::new(&["Record", title, "Before", "After", "Stored instead"]);
-    for ((id, key), trace) in traces.iter().take(look.at_most(MAX_ROWS)) {
-        let [before, planned, mut stored] = [&trace.before, &trace.planned, &trace.stored]
+    for ((id, key), history) in histories.iter().take(look.at_most(MAX_ROWS)) {
+        let [before, planned, mut stored] = [&history.before, &history.planned, &history.stored]
             .map(|value| key.display_own(value.as_ref()));
-        if trace.stored == trace.planned {
+        if history.stored == history.planned {
             stored.clear();
         }
         grid.add(
@@ -176,7 +173,7 @@ fn changes(entry: &Entry, look: Look) -> String {
             Style::new(),
         );
     }
-    let mut text = grid.draw(look) + &look.left_out(traces.len(), MAX_ROWS);
+    let mut text = grid.draw(look) + &look.left_out(histories.len(), MAX_ROWS);
     for (title, names) in [
         ("  create: ", &intent.created),
         ("  delete: ", &intent.deleted),

@@ -1,10 +1,8 @@
-//! Why a job waits.
-
 use anstyle::Style;
 
+use super::appearance::Appearance;
 use super::grid::Grid;
 use super::limits::{amounts, notes_on, origin};
-use super::look::Look;
 use super::temporary;
 use super::usage_bar::usage_bar;
 use crate::in_force::{Ask, Bound, Chance, Holding, JobAnswer, Outlook, Scale, Waiting};
@@ -43,7 +41,7 @@ const REASONS: [(&str, &str); 14] = [
     ("InvalidAccount", "it has lost its association"),
 ];
 
-pub fn job(answer: &JobAnswer, ends: &Ends, look: Look) -> String {
+pub fn job(answer: &JobAnswer, ends: &Ends, look: Appearance) -> String {
     let Some(job) = answer.job else {
         return look.fold(
             "",
@@ -98,7 +96,7 @@ fn verdict(waiting: &Waiting) -> &'static str {
     }
 }
 
-fn chance(chance: &Chance, look: Look) -> String {
+fn chance(chance: &Chance, look: Appearance) -> String {
     let mut text = look.heading(&format!(
         "In partition {}, QOS {}",
         chance.partition.name, chance.qos
@@ -140,7 +138,7 @@ fn ask(ask: &Ask) -> String {
     }
 }
 
-fn holding(holding: &Holding, look: Look) -> String {
+fn holding(holding: &Holding, look: Appearance) -> String {
     let bound = &holding.hold.bound;
     let mut text = look.fold("  ", &format!("Held by {}:", bound.described()));
     text += &look.fold("    ", &weight(holding));
@@ -198,7 +196,7 @@ fn weight(Holding { hold, cause, .. }: &Holding) -> String {
     }
 }
 
-fn jobs(holding: &Holding, look: Look) -> String {
+fn jobs(holding: &Holding, look: Appearance) -> String {
     let key = holding.hold.bound.key;
     let title = match key.shape() {
         Shape::TresMinutes => "Minutes to come",
@@ -218,7 +216,7 @@ fn jobs(holding: &Holding, look: Look) -> String {
     grid.draw_indented(look) + &look.left_out(holding.jobs.len(), MAX_JOBS)
 }
 
-fn suspects(bounds: &[Bound], look: Look) -> String {
+fn suspects(bounds: &[Bound], look: Appearance) -> String {
     if bounds.is_empty() {
         return String::new();
     }

@@ -1,11 +1,9 @@
-//! What binds a user, account or QOS.
-
 use std::mem;
 
 use anstyle::Style;
 
+use super::appearance::{Appearance, FAINT, RED};
 use super::grid::Grid;
-use super::look::{FAINT, Look, RED};
 use super::temporary;
 use super::usage_bar::usage_bar;
 use crate::in_force::{Bound, Force, JobCapacity, Origin, Scale, View};
@@ -16,14 +14,14 @@ use crate::text::some_of;
 
 const MAX_JOBS: usize = 10;
 
-pub fn limits(views: &[View], ends: &Ends, look: Look) -> String {
+pub fn limits(views: &[View], ends: &Ends, look: Appearance) -> String {
     let mut parts = Vec::from_iter(views.iter().map(|view| self::view(view, ends, look)));
     parts.push(temporary::ends(ends, look));
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
 
-fn view(view: &View, ends: &Ends, look: Look) -> String {
+fn view(view: &View, ends: &Ends, look: Appearance) -> String {
     let mut text = look.heading(&view.id.to_string());
     if let (Some(qos), false) = (&view.qos, view.id.is_qos()) {
         let others = match some_of(view.other_qos.iter().map(Name::as_str), 8) {
@@ -81,7 +79,7 @@ fn usage(bound: &Bound) -> String {
     }
 }
 
-/// Each goes on from the limit as its subject.
+/// Each note is the rest of a sentence whose subject is the limit.
 pub(super) fn notes_on(bound: &Bound) -> Vec<String> {
     let scale = bound.scale.map(|scale| match scale {
         Scale::LimitFactor(factor) => format!("includes the QOS's LimitFactor={factor}"),
@@ -92,7 +90,7 @@ pub(super) fn notes_on(bound: &Bound) -> Vec<String> {
         ),
     });
     let force = match bound.force {
-        // The first is said once, for all.
+        // That enforcement is switched off is said once, for all limits.
         Force::SwitchedOff | Force::Holds => None,
         Force::OnlyKills => Some("does not keep a job from starting, but ends it there".to_owned()),
         Force::Untracked => Some("is not enforced: the cluster does not track it".to_owned()),
@@ -109,7 +107,7 @@ pub(super) fn notes_on(bound: &Bound) -> Vec<String> {
     scale.into_iter().chain(hours).chain(force).collect()
 }
 
-/// Without billing, where that only repeats the CPUs.
+/// Leaves billing out where it only repeats the CPUs.
 pub(super) fn amounts(amounts: &Amounts) -> String {
     let telling = (amounts.iter().filter(|(_, count)| **count > 0))
         .filter(|(tres, count)| tres.as_str() != "billing" || amounts.get("cpu") != Some(count));
@@ -120,7 +118,7 @@ pub(super) fn amounts(amounts: &Amounts) -> String {
     Vec::from_iter(words).join(" ")
 }
 
-fn bounds(bounds: &[Bound], ends: &Ends, look: Look) -> String {
+fn bounds(bounds: &[Bound], ends: &Ends, look: Appearance) -> String {
     let mut grid = Grid::new(&["TRES", "Limit", "Value", "From", "In use"]);
     let mut notes = String::new();
     for bound in bounds {
@@ -153,10 +151,10 @@ fn bounds(bounds: &[Bound], ends: &Ends, look: Look) -> String {
     grid.draw(look) + &notes
 }
 
-fn capacities(capacities: &[JobCapacity], look: Look) -> String {
+fn capacities(capacities: &[JobCapacity], look: Appearance) -> String {
     let mut grid = Grid::new(&["Partition", "TRES", "Most", "Set by"]);
     for capacity in capacities {
-        // Only its first row names the partition.
+        // Only a partition's first row names it.
         let mut partition = capacity.partition.as_str();
         for gpus in &capacity.gpus {
             let (most, by_default) = (&gpus.most, &gpus.by_default);
@@ -205,7 +203,7 @@ fn capacities(capacities: &[JobCapacity], look: Look) -> String {
     grid.draw(look)
 }
 
-fn pending(jobs: &[&Job], look: Look) -> String {
+fn pending(jobs: &[&Job], look: Appearance) -> String {
     let mut grid = Grid::new(&["Job", "User", "QOS", "Reason", "Asks for"]);
     for job in jobs.iter().take(look.at_most(MAX_JOBS)) {
         grid.add(

@@ -1,5 +1,6 @@
-//! Screens. All text from users and from Slurm passes through `plain` here.
+//! The screens. All text from users and from Slurm passes through `plain` here.
 
+mod appearance;
 mod deletions;
 mod diff;
 mod findings;
@@ -7,15 +8,15 @@ mod gpus;
 mod grid;
 mod history;
 mod job;
+mod limit_table;
 mod limits;
-mod look;
 mod outcome;
-mod picture;
 mod records;
 mod settings;
 mod temporary;
 mod usage_bar;
 
+pub use appearance::Appearance;
 #[cfg(test)]
 pub use diff::diff;
 pub use findings::{audit, findings};
@@ -23,6 +24,5 @@ pub use gpus::gpus;
 pub use history::{MAX_ENTRIES, entry, events, history};
 pub use job::job;
 pub use limits::limits;
-pub use look::Look;
 pub use outcome::outcome;
 pub use temporary::proposal;

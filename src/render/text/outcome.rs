@@ -1,8 +1,6 @@
-//! The last lines of a run.
-
 use std::collections::HashSet;
 
-use super::look::{GREEN, Look, RED};
+use super::appearance::{Appearance, GREEN, RED};
 use super::records;
 use crate::finding::{Finding, dangers};
 use crate::model::RecordId;
@@ -12,7 +10,7 @@ use crate::text::{PROGRAM, counted};
 
 const MAX_LISTED: usize = 100;
 
-pub fn outcome(report: &Report, look: Look) -> String {
+pub fn outcome(report: &Report, look: Appearance) -> String {
     let id = report.conclusion.id;
     let revert = id.map_or("The journal has no entry for it.".to_owned(), |id| {
         format!("To revert: {PROGRAM} undo {id}")
@@ -82,7 +80,7 @@ fn stored(
     plan: &Plan,
     Conclusion { id, usage, .. }: &Conclusion,
     revert: &str,
-    look: Look,
+    look: Appearance,
 ) -> String {
     if plan.calls.is_empty() {
         return format!("Noted in the journal. {revert}\n");
@@ -109,10 +107,10 @@ fn stored(
     format!("{} {revert}\n", look.paint(GREEN, verdict))
 }
 
-fn how_to_accept(report: &Report, look: Look) -> String {
+fn how_to_accept(report: &Report, look: Appearance) -> String {
     let codes: Vec<&str> = dangers(report.findings())
         .into_iter()
-        .map(|code| code.name())
+        .map(|code| code.name)
         .collect();
     if codes.is_empty() || report.findings().any(Finding::is_error) {
         return String::new();
@@ -129,7 +127,7 @@ fn details(
         differences,
         applied,
     }: &Readback,
-    look: Look,
+    look: Appearance,
 ) -> String {
     let differing: HashSet<&RecordId> = differences
         .iter()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::look::Look;
+use super::appearance::Appearance;
 use crate::model::{AssocId, Entity, Kind, RecordId};
 use crate::text::{counted, some_of};
 
@@ -20,7 +20,7 @@ fn noun(id: &RecordId) -> &'static str {
     }
 }
 
-/// `3 associations and 1 QOS`.
+/// Counts records by kind, as in `3 associations and 1 QOS`.
 pub fn tally<'a>(ids: impl Iterator<Item = &'a RecordId>) -> String {
     let mut counts: BTreeMap<Kind, (&str, usize)> = BTreeMap::new();
     for id in ids {
@@ -37,7 +37,7 @@ pub fn tally<'a>(ids: impl Iterator<Item = &'a RecordId>) -> String {
     }
 }
 
-/// `alpha/physics/bo/short`, for a table cell.
+/// Names a record for a table cell, as in `alpha/physics/bo/short`.
 pub fn path(id: &RecordId) -> String {
     let Some(AssocId {
         cluster,
@@ -53,8 +53,8 @@ pub fn path(id: &RecordId) -> String {
     parts.join("/")
 }
 
-/// `ids` are sorted. `what` goes before them.
-pub fn heading(what: &str, ids: &[&RecordId], look: Look) -> String {
+/// `ids` must be sorted. `what` is printed before them.
+pub fn heading(what: &str, ids: &[&RecordId], look: Appearance) -> String {
     if ids.len() <= FEW {
         return ids
             .iter()
@@ -70,8 +70,8 @@ pub fn heading(what: &str, ids: &[&RecordId], look: Look) -> String {
     text + &look.left_out(lines.len(), MAX_LINES)
 }
 
-/// One line for each kind of record that has just a name. `ids` are sorted.
-pub fn by_kind(start: &str, ids: &[&RecordId], look: Look) -> String {
+/// Prints one line for each kind of record that has just a name. `ids` must be sorted.
+pub fn by_kind(start: &str, ids: &[&RecordId], look: Appearance) -> String {
     let kinds = ids
         .chunk_by(|a, b| a.kind() == b.kind())
         .filter(|ids| ids[0].assoc().is_none());
@@ -82,7 +82,7 @@ pub fn by_kind(start: &str, ids: &[&RecordId], look: Look) -> String {
     lines.collect()
 }
 
-/// What several accounts have in common. Without users, it is their own associations.
+/// The members that several accounts have in common. Without users, it stands for the accounts' own associations.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Members<'a> {
     cluster: &'a str,
@@ -91,7 +91,7 @@ struct Members<'a> {
 }
 
 impl Members<'_> {
-    fn line(&self, accounts: &[&str], look: Look) -> String {
+    fn line(&self, accounts: &[&str], look: Appearance) -> String {
         let mut text = listed("account", accounts, look);
         if !self.users.is_empty() {
             text = format!("{} in {text}", listed("user", &self.users, look));
@@ -142,7 +142,7 @@ fn accounts_by_members<'a>(ids: &[&'a RecordId]) -> BTreeMap<Members<'a>, Vec<&'
     accounts
 }
 
-fn listed(noun: &str, names: &[&str], look: Look) -> String {
+fn listed(noun: &str, names: &[&str], look: Appearance) -> String {
     let plural = if names.len() > 1 && noun != "QOS" {
         "s"
     } else {

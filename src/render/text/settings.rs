@@ -1,5 +1,3 @@
-//! The rows of the diff for values that are not limits.
-
 use crate::model::{Attribute, Key, Name, Names, RecordId, Shape, Snapshot, Value, qos_list};
 use crate::plan::{Existence, MemberChange, Plan, RecordDiff};
 use crate::text::some_of;
@@ -31,7 +29,7 @@ impl Setting {
     }
 }
 
-/// What Slurm fills in or takes away with a record, and what would part thousands of equal records.
+/// Whether Slurm fills the value in or takes it away with a record. Showing it would part thousands of equal records.
 fn goes_without_saying(after: &Snapshot, diff: &RecordDiff, key: &Key) -> bool {
     let value = after.get(diff.id).and_then(|record| record.own.get(key));
     let (Some(cluster), Attribute::DefaultAccount) = (key.cluster(), key.attribute) else {
@@ -70,7 +68,7 @@ fn cell(state: &Snapshot, id: &RecordId, key: &Key) -> String {
     }
 }
 
-/// A long list can then be folded.
+/// With a blank after each comma, a long list can be folded.
 pub fn spaced(key: &Key, value: &Value) -> String {
     match value {
         Value::Set(_) => key.display(value).replace(',', ", "),
@@ -78,7 +76,7 @@ pub fn spaced(key: &Key, value: &Value) -> String {
     }
 }
 
-/// `normal, fast` for an own list, and `normal (from root) +fast` for an amended one.
+/// Prints `normal, fast` for an own list, and `normal (from root) +fast` for an amended one.
 fn qos_cell(state: &Snapshot, id: &RecordId) -> String {
     let mut lists = state
         .lineage(id)

@@ -2,45 +2,50 @@
 
 use anstyle::Style;
 
+use super::appearance::Appearance;
 use super::diff::diff;
 use super::grid::Grid;
-use super::look::Look;
 use super::records;
 use crate::outcome::Proposal;
-use crate::plan::{Plan, Role};
-use crate::temporary::{Ends, Part, Slot, State, Term};
+use crate::plan::{Plan, UndoKind};
+use crate::temporary::{Ends, Expiry, Part, Slot, State};
 use crate::text::moment;
 
 const MAX_ROWS: usize = 40;
 
-/// The diff, with the ends that it brings or meets.
-pub fn proposal(Proposal { plan, bearing, .. }: &Proposal, look: Look) -> String {
-    let mut text = match bearing.ends {
-        Some((id, Role::Expiry, until)) => {
+/// Prints the diff, with the end dates that the change brings or meets.
+pub fn proposal(
+    Proposal {
+        plan, temporary, ..
+    }: &Proposal,
+    look: Appearance,
+) -> String {
+    let mut text = match temporary.ends {
+        Some((id, UndoKind::Expiry, until)) => {
             look.heading(&format!("Entry {id} was due at {}.", moment(until)))
         }
         _ => String::new(),
     };
     text += &diff(plan, look);
-    if let Some((id, Role::Cancel, until)) = bearing.ends {
+    if let Some((id, UndoKind::Cancel, until)) = temporary.ends {
         text += &look.line(
             "",
             &format!("This cancels the end of entry {id}, at {}.", moment(until)),
         );
     }
-    text.extend(bearing.term.as_ref().map(|it| term(it, plan, look)));
+    text.extend(temporary.expiry.as_ref().map(|it| expiry(it, plan, look)));
     text
 }
 
-fn term(term: &Term, plan: &Plan, look: Look) -> String {
-    let verb = if term.repeats.is_empty() {
+fn expiry(expiry: &Expiry, plan: &Plan, look: Appearance) -> String {
+    let verb = if expiry.repeats.is_empty() {
         "ends"
     } else {
         "now ends"
     };
-    let mut text = look.heading(&format!("It {verb} at {}:", moment(term.until)));
+    let mut text = look.heading(&format!("It {verb} at {}:", moment(expiry.until)));
     let mut grid = Grid::new(&["Record", "Key", "Until then", "Goes back to"]);
-    for (slot, step) in term.steps.iter().take(look.at_most(MAX_ROWS)) {
+    for (slot, step) in expiry.steps.iter().take(look.at_most(MAX_ROWS)) {
         let [after, before] = [&step.after, &step.before].map(|it| state(slot, it));
         grid.add(
             &[
@@ -52,15 +57,15 @@ fn term(term: &Term, plan: &Plan, look: Look) -> String {
             Style::new(),
         );
     }
-    text += &(grid.draw(look) + &look.left_out(term.steps.len(), MAX_ROWS));
+    text += &(grid.draw(look) + &look.left_out(expiry.steps.len(), MAX_ROWS));
     let renames = plan
         .renamed()
         .map(|(from, to)| format!("user {to} is {from} again"));
     text + &look.lines("  ", &Vec::from_iter(renames), MAX_ROWS)
 }
 
-/// A section of `limits` and `gpus`.
-pub fn ends(ends: &Ends, look: Look) -> String {
+/// Prints the section of `limits` and `gpus` that lists temporary values.
+pub fn ends(ends: &Ends, look: Appearance) -> String {
     let mut grid = Grid::new(&["Record", "Key", "Now", "Until", "Then"]);
     for (slot, end) in ends.iter().take(look.at_most(MAX_ROWS)) {
         let [now, then] = [&end.step.after, &end.step.before].map(|it| state(slot, it));

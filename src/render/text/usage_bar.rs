@@ -1,8 +1,6 @@
-//! How much of a limit is in use, at a glance.
-
 const WIDTH: u128 = 8;
 
-/// Only a limit that is reached gets a full bar, and only one that is unused an empty one.
+/// Only a limit that is reached gets a full bar, and only a limit that is unused gets an empty one.
 pub fn usage_bar(used: u64, limit: u64) -> String {
     let most = if used < limit { WIDTH - 1 } else { WIDTH };
     let filled = (u128::from(used) * WIDTH)

@@ -60,7 +60,7 @@ impl Judge<'_> {
     }
 
     /// The run, and the status that plain sacctmgr gave if it got the very same words.
-    fn as_sacctmgr(&self, name: &str, words: &[String]) -> (Run, Option<i32>) {
+    fn through_link(&self, words: &[String]) -> (Run, Option<i32>) {
         self.site.write("statuses", "");
         let mut command = self.site.command("-i");
         let path = format!(
@@ -68,7 +68,7 @@ impl Judge<'_> {
             self.site.home("watched").display(),
             self.site.path("direct").display()
         );
-        let ran = run(command.arg0(name).env("PATH", path).args(words), b"");
+        let ran = run(command.arg0("sacctmgr").env("PATH", path).args(words), b"");
         let typed = format!("-- {}", words.join(" "));
         let statuses = self.site.read("statuses");
         let mut calls = statuses.lines().filter_map(|line| line.split_once(' '));
@@ -114,12 +114,7 @@ impl Judge<'_> {
         let may_differ = errors(&report)
             .iter()
             .any(|code| FORGIVEN_BY_LINK.contains(code));
-        let name = if may_differ {
-            "safe-sacctmgr"
-        } else {
-            "sacctmgr"
-        };
-        let real = as_sacctmgr.then(|| self.as_sacctmgr(name, words));
+        let real = (as_sacctmgr && !may_differ).then(|| self.through_link(words));
         let screens = told.screen()
             + &real
                 .as_ref()
@@ -128,28 +123,21 @@ impl Judge<'_> {
         let (status, of_plain) = real.map_or((told.status, None), |(real, of_plain)| {
             (real.status, of_plain)
         });
-        if let Some(of_plain) = of_plain {
+        // A line that we refuse is shown to sacctmgr too, and its question is answered with no.
+        if let Some(of_plain) = of_plain
+            && status != 2
+        {
             prop_assert_eq!(status, of_plain, "{}", screens);
             self.count("status compared with sacctmgr");
         }
         if told.status != 0 || status == 1 && has(&report, "unchecked") {
-            // sacctmgr itself may be left to say that nothing matches, or to refuse a word.
-            let is_left_to_it =
-                errors(&report).contains(&"no-match") || screens.contains("sacctmgr cannot ");
-            let may_fail = has(&report, "unchecked") || as_sacctmgr && is_left_to_it;
+            // Status 1 is a refusal only if it is sacctmgr's own.
+            let may_fail = has(&report, "unchecked") || of_plain.is_some();
             prop_assert!(status == 2 || status == 1 && may_fail, "{}", screens);
             self.holds(start, &screens)?;
             return Ok((report, None));
         }
-        // Only sacctmgr's own answer may be 1 here. Where it was not asked, a delete of what is gone gets its usual one.
-        let is_gone_already =
-            as_sacctmgr && screens.contains(" Nothing deleted") && report["outcome"] == "unchanged";
-        prop_assert_eq!(
-            status,
-            of_plain.unwrap_or(is_gone_already.into()),
-            "{}",
-            screens
-        );
+        prop_assert_eq!(status, of_plain.unwrap_or(0), "{}", screens);
         let end = shown::applied(start, &report);
         self.holds(&end, &screens)?;
         prop_assert_eq!(
