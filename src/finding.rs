@@ -110,6 +110,7 @@ codes! {
     NOT_REVERTED, "not-reverted", Warning, "undo or expire leaves a part of the change in place";
     SACCTMGR_SAID, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
     RESPELLED, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
+    REPAIRED, "repaired", Note, "Values were sent again, since Slurm had not passed them on to slurmctld";
     KEY_STAYS, "key-stays", Note, "A key taken out of a cell keeps its value";
     BEYOND_FILE, "beyond-file", Note, "The site has values or records that a dump or an export lacks";
     SKIPPED, "skipped", Note, "A line or a part of it has nothing to do";

@@ -1,7 +1,7 @@
 //! How a run ends, and the exit status for it.
 
 use crate::finding::Finding;
-use crate::model::Name;
+use crate::model::{Controller, Name};
 use crate::plan::{Difference, FormerUsage, Plan, Readback};
 use crate::temporary::TemporaryEffect;
 
@@ -18,6 +18,21 @@ pub enum Outcome {
     Partial,
     Differs,
     Unknown,
+    /// The database is as planned, and slurmctld enforces something else.
+    NotEnforced,
+}
+
+/// What is known of slurmctld after a change that the database has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Enforcement {
+    /// The change has no record of which slurmctld keeps limits.
+    #[default]
+    NoLimits,
+    Enforced,
+    /// slurmctld has all that it shows, and it does not show every changed value.
+    AsFarAsShown,
+    /// Only the database was verified, for this reason.
+    StoredOnly(String),
 }
 
 /// The exit status when changes are pending under `--exit-code`, or when `audit` found something.
@@ -107,7 +122,7 @@ impl Outcome {
 
     /// Sums up several changes of one run. Statuses 1 to 3 say that nothing changed, so all changes must agree on that.
     pub fn of_several(outcomes: &[Self]) -> Self {
-        let has_stored = outcomes.contains(&Self::Stored);
+        let has_stored = outcomes.contains(&Self::Stored) || outcomes.contains(&Self::NotEnforced);
         let order = [
             Self::Unknown,
             Self::Differs,
@@ -115,6 +130,7 @@ impl Outcome {
             Self::Failed,
             Self::Refused,
             Self::NotConfirmed,
+            Self::NotEnforced,
             Self::Stored,
             Self::Pending,
         ];
@@ -137,7 +153,15 @@ impl Outcome {
             Self::Partial => "partial",
             Self::Differs => "differs",
             Self::Unknown => "unknown",
+            Self::NotEnforced => "not-enforced",
         }
+    }
+
+    /// Whether the outcome of this name says that the database has all of the change.
+    pub fn means_stored(name: &str) -> bool {
+        [Self::Stored, Self::NotEnforced]
+            .map(Self::name)
+            .contains(&name)
     }
 
     pub fn status(self, exit_code: bool) -> u8 {
@@ -147,7 +171,7 @@ impl Outcome {
             Self::Failed => 1,
             Self::Refused => 2,
             Self::NotConfirmed => 3,
-            Self::Partial | Self::Differs | Self::Unknown => 4,
+            Self::Partial | Self::Differs | Self::Unknown | Self::NotEnforced => 4,
         }
     }
 
@@ -228,6 +252,8 @@ pub struct Proposal {
     pub findings: Vec<Finding>,
     pub temporary: TemporaryEffect,
     pub usage: Vec<FormerUsage>,
+    /// The local slurmctld, if it answered before the write.
+    pub controller: Option<Controller>,
 }
 
 impl Proposal {
@@ -255,6 +281,7 @@ pub struct Conclusion {
     pub usage: Vec<UsageResult>,
     /// What sacctmgr printed for the calls that ran to their end.
     pub printed: Vec<Printed>,
+    pub enforcement: Enforcement,
 }
 
 impl Conclusion {
@@ -275,6 +302,7 @@ impl From<Stop> for Conclusion {
             unsent: Vec::new(),
             usage: Vec::new(),
             printed: Vec::new(),
+            enforcement: Enforcement::default(),
         }
     }
 }

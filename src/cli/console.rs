@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::flags::{Color, Flags, Format};
 use super::watch::watched;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::outcome::{ATTENTION, Outcome, Report};
 use crate::render::{self, Appearance};
 
@@ -77,7 +77,10 @@ impl Console {
 
     /// Prints the findings and the outcome as text, without the JSON.
     pub fn tell(&self, report: &Report, with_outcome: bool) {
-        self.report(&report.conclusion.findings);
+        let mut findings = report.conclusion.findings.clone();
+        let is_quiet = !with_outcome && report.conclusion.outcome.is_success();
+        findings.retain(|it| !is_quiet || it.severity > Severity::Note);
+        self.report(&findings);
         if with_outcome && report.conclusion.outcome.is_success() {
             self.print(&render::outcome(report, self.out));
         } else if with_outcome {

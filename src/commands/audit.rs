@@ -27,8 +27,19 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
             )
         },
     );
-    let state = state?;
+    let state = state?.with_local(controller.as_ref().ok());
     let mut live = Live::new(controller);
+    let records = state.limit_holders().map(|(id, _)| id).collect();
+    let compare = || {
+        slurm
+            .with_safety_timeout()
+            .compare_for_report(&state, &records)
+    };
+    if live.controller.is_some() {
+        live.comparison = invocation
+            .console
+            .during("Comparing with slurmctld", compare);
+    }
     if let Some(controller) = &live.controller {
         live.add_activity(queue.and_then(|queue| {
             let summed = rules::summed_over_jobs(&state, controller, &queue.jobs);

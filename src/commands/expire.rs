@@ -128,7 +128,7 @@ impl Run<'_> {
                 ));
                 Outcome::Partial
             }
-            _ if outcome.is_success() => outcome,
+            _ if outcome.is_success() || outcome == Outcome::NotEnforced => outcome,
             _ => {
                 console.say(&format!("Entry {id} is still due.\n"));
                 outcome

@@ -1,13 +1,14 @@
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
+use super::stale;
 use super::subtree::{Bare, conditions};
 use crate::cli::{Invocation, usage};
 use crate::finding::{Code, Finding};
 use crate::in_force::GpuSite;
 use crate::in_force::reports::caveats;
-use crate::model::{Job, Key, Kind, Live, Name, RecordId, Scope, Selector, Snapshot, Subtree};
+use crate::model::{Job, Key, Live, Name, Record, RecordId, Scope, Selector, Snapshot, Subtree};
 use crate::outcome::Stop;
 use crate::plan::select;
 use crate::render;
@@ -22,7 +23,7 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
         || records_and_jobs(&slurm, &top),
         || join(|| slurm.controller(true), || slurm.allocated_gpus()),
     );
-    let state = state?;
+    let state = state?.with_local(controller.as_ref().ok());
     let mut live = Live::new(controller);
     if let Some(controller) = &live.controller {
         // slurmctld's sums are needed only where the jobs may not all be there.
@@ -39,8 +40,26 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
 
     let top = subtree.top_id();
     let allocated = live.controller_for(&top).and(allocated.ok());
+    let tops = BTreeSet::from([top.clone()]);
+    let records = BTreeSet::from_iter(
+        state
+            .at_or_below(&tops)
+            .chain(state.all_qos().map(|(id, _)| id)),
+    );
+    let hands_down_cap = |id: &&RecordId| {
+        let mut limits = state.get(id).into_iter().flat_map(Record::limits);
+        id.is_account_assoc()
+            && limits.any(|(key, _)| key.is_gpu() && key.attribute.row().is_inherited)
+    };
+    let accounts = records
+        .iter()
+        .copied()
+        .filter(hands_down_cap)
+        .cloned()
+        .collect();
+    let mut findings = stale::compare(&slurm, &state, &mut live, &records, &accounts, Key::is_gpu);
     let site = GpuSite::of(&state, &live, &subtree, allocated.as_ref());
-    let mut findings = Vec::from_iter(caveats::of_enforcement(&live, []));
+    findings.extend(caveats::of_enforcement(&live, []));
     findings.extend(caveats::of_gaps(&live, &[&top]));
     if live.has_activity_for(&top) && site.has_unknown_use() {
         findings.push(caveats::of_private_data("other users' jobs"));
@@ -65,7 +84,6 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
 fn records_and_jobs(slurm: &Slurm, top: &Name) -> (Result<Snapshot>, Result<Vec<Job>>) {
     let mut scope = Scope::default();
     scope.add_context(true);
-    scope.kinds.insert(Kind::Cluster);
     let jobs = || Ok(slurm.activity(&ActivityQuery::of_all_jobs())?.jobs);
     if *top == Name::root() {
         return join(|| slurm.snapshot(&scope), jobs);

@@ -102,7 +102,9 @@ fn from_slurm(
         filter.follow_rename(from, &to);
     }
     findings.extend(blind_spots(&log, filter).map(|why| Finding::new(Code::NOT_CHECKED, why)));
-    Ok(history::replay(&log, ids, filter))
+    let mut writes = history::replay(&log, ids, filter);
+    history::hide_repairs(&mut writes, invocation.journal()?.repair_periods());
+    Ok(writes)
 }
 
 /// The own values that accounts once had, by the journal and by Slurm's log. Either may be out of reach.

@@ -1,11 +1,12 @@
 use anyhow::{Context, Result};
 
+use super::stale;
 use crate::cli::{Invocation, usage};
 use crate::finding::{Code, Finding, WithHelp};
 use crate::in_force::reports::caveats;
 use crate::in_force::{JobAnswer, JobSetting, Outlook, Queue, Waiting};
 use crate::input::word::unquoted;
-use crate::model::{Controller, Job, JobRequest, Live, Scope, Snapshot};
+use crate::model::{Controller, Job, JobRequest, Key, Live, Scope, Snapshot};
 use crate::outcome::Stop;
 use crate::render;
 use crate::slurm::{ActivityQuery, JobId, Slurm, join};
@@ -55,9 +56,20 @@ pub fn run(invocation: &Invocation, id: &JobId) -> Result<u8, Stop> {
     let Some(job) = answer.job.filter(|job| !job.running) else {
         return Ok(print(invocation, &answer, &Ends::default(), Vec::new()));
     };
-    let (state, request, live) = read(&slurm, controller, job)?;
+    let (state, request, mut live) = read(&slurm, controller, job)?;
+    let assoc = JobSetting::of_job(&state, &live, job, &job.qos).and_then(|it| state.entry(it.id));
+    let lineage = assoc.into_iter().flat_map(|(id, _)| state.lineage(id));
+    let records = lineage.chain(state.all_qos()).map(|(id, _)| id).collect();
+    let mut findings = stale::compare(
+        &slurm,
+        &state,
+        &mut live,
+        &records,
+        &[].into(),
+        Key::is_limit,
+    );
     answer.waiting = Waiting::of(&state, &live, job, &request);
-    let findings = doubts(&state, &live, job, answer.waiting.as_ref());
+    findings.extend(doubts(&state, &live, job, answer.waiting.as_ref()));
     let chances = answer.waiting.iter().flat_map(|it| &it.chances);
     let holds = Vec::from_iter(chances.flat_map(|it| &it.holds).map(|it| &it.hold.bound));
     let ends = invocation.ends(&state, |slot| {
@@ -87,7 +99,7 @@ fn read(slurm: &Slurm, controller: Controller, job: &Job) -> Result<(Snapshot, J
     let mut scope = Scope::of_limits();
     scope.add_users([&job.user], std::slice::from_ref(&job.account));
     let (state, request) = join(|| slurm.snapshot(&scope), || slurm.request(job));
-    let (state, request) = (state?, request?);
+    let (state, request) = (state?.with_local(Some(&controller)), request?);
     let mut live = Live::new(Ok(controller));
     let assoc = JobSetting::of_job(&state, &live, job, &job.qos).map(|it| it.id);
     let lineage = assoc.into_iter().flat_map(|id| state.lineage(id));

@@ -1,11 +1,11 @@
 use std::collections::HashSet;
 
-use super::job;
+use super::{job, stale};
 use crate::cli::{Invocation, config};
 use crate::in_force::reports::caveats;
 use crate::in_force::{Question, View};
 use crate::input::command;
-use crate::model::{Entity, Live, RecordId, Scope, Snapshot};
+use crate::model::{Entity, Key, Live, RecordId, Scope, Snapshot};
 use crate::outcome::Stop;
 use crate::render;
 use crate::slurm::{ActivityQuery, join};
@@ -23,19 +23,35 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
         || slurm.snapshot(&scope(&question)),
         || slurm.controller(true),
     );
-    let state = state?;
+    let state = state?.with_local(controller.as_ref().ok());
     let mut live = Live::new(controller);
     let ids = question.records(&state, &live).map_err(Stop::refused)?;
     if live.controller.is_some() {
         live.add_activity(slurm.activity(&activity_query(&state, &ids)));
     }
 
+    let lineages = ids.iter().flat_map(|id| state.lineage(id));
+    let records = lineages.chain(state.all_qos()).map(|(id, _)| id).collect();
+    let accounts = ids
+        .iter()
+        .copied()
+        .filter(|id| id.is_account_assoc())
+        .cloned()
+        .collect();
+    let mut findings = stale::compare(
+        &slurm,
+        &state,
+        &mut live,
+        &records,
+        &accounts,
+        Key::is_limit,
+    );
     let views: Vec<View> = ids
         .iter()
         .map(|id| question.view(&state, &live, id))
         .collect();
     let bounds = || views.iter().flat_map(|view| &view.bounds);
-    let mut findings = Vec::from_iter(caveats::of_enforcement(&live, bounds()));
+    findings.extend(caveats::of_enforcement(&live, bounds()));
     findings.extend(caveats::of_gaps(&live, &ids));
     if bounds().any(|bound| bound.is_usage_hidden) {
         findings.push(caveats::of_private_data("some usage"));

@@ -10,6 +10,7 @@ mod hand_over;
 mod history;
 mod job;
 mod limits;
+mod stale;
 mod subtree;
 mod undo;
 

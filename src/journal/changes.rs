@@ -109,7 +109,7 @@ impl Entry {
 
     /// The defaults that the entry may have cleared and not put back.
     pub fn cleared_defaults(&self) -> impl Iterator<Item = Change> {
-        let is_stored = self.outcome() == Outcome::Stored.name();
+        let is_stored = Outcome::means_stored(self.outcome());
         let open = if is_stored {
             &[][..]
         } else {

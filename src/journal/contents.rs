@@ -100,7 +100,7 @@ impl Contents {
     /// Includes what is left to do if the entry, or an earlier try to revert it, stopped halfway.
     pub fn reversal(&self, entry: &Entry) -> Result<Reversal> {
         let mut reversal = entry.reversal();
-        reversal.is_resumed = entry.outcome() != Outcome::Stored.name();
+        reversal.is_resumed = !Outcome::means_stored(entry.outcome());
         reversal.changes.extend(entry.cleared_defaults());
         for id in self.index.stopped_reverts(entry.id) {
             reversal.is_resumed = true;

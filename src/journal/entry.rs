@@ -249,7 +249,7 @@ fn to_stored(findings: &[Finding]) -> Vec<StoredFinding> {
         .collect()
 }
 
-fn own_change(id: &RecordId, update: &Update) -> OwnChange {
+pub(super) fn own_change(id: &RecordId, update: &Update) -> OwnChange {
     OwnChange {
         record: id.into(),
         field: update.key.attribute.name().to_owned(),

@@ -27,7 +27,7 @@ const INDEX: &str = "index.json";
 const LAST_EXPIRE: &str = "last-expire.json";
 
 pub struct Journal {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// How long to wait for another run.
     patience: Duration,
 }
@@ -146,18 +146,17 @@ impl Journal {
         drop(self.keep(LAST_EXPIRE, &now));
     }
 
-    fn kept<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    pub(super) fn kept<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
     }
 
     /// Replaces a file at once, so that its readers need no lock.
-    fn keep(&self, name: &str, value: &impl Serialize) -> Result<()> {
+    pub(super) fn keep(&self, name: &str, value: &impl Serialize) -> Result<File> {
         let rights = self.rights()?;
         let mut file = NamedTempFile::new_in(&self.folder)?;
         file.write_all(&serde_json::to_vec(value)?)?;
         file.as_file().set_permissions(rights)?;
-        file.persist(self.folder.join(name))?;
-        Ok(())
+        Ok(file.persist(self.folder.join(name))?)
     }
 
     /// Makes the folder, and returns its rights. A new file gets those whatever the umask, so that admins can share a
@@ -171,7 +170,7 @@ impl Journal {
         Ok(Permissions::from_mode(mode & 0o666))
     }
 
-    fn with_help(&self) -> WithHelp {
+    pub(super) fn with_help(&self) -> WithHelp {
         WithHelp {
             what: format!("cannot write the journal in {}", self.folder.display()),
             help: "no change is made without a record of it: fix that folder, or choose another \
@@ -206,7 +205,7 @@ impl Journal {
         }
     }
 
-    fn open(&self, name: &str) -> Result<File> {
+    pub(super) fn open(&self, name: &str) -> Result<File> {
         let rights = self.rights()?;
         let path = self.folder.join(name);
         let mut options = OpenOptions::new();

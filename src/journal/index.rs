@@ -139,7 +139,7 @@ impl Index {
                 .reverts
                 .map(|of| self.stopped_reverts.remove(&(of, id)));
         }
-        if outcome != Outcome::Stored.name() {
+        if !Outcome::means_stored(outcome) {
             return;
         }
         if let Some(reverted) = entry.reverts {

@@ -9,8 +9,10 @@ mod format;
 mod fuzz;
 mod index;
 mod lines;
+mod repairs;
 
 pub use contents::Contents;
 pub use entry::{Author, Entry, ValueHistory};
 pub use file::{Journal, WriteLock};
 pub use format::{Ending, Intent, StoredFinding};
+pub use repairs::{OpenRepair, RepairPeriod};

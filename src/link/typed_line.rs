@@ -22,6 +22,7 @@ pub fn call(line: &Line, plan: &Plan) -> Option<Call> {
         is_unverifiable: plan.calls.iter().any(|call| call.is_unverifiable),
         unchecked: plan.calls.iter().find_map(|call| call.unchecked.clone()),
         reset: plan.calls.iter().find_map(|call| call.reset.clone()),
+        parking: plan.calls.iter().find_map(|call| call.parking.clone()),
         ..Call::new(operation).passing_on(&line.words)
     })
 }
@@ -102,6 +103,13 @@ fn misreads_modify(command: &Command, plan: &Plan, state: &Snapshot) -> bool {
         && (of_assocs > 1
             || state.has(Quirk::HangsOnSeveralMoves) && hit.len() > 1
             || plan.changes().next().is_some() && accounts_in(plan) < hits(state, selector).len());
+    // slurmctld is not told that the new parent has moved too, and would have a loop in its tree.
+    let promotes_parent = state.has(Quirk::MoveKeepsOldValues)
+        && command.name_for(Attribute::Parent).is_some()
+        && plan
+            .targets
+            .keys()
+            .any(|id| plan.is_moved(id) && !hit.contains(id.name()));
     // Slurm carries the TRES of one QOS over to the next.
     let mixes_qos =
         selector.entity == Entity::Qos && command.sets_limit() && plan.targets.len() > 1;
@@ -110,6 +118,7 @@ fn misreads_modify(command: &Command, plan: &Plan, state: &Snapshot) -> bool {
         || command.new_name.is_some()
             && (!command.assignments.is_empty() || selector.names.len() > 1)
         || is_mixed_move
+        || promotes_parent
 }
 
 fn accounts_in(plan: &Plan) -> usize {

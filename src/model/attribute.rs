@@ -355,6 +355,16 @@ impl Attribute {
         self.row().is_limit
     }
 
+    /// Whether `scontrol show assoc_mgr` gives this value of a record. It gives no QOS list, for one.
+    pub fn is_shown_by_controller(self) -> bool {
+        match self {
+            Self::Priority | Self::MinPrioThresh | Self::Fairshare | Self::Parent => true,
+            Self::QosPriority | Self::QosMinPrioThresh => true,
+            Self::MaxTRESRunMins => false,
+            _ => self.is_limit() && matches!(self.row().sum, None | Some(Sum::Subtree)),
+        }
+    }
+
     pub fn is_of_wckeys(self) -> bool {
         matches!(self, Self::WCKeys | Self::DefaultWCKey)
     }

@@ -5,10 +5,14 @@ use std::collections::BTreeMap;
 use super::activity::{Activity, UsageKey};
 use super::attribute::Attribute;
 use super::id::RecordId;
+use super::key::Key;
 use super::name::Name;
 use super::partition::{Node, Partition};
 use super::quirk::Quirk;
 use super::release::Release;
+use super::snapshot::Snapshot;
+use super::stale::{Comparison, Mismatch};
+use super::value::Value;
 
 /// Slurm's own job submit plugins that never look at a job's GPUs.
 const PLAIN_SUBMIT_PLUGINS: [&str; 7] = [
@@ -32,6 +36,17 @@ pub struct Live {
     pub caller_is_coordinator: bool,
     /// A character of the plan that the database cannot store.
     pub unstorable: Option<char>,
+    /// What the slurmctld of each other cluster told us. We ask them only where a plan could hold a danger.
+    pub others: BTreeMap<Name, Live>,
+    /// Where slurmctld differs from the database. Only the reports ask for this.
+    pub comparison: Comparison,
+}
+
+impl Snapshot {
+    pub fn with_local(mut self, controller: Option<&Controller>) -> Self {
+        self.local_cluster = controller.map(|it| it.cluster.clone());
+        self
+    }
 }
 
 impl Live {
@@ -61,6 +76,22 @@ impl Live {
         matches!(owner, UsageKey::Record(id) if !id.is_qos() && self.has_activity_for(id))
             && self.controller.iter().any(|it| it.keeps_private("usage"))
             && !self.activity.usage.contains_key(owner)
+    }
+
+    /// Lists the values of a record that this cluster's slurmctld does not hold as they are stored, each with what it
+    /// holds. With no cluster, any slurmctld counts.
+    pub fn stale_values<'a>(
+        &'a self,
+        id: &RecordId,
+        cluster: Option<&Name>,
+    ) -> impl Iterator<Item = (&'a Key, Option<&'a Value>)> {
+        let stale = self.comparison.stale.iter();
+        let own =
+            stale.filter(move |it| it.id == *id && cluster.is_none_or(|own| it.cluster == *own));
+        own.filter_map(|it| match &it.what {
+            Mismatch::Value { key, held, .. } => Some((key, held.as_ref())),
+            Mismatch::Missing | Mismatch::Kept => None,
+        })
     }
 
     /// Returns the controller if the record's limits apply on that controller's cluster.
@@ -98,6 +129,17 @@ impl Controller {
     /// slurmctld counts what jobs hold only where it enforces limits. Past usage is added up in any case.
     pub fn counts_usage_of(&self, limit: Attribute) -> bool {
         self.enforces("limits") || matches!(limit, Attribute::GrpTRESMins | Attribute::GrpWall)
+    }
+
+    /// Whether Slurm stores this limit, and never enforces it.
+    pub fn ignores(&self, limit: Attribute) -> bool {
+        match limit {
+            Attribute::MaxTRESRunMins => true,
+            Attribute::MaxTRESRunMinsPU | Attribute::MaxTRESRunMinsPA => {
+                self.has(Quirk::IgnoresQosRunMins)
+            }
+            _ => false,
+        }
     }
 
     /// Whether a job is ended when it reaches a minutes limit.

@@ -110,6 +110,11 @@ impl RecordId {
         self.kind() == Kind::Qos
     }
 
+    /// Whether this cluster's slurmctld has a copy of the record's limits. Each has every QOS.
+    pub fn is_held_on(&self, cluster: &Name) -> bool {
+        self.is_qos() || self.assoc().is_some_and(|it| it.cluster == *cluster)
+    }
+
     pub fn is_user_assoc(&self) -> bool {
         self.assoc().is_some_and(AssocId::is_user)
     }

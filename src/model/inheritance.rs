@@ -81,6 +81,27 @@ impl Snapshot {
         .take(MAX_DEPTH)
     }
 
+    /// Lists the associations that are among `tops`, or below one of them.
+    pub fn at_or_below<'a>(
+        &'a self,
+        tops: &BTreeSet<RecordId>,
+    ) -> impl Iterator<Item = &'a RecordId> {
+        let ids = (!tops.is_empty()).then(|| self.records().map(|(id, _)| id));
+        (ids.into_iter().flatten())
+            .filter(|id| self.lineage(id).any(|(above, _)| tops.contains(above)))
+    }
+
+    /// The users and sub-accounts of each account.
+    pub fn children(&self) -> HashMap<RecordId, Vec<&RecordId>> {
+        let mut children: HashMap<RecordId, Vec<&RecordId>> = HashMap::new();
+        for (id, record) in self.records() {
+            if let Some(parent) = record.parent_of(id) {
+                children.entry(parent).or_default().push(id);
+            }
+        }
+        children
+    }
+
     /// Whether PrivateData keeps an account above the association from us.
     pub fn hides_ancestors(&self, id: &RecordId) -> bool {
         let top = self.lineage(id).last();

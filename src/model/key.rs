@@ -54,6 +54,12 @@ impl Key {
         Self::new(attribute, Some(Tres::new(tres)))
     }
 
+    /// Returns the key of a TRES that sites do not limit. slurmdbd skips a TRES list that stays as it is, so we
+    /// set this key to `MAX_TRES` for a moment, which is too large to bind.
+    pub fn spare(attribute: Attribute) -> Self {
+        Self::of_tres(attribute, "pages")
+    }
+
     pub fn on_cluster(attribute: Attribute, cluster: &Name) -> Self {
         Self {
             attribute,

@@ -21,6 +21,16 @@ pub fn mixes_forms(items: &Names) -> bool {
     replaces_parents(items) && items.iter().any(|item| item.starts_with(SIGNS))
 }
 
+/// Whether one of two signed lists adds a QOS that the other takes away.
+pub fn contradict(one: &Names, other: &Names) -> bool {
+    let is_opposed = |item: &Name| {
+        other
+            .iter()
+            .any(|it| it != item && qos_of(it) == qos_of(item))
+    };
+    one.iter().any(is_opposed)
+}
+
 /// The QOS that jobs may use, given those that the parent allows.
 pub fn allowed(items: &Names, mut inherited: Names) -> Names {
     if replaces_parents(items) {

@@ -97,6 +97,10 @@ quirks! {
     CutsTresAtHyphen, Sacctmgr, (25, 11, 0)..(25, 11, 6), "5d38d406c2",
         "A TRES name is cut at its hyphen, so gres/gpu:v100-32g sets gres/gpu:v100.";
 
+    SkipsSubAccounts, Slurmdbd, ALWAYS..(23, 11, 0), "",
+        "An account's new value is sent to slurmctld for all users below it, and not for its sub-accounts.";
+    MoveRefillsEmptyLists, Slurmdbd, ALWAYS..(23, 11, 0), "",
+        "After any move, slurmctld gives each association that may use no QOS the list of its parent.";
     KeepsDefaultAccounts, Slurmdbd, ALWAYS..(22, 5, 0), "",
         "delete account refuses a user's default account, even if it is the user's only one.";
     LeavesDefaultQosUnlisted, Slurmdbd, ALWAYS..(23, 11, 0), "",
@@ -127,6 +131,10 @@ quirks! {
         "Deleting a user's association without a partition also deletes those with one, in that account.";
     RenameLeavesOldLineage, Slurmdbd, (23, 11, 0)..(24, 11, 2), "f265ebff5f",
         "A renamed user keeps the old name in each lineage, so a delete by either name goes wrong.";
+    ReachesOnlyChildren, Slurmdbd, (23, 11, 0)..(25, 5, 1), "62c516540c",
+        "An account's new value is sent to slurmctld only for its direct children.";
+    MoveKeepsOldValues, Slurmdbd, (23, 11, 0)..NEVER, "",
+        "After a move, slurmctld is not sent the values that the account now inherits.";
     MoveLeavesOldLineage, Slurmdbd, (23, 11, 0)..(25, 5, 1), "62c516540c",
         "A move leaves the old lineage on what is under the account's sub-accounts.";
     ForgetsSubAccounts, Slurmdbd, (23, 11, 0)..(26, 5, 0), "",
@@ -136,6 +144,8 @@ quirks! {
     DeletesAssocsExactly, Slurmdbd, (24, 5, 4)..(25, 11, 4), "1c3d3a898d",
         "A delete of single associations finds them by their exact lineage.";
 
+    KeepsCopyOnReconfigure, Slurmctld, ALWAYS..(23, 11, 0), "",
+        "scontrol reconfigure does not make slurmctld read the associations again.";
     SkipsUntypedUsage, Slurmctld, ALWAYS..(21, 8, 3), "",
         "A job without a GPU type is not charged to the type that it runs on.";
     AdmitsOnlyListedAccounts, Slurmctld, ALWAYS..(23, 2, 0), "",

@@ -43,7 +43,11 @@ impl Scope {
     /// Adds what the rules and `limits` look at: every QOS, and the ancestors of each association.
     pub fn add_context(&mut self, with_assocs: bool) {
         use Attribute::{DefaultQOS, LimitFactor, Parent, QOS, QosFlags, UsageFactor};
-        self.kinds.insert(Kind::Qos);
+        // A cluster's record tells whether it has a slurmctld, which TRES it tracks, and how much it has.
+        self.kinds.extend([Kind::Qos, Kind::Cluster]);
+        let settings = Attribute::ALL.iter().filter(|it| !it.is_limit());
+        self.attributes
+            .extend(settings.filter(|it| it.is_shown_by_controller()));
         self.account_assocs |= with_assocs;
         self.attributes
             .extend([Parent, QOS, DefaultQOS, QosFlags, UsageFactor, LimitFactor]);
@@ -53,7 +57,6 @@ impl Scope {
     pub fn of_limits() -> Self {
         let mut scope = Self::default();
         scope.add_context(true);
-        scope.kinds.insert(Kind::Cluster);
         for attribute in [Attribute::GrpTRES, Attribute::MaxTRES] {
             scope.add_key(&Key::of_tres(attribute, "mem"));
         }

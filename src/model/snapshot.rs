@@ -244,6 +244,11 @@ impl Snapshot {
         .collect()
     }
 
+    /// The clusters that have a slurmctld: the local one, and each that has ever registered with slurmdbd.
+    pub fn controlled_clusters(&self) -> BTreeSet<&Name> {
+        self.tracked.keys().chain(&self.local_cluster).collect()
+    }
+
     /// A command that names no cluster is about every cluster.
     pub fn named_or_all_clusters(&self, named: &[Name]) -> Vec<Name> {
         if named.is_empty() {

@@ -1,15 +1,13 @@
 //! Gathers what the rules need from slurmctld. The rules can do without any of it.
 
-use std::thread;
-
 use anyhow::Result;
 
-use super::usage::{self, PAUSES};
+use super::usage;
 use crate::cli::{Invocation, config};
 use crate::finding::Finding;
 use crate::model::{Activity, Live, Scope, Snapshot};
 use crate::plan::{FormerUsage, Plan, Source};
-use crate::rules::list::{controller_differs, not_reversible, unstorable_text};
+use crate::rules::list::{not_reversible, unstorable_text};
 use crate::rules::{self, RunFacts};
 use crate::slurm::{ActivityQuery, Slurm, join};
 use crate::temporary::{TemporaryChanges, TemporaryEffect};
@@ -19,12 +17,10 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
         return Ok((slurm.snapshot(scope)?, Live::default()));
     }
     let (snapshot, controller) = join(|| slurm.snapshot(scope), || slurm.controller(false));
-    let (mut snapshot, live) = (snapshot?, Live::new(controller));
-    snapshot.local_cluster = live
-        .controller
-        .as_ref()
-        .map(|controller| controller.cluster.clone());
-    Ok((snapshot, live))
+    Ok((
+        snapshot?.with_local(controller.as_ref().ok()),
+        Live::new(controller),
+    ))
 }
 
 pub fn run_facts<'a>(
@@ -51,7 +47,7 @@ pub fn run_facts<'a>(
 pub fn judge(
     slurm: &Slurm,
     plan: &Plan,
-    mut live: Live,
+    live: &mut Live,
     run: RunFacts,
 ) -> (Vec<Finding>, Vec<FormerUsage>) {
     let patient = slurm.with_safety_timeout();
@@ -62,20 +58,28 @@ pub fn judge(
         slurm
     };
     if guards_against_danger && live.failure.is_some() {
-        live = Live::new(slurm.controller(false));
+        *live = Live::new(slurm.controller(false));
+    }
+    let local = live.controller.as_ref().map(|it| &it.cluster);
+    for cluster in rules::clusters_in_danger(plan).filter(|it| Some(*it) != local) {
+        let slurm = slurm.on_cluster(cluster, &plan.before);
+        let mut other = Live::new(slurm.controller(false));
+        let activity = read_activity(&slurm, plan, &mut other);
+        other.add_activity(activity);
+        live.others.insert(cluster.clone(), other);
     }
     let asks_rights = not_reversible::lowered_for_good(plan).is_some();
     let is_coordinator = |name: String| name != "root" && slurm.is_only_coordinator(&name);
     let (activity, is_coordinator) = join(
-        || read_activity(slurm, plan, &mut live),
+        || read_activity(slurm, plan, live),
         || asks_rights && config::user_name().is_some_and(is_coordinator),
     );
     live.add_activity(activity);
     live.caller_is_coordinator = is_coordinator;
     live.unstorable = slurm.unstorable(&unstorable_text::rare_characters(plan));
     (
-        rules::about_plan(plan, &live, run),
-        usage::former(slurm, plan, &live),
+        rules::about_plan(plan, live, run),
+        usage::former(slurm, plan, live),
     )
 }
 
@@ -103,20 +107,4 @@ fn read_activity(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Activity
     }
     let of_jobs = ActivityQuery::default().with_jobs(needs.jobs);
     Ok(Activity::new(counted.usage, slurm.activity(&of_jobs)?.jobs))
-}
-
-/// Gives the findings about what slurmctld has not taken in of what was stored.
-pub fn after_write(slurm: &Slurm, plan: &Plan) -> Vec<Finding> {
-    let subjects = controller_differs::subjects(plan);
-    let query = ActivityQuery::default().with_usage(subjects.iter().map(|(id, _)| *id));
-    let (mut live, mut findings) = (Live::default(), Vec::new());
-    for pause in PAUSES {
-        thread::sleep(pause);
-        live.activity = slurm.activity(&query).unwrap_or_default();
-        findings = rules::after_write(plan, &live);
-        if findings.is_empty() {
-            break;
-        }
-    }
-    findings
 }

@@ -25,11 +25,12 @@ impl Approved<'_> {
     }
 }
 
+/// Returns `None` if there is nothing to send, and so nothing to agree to.
 pub fn ask<'a>(
     invocation: &Invocation,
     voice: &dyn Voice,
     proposal: &'a Proposal,
-) -> Result<Consent<'a>, Stop> {
+) -> Result<Option<Consent<'a>>, Stop> {
     let (has_work, is_dry_run) = (proposal.has_work(), invocation.flags.dry_run);
     let may_accept_danger = has_work && !is_dry_run && !invocation.yes();
     if !may_accept_danger && !dangers(&proposal.findings).is_empty() {
@@ -38,13 +39,16 @@ pub fn ask<'a>(
     if is_dry_run && has_work && !proposal.only_closes() {
         return Err(Outcome::Pending.into());
     }
-    if is_dry_run || !has_work && proposal.plan.single_call.is_none() {
+    if is_dry_run {
         return Err(Outcome::Unchanged.into());
+    }
+    if !has_work && proposal.plan.single_call.is_none() {
+        return Ok(None);
     }
     if !invocation.yes() && !proposal.only_closes() {
         voice.ask(proposal)?;
     }
-    Ok(Consent(proposal))
+    Ok(Some(Consent(proposal)))
 }
 
 impl<'a> Consent<'a> {

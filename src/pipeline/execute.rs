@@ -12,7 +12,7 @@ use super::signals;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
 use crate::model::Quirk;
-use crate::outcome::{Answer, CallResult, Conclusion, Outcome, UsageResult};
+use crate::outcome::{Answer, CallResult, Conclusion, Enforcement, Outcome, UsageResult};
 use crate::plan::{Call, Plan, Readback, unchecked_in};
 use crate::slurm::{CallStyle, Slurm, join};
 
@@ -115,6 +115,7 @@ fn conclude(
         outcome,
         findings,
         id: None,
+        enforcement: Enforcement::default(),
         readback,
         usage: usage.collect(),
         unsent: unsent.into_iter().map(str::to_owned).collect(),

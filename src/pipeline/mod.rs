@@ -2,10 +2,10 @@
 
 mod advice;
 mod approval;
-
+mod enforce;
 mod execute;
-
 mod prompt;
+mod repair;
 mod run;
 mod sender;
 mod signals;

@@ -1,14 +1,17 @@
-//! The steps of a write: read, plan, judge, show, ask, lock, journal, write and read back.
+//! The steps of a write: read, plan, judge, show, ask, lock, journal, write, read back, and compare with slurmctld.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::approval::{self, Approved};
+use super::enforce::{self, Enforcer};
 use super::voice::Voice;
 use super::{advice, execute, signals, temporary};
 use crate::cli::Invocation;
-use crate::finding::{Code, Finding, condense};
-use crate::journal::{Ending, Intent, WriteLock};
-use crate::model::{Live, Snapshot};
+use crate::finding::{Code, Finding, Severity, condense};
+use crate::journal::{Ending, Intent, Journal, WriteLock};
+use crate::model::{Kind, Live, Snapshot};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
 use crate::plan::{self, Plan, Source};
 use crate::render;
@@ -37,6 +40,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn report(mut self) -> Result<Report, Stop> {
+        self.finish_stopped_repairs();
         let early_lock = self.lock_if_nobody_is_asked();
         let proposal = self.propose(None)?;
         let conclusion = self
@@ -54,13 +58,13 @@ impl Run<'_> {
             invocation, source, ..
         } = *self;
         let temporaries = temporary::temporaries(invocation, source)?;
-        let (snapshot, live) = self.read(shown)?;
+        let (snapshot, mut live) = self.read(shown)?;
         let mut planned = plan::plan(source, snapshot, self.voice.tolerance());
         let temporary = temporary::temporary(invocation, &temporaries, source, &mut planned);
         self.refuse_errors(&mut planned.findings)?;
         self.voice.choose_calls(source, &mut planned.plan);
         let run_facts = advice::run_facts(invocation, source, &temporaries, &temporary);
-        let (mut findings, usage) = advice::judge(&self.slurm, &planned.plan, live, run_facts);
+        let (mut findings, usage) = advice::judge(&self.slurm, &planned.plan, &mut live, run_facts);
         self.refuse_errors(&mut findings)?;
         findings.append(&mut planned.findings);
         let mut findings = condense(findings, &invocation.allowed());
@@ -70,6 +74,7 @@ impl Run<'_> {
             findings,
             temporary,
             usage,
+            controller: live.controller,
         })
     }
 
@@ -79,17 +84,42 @@ impl Run<'_> {
         early_lock: Option<Result<WriteLock, Stop>>,
     ) -> Result<Conclusion, Stop> {
         self.voice.show(proposal);
-        let consent = approval::ask(self.invocation, self.voice, proposal)?;
+        let Some(consent) = approval::ask(self.invocation, self.voice, proposal)? else {
+            return self.compare_unchanged(proposal, early_lock.and_then(Result::ok));
+        };
         let approved = match early_lock {
             Some(lock) => consent.held_since_read(lock?),
             None => consent.unless_stale(self.lock()?, self.propose(Some(&proposal.plan)))?,
         };
         signals::catch()?;
+        let journal = self.invocation.journal()?;
+        let enforcer = self.prepare_enforcer(proposal, Some(&journal))?;
         let entry = self.journal_intent(proposal, &approved)?;
         let mut conclusion = self.write_and_read_back(&approved);
-        self.compare_with_controller(&proposal.plan, &mut conclusion);
+        self.compare_with_controller(enforcer, &mut conclusion);
         self.journal_outcome(entry, &proposal.plan, &mut conclusion);
         Ok(conclusion)
+    }
+
+    /// A repair that was stopped may have left an own value changed, so it is finished before anything is read.
+    fn finish_stopped_repairs(&self) {
+        let Ok(journal) = self.invocation.journal() else {
+            return;
+        };
+        if self.invocation.flags.dry_run || journal.open_repairs().is_empty() {
+            return;
+        }
+        // A repair that is still under way has ended once we hold the lock.
+        let Ok(_lock) = self.lock_tables(&[Kind::Qos, Kind::Association].into()) else {
+            return;
+        };
+        for open in journal.open_repairs() {
+            let findings = enforce::resume(&self.slurm, &journal, open).unwrap_or_default();
+            let mut findings = condense(findings, &self.invocation.allowed());
+            findings.retain(|it| !self.invocation.is_quiet() || it.severity > Severity::Note);
+            self.voice
+                .remark(&render::findings(&findings, self.invocation.console.err));
+        }
     }
 
     /// With nobody to ask, the lock is taken before the first read, so no second read is needed.
@@ -105,12 +135,16 @@ impl Run<'_> {
     }
 
     fn lock(&self) -> Result<WriteLock, Stop> {
+        self.lock_tables(&self.source.tables_written())
+    }
+
+    fn lock_tables(&self, tables: &BTreeSet<Kind>) -> Result<WriteLock, Stop> {
         let waiting = || {
             self.voice
                 .remark("Waiting for another run to finish its writes...\n")
         };
         let journal = self.invocation.journal();
-        let lock = journal.and_then(|it| it.lock(&self.source.tables_written(), waiting));
+        let lock = journal.and_then(|it| it.lock(tables, waiting));
         lock.map_err(|error| self.invocation.without_journal(error))
     }
 
@@ -174,13 +208,44 @@ impl Run<'_> {
         execute::run(self.invocation, &self.slurm, approved, self.voice.style())
     }
 
-    fn compare_with_controller(&self, plan: &Plan, conclusion: &mut Conclusion) {
-        if conclusion.outcome == Outcome::Stored {
-            let findings = advice::after_write(&self.slurm.outside_session(), plan);
-            conclusion
-                .findings
-                .extend(condense(findings, &self.invocation.allowed()));
+    fn prepare_enforcer<'a>(
+        &self,
+        proposal: &'a Proposal,
+        journal: Option<&'a Journal>,
+    ) -> Result<Enforcer<'a>, Stop> {
+        Enforcer::prepare(&self.slurm, proposal, journal)
+            .map_err(|error| self.invocation.without_journal(error))
+    }
+
+    fn compare_with_controller(&self, enforcer: Enforcer, conclusion: &mut Conclusion) {
+        let earlier = std::mem::take(&mut conclusion.findings);
+        enforcer.finish(conclusion);
+        // No --allow hides why the status is not 0.
+        let mut allowed = self.invocation.allowed();
+        if !conclusion.outcome.is_success() {
+            allowed.clear();
         }
+        let new = condense(conclusion.findings.drain(..), &allowed);
+        conclusion.findings = [earlier, new].concat();
+    }
+
+    /// A value that is stored already may not be enforced. It is repaired only under `--yes`, which has brought the lock.
+    fn compare_unchanged(
+        &self,
+        proposal: &Proposal,
+        lock: Option<WriteLock>,
+    ) -> Result<Conclusion, Stop> {
+        let journal = lock
+            .as_ref()
+            .map(|_| self.invocation.journal())
+            .transpose()?;
+        signals::catch()?;
+        let mut conclusion = Stop::from(Outcome::Unchanged).into();
+        self.compare_with_controller(
+            self.prepare_enforcer(proposal, journal.as_ref())?,
+            &mut conclusion,
+        );
+        Ok(conclusion)
     }
 
     fn journal_outcome(&self, entry: Option<u64>, plan: &Plan, conclusion: &mut Conclusion) {

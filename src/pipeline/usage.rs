@@ -2,20 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::thread;
-use std::time::Duration;
 
 use crate::model::{Live, Name, RecordId};
 use crate::outcome::Answer;
 use crate::plan::{FormerUsage, Plan, UsageReset};
 use crate::rules::list::not_reversible::topmost_deleted;
-use crate::slurm::{Sent, Slurm};
-
-/// slurmctld may hear of a write a moment after it is stored, so each look at it waits a little longer.
-pub const PAUSES: [Duration; 3] = [
-    Duration::ZERO,
-    Duration::from_millis(100),
-    Duration::from_millis(400),
-];
+use crate::slurm::{PAUSES, Sent, Slurm};
 
 /// The usage of what the plan resets or deletes, on each cluster whose slurmctld tells it.
 pub fn former(slurm: &Slurm, plan: &Plan, live: &Live) -> Vec<FormerUsage> {
@@ -25,8 +17,7 @@ pub fn former(slurm: &Slurm, plan: &Plan, live: &Live) -> Vec<FormerUsage> {
     }
     let local = plan.before.local_cluster.as_ref();
     for id in topmost_deleted(plan) {
-        let others = plan.before.tracked.keys().filter(|it| Some(*it) != local);
-        let clusters = local.into_iter().chain(others);
+        let clusters = plan.before.controlled_clusters().into_iter();
         for cluster in clusters.filter(|it| id.assoc().is_none_or(|assoc| assoc.cluster == **it)) {
             wanted.entry(cluster).or_default().push(id);
         }
@@ -34,8 +25,8 @@ pub fn former(slurm: &Slurm, plan: &Plan, live: &Live) -> Vec<FormerUsage> {
     let mut former = Vec::new();
     for (cluster, ids) in wanted {
         let elsewhere = (Some(cluster) != local).then(|| {
-            slurm
-                .usage_on(cluster, local, ids.iter().copied())
+            (slurm.on_cluster(cluster, &plan.before))
+                .usage_with(Vec::new(), ids.iter().copied())
                 .unwrap_or_default()
         });
         let activity = elsewhere.as_ref().unwrap_or(&live.activity);
@@ -68,11 +59,8 @@ pub fn read_back(
     let look = || {
         let activity = slurm
             .outside_session()
-            .usage_on(
-                &reset.cluster,
-                plan.before.local_cluster.as_ref(),
-                &reset.ids,
-            )
+            .on_cluster(&reset.cluster, &plan.before)
+            .usage_with(Vec::new(), &reset.ids)
             .ok()?;
         let verdicts = reset.ids.iter().map(|id| {
             // Running jobs may have added a little since.

@@ -2,6 +2,7 @@
 //!
 //! `requests` looks the input up, `simulate` plays each request on a copy of the snapshot, `calls`
 //! turns the net difference into calls, and `verify` checks the result. `planner` drives them.
+//! `repair` plans the writes that bring slurmctld up to date afterwards.
 
 mod calls;
 mod change;
@@ -9,6 +10,7 @@ mod delete;
 mod effects;
 mod planned;
 mod planner;
+pub mod repair;
 mod requests;
 mod simulate;
 mod suggest;
@@ -16,7 +18,7 @@ mod tolerance;
 mod undo;
 mod verify;
 
-pub use calls::call::{Call, FormerUsage, Operation, UsageReset};
+pub use calls::call::{Call, Detour, FormerUsage, Operation, UsageReset};
 #[cfg(test)]
 pub use change::Status;
 pub use change::{Change, Update};

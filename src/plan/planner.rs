@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::calls::call::{Call, Operation};
+use super::calls::detour::park_sub_accounts;
 use super::calls::merge::{Merged, merge};
 use super::calls::schedule::tasks;
 use super::calls::stage::{Origin, Stage};
@@ -25,7 +26,7 @@ use super::undo::conflicts;
 use super::verify::default_qos;
 use crate::finding::{Code, Finding, Place};
 use crate::input::Size;
-use crate::model::{Name, RecordId, Snapshot};
+use crate::model::{Attribute, Name, Quirk, RecordId, Snapshot};
 use crate::text::shell_line;
 
 /// With more findings than this, a batch is the wrong file, and more would only cost memory.
@@ -173,6 +174,11 @@ impl Planner {
         let place = origin.place.as_ref();
         self.plan.resets.extend(result.resets);
         self.plan.line = result.line;
+        let lists = result
+            .given
+            .into_iter()
+            .filter(|(_, key)| key.attribute == Attribute::QOS);
+        self.plan.line.given_qos_lists = lists.map(|(id, _)| id).collect();
         for call in result.calls_before {
             self.send_now(call, place);
         }
@@ -280,7 +286,19 @@ impl Planner {
         self.plan
             .cleared_defaults
             .extend(cleared_defaults.map(|it| it.id.clone()));
-        for Merged { calls, ids } in merge(&tasks, &stage, &self.plan.after) {
+        let state = &self.plan.after;
+        let mut merged = merge(&tasks, &stage, state);
+        let is_move = |id| {
+            stage.at_start(id, state).is_some_and(|was| {
+                state
+                    .get(id)
+                    .is_some_and(|it| it.get(Attribute::Parent) != was.get(Attribute::Parent))
+            })
+        };
+        if state.has(Quirk::MoveLeavesOldLineage) && stage.touched.keys().any(is_move) {
+            park_sub_accounts(&mut merged, stage.start(state), state);
+        }
+        for Merged { calls, ids } in merged {
             let mut deleted: Option<Arc<[RecordId]>> = None;
             for mut call in calls {
                 match &call.operation {

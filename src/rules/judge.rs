@@ -79,15 +79,6 @@ pub fn about_plan(plan: &Plan, live: &Live, run: RunFacts) -> Vec<Finding> {
     findings
 }
 
-pub fn after_write(plan: &Plan, live: &Live) -> Vec<Finding> {
-    let site = Site::new(&plan.after, live, Some(plan), RunFacts::default());
-    let findings = checks().filter_map(|check| match check {
-        Check::AfterWrite(check) => check(&site, plan),
-        _ => None,
-    });
-    findings.collect()
-}
-
 /// The QOS comes before the association, as it does for a job.
 fn judge_grant(site: &Site, id: &RecordId, limit: InForce) -> Vec<Finding> {
     let Some(cap) = site.caps().of(limit) else {

@@ -7,6 +7,6 @@ pub mod list;
 mod needs;
 mod rule;
 
-pub use judge::{about_plan, about_site, after_write, codes, rank};
-pub use needs::{guards_against_danger, live_needs, summed_over_jobs};
+pub use judge::{about_plan, about_site, codes, rank};
+pub use needs::{clusters_in_danger, guards_against_danger, live_needs, summed_over_jobs};
 pub use rule::RunFacts;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::list::kills_running_jobs;
 use super::list::not_reversible;
 use crate::in_force::job_records;
-use crate::model::{Allocation, Controller, Job, Live, RecordId, Snapshot, Tres};
+use crate::model::{Allocation, Controller, Job, Live, Name, RecordId, Snapshot, Tres};
 use crate::plan::{Existence, Plan};
 
 const FEW_ASSOCS: usize = 10;
@@ -21,6 +21,15 @@ pub struct LiveNeeds<'a> {
     /// Whether `jobs` are a few users' associations, whose jobs slurmctld counts. If it counts none, none need be
     /// listed.
     pub may_count_first: bool,
+}
+
+/// The clusters on which the plan could end running jobs, or keep slurmctld from starting. One that has never
+/// registered has neither jobs nor a slurmctld.
+pub fn clusters_in_danger(plan: &Plan) -> impl Iterator<Item = &Name> {
+    let mut causes = Vec::from_iter(kills_running_jobs::causes(plan));
+    causes.extend(plan.deleted().filter(|id| id.is_qos()));
+    let clusters = plan.before.controlled_clusters().into_iter();
+    clusters.filter(move |cluster| causes.iter().any(|id| id.is_held_on(cluster)))
 }
 
 /// Whether a rule that needs slurmctld could find a danger.

@@ -33,8 +33,6 @@ pub enum Check {
     Plan(fn(&Site, &Plan) -> Option<Finding>),
     Audit(fn(&Site) -> Vec<Finding>),
     Whole(fn(&Site) -> Vec<Finding>),
-    /// Runs once a plan is stored, with what slurmctld holds then.
-    AfterWrite(fn(&Site, &Plan) -> Option<Finding>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -86,6 +84,19 @@ impl<'a> Site<'a> {
             run,
             queue: Queue::new(state, live),
         }
+    }
+
+    /// The site as each slurmctld that was asked sees it, with the name of its cluster.
+    pub fn on_each_cluster(&self) -> Vec<(&'a Name, Site<'a>)> {
+        let local = self
+            .live
+            .controller
+            .iter()
+            .map(|it| (&it.cluster, self.live));
+        let all = local.chain(&self.live.others);
+        Vec::from_iter(
+            all.map(|(cluster, live)| (cluster, Site::new(self.state, live, self.plan, self.run))),
+        )
     }
 
     pub fn is_audit(&self) -> bool {

@@ -14,6 +14,7 @@ use super::dialogue::Session;
 use super::locate;
 use super::process::{Child, Ended, Output};
 use crate::finding::WithHelp;
+use crate::model::{Name, Snapshot};
 use crate::text::shell_line;
 
 /// The start of each command whose rows we parse.
@@ -36,6 +37,8 @@ pub struct Slurm {
     pub(super) controller_timeout: Duration,
     in_own_process_group: bool,
     pub(super) session: Option<Arc<Session>>,
+    /// The cluster whose slurmctld is asked, if that is not the local one.
+    cluster: Option<Name>,
     /// Whether sacctmgr has been seen to take long to connect in this run.
     pub(super) is_slow: Arc<AtomicBool>,
 }
@@ -53,6 +56,7 @@ impl Slurm {
             controller_timeout,
             in_own_process_group: false,
             session: None,
+            cluster: None,
             is_slow: Arc::default(),
         })
     }
@@ -63,6 +67,17 @@ impl Slurm {
 
     pub fn program(&self) -> &Path {
         &self.sacctmgr
+    }
+
+    /// Gives a `Slurm` that asks this cluster's slurmctld.
+    pub fn on_cluster(&self, cluster: &Name, site: &Snapshot) -> Self {
+        if site.local_cluster.as_ref() == Some(cluster) {
+            return self.clone();
+        }
+        Self {
+            cluster: Some(cluster.clone()),
+            ..self.outside_session()
+        }
     }
 
     /// Gives slurmctld more time for a report, where no change waits for its answer.
@@ -160,10 +175,14 @@ impl Slurm {
     }
 
     pub(super) fn companion(&self, program: &str, words: &[&str]) -> Result<Exec> {
+        let cluster = match &self.cluster {
+            Some(cluster) => format!("--clusters={cluster}"),
+            // Without this, a federation's other clusters would be mixed in.
+            None => "--local".to_owned(),
+        };
         let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?)
             .args(words)
-            // Without this, a federation's other clusters would be mixed in.
-            .arg("--local")
+            .arg(cluster)
             // Without this, the tasks of an array would be cut short.
             .env("SLURM_BITSTR_LEN", "0");
         Ok(self.prepare(command))

@@ -46,7 +46,7 @@ pub fn qos_steps(site: &Snapshot, was: &Record, settings: &Settings) -> Vec<Sett
     }
     // slurmdbd also skips a result that equals the per-user list. So that list is made to differ for a moment, by a
     // limit too large to bind.
-    let spare = Key::of_tres(MaxTRESRunMinsPU, "pages");
+    let spare = Key::spare(MaxTRESRunMinsPU);
     for key in [spare.under(MaxTRESRunMinsPA), spare.clone()] {
         sent.insert(key.clone(), end.own.get(&key).cloned());
     }

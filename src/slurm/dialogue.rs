@@ -80,12 +80,6 @@ impl Dialogue {
         self.is_at_prompt = output.stderr.is_empty();
         self.is_at_prompt.then_some(output)
     }
-
-    /// Makes the program end by itself, while other work goes on.
-    pub fn dismiss(&mut self) {
-        self.is_at_prompt = false;
-        self.child.close_stdin();
-    }
 }
 
 impl Drop for Dialogue {

@@ -2,7 +2,9 @@ use anyhow::Result;
 
 use super::client::Slurm;
 use super::show::Cells;
-use crate::model::{Kind, LikePatterns, Name, Names, Quirk, Scope, Snapshot, has_former_name};
+use crate::model::{
+    Kind, LikePatterns, Name, Names, Quirk, RecordId, Scope, Snapshot, has_former_name,
+};
 
 impl Slurm {
     /// Widens the scope by the users that Slurm could take for those whom it deletes.
@@ -58,4 +60,23 @@ pub fn add_stale(snapshot: &mut Snapshot, lineages: Cells) {
             snapshot.stale_lineages.insert(id, stored);
         }
     }
+}
+
+/// slurmdbd finds a subtree by its lineages, so it misses the users whose lineage a move has left stale. This widens the
+/// scope by the sub-accounts in which no user was found.
+pub(super) fn with_misplaced_users(first: &Snapshot) -> Option<Scope> {
+    if !first.has(Quirk::MoveLeavesOldLineage) || first.scope.all_assocs {
+        return None;
+    }
+    let is_in_subtree = |id: &RecordId| {
+        let mut above = first.lineage(id).skip(1);
+        above.any(|(id, _)| first.scope.subtrees.contains(id.name()))
+    };
+    let empty = first.assocs().filter(|it| {
+        first.in_account(&it.cluster, &it.account).nth(1).is_none()
+            && is_in_subtree(&(*it).clone().into())
+    });
+    let mut scope = first.scope.clone();
+    scope.members_of.extend(empty.map(|it| it.account.clone()));
+    (scope.members_of != first.scope.members_of).then_some(scope)
 }

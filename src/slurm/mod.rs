@@ -6,6 +6,7 @@ pub mod bulk;
 
 mod activity;
 mod client;
+mod compare;
 mod conditions;
 mod controller;
 mod coordinators;
@@ -29,13 +30,13 @@ mod session;
 mod show;
 mod show_config;
 mod transactions;
-mod usage;
 mod wckeys;
 
 pub use activity::ActivityQuery;
 #[cfg(test)]
 pub use arguments::arguments;
 pub use client::Slurm;
+pub use compare::PAUSES;
 pub use job::JobId;
 pub use join::join;
 pub use locate::relayed_arguments;

@@ -131,8 +131,29 @@ fn command_in(words: &[&str]) -> String {
 }
 
 impl Slurm {
-    /// A call can take several runs of sacctmgr. The first run that fails ends the call.
     pub fn send(&self, call: &Call, plan: &Plan, style: &CallStyle) -> Sent {
+        let Some(parking) = &call.parking else {
+            return self.send_runs(call, plan, style);
+        };
+        if let Some(failure) = self.first_failure(&parking.before, plan) {
+            return failure;
+        }
+        let sent = self.send_runs(call, plan, style);
+        // The pipeline looks for a sub-account that has not come back, and brings it back or says so.
+        self.first_failure(&parking.after, plan);
+        sent
+    }
+
+    /// Makes the calls in order, and stops at the first that fails.
+    pub fn first_failure(&self, calls: &[Call], plan: &Plan) -> Option<Sent> {
+        let mut results = calls
+            .iter()
+            .map(|call| self.send_runs(call, plan, &CallStyle::default()));
+        results.find(|sent| !sent.answer.is_done())
+    }
+
+    /// A call can take several runs of sacctmgr. The first run that fails ends the call.
+    fn send_runs(&self, call: &Call, plan: &Plan, style: &CallStyle) -> Sent {
         let mut whole = Sent::without_text("", Answer::NothingToDo, String::new());
         for words in arguments(call, plan) {
             let words: Vec<&str> = words.iter().map(String::as_str).collect();

@@ -38,9 +38,6 @@ impl Slurm {
     /// Prepares for a write. A write that `may_alter_tables` would wait for an idle sacctmgr's open transaction.
     pub fn release_programs(&self, may_alter_tables: bool) {
         let Some(session) = &self.session else { return };
-        if let Ok(Some(scontrol)) = session.scontrol.lock().as_deref_mut() {
-            scontrol.dismiss();
-        }
         if may_alter_tables && let Ok(mut sacctmgr) = session.sacctmgr.lock() {
             *sacctmgr = None;
         }

@@ -23,7 +23,8 @@ impl Slurm {
     pub fn snapshot(&self, scope: &Scope) -> Result<Snapshot> {
         let slurm = self.in_session();
         let first = slurm.read(slurm.with_lookalikes(scope)?)?;
-        match slurm.with_renamed_users(&first)? {
+        match (slurm.with_renamed_users(&first)?).or_else(|| lineages::with_misplaced_users(&first))
+        {
             Some(wider) => slurm.read(wider),
             None => Ok(first),
         }
@@ -32,7 +33,7 @@ impl Slurm {
     pub fn whole_site(&self) -> Result<Snapshot> {
         let mut scope = Scope {
             all_assocs: true,
-            kinds: [Kind::Cluster].into(),
+            lineages: true,
             ..Scope::default()
         };
         scope.add_context(true);

@@ -58,6 +58,12 @@ impl Advised {
         self
     }
 
+    pub fn with_silent_cluster(mut self, cluster: &str) -> Self {
+        let silent = Live::new(Err(anyhow::anyhow!("down")));
+        self.live.others.insert(Name::new(cluster), silent);
+        self
+    }
+
     pub fn with_controller(mut self, edit: impl FnOnce(&mut Controller)) -> Self {
         edit(self.live.controller.as_mut().unwrap());
         self

@@ -45,6 +45,18 @@ fn the_readme_shows_real_output() {
     }
 }
 
+on_releases!(the_page_on_enforcement_shows_real_output: slurm_24_11 "24.11");
+fn the_page_on_enforcement_shows_real_output(release: &str) {
+    let site = site!(shared, release);
+    let (line, shown) = first_story(include_str!("../../docs/enforcement.md"));
+    assert_eq!(
+        site.shell(&format!("safe-sacctmgr {line} 2>&1"))
+            .exits(0)
+            .stdout,
+        shown
+    );
+}
+
 #[test]
 fn the_page_on_writes_shows_real_output() {
     let (line, shown) = first_story(include_str!("../../docs/writes.md"));

@@ -259,28 +259,6 @@ fn a_partitions_qos_is_not_deleted_unasked(release: &str) {
         .says("invalid qos");
 }
 
-on_releases!(a_controller_that_misses_a_move_is_told_of: slurm_22_05 "22.05", slurm_26_05 "26.05");
-fn a_controller_that_misses_a_move_is_told_of(release: &str) {
-    let site = site!(private, release);
-    let told = site
-        .piped("-y", "modify account chem set Parent=physics")
-        .exits(0)
-        .stderr;
-    let shown = site
-        .shell("scontrol -o show assoc_mgr flags=assoc users=ada accounts=chem")
-        .stdout;
-    let is_stale = !shown
-        .lines()
-        .any(|line| line.contains("UserName=ada") && line.contains("gres/gpu:v100=4"));
-    assert_eq!(
-        told.contains("warning[controller-differs]"),
-        is_stale,
-        "{told}"
-    );
-    // These two show that the test sees both sides.
-    assert!(release != if is_stale { "22.05" } else { "26.05" });
-}
-
 #[test]
 fn a_qos_that_the_user_may_use_overrides() {
     let site = Site::any();

@@ -398,6 +398,12 @@ fn what_jobs_need_is_not_taken_from_them_unsaid(release: &str) {
         "modify account lab set QOS+=workgroup",
     );
     cluster.set(taking);
+    eventually("the job to have used a second", 60, || {
+        let used = cluster
+            .shell(&format!("squeue -h -j {running} -o %M"))
+            .stdout;
+        (!["0:00", "0:01"].contains(&used.trim())).then_some(())
+    });
     cluster.shell(&format!("scancel {running}"));
     eventually("the job to be stranded", 120, || {
         let reason = cluster

@@ -84,7 +84,7 @@ fn the_jobs_that_are_listed_die(release: &str) {
 }
 
 #[test]
-fn a_slow_controller_is_waited_for_and_a_silent_one_is_a_warning() {
+fn a_slow_controller_is_waited_for_and_a_silent_one_leaves_the_danger_open() {
     let cluster = Cluster::new(Site::private(Site::newest()));
     let jobs = cluster.two_jobs("busy", "", "");
     const LINE: &str = "modify account busy set GrpTRESMins=cpu=1";
@@ -106,8 +106,10 @@ fn a_slow_controller_is_waited_for_and_a_silent_one_is_a_warning() {
         cluster.stand_in(program, "exec sleep 60");
     }
     cluster
-        .set("-Q modify account busy set GrpTRESMins=cpu=9000")
-        .says("warning[not-checked]: not checked: whether this kills running jobs");
+        .ours("-Q -y modify account busy set GrpTRESMins=cpu=9000")
+        .exits(2)
+        .says("danger[kills-running-jobs]")
+        .says("did not answer");
     cluster
         .set("-Q modify account busy set MaxJobs=9")
         .lacks("not-checked");

@@ -53,11 +53,8 @@ fn a_lineage_that_a_move_left_behind_misleads_no_delete(release: &str) {
     site.raw("add user di account=top,mid,low cluster=alpha DefaultAccount=top");
     site.raw("add user ada account=mid cluster=alpha");
     const MOVE: &str = "modify account top set Parent=new";
-    site.piped("-y apply -", MOVE)
-        .exits(0)
-        .says("warning[stale-lineage]");
-    site.ours("-y undo").exits(0).lacks("stale-lineage");
     site.raw(MOVE);
+    site.ours("audit").exits(5).says("warning[stale-lineage]");
 
     let start = site.own_values();
     site.ours("-y delete account old")

@@ -94,7 +94,7 @@ fn a_new_account_or_cluster_may_have_its_default_qos_before_the_list(release: &s
         twin.raw(line);
         assert_eq!(site.own_values(), twin.own_values(), "{line}");
     }
-    const OUTSIDE: &str = "-i add user dee account=chem DefaultQOS=workgroup";
+    const OUTSIDE: &str = "-i add user dee account=chem cluster=alpha DefaultQOS=workgroup";
     match twin.try_raw(&words(OUTSIDE)) {
         plain if plain.status == 0 => drop(through(&site, OUTSIDE).exits(2)),
         plain => assert_eq!(through(&site, OUTSIDE).screen(), plain.screen()),

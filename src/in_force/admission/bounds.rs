@@ -5,7 +5,7 @@ use super::precedence::{outranks_partition, replaced_in_qos_by};
 use super::relative::{self, is_relative, percent_of};
 use crate::model::Attribute::{self, *};
 use crate::model::{
-    Controller, Job, Key, Live, Name, Partition, Quirk, RecordId, RecordRef, Shape, Snapshot, Sum,
+    Controller, Job, Key, Live, Name, Partition, RecordId, RecordRef, Shape, Snapshot, Sum,
     UsageKey,
 };
 
@@ -15,6 +15,8 @@ pub enum Origin {
     Ancestor,
     JobQos,
     PartitionQos(String),
+    /// slurmctld enforces the value, although the database has another or none.
+    Controller,
 }
 
 /// How a stored value becomes the one that counts.
@@ -119,8 +121,9 @@ impl<'a> JobSetting<'a> {
         let mut below: Option<RecordRef> = None;
         for (held, origin) in holders {
             // Slurm stores MaxTRESRunMins on an association, and never enforces it.
-            let limits = held.1.limits();
-            for (key, stored) in limits.filter(|(key, _)| key.attribute != MaxTRESRunMins) {
+            let limits = self.enforced(held, origin).into_iter();
+            for (key, stored, origin) in limits.filter(|(key, ..)| key.attribute != MaxTRESRunMins)
+            {
                 let mut bound = self.bound(held, key, stored, &origin, limit_factor(key));
                 match bounds.iter_mut().find(|earlier| earlier.replaces(&bound)) {
                     Some(winner) if self.still_kills(&bound, winner, below) => {
@@ -134,6 +137,33 @@ impl<'a> JobSetting<'a> {
             below = Some(held);
         }
         bounds
+    }
+
+    /// The record's own limits or, where slurmctld is known to hold other values, those.
+    fn enforced(
+        &self,
+        (holder, record): RecordRef<'a>,
+        origin: Origin,
+    ) -> Vec<(&'a Key, u64, Origin)> {
+        let cluster = self.id.assoc().map(|it| &it.cluster);
+        // For an inherited limit, slurmctld looks only at its copy of the job's own association.
+        let judge = |key: &Key| {
+            let is_inherited = key.attribute.row().is_inherited && !holder.is_qos();
+            if is_inherited { self.id } else { holder }
+        };
+        let is_stale = |key: &Key| {
+            self.live
+                .stale_values(judge(key), cluster)
+                .any(|(it, _)| it == key)
+        };
+        let stored = record.limits().filter(|(key, _)| !is_stale(key));
+        let stale = self.live.stale_values(holder, cluster);
+        let held = stale.filter(|(key, _)| key.is_limit() && judge(key) == holder);
+        let held =
+            held.filter_map(|(key, value)| Some((key, value?.number()?, Origin::Controller)));
+        (stored.map(|(key, amount)| (key, amount, origin.clone())))
+            .chain(held)
+            .collect()
     }
 
     /// Lists each QOS in the order in which they win, and then the associations.
@@ -230,9 +260,7 @@ impl<'a> JobSetting<'a> {
         match key.attribute {
             _ if !controller.enforces("limits") => Force::SwitchedOff,
             _ if is_untracked => Force::Untracked,
-            MaxTRESRunMinsPU | MaxTRESRunMinsPA if controller.has(Quirk::IgnoresQosRunMins) => {
-                Force::NotInRelease
-            }
+            limit if controller.ignores(limit) => Force::NotInRelease,
             _ => Force::Holds,
         }
     }

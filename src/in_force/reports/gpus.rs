@@ -80,6 +80,7 @@ struct Survey<'a> {
     state: &'a Snapshot,
     live: &'a Live,
     queue: Queue<'a>,
+    cluster: Option<Name>,
     /// Whether the slurmctld that answers is this cluster's.
     is_local: bool,
     has: BTreeMap<Tres, Option<u64>>,
@@ -168,6 +169,7 @@ impl<'a> Survey<'a> {
             state,
             live,
             queue: Queue::new(state, live),
+            cluster: cluster.cloned(),
             is_local: live.has_activity_for(root),
             has,
             children,
@@ -210,7 +212,15 @@ impl<'a> Survey<'a> {
         below: &[GpuRecord],
     ) -> GpuRecord<'a> {
         let lineage: Vec<RecordRef> = self.state.lineage(id).collect();
-        let own = record.own.iter().filter(|(key, value)| {
+        let stale = Vec::from_iter(self.live.stale_values(id, self.cluster.as_ref()));
+        let stored = record
+            .own
+            .iter()
+            .filter(|(key, _)| stale.iter().all(|(it, _)| it != key));
+        let held = stale
+            .iter()
+            .filter_map(|(key, value)| Some((*key, (*value)?)));
+        let own = stored.chain(held).filter(|(key, value)| {
             key.is_gpu()
                 && key.shape() == Shape::TresList
                 && key.attribute != Attribute::MinTRES

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::finding::Place;
-use crate::model::{Name, Names, Record, RecordId, Selector, Settings};
+use crate::model::{Key, Name, Names, Record, RecordId, Selector, Settings, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -54,6 +54,25 @@ pub struct Call {
     pub unchecked: Option<String>,
     pub reset: Option<Box<UsageReset>>,
     pub place: Option<Place>,
+    pub parking: Option<Box<Parking>>,
+}
+
+/// An own value that is set otherwise for a moment, and then put back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Detour {
+    pub id: RecordId,
+    pub key: Key,
+    pub own: Option<Value>,
+    pub meanwhile: Option<Value>,
+}
+
+/// The calls around a move that take its sub-accounts out of the way, and bring them back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parking {
+    pub before: Vec<Call>,
+    pub after: Vec<Call>,
+    /// The parents that are changed for a moment, in the order in which they come back.
+    pub detours: Vec<Detour>,
 }
 
 /// What a call does to the usage that one cluster's slurmctld keeps.
@@ -82,6 +101,7 @@ impl Call {
             unchecked: None,
             reset: None,
             place: None,
+            parking: None,
         }
     }
 

@@ -210,7 +210,7 @@ fn safe_product(assocs: &[&AssocId], state: &Snapshot) -> Option<Selector> {
 }
 
 /// Returns selectors in which every combination of names is one of these associations.
-fn exact_products(assocs: impl Iterator<Item = AssocId>) -> Vec<Selector> {
+pub fn exact_products(assocs: impl Iterator<Item = AssocId>) -> Vec<Selector> {
     let mut users: BTreeMap<(Name, Name, Name), Names> = BTreeMap::new();
     for AssocId {
         cluster,

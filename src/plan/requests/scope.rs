@@ -100,7 +100,7 @@ mod tests {
         assert!(
             !scope.all_assocs && !scope.users_anywhere && !scope.all_tres && scope.account_assocs
         );
-        assert_eq!(scope.kinds, [Kind::Qos].into());
+        assert_eq!(scope.kinds, [Kind::Cluster, Kind::Qos].into());
     }
 
     #[test]

@@ -6,10 +6,8 @@ use crate::finding::Finding;
 use crate::input::Input;
 use crate::plan::undo::reversal::Reversal;
 
-use crate::model::Attribute::{
-    self, GrpTRESMins, GrpWall, MaxTRESMins, Parent, QosFlags, UsageFactor,
-};
-use crate::model::{Key, Kind, Scope, Snapshot};
+use crate::model::Attribute::{self, GrpTRESMins, GrpWall, MaxTRESMins, UsageFactor};
+use crate::model::{Kind, Scope, Snapshot};
 
 pub enum Source {
     Input(Input),
@@ -53,16 +51,10 @@ impl Source {
         };
         // With these keys, a QOS can bring any association's jobs to a minutes limit.
         let may_kill = sets(&[UsageFactor, GrpTRESMins, MaxTRESMins, GrpWall]);
-        let may_rescale_or_move = sets(&[QosFlags, Parent]);
         scope.all_assocs |= may_kill && tables.contains(&Kind::Qos);
         // A QOS's Grp limit replaces the Grp limits of accounts.
         let sets_group = scope.exact.iter().any(|key| key.attribute.is_group());
         scope.add_context(sets_group || tables.contains(&Kind::Association));
-        // A cluster's record tells which TRES it tracks, how much it has, and that it may have jobs.
-        let is_counted = |key: &Key| key.tres().is_some_and(|it| it.as_str() != "mem");
-        if may_kill || may_rescale_or_move || scope.exact.iter().any(is_counted) {
-            scope.kinds.insert(Kind::Cluster);
-        }
         scope
     }
 

@@ -31,13 +31,15 @@ pub struct Simulated {
 }
 
 /// What the simulation has found out about the words of a command line.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LineFacts {
     pub matches_nothing: bool,
     /// Whether the line names records that exist, and others that do not.
     pub skips_names: bool,
     /// Whether some release would do something other than the plan with these words.
     pub needs_repair: bool,
+    /// The associations to which the line gives a QOS list, whether that changes them or not.
+    pub given_qos_lists: Vec<RecordId>,
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::document::{Address, Document, Record, Records, SettingAddress};
 use super::temporary::Temporary;
 use crate::model::{InForce, Key, RecordId, Value};
-use crate::outcome::{Conclusion, Outcome, Report};
+use crate::outcome::{Conclusion, Enforcement, Outcome, Report};
 use crate::plan::{self, Effect, MemberChange, Plan, RecordDiff, Unplanned, Update};
 
 #[derive(Serialize, Default)]
@@ -22,6 +22,8 @@ pub struct Body<'a> {
     unchecked: Vec<&'a str>,
     differences: Vec<Difference>,
     unsent: &'a [String],
+    /// Whether slurmctld enforces the change, or `None` if that was not verified.
+    enforced: Option<bool>,
     until: Option<Timestamp>,
     temporary: Vec<Temporary>,
 }
@@ -92,6 +94,11 @@ pub fn change(report: &Report) -> Document<'_, Body<'_>> {
         until: expiry.map(|it| it.until),
         temporary: expiry.map(Temporary::of_expiry).unwrap_or_default(),
         id: conclusion.id,
+        enforced: match conclusion.enforcement {
+            _ if conclusion.outcome == Outcome::NotEnforced => Some(false),
+            Enforcement::Enforced | Enforcement::AsFarAsShown => Some(true),
+            Enforcement::NoLimits | Enforcement::StoredOnly(_) => None,
+        },
         differences: conclusion.differences().map(Difference::from).collect(),
         unsent: &conclusion.unsent,
         ..Body::default()

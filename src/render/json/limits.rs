@@ -101,6 +101,7 @@ pub(super) fn bound<'a>(it: &'a in_force::Bound) -> Bound<'a> {
     let (origin, partition) = match &it.origin {
         Origin::Own => ("own", None),
         Origin::Ancestor => ("ancestor", None),
+        Origin::Controller => ("slurmctld", None),
         Origin::JobQos => ("job-qos", None),
         Origin::PartitionQos(partition) => ("partition-qos", Some(partition.as_str())),
     };

@@ -59,6 +59,7 @@ pub(super) fn origin(bound: &Bound) -> String {
     match &bound.origin {
         Origin::Own => "own".to_owned(),
         Origin::Ancestor => format!("account {holder}"),
+        Origin::Controller => "slurmctld only".to_owned(),
         Origin::JobQos => format!("QOS {holder}"),
         Origin::PartitionQos(partition) => format!("QOS {holder} of partition {partition}"),
     }

@@ -4,9 +4,9 @@ use super::appearance::{Appearance, GREEN, RED};
 use super::records;
 use crate::finding::{Finding, dangers};
 use crate::model::RecordId;
-use crate::outcome::{Conclusion, Outcome, Report};
+use crate::outcome::{Conclusion, Enforcement, Outcome, Report};
 use crate::plan::{Difference, Plan, Readback, Unplanned};
-use crate::text::{PROGRAM, counted};
+use crate::text::{PROGRAM, counted, plain};
 
 const MAX_LISTED: usize = 100;
 
@@ -32,6 +32,15 @@ pub fn outcome(report: &Report, look: Appearance) -> String {
         }
         Outcome::Refused => return how_to_accept(report, look) + "Nothing was changed.\n",
         Outcome::Failed | Outcome::NotConfirmed => return "Nothing was changed.\n".to_owned(),
+        Outcome::NotEnforced if id.is_none() => {
+            return look.paint(RED, "It is stored already, but not enforced.") + "\n";
+        }
+        Outcome::NotEnforced => {
+            return format!(
+                "{} {revert}\n",
+                look.paint(RED, "Stored, but not enforced.")
+            );
+        }
         Outcome::Partial => (
             "Partly applied.",
             format!(
@@ -78,7 +87,12 @@ pub fn outcome(report: &Report, look: Appearance) -> String {
 
 fn stored(
     plan: &Plan,
-    Conclusion { id, usage, .. }: &Conclusion,
+    Conclusion {
+        id,
+        usage,
+        enforcement,
+        ..
+    }: &Conclusion,
     revert: &str,
     look: Appearance,
 ) -> String {
@@ -99,12 +113,24 @@ fn stored(
         };
     }
     let is_whole = plan.unchecked().is_empty() && (plan.resets.is_empty() || is_usage_verified);
-    let verdict = if is_whole {
-        "Stored and verified."
-    } else {
-        "Stored and verified, but for what is not checked."
+    let extent = match enforcement {
+        _ if !is_whole => ", but for what is not checked".to_owned(),
+        Enforcement::Enforced => ", and enforced".to_owned(),
+        Enforcement::AsFarAsShown => ", and enforced as far as slurmctld shows".to_owned(),
+        Enforcement::NoLimits => "; no limit changes".to_owned(),
+        Enforcement::StoredOnly(_) => String::new(),
     };
-    format!("{} {revert}\n", look.paint(GREEN, verdict))
+    let verdict = match enforcement {
+        Enforcement::StoredOnly(why) => format!(
+            "Stored and verified{extent}; stored only, since {}.",
+            plain(why)
+        ),
+        _ => format!("Stored and verified{extent}."),
+    };
+    // A terminal would break the command in two.
+    let is_too_long = look.wrap && verdict.len() + revert.len() >= look.width.into();
+    let gap = if is_too_long { "\n" } else { " " };
+    format!("{}{gap}{revert}\n", look.paint(GREEN, &verdict))
 }
 
 fn how_to_accept(report: &Report, look: Appearance) -> String {

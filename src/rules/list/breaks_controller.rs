@@ -13,17 +13,30 @@ pub const CODE: Code = Code::danger(
 pub const RULE: Rule = Rule::new(CODE, &[Check::Record(check)]);
 
 fn check(site: &Site, diff: &RecordDiff) -> Vec<Finding> {
-    let Some(controller) = &site.live.controller else {
-        return Vec::new();
-    };
     if diff.existence != Existence::Deleted || !diff.id.is_qos() {
         return Vec::new();
     }
+    let clusters = site.on_each_cluster().into_iter();
+    clusters
+        .flat_map(|(cluster, site)| on_cluster(&site, cluster, diff))
+        .collect()
+}
+
+fn on_cluster(site: &Site, cluster: &Name, diff: &RecordDiff) -> Vec<Finding> {
+    let Some(controller) = &site.live.controller else {
+        let why = format!(
+            "a partition of cluster {cluster} may name {}, and its slurmctld would then not start again. It did not answer ({})",
+            diff.id,
+            site.live.failure.as_deref().unwrap_or_default()
+        );
+        let help = "try again when it answers, or look for the QOS in its slurm.conf";
+        return vec![Finding::new(CODE, why).help(help).about(diff.id)];
+    };
     let checks_lists = site.has(Quirk::ChecksPartitionQosLists, diff.id);
     let findings = controller.partitions.iter().filter_map(|partition| {
         let key = key_that_names(partition, diff.id.name(), checks_lists)?;
         let why = format!(
-            "partition {} names {} in {key}=: slurmctld would die at its next reconfigure, and not start again",
+            "partition {} names {} in {key}=: slurmctld of cluster {cluster} would die at its next reconfigure, and not start again",
             partition.name, diff.id
         );
         let help = "first take it out of the partition in slurm.conf, and run scontrol reconfigure";
@@ -66,6 +79,16 @@ mod tests {
         );
         rule().is_silent("delete qos workgroup");
         rule().is_silent("delete qos gpu_normal\nadd qos gpu_normal\n");
+    }
+
+    #[test]
+    fn a_slurmctld_that_does_not_answer_leaves_the_danger_open() {
+        let silent = rule().with_silent_cluster("beta");
+        silent.says(
+            "delete qos workgroup",
+            &["danger", "cluster beta may name", "(down)"],
+        );
+        silent.is_silent("modify qos workgroup set Priority=1");
     }
 
     #[test]

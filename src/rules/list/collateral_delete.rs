@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::iter;
 
-use super::stale_lineage::after_moves;
 use crate::finding::{Code, Finding};
 use crate::model::{AssocId, LikePatterns, Quirk, RecordId};
 use crate::plan::Plan;
@@ -15,6 +14,22 @@ pub const CODE: Code = Code::error(
     "Slurm would delete other associations too",
 );
 pub const RULE: Rule = Rule::new(CODE, &[Check::Plan(check)]);
+
+/// The lineage that slurmdbd will hold after the plan's moves.
+fn after_moves(plan: &Plan, id: &RecordId) -> String {
+    let mut above = plan.after.lineage(id).map(|(id, _)| id);
+    let is_renewed = match above.position(|id| plan.is_moved(id)) {
+        _ if !plan.before.contains(id) => true,
+        None => false,
+        // slurmdbd finds the associations below the moved account by their old lineage.
+        Some(levels) => levels == 0 || !plan.before.stale_lineages.contains_key(id),
+    };
+    if is_renewed {
+        plan.after.true_lineage(id)
+    } else {
+        plan.before.stored_lineage(id)
+    }
+}
 
 fn check(_: &Site, plan: &Plan) -> Option<Finding> {
     let deleted: HashSet<&RecordId> = (plan.targets.iter())
@@ -68,7 +83,7 @@ fn check(_: &Site, plan: &Plan) -> Option<Finding> {
     } else if after_moves(plan, first) != plan.after.true_lineage(first) {
         (
             "a move left the old lineage on it",
-            "move its account back, then move the sub-accounts out one by one, the lowest first",
+            "audit gives the commands that renew it",
         )
     } else if first.assoc()?.partition == *cause.name() {
         (
@@ -187,10 +202,15 @@ mod tests {
 
     #[test]
     fn what_a_move_leaves_behind_would_go_with_the_old_parent() {
-        const LINES: &str = "modify account science set Parent=root\ndelete account top\n";
-        let deep = || rule().after("add account top\nmodify account science set Parent=top\n");
-        deep().on_release(24, 11).says(LINES, &["old lineage"]);
-        deep().is_silent(LINES);
+        let mut left_behind = rule().after("add account top").on_release(24, 11);
+        left_behind.is_silent("delete account top");
+        let lineage = "/top/science/chem/0-ada/".to_owned();
+        (left_behind.site.0.stale_lineages).insert(crate::testing::id("alpha/chem/ada"), lineage);
+        left_behind.says("delete account top", &["old lineage"]);
+        // Our own move leaves nothing behind.
+        let deep = rule().after("add account top\nmodify account science set Parent=top\n");
+        (deep.on_release(24, 11))
+            .is_silent("modify account science set Parent=root\ndelete account top\n");
     }
 
     #[test]

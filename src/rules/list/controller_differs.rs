@@ -1,104 +1,118 @@
-//! After a move, slurmctld may keep the limits that users inherited before it.
+//! slurmdbd does not pass every change on to slurmctld, which then enforces something other than what is stored.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use crate::finding::{Code, Finding};
-use crate::model::{Key, RecordId, UsageKey};
-use crate::plan::Plan;
+use crate::finding::{Code, Finding, Fix};
+use crate::model::{Comparison, Key, Mismatch, Name, Quirk, RecordId, Selector, Snapshot, Value};
 use crate::rules::rule::{Check, Rule, Site};
+use crate::text::some_of;
 
 pub const CODE: Code = Code::warning(
     "controller-differs",
     "slurmctld enforces something other than what is stored",
 );
-pub const RULE: Rule = Rule::new(CODE, &[Check::AfterWrite(check)]);
+pub const RULE: Rule = Rule::new(CODE, &[Check::Audit(check)]);
 
-/// The most users that are checked for each moved account. They all inherit alike, and asking about thousands takes
-/// seconds.
-const MAX_USERS: usize = 50;
+/// More records than this would bury the message.
+const MAX_LISTED: usize = 10;
 
-/// The users' inherited limits that a move changes on the local cluster.
-pub fn subjects(plan: &Plan) -> Vec<(&RecordId, Key)> {
-    let mut subjects = Vec::new();
-    let moves = plan.changed().filter(|diff| diff.is_move());
-    for diff in moves.filter(|diff| {
-        diff.id.assoc().map(|assoc| &assoc.cluster) == plan.before.local_cluster.as_ref()
-    }) {
-        let keys: BTreeSet<Key> = (plan.effects(&diff).into_iter().map(|effect| effect.key))
-            .filter(|key| !key.attribute.is_group())
-            .collect();
-        if keys.is_empty() {
-            continue;
-        }
-        let users = (plan.after.records().map(|(id, _)| id)).filter(|id| {
-            id.is_user_assoc() && plan.after.lineage(id).any(|(above, _)| above == diff.id)
-        });
-        for id in users.take(MAX_USERS) {
-            subjects.extend(keys.iter().map(|key| (id, key.clone())));
-        }
-    }
-    subjects
+fn check(site: &Site) -> Vec<Finding> {
+    let comparison = &site.live.comparison;
+    [
+        findings(site.state, comparison, true),
+        unanswered(comparison),
+    ]
+    .concat()
 }
 
-fn check(site: &Site, plan: &Plan) -> Option<Finding> {
-    let (subjects, activity) = (subjects(plan), &site.live.activity);
-    let (id, key, [enforced, stored]) = subjects.iter().find_map(|(id, key)| {
-        let enforced = activity
-            .usage
-            .get(&UsageKey::Record((*id).clone()))?
-            .limits
-            .get(key)
-            .copied();
-        let stored = plan.after.in_force(id, key).map(|limit| limit.amount());
-        // An inherited value may be known only as `show` rounds it.
-        let [shown_enforced, shown_stored] =
-            [enforced, stored].map(|amount| amount.map(|it| key.as_shown(it)));
-        (shown_enforced != shown_stored).then_some((id, key, [enforced, stored]))
-    })?;
-    let [enforced, stored] = [enforced, stored]
-        .map(|amount| amount.map_or("no limit".to_owned(), |it| key.display_number(it)));
-    let why = format!(
-        "the move is stored, but for {id} slurmctld still enforces {key} as {enforced}, not {stored}"
-    );
-    Some(
-        Finding::new(CODE, why)
-            .help("restart slurmctld, so that it reads the new tree")
-            .about(id),
-    )
+/// Gives a note for each slurmctld that could not be compared.
+pub fn unanswered(comparison: &Comparison) -> Vec<Finding> {
+    let notes = comparison.failures.iter().map(|(cluster, failure)| {
+        let why = format!("not checked: whether slurmctld of cluster {cluster} enforces what is stored ({failure})");
+        let help = "a slurmctld that is down reads the database when it starts; if it is running, run audit later";
+        Finding::new(Code::NOT_CHECKED, why).help(help)
+    });
+    notes.collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::Name;
-    use crate::testing::{TestSite, id, key};
-
-    #[test]
-    fn an_inherited_limit_is_compared_with_the_controllers_copy() {
-        let mut site = TestSite::seeded();
-        site.0.local_cluster = Some(Name::new("alpha"));
-        let plan = site.plan("modify account chem set Parent=physics");
-        let mut live = crate::model::Live::default();
-        let check = |live: &crate::model::Live| {
-            check(
-                &Site::new(&plan.after, live, Some(&plan), Default::default()),
-                &plan,
-            )
-        };
-        let limits = &mut live
-            .activity
-            .usage
-            .entry(UsageKey::Record(id("alpha/chem/cy")))
+/// Gives one finding for all the records of a cluster that differ in the same way.
+pub fn findings(state: &Snapshot, comparison: &Comparison, offers_repair: bool) -> Vec<Finding> {
+    let mut alike: BTreeMap<(&Name, &Mismatch), Vec<&RecordId>> = BTreeMap::new();
+    for stale in comparison.stale.iter().filter(|it| it.affects_jobs()) {
+        alike
+            .entry((&stale.cluster, &stale.what))
             .or_default()
-            .limits;
-        limits.insert(key("MaxTRES cpu"), 128);
-        let told = check(&live).unwrap().message;
-        assert!(
-            told.ends_with("MaxTRES gres/gpu:v100 as no limit, not 4"),
-            "{told}"
-        );
-        let limits = &mut live.activity.usage.values_mut().next().unwrap().limits;
-        limits.insert(key("MaxTRES gres/gpu:v100"), 4);
-        assert!(check(&live).is_none());
+            .push(&stale.id);
     }
+    let findings = alike.into_iter().map(|((cluster, what), ids)| {
+        let listed = some_of(ids.iter().map(|id| format!("[{id}]")), MAX_LISTED);
+        let told =
+            |what: String| Finding::new(CODE, format!("slurmctld of cluster {cluster} {what}"));
+        let finding = match what {
+            Mismatch::Missing => told(format!("lacks {listed}")),
+            Mismatch::Kept => told(format!("still has the deleted {listed}")),
+            Mismatch::Value { key, stored, held } => {
+                let held = held
+                    .as_ref()
+                    .map_or(format!("no {key}"), |it| key.word(&key.display(it)));
+                let instead = match stored {
+                    Some((source, value)) => {
+                        format!("{} has {}", source.brief(), key.display(value))
+                    }
+                    None => "none is stored".to_owned(),
+                };
+                let fix = offers_repair.then(|| repair(state, key, stored.as_ref(), &ids));
+                told(format!("enforces {held}, where {instead}, for {listed}"))
+                    .on(key)
+                    .fix(fix.flatten())
+            }
+        };
+        finding.help(cure(state, Some(cluster))).about(ids[0])
+    });
+    findings.collect()
+}
+
+/// How an admin makes slurmctld read all of the database again.
+pub fn cure(state: &Snapshot, cluster: Option<&Name>) -> String {
+    let other = cluster.filter(|it| state.local_cluster.as_ref() != Some(it));
+    let option = other.map(|it| format!(" -M {it}")).unwrap_or_default();
+    let restart = "restart slurmctld, as with systemctl restart slurmctld";
+    if state.has(Quirk::KeepsCopyOnReconfigure) {
+        format!("to make it read the database again, {restart}")
+    } else {
+        format!(
+            "to make it read the database again, run scontrol{option} reconfigure, or restart slurmctld"
+        )
+    }
+}
+
+/// Setting a limit to the value that it has compares all below the record, and repairs it.
+fn repair(
+    state: &Snapshot,
+    key: &Key,
+    stored: Option<&(RecordId, Value)>,
+    ids: &[&RecordId],
+) -> Option<Fix> {
+    let (holder, value) = match stored {
+        Some((source, value)) => (source, key.display(value)),
+        None => (common_ancestor(state, key, ids)?, "-1".to_owned()),
+    };
+    // A rounded value cannot be sent back.
+    let is_safe = key.is_limit() && !state.get(holder)?.is_rounded(key);
+    let words = Selector::of(holder).modify_words(vec![key.word(&value)]);
+    is_safe.then(|| Fix::command([vec!["--yes".to_owned()], words].concat()))
+}
+
+/// The lowest record at or above all of these. A value that is not inherited is repaired on the first of them.
+fn common_ancestor<'a>(state: &'a Snapshot, key: &Key, ids: &[&RecordId]) -> Option<&'a RecordId> {
+    let is_above_all = |above: &&RecordId| {
+        !key.attribute.row().is_inherited
+            || ids
+                .iter()
+                .all(|id| state.lineage(id).any(|(it, _)| it == *above))
+    };
+    state
+        .lineage(ids.first()?)
+        .map(|(id, _)| id)
+        .find(is_above_all)
 }

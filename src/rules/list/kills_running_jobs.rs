@@ -6,7 +6,7 @@ use crate::finding::{Code, Finding};
 use crate::in_force::kills;
 use crate::in_force::{Force, Kill, can_kill};
 use crate::model::Attribute::UsageFactor;
-use crate::model::{Activity, Key, RecordId, Snapshot, UsageKey};
+use crate::model::{Activity, Controller, Key, Name, RecordId, Snapshot, UsageKey};
 use crate::plan::{Existence, Plan, RecordDiff};
 use crate::rules::rule::{Check, Rule, Site};
 use crate::text::{counted, some_of};
@@ -30,6 +30,26 @@ fn check(site: &Site) -> Vec<Finding> {
     };
     if causes(plan).next().is_none() {
         return Vec::new();
+    }
+    let clusters = site.on_each_cluster().into_iter();
+    clusters
+        .flat_map(|(cluster, site)| on_cluster(&site, cluster, plan))
+        .collect()
+}
+
+fn on_cluster(site: &Site, cluster: &Name, plan: &Plan) -> Vec<Finding> {
+    let activity = &site.live.activity;
+    let Some(cause) = causes(plan).find(|id| id.is_held_on(cluster)) else {
+        return Vec::new();
+    };
+    if let Some(failure) = &site.live.failure
+        && (site.live.controller.as_ref()).is_none_or(Controller::kills_at_limits)
+    {
+        let why = format!(
+            "the change to {cause} may kill running jobs on cluster {cluster}, whose slurmctld did not answer ({failure})"
+        );
+        let help = "try again when it answers; without 'safe' in AccountingStorageEnforce, Slurm ends a job at a minutes limit";
+        return vec![Finding::new(CODE, why).help(help).about(cause)];
     }
     let before = kills(&plan.before, site.live, |id, key| used(activity, id, key));
     let after = kills(&plan.after, site.live, |id, key| {

@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule::new(
     Code::NOT_CHECKED,
     &[
         Check::Plan(of_newer_values),
-        Check::Whole(of_dangers),
+        Check::Plan(of_dangers),
         Check::Whole(of_advice),
         Check::Audit(of_hidden),
     ],
@@ -51,57 +51,27 @@ fn judged<'a>(site: &Site<'a>) -> Vec<&'a RecordId> {
         .collect()
 }
 
-/// A danger that could not be looked for is a warning, so that `-Q` does not hide it.
-fn of_dangers(site: &Site) -> Vec<Finding> {
-    let Some(plan) = site.plan else {
-        return Vec::new();
-    };
-    let mut unchecked = Vec::new();
-    if let Some(why) = kills_running_jobs::causes(plan).find_map(|id| blind_spot(site, id)) {
-        unchecked.push((
-            format!("whether this kills running jobs ({why})"),
-            "without 'safe' in AccountingStorageEnforce, Slurm ends a job at a minutes limit",
-        ));
-    }
-    if let (None, Some(failure)) = (&site.live.controller, &site.live.failure)
-        && let Some(qos) = plan.deleted().find(|id| id.is_qos())
-    {
-        unchecked.push((
-            format!("whether a partition names {qos} (slurmctld: {failure})"),
-            "look in slurm.conf: slurmctld does not start while a partition names a deleted QOS",
-        ));
-    }
-    let findings = unchecked.into_iter().map(|(what, help)| {
-        let finding = Finding::new(Code::NOT_CHECKED, format!("not checked: {what}"));
-        finding.help(help).into_warning(Code::NOT_CHECKED)
-    });
-    findings.collect()
+/// PrivateData may hide the jobs that a change kills. That is a warning, so that `-Q` does not hide it.
+fn of_dangers(site: &Site, plan: &Plan) -> Option<Finding> {
+    let causes = Vec::from_iter(kills_running_jobs::causes(plan));
+    causes.first()?;
+    let clusters = site.on_each_cluster();
+    let why = (clusters.iter())
+        .find_map(|(_, site)| causes.iter().find_map(|id| blind_spot(site, id)))?;
+    let why = format!("not checked: whether this kills running jobs ({why})");
+    let help = "without 'safe' in AccountingStorageEnforce, Slurm ends a job at a minutes limit";
+    Some(
+        Finding::new(Code::NOT_CHECKED, why)
+            .help(help)
+            .into_warning(Code::NOT_CHECKED),
+    )
 }
 
-/// Why the record's running jobs, or the usage that they add to, are not known.
+/// What PrivateData hides of the record's running jobs, or of the usage that they add to.
 fn blind_spot(site: &Site, id: &RecordId) -> Option<String> {
     let live = site.live;
-    let cluster = id.assoc().map(|assoc| &assoc.cluster);
-    let Some(controller) = &live.controller else {
-        return Some(format!("slurmctld: {}", live.failure.as_ref()?));
-    };
-    // A cluster that never registered has no jobs.
-    let mut others = site
-        .state
-        .tracked
-        .keys()
-        .filter(|it| **it != controller.cluster);
-    if let Some(other) = others.find(|other| cluster.is_none_or(|own| own == *other)) {
-        return Some(format!(
-            "on cluster {other}: this slurmctld is {}'s",
-            controller.cluster
-        ));
-    }
-    if !site.controller_for(id)?.kills_at_limits() {
+    if !site.controller_for(id)?.kills_at_limits() || live.failure.is_some() {
         return None;
-    }
-    if let Some(failure) = &live.failure {
-        return Some(format!("slurmctld: {failure}"));
     }
     if !site.queue.is_whole(id) {
         return Some(format!("PrivateData hides jobs of {}", id.brief()));
@@ -177,25 +147,6 @@ mod tests {
     fn warnings(rule: &Advised, line: &str) -> Vec<String> {
         let told = rule.on(line).into_iter();
         told.filter(|it| it.starts_with("warning")).collect()
-    }
-
-    #[test]
-    fn a_danger_that_was_not_looked_for_is_a_warning() {
-        let mut rule = rule();
-        assert!(warnings(&rule, KILLING).is_empty());
-        rule.live = crate::model::Live::new(Err(anyhow::anyhow!("down")));
-        assert!(warnings(&rule, KILLING)[0].contains("kills running jobs (slurmctld: down)"));
-        assert!(warnings(&rule, "delete qos workgroup")[0].contains("a partition names"));
-        assert!(warnings(&rule, "modify account chem set MaxJobs=1").is_empty());
-    }
-
-    #[test]
-    fn only_a_cluster_that_has_registered_can_have_jobs() {
-        const LINE: &str = "modify account physics set GrpWall=1";
-        let mut rule = rule();
-        assert!(warnings(&rule, LINE).is_empty());
-        (rule.site.0.tracked).insert(crate::model::Name::new("beta"), Default::default());
-        assert!(warnings(&rule, LINE)[0].contains("on cluster beta"));
     }
 
     #[test]

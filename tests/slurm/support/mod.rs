@@ -1,4 +1,5 @@
 mod cluster;
+mod controller;
 mod database;
 mod own_values;
 mod random;

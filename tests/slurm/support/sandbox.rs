@@ -1,6 +1,6 @@
 //! The daemons of one test site. Each release is set up once, and its sandboxes start as copies.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -101,6 +101,8 @@ pub struct Sandbox {
     pub dir: PathBuf,
     pub database: RefCell<Database>,
     pub seed: State,
+    /// Whether SQL has changed what slurmctld keeps a copy of.
+    pub is_stale: Cell<bool>,
 }
 
 impl Sandbox {
@@ -117,6 +119,7 @@ impl Sandbox {
             dir: dir.into(),
             seed: database.state(),
             database: database.into(),
+            is_stale: Cell::new(false),
         }
     }
 }

@@ -76,7 +76,7 @@ impl Site {
         Self::shared(Self::newest())
     }
 
-    /// For tests that only change records. slurmctld's copy of the limits may be stale there.
+    /// For tests that only change records.
     pub fn shared(release: &str) -> Self {
         let mut idle = IDLE.lock().unwrap();
         let found = idle
@@ -171,6 +171,14 @@ impl Site {
     }
 
     pub fn program(&self, name: impl AsRef<std::ffi::OsStr>) -> Command {
+        if self.sandbox().is_stale.replace(false) {
+            self.control("renew");
+        }
+        self.program_for_database(name)
+    }
+
+    /// For a program that does not ask slurmctld.
+    fn program_for_database(&self, name: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(name);
         command
             .current_dir(self.home.path())
@@ -213,7 +221,7 @@ impl Site {
     /// Plain `sacctmgr -i`, whatever comes of it.
     pub fn try_raw(&self, words: &[String]) -> Run {
         run(
-            self.program("timeout")
+            self.program_for_database("timeout")
                 .arg("300")
                 .arg(self.path("direct/sacctmgr"))
                 .arg("-i")
@@ -414,7 +422,10 @@ impl Site {
         {
             self.delete_since(&self.sandbox().seed);
         }
-        self.sandbox().database.borrow_mut().restore("seed");
+        // slurmctld hears nothing of what SQL changes. Starting it anew costs more than a few writes do.
+        let sandbox = self.sandbox();
+        (sandbox.is_stale).set(sandbox.is_stale.get() || !self.tell_controller_of(&sandbox.seed));
+        sandbox.database.borrow_mut().restore("seed");
         self.delta().is_empty()
     }
 

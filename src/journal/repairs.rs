@@ -1,0 +1,168 @@
+//! What the journal's folder keeps of repairs. A repair changes nothing in the end, so it has no entry.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::entry::own_change;
+use super::file::Journal;
+use super::format::{OwnChange, RecordName};
+use crate::plan::repair::{ListWrite, Reach};
+use crate::plan::{Detour, Update};
+
+const PERIODS: &str = "repairs.jsonl";
+const OPEN: &str = "repair-";
+/// How long a run that was killed may still have written.
+const LAST_WRITE: SignedDuration = SignedDuration::from_mins(1);
+
+/// The work that the next run has to do if this one is killed. Its file is there until the work is done.
+#[derive(Serialize, Deserialize)]
+pub struct OpenRepair {
+    #[serde(skip)]
+    file: String,
+    pub site: String,
+    time: Timestamp,
+    subtrees: Vec<RecordName>,
+    /// The associations from which the QOS lists and the defaults are to be sent again.
+    lists: Vec<RecordName>,
+    has_empty_lists: bool,
+    may_end_jobs: bool,
+    /// The own values that may be changed for a moment, in the order in which they are put back.
+    detours: Vec<OwnChange>,
+}
+
+/// When a repair wrote to Slurm. `history` needs this to tell those writes from the writes of plain sacctmgr.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RepairPeriod {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+impl OpenRepair {
+    pub fn new(site: &str, reach: &Reach) -> Self {
+        let time = Timestamp::now();
+        let lists = reach.lists.keys().chain(&reach.defaults);
+        Self {
+            file: format!(
+                "{OPEN}{}-{}.json",
+                time.as_microsecond(),
+                std::process::id()
+            ),
+            site: site.to_owned(),
+            time,
+            subtrees: reach.subtrees.iter().map(RecordName::from).collect(),
+            lists: lists.map(RecordName::from).collect(),
+            has_empty_lists: reach.has_empty_lists,
+            may_end_jobs: reach.may_end_jobs,
+            detours: Vec::new(),
+        }
+    }
+
+    /// How far the stopped run came is not known, so every list counts as missed.
+    pub fn reach(&self) -> Reach {
+        let lists = self.lists.iter().map(|it| (it.id(), ListWrite::Missed));
+        Reach {
+            records: self.detours.iter().map(|it| it.record.id()).collect(),
+            subtrees: self.subtrees.iter().map(RecordName::id).collect(),
+            lists: lists.collect(),
+            defaults: self.lists.iter().map(RecordName::id).collect(),
+            has_empty_lists: self.has_empty_lists,
+            may_end_jobs: self.may_end_jobs,
+        }
+    }
+
+    /// Takes on the detours that come next, and the lists that the repair has grown to.
+    pub fn expect(&mut self, reach: &Reach, detours: &[Detour]) {
+        let stored = detours.iter().map(|it| {
+            let update = Update::new(it.key.clone(), it.own.clone(), it.meanwhile.clone());
+            own_change(&it.id, &update)
+        });
+        *self = Self {
+            file: self.file.clone(),
+            detours: stored.collect(),
+            ..Self::new(&self.site, reach)
+        };
+    }
+
+    pub fn detours(&self) -> Vec<Detour> {
+        let known = self.detours.iter().filter_map(|it| {
+            let key = it.key()?;
+            let [own, meanwhile] = [&it.before, &it.after].map(|it| it.as_ref()?.value(&key));
+            Some(Detour {
+                id: it.record.id(),
+                key,
+                own,
+                meanwhile,
+            })
+        });
+        known.collect()
+    }
+
+    /// The time in which a run that was killed may have made its writes.
+    pub fn period(&self) -> RepairPeriod {
+        RepairPeriod {
+            from: self.time,
+            to: self.time.checked_add(LAST_WRITE).unwrap_or(self.time),
+        }
+    }
+}
+
+impl Journal {
+    /// A repair that holds own values is on disk when this returns.
+    pub fn open_repair(&self, repair: &OpenRepair) -> Result<()> {
+        let save = || -> Result<()> {
+            let file = self.keep(&repair.file, repair)?;
+            if !repair.detours.is_empty() {
+                file.sync_data()?;
+            }
+            Ok(())
+        };
+        save().with_context(|| self.with_help())
+    }
+
+    /// A file that stays only makes the next run look again.
+    pub fn close_repair(&self, repair: &OpenRepair) {
+        drop(fs::remove_file(self.folder.join(&repair.file)));
+    }
+
+    /// Lists the caller's own open repairs, oldest first. Another's file could make the caller write anything.
+    pub fn open_repairs(&self) -> Vec<OpenRepair> {
+        let me = rustix::process::geteuid().as_raw();
+        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let own = files.filter_map(|entry| {
+            let file = entry
+                .file_name()
+                .into_string()
+                .ok()
+                .filter(|it| it.starts_with(OPEN))?;
+            entry
+                .metadata()
+                .ok()
+                .filter(|it| it.is_file() && it.uid() == me)?;
+            let repair: OpenRepair = self.kept(&file)?;
+            Some(OpenRepair { file, ..repair })
+        });
+        let mut repairs = Vec::from_iter(own);
+        repairs.sort_by_key(|it| it.time);
+        repairs
+    }
+
+    /// A failure is ignored, since `history` then only shows more than it needs to.
+    pub fn note_repair(&self, period: &RepairPeriod) {
+        if let (Ok(mut file), Ok(line)) = (self.open(PERIODS), serde_json::to_string(period)) {
+            drop(file.write_all(format!("{line}\n").as_bytes()));
+        }
+    }
+
+    pub fn repair_periods(&self) -> Vec<RepairPeriod> {
+        let text = fs::read_to_string(self.folder.join(PERIODS)).unwrap_or_default();
+        (text
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok()))
+        .collect()
+    }
+}
