@@ -95,7 +95,7 @@ codes! {
     USAGE, "usage", Error, "An unknown flag, or a command that is incomplete";
     BAD_INPUT, "bad-input", Error, "A file cannot be read as a batch, or is too large";
     SHELL_SYNTAX, "shell-syntax", Error, "A batch line needs a shell";
-    STALE_PLAN, "stale-plan", Error, "The records changed while the question was open";
+    STALE_PLAN, "stale-plan", Error, "The records changed between the diff and the write";
     UNDO_CONFLICT, "undo-conflict", Error, "The records have changed since, or the entry is another site's";
     SYSTEM_FAILURE, "system-failure", Error, "Slurm, the journal or the system failed";
     ALL_RECORDS, "all-records", Danger, "No condition, or only cluster= in a delete: it hits every record";
@@ -104,6 +104,7 @@ codes! {
     TINY_MEMORY, "tiny-memory", Danger, "A memory limit without a unit is only a few megabytes";
     WALL_MINUTES, "wall-minutes", Danger, "24:00 is 24 minutes";
     PURGES_RECORDS, "purges-records", Danger, "archive dump would purge a kind of record that it does not archive";
+    UNVERIFIED_ENTRY, "unverified-entry", Danger, "A temporary change is in a journal file that several users can write, and root has not confirmed it";
     LIMITS_NOT_ENFORCED, "limits-not-enforced", Warning, "Slurm does not enforce the limit";
     ROUNDED_VALUE, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
     IGNORED_COLUMN, "ignored-column", Warning, "A table column is unknown, and is not applied";
@@ -111,6 +112,7 @@ codes! {
     SACCTMGR_SAID, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
     RESPELLED, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
     REPAIRED, "repaired", Note, "Values were sent again, since Slurm had not passed them on to slurmctld";
+    OVERTAKEN, "overtaken", Note, "Somebody changed the record again, just after the change was stored";
     KEY_STAYS, "key-stays", Note, "A key taken out of a cell keeps its value";
     BEYOND_FILE, "beyond-file", Note, "The site has values or records that a dump or an export lacks";
     SKIPPED, "skipped", Note, "A line or a part of it has nothing to do";
@@ -247,6 +249,18 @@ impl Finding {
     pub fn into_warning(mut self, code: Code) -> Self {
         (self.code, self.severity) = (code, Severity::Warning);
         self
+    }
+
+    /// Leaves the code, the place and the general cause.
+    pub fn remove_text(&mut self) {
+        let help = "under sudo, the text of a file that you cannot read is not shown; give the file on stdin to see more";
+        *self = Self {
+            severity: self.severity,
+            count: self.count,
+            ..Self::new(self.code, self.code.about)
+                .help(help)
+                .at(self.place.as_ref())
+        };
     }
 
     pub fn into_note(mut self) -> Self {

@@ -22,6 +22,7 @@ mod in_force;
 mod input;
 mod journal;
 mod link;
+mod logins;
 mod model;
 mod outcome;
 mod pipeline;

@@ -1,6 +1,6 @@
 //! How a run ends, and the exit status for it.
 
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::model::{Controller, Name};
 use crate::plan::{Difference, FormerUsage, Plan, Readback};
 use crate::temporary::TemporaryEffect;
@@ -49,6 +49,8 @@ pub enum Answer {
     CutOff,
     /// The run stopped before this call, or sacctmgr could not reach slurmdbd.
     NotSent,
+    /// The call was not committed, since somebody had changed a value that it counts from.
+    Clash,
 }
 
 impl Answer {
@@ -68,7 +70,7 @@ pub struct CallResult {
 
 impl CallResult {
     pub fn sent_nothing(&self) -> bool {
-        self.answer == Answer::NotSent && !self.is_partial
+        matches!(self.answer, Answer::NotSent | Answer::Clash) && !self.is_partial
     }
 }
 
@@ -285,6 +287,11 @@ pub struct Conclusion {
 }
 
 impl Conclusion {
+    /// Whether nothing was stored, only because somebody had changed a value that the plan counts from.
+    pub fn is_clash(&self) -> bool {
+        self.outcome == Outcome::Failed
+            && self.findings.iter().any(|it| it.code == Code::STALE_PLAN)
+    }
     pub fn differences(&self) -> impl Iterator<Item = &Difference> {
         self.readback
             .iter()

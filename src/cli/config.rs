@@ -5,19 +5,23 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
+use rustix::fs::{Access, access};
 use serde::Deserialize;
 
 use super::flags;
 use crate::finding::Code;
+use crate::logins::{self, Login};
 use crate::rules::accepted::Acceptance;
 use crate::text::PROGRAM;
 
 const SITE_CONFIG: &str = "/etc/safe-sacctmgr.toml";
+/// The packages make this folder for the journal of a team.
+pub const TEAM_JOURNAL: &str = "/var/lib/safe-sacctmgr";
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Default, Deserialize)]
@@ -95,16 +99,17 @@ impl Config {
     }
 
     pub fn journal_folder(&self) -> Result<PathBuf> {
-        self.journal
-            .clone()
-            .or_else(|| own_folder("XDG_STATE_HOME", ".local/state"))
+        (self.journal.clone())
+            .or_else(|| chosen_folder("XDG_STATE_HOME"))
+            .or_else(|| can_write(TEAM_JOURNAL.as_ref()).then(|| TEAM_JOURNAL.into()))
+            .or_else(private_journal)
             .context("the journal has no folder: set HOME or XDG_STATE_HOME")
     }
 }
 
-/// Under sudo, the caller may choose neither the config, which names a program to run, nor what is due.
+/// Under sudo, the caller may not choose the config, which names a program to run, nor what is due, nor where we write.
 fn unless_under_sudo(variable: &str) -> Option<OsString> {
-    env::var_os(variable).filter(|value| !value.is_empty() && env::var_os("SUDO_UID").is_none())
+    env::var_os(variable).filter(|value| !value.is_empty() && !logins::is_under_sudo())
 }
 
 /// The time by which temporary changes begin and end.
@@ -127,19 +132,29 @@ fn check_acceptance(entry: &Acceptance) -> Result<()> {
 }
 
 pub fn cache_folder() -> Option<PathBuf> {
-    own_folder("XDG_CACHE_HOME", ".cache")
+    chosen_folder("XDG_CACHE_HOME").or_else(|| in_home(".cache"))
 }
 
-fn own_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
-    let base =
-        absolute_path_in(variable).or_else(|| Some(absolute_path_in("HOME")?.join(in_home)))?;
-    Some(base.join(PROGRAM))
+pub fn can_write(folder: &Path) -> bool {
+    access(folder, Access::WRITE_OK | Access::EXEC_OK).is_ok()
 }
 
-fn absolute_path_in(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable)
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute())
+pub fn private_journal() -> Option<PathBuf> {
+    in_home(".local/state")
+}
+
+fn chosen_folder(variable: &str) -> Option<PathBuf> {
+    let base = PathBuf::from(unless_under_sudo(variable)?);
+    base.is_absolute().then(|| base.join(PROGRAM))
+}
+
+/// sudo may have kept the caller's HOME.
+fn in_home(folder: &str) -> Option<PathBuf> {
+    let home = match logins::is_under_sudo() {
+        true => Login::of(logins::me())?.home,
+        false => env::var_os("HOME")?.into(),
+    };
+    home.is_absolute().then(|| home.join(folder).join(PROGRAM))
 }
 
 fn seconds(seconds: f64) -> Result<Duration> {
@@ -150,17 +165,7 @@ pub fn user_name() -> Option<String> {
     ["USER", "LOGNAME"]
         .into_iter()
         .find_map(|variable| env::var(variable).ok().filter(|name| !name.is_empty()))
-        .or_else(name_in_passwd)
-}
-
-/// This avoids getpwuid, which can crash a static binary under NSS.
-fn name_in_passwd() -> Option<String> {
-    let uid = rustix::process::getuid().as_raw().to_string();
-    let passwd = fs::read_to_string("/etc/passwd").ok()?;
-    let line = passwd
-        .lines()
-        .find(|line| line.split(':').nth(2) == Some(&uid))?;
-    line.split(':').next().map(str::to_owned)
+        .or_else(|| Some(Login::of(logins::me())?.name))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use crate::text::PROGRAM;
 pub const SUMMARY: &str = "check, show and verify changes to Slurm accounts and limits";
 
 /// Our verbs, each with its arguments and with what it does.
-pub const COMMANDS: [(&str, &str, &str); 10] = [
+pub const COMMANDS: [(&str, &str, &str); 11] = [
     (
         "apply",
         "FILE",
@@ -30,7 +30,7 @@ pub const COMMANDS: [(&str, &str, &str); 10] = [
     (
         "undo",
         "[ID]",
-        "Put back what a change replaced (default: the latest)",
+        "Put back what a change replaced (default: your own latest)",
     ),
     ("expire", "", "Revert the changes whose --until has passed"),
     (
@@ -44,6 +44,11 @@ pub const COMMANDS: [(&str, &str, &str); 10] = [
         "Show GPU caps, use and demand, by account and QOS",
     ),
     ("audit", "", "Run the checks over the whole site"),
+    (
+        "doctor",
+        "",
+        "Check that the guard is on, and print the command that mends each fault",
+    ),
     (
         "completions",
         "SHELL",
@@ -93,7 +98,7 @@ pub const STATUSES: [(&str, &str); 7] = [
     ),
     (
         "5",
-        "Changes are pending (--exit-code), or audit found a warning",
+        "Changes are pending (--exit-code), or audit or doctor found something",
     ),
     (
         "other",
@@ -101,12 +106,16 @@ pub const STATUSES: [(&str, &str); 7] = [
     ),
 ];
 
-pub const FILES: [(&str, &str); 3] = [
+pub const FILES: [(&str, &str); 4] = [
     (
         "/etc/safe-sacctmgr.toml",
         "Optional: sacctmgr, journal, allow, accept, max_records, timeout, controller_timeout",
     ),
-    ("~/.local/state/safe-sacctmgr", "The journal"),
+    ("/var/lib/safe-sacctmgr", "The journal of the team"),
+    (
+        "~/.local/state/safe-sacctmgr",
+        "The journal of a user who cannot write that folder",
+    ),
     ("~/.cache/safe-sacctmgr", "Names for completion"),
 ];
 
@@ -116,8 +125,8 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
         "Where sacctmgr, scontrol, sinfo, squeue and sacct are found",
     ),
     ("SLURM_CONF", "Passed on to them"),
-    ("XDG_STATE_HOME", "Moves the journal"),
-    ("XDG_CACHE_HOME", "Moves the cache"),
+    ("XDG_STATE_HOME", "Moves the journal. Ignored under sudo"),
+    ("XDG_CACHE_HOME", "Moves the cache. Ignored under sudo"),
     (
         "SAFE_SACCTMGR_CONFIG",
         "Another site config. Ignored under sudo",

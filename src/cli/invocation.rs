@@ -1,9 +1,10 @@
 //! What one run was asked, and where it works: flags, site config, console.
 
 use std::cell::Cell;
-use std::env;
+
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -16,11 +17,12 @@ use super::routing::CommandLine;
 use crate::finding::{Code, Finding};
 use crate::input::options::Options;
 use crate::input::when;
-use crate::journal::{Author, Journal};
-use crate::model::Snapshot;
+use crate::journal::{Author, Claim, Contents, Journal, View};
+use crate::logins;
+use crate::model::{Owner, Snapshot};
 use crate::outcome::{Outcome, Stop};
 use crate::rules::accepted::Acceptance;
-use crate::slurm::Slurm;
+use crate::slurm::{Slurm, Witness};
 use crate::temporary::{Ends, Slot, TemporaryChanges};
 
 pub struct Invocation<'a> {
@@ -30,6 +32,8 @@ pub struct Invocation<'a> {
     pub console: &'a Console,
     /// Whether the batch came from stdin, which then cannot give an answer.
     pub stdin_used: Cell<bool>,
+    /// Whether sudo has let us read an input file that the caller could not read.
+    pub is_input_secret: Cell<bool>,
     pub now: Timestamp,
     /// When the change is to end. The undo of an undo brings its own end.
     pub until: Cell<Option<Timestamp>>,
@@ -62,6 +66,7 @@ impl<'a> Invocation<'a> {
             outcome_without_journal: Outcome::Failed,
             console,
             stdin_used: Cell::new(false),
+            is_input_secret: Cell::new(false),
             config,
             arguments,
         })
@@ -87,10 +92,15 @@ impl<'a> Invocation<'a> {
 
     pub fn journal(&self) -> Result<Journal> {
         // The run ahead of us may be a long batch.
-        Ok(Journal::new(
-            self.config.journal_folder()?,
-            self.config.timeout * 10,
-        ))
+        let journal = Journal::new(self.config.journal_folder()?, self.config.timeout * 10);
+        // Any other folder may be a sandbox's, which must not take a real journal away.
+        if journal.path() == Path::new(config::TEAM_JOURNAL)
+            && config::can_write(journal.path())
+            && let Some(private) = config::private_journal()
+        {
+            journal.adopt(&private)?;
+        }
+        Ok(journal)
     }
 
     pub fn without_journal(&self, error: anyhow::Error) -> Stop {
@@ -100,8 +110,50 @@ impl<'a> Invocation<'a> {
         }
     }
 
+    /// Takes each entry at its word, which needs no Slurm.
     pub fn temporaries(&self) -> Result<TemporaryChanges> {
-        self.journal()?.read()?.temporaries()
+        let contents = &self.journal()?.read()?;
+        View {
+            contents,
+            owner: Owner::User(logins::me()),
+            proof: None,
+        }
+        .open()
+    }
+
+    /// Gives `gather` a view in which Slurm must confirm what others say of this owner's entries. The second result is
+    /// an error if Slurm could not be asked, and nothing was confirmed for that reason.
+    pub fn with_proof<T>(
+        &self,
+        contents: &Contents,
+        owner: Owner,
+        gather: impl FnOnce(View) -> T,
+    ) -> (T, Result<()>) {
+        let slurm = || self.slurm();
+        let witness = Witness::new(&slurm);
+        let proof = |uid, claim: Claim, since| witness.confirms(uid, claim, since);
+        let gathered = gather(View {
+            contents,
+            owner,
+            proof: Some(&proof),
+        });
+        (gathered, witness.finish())
+    }
+
+    /// Leaves an entry open if another author says that it has ended, and Slurm does not confirm that.
+    pub fn proven_temporaries(
+        &self,
+        contents: &Contents,
+        owner: Owner,
+    ) -> Result<TemporaryChanges> {
+        self.with_proof(contents, owner, |view| view.open()).0
+    }
+
+    /// Takes the text of a file that the caller could not read out of what is said about it.
+    pub fn keep_secret(&self, findings: &mut [Finding]) {
+        if self.is_input_secret.get() {
+            findings.iter_mut().for_each(Finding::remove_text);
+        }
     }
 
     /// Most users cannot read the admins' journal, and see no marks for temporary values.
@@ -141,8 +193,8 @@ impl<'a> Invocation<'a> {
     pub fn author(&self) -> Author {
         Author {
             user: config::user_name(),
-            uid: rustix::process::getuid().as_raw(),
-            sudo_user: env::var("SUDO_USER").ok().filter(|name| !name.is_empty()),
+            uid: logins::me(),
+            sudo_user: logins::sudo_user(),
             command: self.arguments.clone(),
             reason: self.flags.reason.clone(),
         }

@@ -112,8 +112,8 @@ fn page() -> String {
          another --until to move its end. undo ends it early, and history temporary lists what is open.",
     );
     let of_expire = paragraph(
-        "There is no daemon. Something must run expire --yes with the same journal: the packages \
-         have safe-sacctmgr-expire.timer for systemd, and expire.cron among their docs. It spares \
+        "There is no daemon. The packages enable safe-sacctmgr-expire.timer, which runs expire --yes as root. It reverts \
+         each entry with the Unix identity of its author. It spares \
          values that have changed since, names them, and exits 4, once. A revert that is refused stays due.",
     );
     let of_releases = paragraph(

@@ -40,6 +40,7 @@ pub enum Route<'a> {
     Gpus(&'a [String]),
     Export(&'a [String]),
     Audit,
+    Doctor,
     Completions(&'a [String]),
 }
 
@@ -170,6 +171,8 @@ impl CommandLine {
             ("export", _) => Route::Export(arguments),
             ("audit", []) => Route::Audit,
             ("audit", _) => return Err(usage("audit takes no arguments", "audit")),
+            ("doctor", []) => Route::Doctor,
+            ("doctor", _) => return Err(usage("doctor takes no arguments", "doctor")),
             ("completions", _) => Route::Completions(arguments),
             _ if self.needs_pipeline(flags) => Route::Change(self.text_words()?),
             _ => Route::Unguarded(&self.words),

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity};
-use crate::model::Live;
+use crate::logins;
+use crate::model::{Live, Owner};
 use crate::outcome::{ATTENTION, Stop};
 use crate::rules::RunFacts;
 use crate::rules::accepted::take_accepted;
@@ -46,8 +47,14 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
             slurm.usage_with(queue.jobs, summed)
         }));
     }
-    let temporaries = invocation.temporaries();
+    let temporaries = (invocation.journal())
+        .and_then(|it| invocation.proven_temporaries(&it.read()?, Owner::User(logins::me())));
+    let still_due = invocation
+        .journal()
+        .map(|it| it.still_due())
+        .unwrap_or_default();
     let run = RunFacts {
+        still_due: Some(&still_due),
         temporaries: temporaries.as_ref().ok(),
         now: invocation.now,
         ..RunFacts::default()

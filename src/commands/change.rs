@@ -10,6 +10,7 @@ use crate::finding::{Code, Finding, condense};
 use crate::input::command::{self, CommandKind};
 use crate::input::keywords::VERBS;
 use crate::input::{self, Input, LoadArgs, MAX_INPUT_BYTES, Script};
+use crate::logins;
 use crate::outcome::{Outcome, Report, Stop};
 use crate::pipeline::{self, OwnVoice, Voice};
 use crate::plan::{self, Source};
@@ -82,10 +83,9 @@ pub fn check_command(invocation: &Invocation, words: &[String]) -> Result<u8, St
 
 fn check(invocation: &Invocation, input: Input) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
-    let findings = condense(
-        plan::check(&Source::Input(under_flags(invocation, input)?)),
-        &invocation.allowed(),
-    );
+    let mut findings = plan::check(&Source::Input(under_flags(invocation, input)?));
+    invocation.keep_secret(&mut findings);
+    let findings = condense(findings, &invocation.allowed());
     let outcome = if findings.iter().any(Finding::stops) {
         Outcome::Refused
     } else {
@@ -100,7 +100,7 @@ fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> 
     }
     let arguments = LoadArgs::parse(&words[1..])?;
     let bytes = read(invocation, arguments.file.as_ref())?;
-    Ok(Input::Dump(input::load(&arguments, &bytes)?))
+    parsed(invocation, input::load(&arguments, &bytes).map(Input::Dump))
 }
 
 fn of_file(invocation: &Invocation, file: &OsStr) -> Result<Input, Stop> {
@@ -109,7 +109,18 @@ fn of_file(invocation: &Invocation, file: &OsStr) -> Result<Input, Stop> {
     } else {
         file.to_string_lossy()
     };
-    Ok(input::recognise(&name, &read(invocation, file)?)?)
+    parsed(
+        invocation,
+        input::recognise(&name, &read(invocation, file)?),
+    )
+}
+
+fn parsed(invocation: &Invocation, input: Result<Input, impl Into<Stop>>) -> Result<Input, Stop> {
+    input.map_err(|fault| {
+        let mut stop = fault.into();
+        invocation.keep_secret(&mut stop.findings);
+        stop
+    })
 }
 
 fn read(invocation: &Invocation, file: &OsStr) -> Result<Vec<u8>, Box<Finding>> {
@@ -118,7 +129,10 @@ fn read(invocation: &Invocation, file: &OsStr) -> Result<Vec<u8>, Box<Finding>> 
         .set(file == "-" || file == "/dev/stdin");
     let bytes = if file == "-" {
         read_bounded(io::stdin())
+    } else if let Some(file) = logins::open_as_caller(file.as_ref()) {
+        read_bounded(file)
     } else {
+        invocation.is_input_secret.set(logins::is_under_sudo());
         File::open(file).and_then(read_bounded)
     };
     bytes.map_err(|error| {

@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 
-use super::{audit, change, expire, export, gpus, hand_over, history, limits, undo};
+use super::{audit, change, doctor, expire, export, gpus, hand_over, history, limits, undo};
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
 use crate::cli::{CommandLine, Console, Invocation, Route, help, usage};
@@ -85,6 +85,7 @@ fn dispatch(
         Route::Gpus(conditions) => gpus::run(invocation, conditions),
         Route::Export(conditions) => export::run(invocation, conditions),
         Route::Audit => audit::run(invocation),
+        Route::Doctor => doctor::run(invocation),
         Route::Completions(arguments) => match complete::SCRIPTS
             .iter()
             .find(|(shell, _)| arguments == [*shell])

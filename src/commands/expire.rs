@@ -1,43 +1,58 @@
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::confirm;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, condense};
-use crate::journal::Journal;
-use crate::model::Scope;
+use crate::journal::{Contents, Journal, OpenEntry, StillDue};
+use crate::logins::{self, ROOT};
+use crate::model::{Owner, Scope};
 use crate::outcome::{Outcome, Report, Stop};
 use crate::pipeline::{self, OwnVoice};
 use crate::plan::{Source, UndoKind};
 use crate::render::json::{self, Expiries};
-use crate::temporary::Temporary;
-use crate::text::counted;
+use crate::text::{PROGRAM, counted};
+
+/// After so many entries of one author the others get their turn, so that a flood of entries holds up nobody else.
+const TURN: usize = 50;
+/// The rest of an author's entries wait for the next run.
+const MAX_OF_AN_AUTHOR: usize = 1000;
 
 pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     invocation.require_flags_for_write()?;
     let journal = invocation.journal()?;
-    let contents = journal.read()?;
+    let mut contents = journal.read()?;
+    if confirm::offer(invocation, &journal, &contents)? {
+        contents = journal.read()?;
+    }
     if !invocation.flags.dry_run {
-        journal.note_expire(invocation.now);
-    }
-    let mut idle: Report = Stop::from(Outcome::Unchanged).into();
-    let mut site = None;
-    if contents.has_due(invocation.now) {
-        let here = invocation.slurm()?.snapshot(&Scope::default())?.site;
-        let temporaries = contents.temporaries()?;
-        let others =
-            (temporaries.open()).filter(|it| it.until <= invocation.now && !it.is_on(&here));
-        idle.conclusion.findings = condense(others.map(elsewhere), &invocation.allowed());
-        site = Some(here);
-    }
-    if !invocation.is_quiet() {
-        invocation.console.report(&idle.conclusion.findings);
+        journal.note_expire(invocation.now)?;
     }
     let mut run = Run {
         invocation,
-        document: Expiries::new(&json::change(&idle)),
+        document: Expiries::new(&json::change(&Stop::from(Outcome::Unchanged).into())),
         outcomes: Vec::new(),
+        still_due: StillDue::new(),
     };
-    if let Some(site) = site {
+    run.report(contents.gaps());
+    run.report(confirm::waiting(invocation, &contents));
+    let due = contents
+        .open()
+        .filter(|it| it.until <= invocation.now && it.owner != Owner::Unverified);
+    let (own, others): (Vec<OpenEntry>, _) = due.partition(may_end);
+    run.report(others.iter().map(|OpenEntry { id, .. }| {
+        Finding::new(
+            Code::SKIPPED,
+            format!("entry {id} is due, and is not yours"),
+        )
+        .help("root's expire ends it")
+    }));
+    if !own.is_empty() {
+        let site = invocation.slurm()?.snapshot(&Scope::default())?.site;
         run.end_all(&journal, &site);
+        if !invocation.flags.dry_run {
+            journal.note_still_due(&run.still_due);
+        }
     }
     let outcome = Outcome::of_several(&run.outcomes);
     invocation
@@ -49,62 +64,90 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     ))
 }
 
-fn elsewhere(temporary: &Temporary) -> Finding {
-    let (id, site) = (temporary.id(), &temporary.entry.site);
-    Finding::new(
-        Code::SKIPPED,
-        format!("entry {id} is due, and was made on the slurmdbd at {site}"),
-    )
-    .help("run expire on that site")
+/// Only root can take on another author's identity.
+fn may_end(entry: &OpenEntry) -> bool {
+    entry.owner == Owner::User(logins::me())
+        || logins::me() == ROOT && entry.owner != Owner::Unverified
 }
 
 struct Run<'a> {
     invocation: &'a Invocation<'a>,
     document: Expiries,
     outcomes: Vec<Outcome>,
+    still_due: StillDue,
 }
 
 impl Run<'_> {
     /// Ends each entry as a change of its own, so that a danger in one holds up no other. The newest goes first, since
     /// it may rest on an older one.
     fn end_all(&mut self, journal: &Journal, site: &str) {
-        let now = self.invocation.now;
-        let mut tried = BTreeSet::new();
+        let (mut tried, mut counts) = (BTreeSet::new(), BTreeMap::new());
         loop {
-            let temporaries = match journal.read().and_then(|contents| contents.temporaries()) {
-                Ok(temporaries) => temporaries,
+            let contents = match journal.read() {
+                Ok(contents) => contents,
                 Err(error) => return self.stop(Finding::from(&error)),
             };
-            let is_next =
-                |it: &&Temporary| it.until <= now && it.is_on(site) && !tried.contains(&it.id());
-            let Some((id, until)) = temporaries
-                .open()
-                .rfind(is_next)
-                .map(|it| (it.id(), it.until))
-            else {
+            let is_next = |it: &OpenEntry| {
+                it.until <= self.invocation.now && may_end(it) && !tried.contains(it)
+            };
+            let count = |it: &OpenEntry| counts.get(&it.owner).copied().unwrap_or(0);
+            let has_turn = |it: &OpenEntry| {
+                count(it) < MAX_OF_AN_AUTHOR || it.owner == Owner::User(logins::me())
+            };
+            let waiting = contents.open().filter(is_next).filter(has_turn);
+            let Some(entry) = waiting.max_by_key(|it| (Reverse(count(it) / TURN), *it)) else {
                 return;
             };
             if pipeline::was_interrupted() {
-                let why = format!("interrupted: entry {id} is still due");
+                let why = format!("interrupted: entry {} is still due", entry.id);
                 return self.stop(Finding::new(Code::SYSTEM_FAILURE, why));
             }
-            let Some(reversal) = temporaries.reversal(id, UndoKind::Expiry, now) else {
-                return;
-            };
-            let mut report = pipeline::run(
-                self.invocation,
-                &OwnVoice(self.invocation),
-                &Source::Undo(reversal),
-            );
-            // Another run came first, while this one waited for the lock.
-            if report.proposal.is_none() && report.findings().any(|it| it.code == Code::STALE_PLAN)
-            {
-                continue;
+            tried.insert(entry);
+            *counts.entry(entry.owner).or_insert(0) += 1;
+            if let Some(mut report) = self.end(journal, contents, entry, site) {
+                self.tell(entry.id, &mut report);
+                self.document
+                    .add(entry.id, entry.until, &json::change(&report));
             }
-            tried.insert(id);
-            self.tell(id, &mut report);
-            self.document.add(id, until, &json::change(&report));
         }
+    }
+
+    /// Gives `None` if the entry is not for this run after all.
+    fn end(
+        &mut self,
+        journal: &Journal,
+        mut contents: Contents,
+        entry: OpenEntry,
+        site: &str,
+    ) -> Option<Report> {
+        let (invocation, OpenEntry { id, owner, .. }) = (self.invocation, entry);
+        let mut report = None;
+        // Another run may come first, while this one waits for the lock.
+        for _ in 0..3 {
+            let (temporaries, asked) = invocation.with_proof(&contents, owner, |view| view.open());
+            let temporaries = match asked.and(temporaries) {
+                Ok(temporaries) => temporaries,
+                Err(error) => return Some(Stop::from(error).into()),
+            };
+            let temporary = temporaries.get(id).filter(|it| it.owner() == owner)?;
+            if !temporary.is_on(site) {
+                let why = format!(
+                    "entry {id} is due, and was made on the slurmdbd at {}",
+                    temporary.entry.site
+                );
+                self.report([Finding::new(Code::SKIPPED, why).help("run expire on that site")]);
+                return None;
+            }
+            let source =
+                Source::Undo(temporaries.reversal(id, UndoKind::Expiry, invocation.now)?);
+            let report = report.insert(pipeline::run(invocation, &OwnVoice(invocation), &source));
+            if report.proposal.is_some() || report.findings().all(|it| it.code != Code::STALE_PLAN)
+            {
+                break;
+            }
+            contents = journal.read().ok()?;
+        }
+        report
     }
 
     fn tell(&mut self, id: u64, report: &mut Report) {
@@ -130,17 +173,44 @@ impl Run<'_> {
             }
             _ if outcome.is_success() || outcome == Outcome::NotEnforced => outcome,
             _ => {
-                console.say(&format!("Entry {id} is still due.\n"));
+                console.say(&format!(
+                    "Entry {id} is still due. An admin can end it by hand: {PROGRAM} undo {id}\n"
+                ));
+                let cause = report.findings().find(|it| it.stops());
+                self.still_due
+                    .extend(cause.map(|it| (id, it.message.clone())));
                 outcome
             }
         };
         self.outcomes.push(report.conclusion.outcome);
     }
 
+    /// Tells of what is not about one expiry.
+    fn report(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        let mut allowed = self.invocation.allowed();
+        allowed.retain(|code| *code != Code::UNVERIFIED_ENTRY);
+        let mut findings =
+            Vec::from_iter(findings.into_iter().flat_map(|it| condense([it], &allowed)));
+        self.outcomes.extend(
+            findings
+                .iter()
+                .any(Finding::stops)
+                .then_some(Outcome::Refused),
+        );
+        let report = Stop {
+            outcome: Outcome::Unchanged,
+            findings: findings.clone(),
+        }
+        .into();
+        self.document.add_findings(&json::change(&report));
+        findings.retain(|it| !self.invocation.is_quiet() || it.severity > Severity::Note);
+        self.invocation.console.report(&findings);
+    }
+
     fn stop(&mut self, finding: Finding) {
         let report: Report = Stop::from(finding).into();
         self.invocation.console.tell(&report, false);
-        self.document.add_failure(&json::change(&report));
+        self.document.add_findings(&json::change(&report));
         self.outcomes.push(Outcome::Failed);
     }
 }

@@ -1,5 +1,4 @@
-use std::collections::BTreeSet;
-use std::slice;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
@@ -10,10 +9,11 @@ use crate::history::{
     self, Event, Filter, Logged, LoggedChange, LoggedValue, Merger, PlainWrite, Transaction,
 };
 use crate::journal::{Contents, Entry, Journal};
-use crate::model::{Key, RecordId, Value};
+use crate::logins;
+use crate::model::{Key, Owner, RecordId, Value};
 use crate::outcome::Stop;
 use crate::render;
-use crate::text::{PROGRAM, counted, moment, only, some_of};
+use crate::text::{PROGRAM, moment, only, some_of};
 
 pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
@@ -24,16 +24,19 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     let journal = invocation.journal()?;
     let contents = journal.read()?;
     let console = invocation.console;
-    let mut findings = gaps(&contents);
+    let mut findings = contents.gaps();
     if let Some(filter) = filter {
         let events = events(invocation, &contents, filter, &mut findings)?;
         findings.retain(|finding| !invocation.allowed().contains(&finding.code));
         console.print(&render::events(&events, console.out));
         console.print_json(|| render::json::events(&events, &findings));
     } else if let Some(id) = id {
-        let entry = find(&journal, &contents, id)?;
-        console.print(&render::entry(&entry, console.out));
-        console.print_json(|| render::json::history(slice::from_ref(&entry), &findings));
+        let entries = find(&journal, &contents, id)?;
+        findings.extend(shared_ids(&entries));
+        entries
+            .iter()
+            .for_each(|entry| console.print(&render::entry(entry, console.out)));
+        console.print_json(|| render::json::history(&entries, &findings));
     } else {
         let most = match console.json {
             true => usize::MAX,
@@ -41,6 +44,7 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
         };
         let mut entries: Vec<Entry> = contents.newest_first().take(most).collect::<Result<_>>()?;
         entries.reverse();
+        findings.extend(shared_ids(&entries));
         let skipped = contents.count().saturating_sub(entries.len());
         if !console.json {
             console.print(&render::history(&entries, skipped, console.out));
@@ -58,7 +62,7 @@ fn events(
     findings: &mut Vec<Finding>,
 ) -> Result<Vec<Event>> {
     if filter.temporary {
-        let temporaries = contents.temporaries()?;
+        let temporaries = invocation.proven_temporaries(contents, Owner::User(logins::me()))?;
         let mut merger = Merger::new(filter);
         for open in temporaries
             .open()
@@ -68,6 +72,7 @@ fn events(
             contents
                 .find(open.id())?
                 .into_iter()
+                .filter(|it| it.owner == open.owner())
                 .for_each(|it| merger.add(it));
         }
         return Ok(merger.finish(Vec::new()));
@@ -164,34 +169,32 @@ fn blind_spots(log: &[Transaction], filter: &Filter) -> impl Iterator<Item = Str
         .flatten()
 }
 
-pub(super) fn find(journal: &Journal, contents: &Contents, id: u64) -> Result<Entry, Stop> {
-    if contents.newer().contains(&id) {
+/// The list is never empty, and has several entries only if the id is forged.
+pub(super) fn find(journal: &Journal, contents: &Contents, id: u64) -> Result<Vec<Entry>, Stop> {
+    let entries = contents.find(id)?;
+    let is_newer = |(newer, owner)| newer == id && entries.iter().all(|it| it.owner == owner);
+    if contents.newer().any(is_newer) {
         let why = format!("a later release of {PROGRAM} wrote entry {id}");
         return Err(Finding::new(Code::BAD_INPUT, why)
             .help("use that release")
             .into());
     }
-    contents.find(id)?.ok_or_else(|| {
+    if entries.is_empty() {
         let why = format!("the journal {} has no entry {id}", journal.path().display());
-        Finding::new(Code::NO_MATCH, why)
+        return Err(Finding::new(Code::NO_MATCH, why)
             .help("history lists them")
-            .into()
-    })
+            .into());
+    }
+    Ok(entries)
 }
 
-fn gaps(contents: &Contents) -> Vec<Finding> {
-    [
-        (contents.damaged(), "cut off or damaged"),
-        (contents.newer().len(), "written by a later release"),
-    ]
-    .into_iter()
-    .filter(|(count, _)| *count > 0)
-    .map(|(count, why)| {
-        format!(
-            "the journal has {} that cannot be read: {why}",
-            counted(count, "line")
-        )
+fn shared_ids(entries: &[Entry]) -> impl Iterator<Item = Finding> {
+    let mut owners = HashMap::new();
+    let shared = entries
+        .iter()
+        .filter(move |it| *owners.entry(it.id).or_insert(it.owner) != it.owner);
+    shared.map(|Entry { id, .. }| {
+        let why = format!("several authors have an entry {id}, so one of them may be forged");
+        Finding::new(Code::SKIPPED, why).into_warning(Code::SKIPPED)
     })
-    .map(|note| Finding::new(Code::SKIPPED, note))
-    .collect()
 }

@@ -2,7 +2,9 @@
 
 mod audit;
 mod change;
+mod confirm;
 mod dispatch;
+mod doctor;
 mod expire;
 mod export;
 mod gpus;

@@ -8,12 +8,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::logged::{Logged, LoggedChange, LoggedValue, PlainWrite};
-use crate::journal::{Entry, ValueHistory};
+use crate::journal::{CLOCK_SKEW, Entry, ValueHistory};
 use crate::model::{Attribute, Key, Name, RecordId, Value};
 use crate::outcome::Outcome;
 
-/// munge fails between hosts whose clocks are further apart than this.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(5);
 /// How long a run that was killed may still have written.
 const UNFINISHED: SignedDuration = SignedDuration::from_mins(1);
 const LONGEST_RUN: SignedDuration = SignedDuration::from_hours(24);
@@ -127,7 +125,7 @@ impl EntryWrites {
             .map(|it| HashSet::from_iter(it.iter().map(|it| it.id())));
         let mut values = entry.histories();
         values.retain(|(id, _), it| it.was_sent && it.stored != it.before && !deleted.contains(id));
-        (entry.outcome() != Outcome::Failed.name()).then_some(Self {
+        (entry.outcome() != Outcome::Failed.name() && intent.revives.is_none()).then_some(Self {
             period: WritePeriod::of(entry)?,
             values,
             found: HashSet::new(),

@@ -16,6 +16,8 @@ impl Entry {
         let left = self.irreversible(&histories).findings(self.id);
         Reversal {
             id: self.id,
+            owner: self.owner,
+            overrides: self.intent.overrides.clone(),
             role: UndoKind::Undo,
             is_resumed: false,
             site: self.intent.site.clone(),

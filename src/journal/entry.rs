@@ -6,9 +6,11 @@ use super::format::{
     Ending, Intent, OwnChange, RecordName, Renamed, Stored, StoredDifference, StoredFinding, Usage,
 };
 use crate::finding::Finding;
-use crate::model::{Attribute, Key, Name, Record, RecordId, Value};
+use crate::logins::me;
+use crate::model::{Attribute, Key, Name, Owner, Record, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Proposal};
-use crate::plan::{Difference, Existence, FormerUsage, Plan, Reversal, Unplanned, Update};
+use crate::plan::{Change, Difference, Existence, FormerUsage, Plan, Reversal, Unplanned, Update};
+use crate::temporary::{Revival, changes_of};
 
 /// The most findings that one entry keeps. A batch can have one for each line.
 const MAX_FINDINGS: usize = 100;
@@ -16,6 +18,7 @@ const MAX_FINDINGS: usize = 100;
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub id: u64,
+    pub owner: Owner,
     pub format_version: u32,
     pub intent: Intent,
     pub ending: Option<Ending>,
@@ -197,6 +200,9 @@ impl Intent {
             builds_on: expiry.map(|it| it.builds_on.clone()).unwrap_or_default(),
             overrides: temporary.overrides(),
             expires: if is_expiry { reverted } else { None },
+            reverts_uid: reversal
+                .and_then(|it| it.owner.uid())
+                .filter(|uid| *uid != me()),
             ..Self::default()
         };
         for diff in plan.changed() {
@@ -208,6 +214,34 @@ impl Intent {
                 Existence::Kept => {}
                 Existence::Created => intent.created.push(diff.id.into()),
                 Existence::Deleted => intent.deleted.push(diff.id.into()),
+            }
+        }
+        intent
+    }
+
+    /// Makes the entry that gives their end back to the temporary values which this intent brings back.
+    pub fn reviving(&self, Revival { entry, expiry }: &Revival) -> Self {
+        let mut intent = Self {
+            time: self.time.clone(),
+            user: self.user.clone(),
+            uid: self.uid,
+            sudo_user: self.sudo_user.clone(),
+            site: self.site.clone(),
+            command: self.command.clone(),
+            until: Some(expiry.until),
+            builds_on: expiry.builds_on.clone(),
+            revives: Some(*entry),
+            ..Self::default()
+        };
+        for change in changes_of(&expiry.steps) {
+            let Some(id) = change.id() else { continue };
+            intent
+                .changes
+                .extend(change.updates().iter().map(|it| own_change(id, it)));
+            match change {
+                Change::Create(..) => intent.created.push(id.into()),
+                Change::Delete(..) => intent.deleted.push(id.into()),
+                Change::Update(..) | Change::Rename { .. } => {}
             }
         }
         intent

@@ -83,6 +83,15 @@ pub struct Intent {
     /// The temporary entry that this entry ends, on time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<u64>,
+    /// The Unix user whose entry this one undoes or ends, if that is another than its own author.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reverts_uid: Option<u32>,
+    /// The temporary entry whose end this one takes on, since the next entry brings its values back. It sends nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revives: Option<u64>,
+    /// The id that the entry had in the private journal from which it was moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_id: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

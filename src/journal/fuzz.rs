@@ -19,17 +19,23 @@ fn journals() {
         ],
         |bytes| {
             drop(std::fs::remove_file(folder.path().join("index.json")));
-            std::fs::write(journal.path(), bytes).unwrap();
+            std::fs::write(journal.path().join("journal.jsonl"), bytes).unwrap();
             let contents = journal.read().unwrap();
             assert_eq!(contents.newest_first().count(), contents.count());
             for entry in contents.newest_first().map(Result::unwrap) {
-                assert!(contents.find(entry.id).unwrap().is_some());
+                assert!(contents.find(entry.id).unwrap().len() == 1);
                 entry.reversal();
                 assert!(
                     !render::entry(&entry, LOOK).contains(|c: char| c.is_control() && c != '\n')
                 );
             }
-            let temporaries = contents.temporaries().unwrap();
+            let temporaries = super::View {
+                contents: &contents,
+                owner: crate::model::Owner::Unverified,
+                proof: Some(&|_, _, _| false),
+            }
+            .open()
+            .unwrap();
             for open in temporaries.open() {
                 assert!(
                     temporaries

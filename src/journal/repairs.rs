@@ -1,16 +1,17 @@
 //! What the journal's folder keeps of repairs. A repair changes nothing in the end, so it has no entry.
 
 use std::fs;
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, Read, Write};
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::entry::own_change;
-use super::file::Journal;
+use super::folder::{Folder, MAX_SIDE_BYTES};
 use super::format::{OwnChange, RecordName};
+use super::store::Journal;
+use crate::logins::me;
 use crate::plan::repair::{ListWrite, Reach};
 use crate::plan::{Detour, Update};
 
@@ -115,7 +116,7 @@ impl Journal {
     /// A repair that holds own values is on disk when this returns.
     pub fn open_repair(&self, repair: &OpenRepair) -> Result<()> {
         let save = || -> Result<()> {
-            let file = self.keep(&repair.file, repair)?;
+            let file = self.own()?.keep(&repair.file, repair)?;
             if !repair.detours.is_empty() {
                 file.sync_data()?;
             }
@@ -126,43 +127,58 @@ impl Journal {
 
     /// A file that stays only makes the next run look again.
     pub fn close_repair(&self, repair: &OpenRepair) {
-        drop(fs::remove_file(self.folder.join(&repair.file)));
+        drop(
+            self.own()
+                .map(|own| fs::remove_file(own.path(&repair.file))),
+        );
     }
 
     /// Lists the caller's own open repairs, oldest first. Another's file could make the caller write anything.
     pub fn open_repairs(&self) -> Vec<OpenRepair> {
-        let me = rustix::process::geteuid().as_raw();
-        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let own = files.filter_map(|entry| {
-            let file = entry
-                .file_name()
-                .into_string()
-                .ok()
-                .filter(|it| it.starts_with(OPEN))?;
-            entry
-                .metadata()
-                .ok()
-                .filter(|it| it.is_file() && it.uid() == me)?;
-            let repair: OpenRepair = self.kept(&file)?;
+        let Some(own) = Folder::open(&self.path)
+            .ok()
+            .and_then(|top| top.of_author(me()))
+        else {
+            return Vec::new();
+        };
+        let files = own
+            .list()
+            .into_iter()
+            .flatten()
+            .filter(|(file, _)| file.starts_with(OPEN));
+        let mut repairs = Vec::from_iter(files.filter_map(|(file, _)| {
+            let repair: OpenRepair = own.kept(&file)?;
             Some(OpenRepair { file, ..repair })
-        });
-        let mut repairs = Vec::from_iter(own);
+        }));
         repairs.sort_by_key(|it| it.time);
         repairs
     }
 
     /// A failure is ignored, since `history` then only shows more than it needs to.
     pub fn note_repair(&self, period: &RepairPeriod) {
-        if let (Ok(mut file), Ok(line)) = (self.open(PERIODS), serde_json::to_string(period)) {
+        let file = self
+            .own()
+            .and_then(|own| Ok(own.append_to(PERIODS, 0o644)?));
+        if let (Ok(mut file), Ok(line)) = (file, serde_json::to_string(period)) {
             drop(file.write_all(format!("{line}\n").as_bytes()));
         }
     }
 
     pub fn repair_periods(&self) -> Vec<RepairPeriod> {
-        let text = fs::read_to_string(self.folder.join(PERIODS)).unwrap_or_default();
-        (text
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok()))
-        .collect()
+        let Ok(top) = Folder::open(&self.path) else {
+            return Vec::new();
+        };
+        let folders = top.list().into_iter().flatten().map(|(name, _)| name);
+        let texts = folders.chain([String::new()]).filter_map(|name| {
+            let file = top.inner(&name).ok()?.read(PERIODS).ok()?;
+            io::read_to_string(file.take(MAX_SIDE_BYTES)).ok()
+        });
+        let periods = |text: String| {
+            Vec::from_iter(
+                text.lines()
+                    .filter_map(|line| serde_json::from_str(line).ok()),
+            )
+        };
+        texts.flat_map(periods).collect()
     }
 }

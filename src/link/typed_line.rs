@@ -23,6 +23,7 @@ pub fn call(line: &Line, plan: &Plan) -> Option<Call> {
         unchecked: plan.calls.iter().find_map(|call| call.unchecked.clone()),
         reset: plan.calls.iter().find_map(|call| call.reset.clone()),
         parking: plan.calls.iter().find_map(|call| call.parking.clone()),
+        expects: plan.expected().cloned().collect(),
         ..Call::new(operation).passing_on(&line.words)
     })
 }

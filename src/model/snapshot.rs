@@ -51,6 +51,11 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// For a quirk of slurmctld, slurmdbd's release stands in, since no cluster is newer than that.
+    /// The release of slurmdbd, if it has told that itself. It tells PreserveCaseUser in the same answer.
+    pub fn told_release(&self) -> Option<Release> {
+        self.preserves_user_case.and(self.release)
+    }
+
     pub fn has(&self, quirk: Quirk) -> bool {
         quirk.is_in(match quirk.row().program {
             Program::Sacctmgr => self.client_release.or(self.release),

@@ -34,9 +34,11 @@ pub fn run_facts<'a>(
         is_undo: source.reversal().is_some(),
         max_records: invocation.max_records(),
         has_until,
+        is_until_typed: invocation.flags.until.is_some(),
+        still_due: None,
         temporaries: Some(temporaries),
         temporary: Some(temporary),
-        last_expire: has_until
+        last_expire: (has_until || !temporary.revivals.is_empty())
             .then(|| invocation.journal().ok()?.last_expire())
             .flatten(),
         now: invocation.now,

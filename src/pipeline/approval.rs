@@ -6,7 +6,7 @@ use crate::cli::Invocation;
 use crate::finding::{Code, Finding, dangers};
 use crate::journal::WriteLock;
 use crate::outcome::{Outcome, Proposal, Stop};
-use crate::plan::{FormerUsage, Plan};
+use crate::plan::{FormerUsage, Plan, first_moved};
 
 /// The proof that `--yes` or the caller has agreed to a proposal.
 pub struct Consent<'a>(&'a Proposal);
@@ -74,10 +74,19 @@ impl<'a> Consent<'a> {
             Err(stop) if stop.outcome == Outcome::Refused => return Err(stale(stop.findings)),
             fresh => fresh?,
         };
+        let expected = Vec::from_iter(shown.plan.expected().cloned());
+        if first_moved(&expected, &shown.plan.before, &fresh.plan.before).is_some() {
+            return Err(Stop {
+                outcome: Outcome::Failed,
+                ..stale(Vec::new())
+            });
+        }
         if !shown.plan.is_same_as(&fresh.plan) {
             return Err(stale(Vec::new()));
         }
-        if shown.temporary.expiry != fresh.temporary.expiry {
+        if (&shown.temporary.expiry, &shown.temporary.revivals)
+            != (&fresh.temporary.expiry, &fresh.temporary.revivals)
+        {
             return Err(temporary::stale());
         }
         let was_accepted = |new: &Finding| {

@@ -91,10 +91,23 @@ impl<'a> Enforcer<'a> {
         if ids.is_empty() && !self.reach.has_qos_writes() {
             return Ok(());
         }
-        let mut comparison =
-            (self.slurm).compare_once_settled(state, &ids, |it| was_written(plan, it));
+        let (slurm, expected) = (self.slurm.clone(), Vec::from_iter(plan.expected().cloned()));
+        // slurmctld cannot be judged by a value that somebody has replaced since, and a repair would undo their work.
+        let is_overtaken =
+            || !expected.is_empty() && slurm.moved(&expected, state).is_ok_and(|it| it.is_some());
+        let mut comparison = slurm.compare_until(state, &ids, |comparison| {
+            !comparison.stale.iter().any(|it| was_written(plan, it)) || is_overtaken()
+        });
         let needs_repair = !comparison.stale.is_empty()
             || self.reach.has_qos_writes() && !comparison.answered.is_empty();
+        let leave_to_next_writer = |conclusion: &mut Conclusion| {
+            conclusion.enforcement =
+                Enforcement::StoredOnly("somebody has changed it again".to_owned());
+            Ok(())
+        };
+        if needs_repair && is_overtaken() {
+            return leave_to_next_writer(conclusion);
+        }
         let findings = match &mut self.repairer {
             Some(repairer) if needs_repair => {
                 let mut repaired = repairer.repair(self.reach.clone(), state)?;
@@ -108,6 +121,9 @@ impl<'a> Enforcer<'a> {
         let differs = findings
             .iter()
             .any(|it| it.code == controller_differs::CODE);
+        if differs && is_overtaken() {
+            return leave_to_next_writer(conclusion);
+        }
         if differs && conclusion.outcome.is_success() {
             conclusion.outcome = Outcome::NotEnforced;
         }

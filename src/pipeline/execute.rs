@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::approval::Approved;
+use crate::history::{Filter, other_write};
 
 use super::sender::{PendingCall, Sender};
 use super::signals;
@@ -13,7 +16,7 @@ use crate::cli::Invocation;
 use crate::finding::{Code, Finding};
 use crate::model::Quirk;
 use crate::outcome::{Answer, CallResult, Conclusion, Enforcement, Outcome, UsageResult};
-use crate::plan::{Call, Plan, Readback, unchecked_in};
+use crate::plan::{Call, Difference, Plan, Readback, leave_out, unchecked_in};
 use crate::slurm::{CallStyle, Slurm, join};
 
 /// How long slurmdbd may take to come back for the read-back.
@@ -29,7 +32,8 @@ pub fn run(
     let calls = Vec::from_iter(plan.calls_to_send().iter().map(PendingCall::new));
     let sender = Sender::new(slurm, plan, &approved.usage, style, invocation.is_quiet());
     slurm.release_programs(calls.len() != 1 || !plan.calls.iter().all(Call::sets_only_limits));
-    let readback = signals::watching(
+    let started = Timestamp::now();
+    let mut readback = signals::watching(
         || console.say("\nStopping once the write under way has ended and is read back...\n"),
         || {
             let reader = slurm.in_own_process_group();
@@ -37,10 +41,13 @@ pub fn run(
             let ((), standby) = join(|| sender.send_all(&calls), standby);
             let was_sent =
                 calls.is_empty() || !calls.iter().all(|pending| pending.result().sent_nothing());
-            was_sent.then(|| read_back(&reader.outside_session(), standby, plan))
+            was_sent.then(|| read_back(&reader.outside_session(), standby, plan, &calls))
         },
     );
+    let overtaken = (readback.iter_mut().flatten())
+        .find_map(|it| take_out_other_writes(slurm, plan, it, started));
     let mut conclusion = conclude(&calls, readback, signals::was_interrupted());
+    conclusion.findings.extend(overtaken);
     if conclusion.outcome == Outcome::Stored && plan.calls.is_empty() {
         conclusion.outcome = Outcome::Unchanged;
     }
@@ -52,7 +59,21 @@ pub fn run(
 }
 
 /// `standby` was connected before the write, so we trust it only if it says that all is as planned.
-fn read_back(slurm: &Slurm, mut standby: Option<Slurm>, plan: &Plan) -> Result<Readback> {
+fn read_back(
+    slurm: &Slurm,
+    mut standby: Option<Slurm>,
+    plan: &Plan,
+    calls: &[PendingCall],
+) -> Result<Readback> {
+    let compare = |mut stored| {
+        let unsent = calls.iter().filter(|it| it.result().sent_nothing());
+        leave_out(
+            unsent.flat_map(|it| &it.call.expects),
+            &plan.before,
+            &mut stored,
+        );
+        plan.compare(stored)
+    };
     let scope = plan.readback_scope();
     let started = Instant::now();
     loop {
@@ -61,7 +82,7 @@ fn read_back(slurm: &Slurm, mut standby: Option<Slurm>, plan: &Plan) -> Result<R
             .as_ref()
             .unwrap_or(slurm)
             .read_back(&scope, &plan.before);
-        match stored.map(|stored| plan.compare(stored)) {
+        match stored.map(compare) {
             Err(_) if started.elapsed() < RESTART_GRACE.min(slurm.timeout) => {
                 thread::sleep(Duration::from_millis(500))
             }
@@ -69,6 +90,44 @@ fn read_back(slurm: &Slurm, mut standby: Option<Slurm>, plan: &Plan) -> Result<R
             readback => return readback,
         }
     }
+}
+
+/// Where admins count from each other's values, the next may have written before we could read back.
+fn take_out_other_writes(
+    slurm: &Slurm,
+    plan: &Plan,
+    readback: &mut Readback,
+    started: Timestamp,
+) -> Option<Finding> {
+    let is_shared = |difference: &Difference| plan.expected().any(|(id, _)| *id == difference.id);
+    readback.differences.iter().find(|it| is_shared(it))?;
+    // The log has whole seconds.
+    let start = started.checked_sub(SignedDuration::from_secs(1)).ok()?;
+    let users = plan
+        .expected()
+        .filter(|(id, _)| id.is_user_assoc())
+        .map(|(id, _)| id.name().clone());
+    let mut filter = Filter::default();
+    if plan.expected().all(|(id, _)| id.is_user_assoc()) {
+        filter.users = users.collect();
+    }
+    let log = slurm.outside_session().writes_since(start, &filter).ok()?;
+    let mut note = None;
+    readback.differences.retain(|difference| {
+        let Some(write) = is_shared(difference)
+            .then(|| other_write(&log, plan, difference))
+            .flatten()
+        else {
+            return true;
+        };
+        let why = format!(
+            "{} has changed {} too, at the same moment",
+            write.actor, difference.id
+        );
+        note = Some(Finding::new(Code::OVERTAKEN, why).about(&difference.id));
+        false
+    });
+    note
 }
 
 /// `readback` is `None` if nothing was sent.
@@ -86,7 +145,10 @@ fn conclude(
             calls
                 .iter()
                 .filter(|pending| {
-                    matches!(pending.result().answer, Answer::Failure | Answer::NotSent)
+                    matches!(
+                        pending.result().answer,
+                        Answer::Failure | Answer::NotSent | Answer::Clash
+                    )
                 })
                 .map(|pending| pending.call),
         );
@@ -132,6 +194,8 @@ fn complaint(plan: &Plan, pending: &PendingCall, outcome: Outcome) -> Option<Fin
     let is_harmless = outcome.is_success() || sent.answer.is_done();
     let code = if is_harmless {
         Code::SACCTMGR_SAID
+    } else if sent.answer == Answer::Clash {
+        Code::STALE_PLAN
     } else {
         Code::SYSTEM_FAILURE
     };

@@ -10,7 +10,7 @@ use crate::in_force::can_kill;
 use crate::journal::{Journal, OpenRepair, RepairPeriod};
 use crate::model::{Attribute, Comparison, Mismatch, RecordId, Snapshot, Stale, UsageKey, Value};
 use crate::plan::repair::{self, Reach, Repair};
-use crate::plan::{Call, Detour, Plan, is_same_site};
+use crate::plan::{Call, Detour, Plan, expect, is_same_site};
 use crate::slurm::Slurm;
 
 /// A repair that the journal's folder knows of. Its caller holds the lock for writes.
@@ -85,13 +85,17 @@ impl<'a> Repairer<'a> {
             lost: Vec::new(),
         };
         if repaired.has_written {
-            let Repair { calls, detours } = of_lists;
+            let Repair { mut calls, detours } = of_lists;
+            let lists = ids.iter().map(|id| ((*id).clone(), Attribute::QOS));
+            expect(&mut calls, &state, lists.collect());
             self.announce(&reach, &[detours, of_values.detours].concat())?;
             let of_lists = self.send(&calls, &state);
             repaired.lacks_lists = of_lists.is_some();
             let failure = self.send(&of_values.calls, &state);
             let is_on_its_way = |it: &Stale| failure.is_none() && is_repairable(it);
-            comparison = self.slurm.compare_once_settled(&state, &ids, is_on_its_way);
+            comparison = self
+                .slurm
+                .compare_until(&state, &ids, |it| !it.stale.iter().any(is_on_its_way));
             repaired.failure = failure.or(of_lists);
             repaired.lost = self.put_back()?;
         }

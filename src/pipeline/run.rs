@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use std::hash::{BuildHasher, RandomState};
+use std::thread;
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::approval::{self, Approved};
@@ -17,18 +21,25 @@ use crate::plan::{self, Plan, Source};
 use crate::render;
 use crate::slurm::Slurm;
 
+/// After so many clashes with other writers, a run gives up.
+const MAX_TRIES: u64 = 100;
+
 pub fn run(invocation: &Invocation, voice: &dyn Voice, source: &Source) -> Report {
-    let report = match invocation.slurm() {
-        Ok(slurm) => Run {
+    let start = || -> Result<Run, Stop> {
+        let own = invocation
+            .slurm()
+            .map_err(|error| without_slurm(invocation, source, error))?;
+        let mut run = Run {
             invocation,
             voice,
             source,
-            slurm,
-        }
-        .report(),
-        Err(error) => Err(without_slurm(source, error)),
+            slurm: own,
+        };
+        run.finish_stopped_repairs();
+        run.slurm = temporary::with_authors_rights(run.slurm, source)?;
+        Ok(run)
     };
-    report.unwrap_or_else(Report::from)
+    start().and_then(Run::report).unwrap_or_else(Report::from)
 }
 
 struct Run<'a> {
@@ -40,7 +51,23 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn report(mut self) -> Result<Report, Stop> {
-        self.finish_stopped_repairs();
+        let mut report = self.try_once()?;
+        for nth in 1..MAX_TRIES {
+            if !report.conclusion.is_clash() || signals::was_interrupted() {
+                break;
+            }
+            self.voice.remark("Somebody has just changed a value that this counts from, so it is planned again.\n");
+            // A random pause keeps the same writers from meeting again.
+            thread::sleep(Duration::from_millis(
+                RandomState::new().hash_one(nth) % (200 * nth.min(10)),
+            ));
+            self.slurm = self.slurm.outside_session();
+            report = self.try_once()?;
+        }
+        Ok(report)
+    }
+
+    fn try_once(&mut self) -> Result<Report, Stop> {
         let early_lock = self.lock_if_nobody_is_asked();
         let proposal = self.propose(None)?;
         let conclusion = self
@@ -57,10 +84,11 @@ impl Run<'_> {
         let Self {
             invocation, source, ..
         } = *self;
-        let temporaries = temporary::temporaries(invocation, source)?;
+        let mut temporaries = temporary::temporaries(invocation, source)?;
         let (snapshot, mut live) = self.read(shown)?;
         let mut planned = plan::plan(source, snapshot, self.voice.tolerance());
-        let temporary = temporary::temporary(invocation, &temporaries, source, &mut planned);
+        invocation.keep_secret(&mut planned.findings);
+        let temporary = temporary::temporary(invocation, &mut temporaries, source, &mut planned)?;
         self.refuse_errors(&mut planned.findings)?;
         self.voice.choose_calls(source, &mut planned.plan);
         let run_facts = advice::run_facts(invocation, source, &temporaries, &temporary);
@@ -94,10 +122,10 @@ impl Run<'_> {
         signals::catch()?;
         let journal = self.invocation.journal()?;
         let enforcer = self.prepare_enforcer(proposal, Some(&journal))?;
-        let entry = self.journal_intent(proposal, &approved)?;
+        let entries = self.journal_intent(proposal, &approved)?;
         let mut conclusion = self.write_and_read_back(&approved);
         self.compare_with_controller(enforcer, &mut conclusion);
-        self.journal_outcome(entry, &proposal.plan, &mut conclusion);
+        self.journal_outcome(&entries, &proposal.plan, &mut conclusion);
         Ok(conclusion)
     }
 
@@ -139,12 +167,8 @@ impl Run<'_> {
     }
 
     fn lock_tables(&self, tables: &BTreeSet<Kind>) -> Result<WriteLock, Stop> {
-        let waiting = || {
-            self.voice
-                .remark("Waiting for another run to finish its writes...\n")
-        };
         let journal = self.invocation.journal();
-        let lock = journal.and_then(|it| it.lock(tables, waiting));
+        let lock = journal.and_then(|it| it.lock(tables, |text| self.voice.remark(text)));
         lock.map_err(|error| self.invocation.without_journal(error))
     }
 
@@ -156,7 +180,8 @@ impl Run<'_> {
         } else {
             read()
         };
-        let (mut snapshot, live) = read.map_err(|error| without_slurm(self.source, error))?;
+        let (mut snapshot, live) =
+            read.map_err(|error| without_slurm(self.invocation, self.source, error))?;
         // A slurmctld that answers only one of the two looks must not make the plan stale.
         if let Some(shown) = shown {
             snapshot
@@ -177,14 +202,10 @@ impl Run<'_> {
         )))
     }
 
-    /// Gives the id of the new entry. A call that is to change nothing needs none.
-    fn journal_intent(
-        &self,
-        proposal: &Proposal,
-        approved: &Approved,
-    ) -> Result<Option<u64>, Stop> {
+    /// Gives the ids of the new entries, of which the last is the change itself. A call that is to change nothing needs none.
+    fn journal_intent(&self, proposal: &Proposal, approved: &Approved) -> Result<Vec<u64>, Stop> {
         if !proposal.has_work() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let intent = Intent::of(
             proposal,
@@ -192,11 +213,23 @@ impl Run<'_> {
             self.invocation.author(),
             self.source.reversal(),
         );
-        let id = self
-            .invocation
+        let revivals = Vec::from_iter(
+            proposal
+                .temporary
+                .revivals
+                .iter()
+                .map(|it| intent.reviving(it)),
+        );
+        let begin = |journal: Journal| {
+            revivals
+                .iter()
+                .chain([&intent])
+                .map(|it| journal.begin(it))
+                .collect()
+        };
+        self.invocation
             .journal()
-            .and_then(|journal| journal.begin(&intent));
-        id.map(Some)
+            .and_then(begin)
             .map_err(|error| self.invocation.without_journal(error))
     }
 
@@ -248,15 +281,20 @@ impl Run<'_> {
         Ok(conclusion)
     }
 
-    fn journal_outcome(&self, entry: Option<u64>, plan: &Plan, conclusion: &mut Conclusion) {
-        let Some(id) = entry else { return };
-        conclusion.id = entry;
+    fn journal_outcome(&self, entries: &[u64], plan: &Plan, conclusion: &mut Conclusion) {
+        let Some((&id, revivals)) = entries.split_last() else {
+            return;
+        };
+        conclusion.id = Some(id);
         let ending = Ending::of(plan, conclusion);
-        if let Err(error) = self
-            .invocation
-            .journal()
-            .and_then(|journal| journal.end(id, &ending))
-        {
+        let end = |journal: Journal| {
+            let of_revival = Ending::of(&Plan::default(), &Stop::from(conclusion.outcome).into());
+            revivals
+                .iter()
+                .try_for_each(|id| journal.end(*id, &of_revival))?;
+            journal.end(id, &ending)
+        };
+        if let Err(error) = self.invocation.journal().and_then(end) {
             let finding = Finding::from(&error)
                 .help(format!("entry {id} has no outcome; undo {id} still works"));
             conclusion
@@ -267,8 +305,9 @@ impl Run<'_> {
 }
 
 /// A line's own errors matter more than that Slurm is out of reach.
-fn without_slurm(source: &Source, error: anyhow::Error) -> Stop {
+fn without_slurm(invocation: &Invocation, source: &Source, error: anyhow::Error) -> Stop {
     let mut errors = plan::check(source);
+    invocation.keep_secret(&mut errors);
     errors.retain(Finding::is_error);
     if errors.is_empty() {
         error.into()

@@ -18,7 +18,8 @@ mod tolerance;
 mod undo;
 mod verify;
 
-pub use calls::call::{Call, Detour, FormerUsage, Operation, UsageReset};
+pub use calls::call::{Call, Detour, Expected, FormerUsage, Operation, UsageReset};
+pub use calls::expect::expect;
 #[cfg(test)]
 pub use change::Status;
 pub use change::{Change, Update};
@@ -33,4 +34,5 @@ pub use tolerance::Tolerance;
 pub use undo::irreversible::Irreversible;
 pub use undo::reversal::{Reversal, UndoKind, is_same_site};
 pub use verify::default_qos::{is_misjudged, outside as default_outside_list};
+pub use verify::races::{first_moved, leave_out};
 pub use verify::readback::{Difference, Readback, Unplanned};

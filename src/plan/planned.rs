@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::calls::call::{Call, UsageReset};
+use super::calls::call::{Call, Expected, UsageReset};
 use super::change::{Change, Update};
 use super::simulate::draft::LineFacts;
 use crate::finding::Place;
@@ -144,6 +144,10 @@ impl Plan {
             let update = Update::new(Attribute::DefaultQOS.into(), before.cloned(), None);
             (before.is_some() && before == after).then_some((id, update))
         })
+    }
+
+    pub fn expected(&self) -> impl Iterator<Item = &Expected> {
+        self.calls.iter().flat_map(|call| &call.expects)
     }
 
     pub fn usage_resets(&self) -> impl Iterator<Item = &UsageReset> {

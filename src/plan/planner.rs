@@ -1,11 +1,12 @@
 //! Plays each request on the state that the earlier ones leave.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 use std::sync::Arc;
 
-use super::calls::call::{Call, Operation};
+use super::calls::call::{Call, Expected, Operation};
 use super::calls::detour::park_sub_accounts;
+use super::calls::expect::{expect, is_rewritten};
 use super::calls::merge::{Merged, merge};
 use super::calls::schedule::tasks;
 use super::calls::stage::{Origin, Stage};
@@ -154,6 +155,7 @@ struct Planner {
     /// The records of `before` that were deleted and created again.
     replaced: HashSet<RecordId>,
     deletions: Vec<Deletion>,
+    counted: BTreeSet<Expected>,
 }
 
 struct Deletion {
@@ -173,6 +175,7 @@ impl Planner {
         let (changes, add_words) = (result.changes, result.add_words);
         let place = origin.place.as_ref();
         self.plan.resets.extend(result.resets);
+        self.counted.extend(result.counted);
         self.plan.line = result.line;
         let lists = result
             .given
@@ -354,7 +357,21 @@ impl Planner {
             self.plan.calls.clear();
         }
         self.tell_unseen_deletions();
+        self.expect_what_is_counted_from();
         self.plan
+    }
+
+    fn expect_what_is_counted_from(&mut self) {
+        let mut expected = BTreeSet::new();
+        for change in self.plan.changes() {
+            let Change::Update(id, updates) = change else {
+                continue;
+            };
+            let values = updates.iter().map(|it| (id.clone(), it.key.attribute));
+            expected
+                .extend(values.filter(|it| is_rewritten(id, it.1) || self.counted.contains(it)));
+        }
+        expect(&mut self.plan.calls, &self.plan.before, expected);
     }
 
     /// Neither the diff nor the read-back shows the deletion of a record that comes back, or that

@@ -1,14 +1,16 @@
 //! Turns values into text and JSON. This folder does no I/O.
 
+mod check;
 mod export;
 pub mod fix;
 pub mod json;
 mod text;
 
+pub use check::Check;
 pub use export::export;
 #[cfg(test)]
 pub use text::diff;
 pub use text::{
-    Appearance, MAX_ENTRIES, audit, entry, events, findings, gpus, history, job, limits, outcome,
-    proposal,
+    Appearance, MAX_ENTRIES, audit, doctor, entry, events, findings, gpus, history, job, limits,
+    outcome, proposal,
 };

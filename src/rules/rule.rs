@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use jiff::Timestamp;
@@ -40,6 +41,10 @@ pub struct RunFacts<'a> {
     pub is_undo: bool,
     pub max_records: Option<NonZeroUsize>,
     pub has_until: bool,
+    /// Whether the end comes from `--until`, and not from an entry that comes back.
+    pub is_until_typed: bool,
+    /// Why `expire` could not end each entry, by its id.
+    pub still_due: Option<&'a BTreeMap<u64, String>>,
     pub temporaries: Option<&'a TemporaryChanges>,
     pub temporary: Option<&'a TemporaryEffect>,
     pub last_expire: Option<Timestamp>,

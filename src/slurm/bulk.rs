@@ -89,8 +89,11 @@ fn file(cluster: &Name, lines: &[&LoadLine]) -> String {
 }
 
 impl Slurm {
-    /// Whether the clusters of these lines are small enough.
+    /// Whether the clusters of these lines are small enough. Another user could not read the file that we write.
     pub fn can_load<'a>(&self, lines: impl Iterator<Item = &'a LoadLine>) -> Result<bool> {
+        if self.user.is_some() {
+            return Ok(false);
+        }
         let parts = in_parts(&self.names_of(Kind::Account)?);
         for cluster in BTreeSet::from_iter(lines.map(|line| &line.assoc.cluster)) {
             let (cluster, mut count) = (format!("cluster={cluster}"), 0);

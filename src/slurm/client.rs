@@ -14,6 +14,7 @@ use super::dialogue::Session;
 use super::locate;
 use super::process::{Child, Ended, Output};
 use crate::finding::WithHelp;
+use crate::logins::Login;
 use crate::model::{Name, Snapshot};
 use crate::text::shell_line;
 
@@ -41,6 +42,8 @@ pub struct Slurm {
     cluster: Option<Name>,
     /// Whether sacctmgr has been seen to take long to connect in this run.
     pub(super) is_slow: Arc<AtomicBool>,
+    /// The Unix user as whom Slurm's programs run, if that is not the caller.
+    pub(super) user: Option<Login>,
 }
 
 impl Slurm {
@@ -58,11 +61,20 @@ impl Slurm {
             session: None,
             cluster: None,
             is_slow: Arc::default(),
+            user: None,
         })
     }
 
     pub fn named(self, name: Option<OsString>) -> Self {
         Self { name, ..self }
+    }
+
+    /// Only root can do this. Slurm then grants what it would grant to that user.
+    pub fn as_user(&self, user: Login) -> Self {
+        Self {
+            user: Some(user),
+            ..self.outside_session()
+        }
     }
 
     pub fn program(&self) -> &Path {
@@ -193,6 +205,20 @@ impl Slurm {
             if name.to_str().is_some_and(reshapes_output) {
                 command = command.env_remove(name);
             }
+        }
+        if let Some(user) = &self.user {
+            // The user can read the environment of their own processes, and a token in it would speak for root.
+            let is_needed = |name: &str| {
+                name == "PATH"
+                    || name.starts_with("LD_")
+                    || name.starts_with("SLURM_") && name != "SLURM_JWT"
+            };
+            for (name, _) in
+                std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_needed))
+            {
+                command = command.env_remove(name);
+            }
+            command = command.setgid(user.gid).setuid(user.uid);
         }
         if self.in_own_process_group {
             command.setpgid()

@@ -63,18 +63,18 @@ impl Slurm {
         comparison
     }
 
-    /// Compares again and again, as long as slurmctld lacks something that `is_on_its_way`.
-    pub fn compare_once_settled(
+    /// Compares again and again, since slurmctld may not have heard of a write yet.
+    pub fn compare_until(
         &self,
         state: &Snapshot,
         ids: &BTreeSet<&RecordId>,
-        is_on_its_way: impl Fn(&Stale) -> bool,
+        is_settled: impl Fn(&Comparison) -> bool,
     ) -> Comparison {
         let mut comparison = Comparison::default();
         for pause in PAUSES {
             thread::sleep(pause);
             comparison = self.compare(state, ids);
-            if !comparison.stale.iter().any(&is_on_its_way) {
+            if is_settled(&comparison) {
                 break;
             }
         }

@@ -46,6 +46,18 @@ impl Slurm {
         Ok(())
     }
 
+    pub fn is_operator(&self, user: &str) -> bool {
+        let users = self.records(
+            Kind::User,
+            &[format!("name={user}")],
+            &[Attribute::AdminLevel],
+        );
+        users
+            .iter()
+            .flatten()
+            .any(|(_, record)| record.get(Attribute::AdminLevel).is_some())
+    }
+
     /// Whether the user has rights over some accounts, and none over the site.
     pub fn is_only_coordinator(&self, user: &str) -> bool {
         let conditions = [format!("name={user}"), "WithCoord".to_owned()];

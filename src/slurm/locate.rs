@@ -37,10 +37,14 @@ impl Relay {
     }
 
     fn leads_to_us(&self, path: &PathBuf) -> bool {
-        let ourselves = file_identity(Path::new("/proc/self/exe"))
-            .or_else(|| file_identity(&env::current_exe().ok()?));
-        file_identity(path) == ourselves || self.arguments.is_some() && self.called.contains(path)
+        is_this_program(path) || self.arguments.is_some() && self.called.contains(path)
     }
+}
+
+pub fn is_this_program(path: &Path) -> bool {
+    let ourselves = file_identity(Path::new("/proc/self/exe"))
+        .or_else(|| file_identity(&env::current_exe().ok()?));
+    file_identity(path) == ourselves
 }
 
 fn fingerprint<S: AsRef<OsStr>>(arguments: &[S]) -> PathBuf {

@@ -29,8 +29,10 @@ mod send;
 mod session;
 mod show;
 mod show_config;
+mod swap;
 mod transactions;
 mod wckeys;
+mod witness;
 
 pub use activity::ActivityQuery;
 #[cfg(test)]
@@ -39,7 +41,8 @@ pub use client::Slurm;
 pub use compare::PAUSES;
 pub use job::JobId;
 pub use join::join;
-pub use locate::relayed_arguments;
-pub use question::QUESTION;
-pub use send::{CallStyle, Sent};
+pub use locate::{is_this_program, relayed_arguments};
+pub use question::{CallStyle, QUESTION};
+pub use send::Sent;
 pub use show::NameList;
+pub use witness::Witness;

@@ -11,6 +11,24 @@ use anyhow::Result;
 use super::client::Slurm;
 use super::process::{Child, Ended, Output};
 
+/// How sacctmgr is called, which shapes the text that it prints.
+#[derive(Clone, Debug, Default)]
+pub struct CallStyle {
+    /// sacctmgr's own options, such as `-Q`.
+    pub options: Vec<String>,
+    /// Whether sacctmgr is to print its question, to which the answer is yes.
+    pub with_question: bool,
+    /// Whether each call is to print its own text, so that none goes through `load`.
+    pub with_each_text: bool,
+}
+
+impl CallStyle {
+    pub(super) fn before<'a>(&'a self, words: &[&'a str]) -> Vec<&'a str> {
+        let options = self.options.iter().map(String::as_str);
+        options.chain(["--"]).chain(words.iter().copied()).collect()
+    }
+}
+
 const PROMPT: &str = "(N/y): ";
 
 pub const QUESTION: &str =
@@ -33,9 +51,11 @@ impl HeldWrite {
             && self.output.stdout.contains(DISCARDED)
     }
 
-    /// The output as it would have been with `-i`.
-    pub fn without_question(mut self) -> Output {
-        self.output.stdout = self.output.stdout.replace(&format!("{QUESTION}\n"), "");
+    /// Unless the caller wants the question, the output is as it would have been with `-i`.
+    pub fn output_in(mut self, style: &CallStyle) -> Output {
+        if !style.with_question {
+            self.output.stdout = self.output.stdout.replace(&format!("{QUESTION}\n"), "");
+        }
         self.output
     }
 }

@@ -3,6 +3,7 @@ use anyhow::Result;
 use super::arguments::arguments;
 use super::client::Slurm;
 use super::process::{Ended, Output, one_line};
+use super::question::CallStyle;
 use crate::model::{Name, RecordId, Selector};
 use crate::outcome::{Answer, Printed};
 use crate::plan::{Call, Plan};
@@ -38,24 +39,6 @@ const NO_UID: &str = "There is no uid for user";
 /// No command asks as many questions as this.
 const QUESTIONS: usize = 8;
 
-/// How sacctmgr is called, which shapes the text that it prints.
-#[derive(Clone, Debug, Default)]
-pub struct CallStyle {
-    /// sacctmgr's own options, such as `-Q`.
-    pub options: Vec<String>,
-    /// Whether sacctmgr is to print its question, to which the answer is yes.
-    pub with_question: bool,
-    /// Whether each call is to print its own text, so that none goes through `load`.
-    pub with_each_text: bool,
-}
-
-impl CallStyle {
-    pub(super) fn before<'a>(&'a self, words: &[&'a str]) -> Vec<&'a str> {
-        let options = self.options.iter().map(String::as_str);
-        options.chain(["--"]).chain(words.iter().copied()).collect()
-    }
-}
-
 /// How a call went, as far as sacctmgr tells. Only reading back shows what was stored.
 #[derive(Clone)]
 pub struct Sent {
@@ -84,7 +67,14 @@ impl Sent {
         }
     }
 
-    fn not_started(words: &[&str], error: &anyhow::Error) -> Self {
+    pub(super) fn has_done_nothing(&self) -> bool {
+        let says = |text: &str| NOTHING_TO_DO.iter().any(|it| text.contains(it));
+        self.printed
+            .iter()
+            .any(|it| says(&it.stdout) || says(&it.stderr))
+    }
+
+    pub(super) fn not_started(words: &[&str], error: &anyhow::Error) -> Self {
         Self::without_text(&command_in(words), Answer::NotSent, format!("{error:#}"))
     }
 
@@ -126,7 +116,7 @@ impl Sent {
     }
 }
 
-fn command_in(words: &[&str]) -> String {
+pub(super) fn command_in(words: &[&str]) -> String {
     words[..words.len().min(2)].join(" ")
 }
 
@@ -155,10 +145,13 @@ impl Slurm {
     /// A call can take several runs of sacctmgr. The first run that fails ends the call.
     fn send_runs(&self, call: &Call, plan: &Plan, style: &CallStyle) -> Sent {
         let mut whole = Sent::without_text("", Answer::NothingToDo, String::new());
-        for words in arguments(call, plan) {
+        for (nth, words) in arguments(call, plan).iter().enumerate() {
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             let mut part = match call.deletes_assocs() {
                 Some(selector) => self.delete(&words, selector, plan, style),
+                None if nth == 0 && !call.expects.is_empty() => {
+                    self.swap(&words, &call.expects, &plan.before, style)
+                }
                 None => self.write(&words, style),
             };
             let is_so_already = NOTHING_TO_DO.iter().any(|text| part.said.contains(text));
@@ -187,7 +180,7 @@ impl Slurm {
         whole
     }
 
-    fn write(&self, words: &[&str], style: &CallStyle) -> Sent {
+    pub(super) fn write(&self, words: &[&str], style: &CallStyle) -> Sent {
         let mut arguments = style.before(words);
         // The answers have no line ends, each of which would be a "no" to the next question.
         let answers = if style.with_question {
@@ -242,14 +235,13 @@ impl Slurm {
             |printed: &str| other_user(printed, plan).or_else(|| self.latecomer(selector, plan));
         match self.commit_unless(child, object) {
             Ok(held) if held.missed_the_answer() => self.write(words, style),
-            Ok(held) => match (&held.objection, style.with_question) {
-                (Some(why), _) => Sent::without_text(
+            Ok(held) => match &held.objection {
+                Some(why) => Sent::without_text(
                     &command_in(words),
                     Answer::Failure,
                     format!("not committed, since {why}"),
                 ),
-                (None, true) => Sent::of(words, Ok(held.output)),
-                (None, false) => Sent::of(words, Ok(held.without_question())),
+                None => Sent::of(words, Ok(held.output_in(style))),
             },
             Err(error) => Sent::of(words, Err(error)),
         }

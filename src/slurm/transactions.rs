@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::client::Slurm;
 use super::conditions::{is_usable, list};
 use super::join::join;
-use crate::history::{Filter, Ids, Transaction};
+use crate::history::{self, Filter, Ids, PlainWrite, Transaction};
 use crate::model::{Kind, Name};
 use crate::text::quoted;
 
@@ -18,6 +18,19 @@ impl Slurm {
     pub fn transactions(&self, filter: &Filter) -> Result<(Vec<Transaction>, Ids)> {
         let names = list("user", &filter.users).or_else(|| list("account", &filter.accounts));
         self.log_and_ids(&[], names.filter(|it| is_usable(it)))
+    }
+
+    /// Reads what anybody has written since that time. Old values are mostly unknown.
+    pub fn writes_since(&self, start: Timestamp, filter: &Filter) -> Result<Vec<PlainWrite>> {
+        // This form needs no time zone.
+        let seconds = Timestamp::now()
+            .duration_since(start)
+            .as_secs()
+            .clamp(0, i64::from(i32::MAX) / 2)
+            + 1;
+        let names = list("user", &filter.users).filter(|it| is_usable(it));
+        let (log, ids) = self.log_and_ids(&[format!("Start=now-{seconds}")], names)?;
+        Ok(history::replay(&log, ids, filter))
     }
 
     /// Reads the adds and changes of associations, with the ids of the accounts' own associations.

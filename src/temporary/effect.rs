@@ -15,8 +15,16 @@ pub struct TemporaryEffect {
     pub expiry: Option<Expiry>,
     /// The open entry that the plan ends, how it does so, and when that was due.
     pub ends: Option<(u64, UndoKind, Timestamp)>,
-    /// The temporary values that the plan replaces for good, each with its entry.
+    /// The temporary values that the plan replaces for good or deletes, each with its entry.
     pub overridden: Vec<(Slot, u64)>,
+    pub revivals: Vec<Revival>,
+}
+
+/// The values that the plan brings back, of a temporary entry that would no longer end them. They get that end again.
+#[derive(PartialEq, Eq)]
+pub struct Revival {
+    pub entry: u64,
+    pub expiry: Expiry,
 }
 
 #[derive(PartialEq, Eq)]
@@ -83,13 +91,54 @@ impl TemporaryEffect {
             ends,
             ..Self::default()
         };
+        let has_end = until.is_some();
         if let Some((until, repeats)) = until {
             temporary.expiry = Expiry::of(temporaries, plan, until, repeats.slots, gone);
-        } else if !temporaries.is_empty() {
+        }
+        if !temporaries.is_empty() {
             let steps = steps_of(plan.changes());
             temporary.overridden = temporaries.overridden_by(&steps, &plan.before.site, gone);
+            // A change with an end lies on top of the slots that it has itself.
+            temporary
+                .overridden
+                .retain(|(slot, _)| !has_end || !steps.contains_key(slot));
         }
         temporary
+    }
+
+    /// `layers` has the entries with the ids `replaced`, and the layers under them.
+    pub fn revivals(
+        layers: &TemporaryChanges,
+        replaced: &[u64],
+        plan: &Plan,
+        now: Timestamp,
+    ) -> Vec<Revival> {
+        let mut revivals = Vec::new();
+        for temporary in replaced.iter().filter_map(|id| layers.open_or_ended(*id)) {
+            let would_stay =
+                |slot: &&Slot| !temporary.is_open || temporary.overridden(slot).is_some();
+            let steps = temporary.slots().filter(would_stay).filter_map(|slot| {
+                let step =
+                    layers.net_step(temporary, slot, UndoKind::Expiry, now.max(temporary.until))?;
+                let comes_back =
+                    slot.holds(&step.after, &plan.after) && !slot.holds(&step.after, &plan.before);
+                (comes_back && !slot.is_same(&step.before, &step.after))
+                    .then(|| (slot.clone(), step))
+            });
+            let expiry = Expiry {
+                until: temporary.until,
+                steps: steps.collect(),
+                repeats: Vec::new(),
+                builds_on: temporary.builds_on.clone(),
+            };
+            if !expiry.steps.is_empty() {
+                revivals.push(Revival {
+                    entry: temporary.id(),
+                    expiry,
+                });
+            }
+        }
+        revivals
     }
 
     /// Whether the journal needs an entry, even if nothing is sent to Slurm.

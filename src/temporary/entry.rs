@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 
 use super::step::{Part, Slot, State, Steps, steps_of};
-use crate::model::RecordId;
+use crate::model::{Name, Owner, RecordId};
 use crate::plan::{Change, Reversal, is_same_site};
 
 pub struct Temporary {
@@ -31,6 +31,46 @@ impl Temporary {
 
     pub fn id(&self) -> u64 {
         self.entry.id
+    }
+
+    pub fn owner(&self) -> Owner {
+        self.entry.owner
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.steps.keys()
+    }
+
+    pub fn retain(&mut self, mut is_kept: impl FnMut(&Slot) -> bool) {
+        self.steps.retain(|slot, _| is_kept(slot));
+    }
+
+    pub fn has_user(&self, user: &Name) -> bool {
+        self.slots().any(|it| it.is_of_user(user))
+            || self
+                .renames()
+                .any(|it| matches!(it, Change::Rename { to, .. } if to == user))
+    }
+
+    /// Gives the user the name that the entry `by` gave them, so that the end finds them, and not whoever gets the old name.
+    pub fn follow_rename(&mut self, by: u64, from: &Name, to: &Name) {
+        let earlier = self.overrides.iter_mut().filter(|(id, _)| *id < by);
+        for steps in earlier.map(|(_, steps)| steps).chain([&mut self.steps]) {
+            let renamed = std::mem::take(steps).into_iter();
+            *steps = renamed
+                .map(|(slot, step)| (slot.renamed(from, to), step))
+                .collect();
+        }
+        self.entry.changes.retain_mut(|change| match change {
+            Change::Rename {
+                from: first,
+                to: last,
+            } if last == from => {
+                *last = to.clone();
+                first.as_str() != to.as_str()
+            }
+            _ => true,
+        });
     }
 
     pub fn is_on(&self, site: &str) -> bool {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::entry::Temporary;
 use super::step::{Part, Slot, State, Step, Steps, changes_of};
 use crate::finding::{Code, Finding, Severity};
-use crate::model::{Record, RecordId, Snapshot};
+use crate::model::{Name, Record, RecordId, Snapshot};
 use crate::plan::{Change, Reversal, UndoKind};
 
 #[derive(Default)]
@@ -41,6 +41,18 @@ impl TemporaryChanges {
                 temporary.steps.insert(slot.clone(), step);
             }
         }
+    }
+
+    /// Follows a rename that is not in the journal yet.
+    pub fn follow_rename(&mut self, from: &Name, to: &Name) {
+        for mut temporary in std::mem::take(self).entries.into_values() {
+            temporary.follow_rename(u64::MAX, from, to);
+            self.add(temporary, &[]);
+        }
+    }
+
+    pub(super) fn open_or_ended(&self, id: u64) -> Option<&Temporary> {
+        self.entries.get(&id)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -169,6 +181,8 @@ impl TemporaryChanges {
         let renames = temporary.renames().cloned();
         Some(Reversal {
             id,
+            owner: temporary.owner(),
+            overrides: temporary.entry.overrides.clone(),
             role,
             is_resumed: temporary.entry.is_resumed,
             site: temporary.entry.site.clone(),

@@ -8,8 +8,8 @@ mod entry;
 mod layers;
 mod step;
 
-pub use effect::{Expiry, Repeats, TemporaryEffect};
+pub use effect::{Expiry, Repeats, Revival, TemporaryEffect};
 pub use ends::Ends;
 pub use entry::Temporary;
 pub use layers::TemporaryChanges;
-pub use step::{Part, Slot, State, Step, steps_of};
+pub use step::{Part, Slot, State, Step, changes_of, steps_of};

@@ -91,6 +91,22 @@ impl Slot {
         }
     }
 
+    pub fn is_of_user(&self, user: &Name) -> bool {
+        self.id.owner() == RecordId::User(user.clone())
+    }
+
+    pub fn renamed(&self, from: &Name, to: &Name) -> Self {
+        let id = match self.id.assoc() {
+            _ if !self.is_of_user(from) => self.id.clone(),
+            Some(assoc) => assoc.with_user(to).into(),
+            None => RecordId::User(to.clone()),
+        };
+        Self {
+            id,
+            part: self.part.clone(),
+        }
+    }
+
     pub fn is_same(&self, one: &State, other: &State) -> bool {
         match &self.part {
             Part::Value(key) => key.is_same(one.value(), other.value()),

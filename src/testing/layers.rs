@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each module may use only the modules before it.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 20] = [
     "address_space",
     "text",
+    "logins",
     "model",
     "finding",
     "input",

@@ -77,6 +77,8 @@ fn the_page_on_temporary_changes_shows_real_output_and_the_timers_end_it() {
         after(include_str!("../../packaging/expire.cron"), "* root "),
     ];
     for (command, id) in commands.into_iter().zip([1, 3]) {
+        site.shell(&format!("SAFE_SACCTMGR_NOW=2030-01-01T00:00Z {command}"))
+            .exits(0);
         let ran = run(
             site.command(line)
                 .env("SAFE_SACCTMGR_NOW", "2030-01-01T00:00Z"),
@@ -144,6 +146,7 @@ fn the_examples_of_the_help_run() {
         examples.len() > 5 && help.lines().all(|line| line.len() <= 80),
         "{help}"
     );
+    site.ours("-y expire").exits(0);
     for example in examples {
         site.shell(&format!("{example} --yes")).exits(0);
     }

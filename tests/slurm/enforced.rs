@@ -114,11 +114,8 @@ fn a_batch_of_moves_and_its_end_leave_nothing_stale(release: &str) {
     let batch = "add account above parent=new cluster=alpha MaxWall=9\n\
         modify account top set Parent=above\n\
         modify account science cluster=alpha set Parent=low\n";
-    site.piped(
-        "-y --until 2030-01-15 --allow overdue-change apply -",
-        batch,
-    )
-    .exits(0);
+    site.piped("-y --until 2030-01-15 --allow never-expires apply -", batch)
+        .exits(0);
     assert_eq!(
         site.held()["chem/ada Lineage"],
         "/new/above/top/mid/low/science/chem/0-ada/"
@@ -261,7 +258,7 @@ fn a_difference_that_stays_gives_status_4(release: &str) {
     refuse_repairs();
     let ran = site
         .ours(&format!(
-            "-y --allow controller-differs --until 1h {CAP} --output json"
+            "-y --allow controller-differs --allow never-expires --until 1h {CAP} --output json"
         ))
         .exits(4);
     assert_eq!(

@@ -184,7 +184,8 @@ fn a_failed_revert_stays_due_and_holds_up_no_other() {
     site.holds(&[]);
 
     site.intercept("exit 1");
-    site.on_day(1, &format!("-y --until 1d {RAISE}24")).exits(1);
+    site.on_day(1, &format!("-y --allow never-expires --until 1d {RAISE}24"))
+        .exits(1);
     site.raw(&format!("{RAISE}24"));
     site.is_idle(9);
 }
@@ -196,7 +197,7 @@ fn another_sites_entry_stays_due() {
     other.raw(&format!("{RAISE}24"));
     let mut command = other.command("-y expire");
     command
-        .env("HOME", site.home(""))
+        .env("XDG_STATE_HOME", site.home(".local/state"))
         .env("SAFE_SACCTMGR_NOW", "2030-01-03T00:00:00Z");
     run(&mut command, b"")
         .exits(0)
@@ -235,15 +236,16 @@ fn a_revert_that_would_kill_jobs_stays_due() {
 #[test]
 fn it_is_told_when_nothing_runs_expire() {
     let site = Site::any();
-    let raise = |day| {
-        site.on_day(day, &format!("--dry-run --until 9d {RAISE}20"))
-            .exits(0)
-    };
-    raise(1).says("warning[overdue-change]: expire has never run");
+    let raise = |day| site.on_day(day, &format!("--dry-run --until 9d {RAISE}20"));
+    raise(1)
+        .exits(2)
+        .says("danger[never-expires]: expire has never run");
     site.is_idle(1);
-    raise(1).lacks("overdue-change");
-    raise(2).lacks("overdue-change");
-    raise(3).says("has not run on this journal since 2030-01-01");
+    raise(1).exits(0).lacks("overdue-change");
+    raise(2).exits(0).lacks("overdue-change");
+    raise(3)
+        .exits(2)
+        .says("has not run on this journal since 2030-01-01");
     site.until(2, "modify user ada set MaxJobs=3");
     site.on_day(1, "audit").lacks("overdue-change");
     site.on_day(2, "audit")

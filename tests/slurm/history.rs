@@ -80,7 +80,7 @@ fn a_filter_shows_only_what_matches() {
     run(command.env("SUDO_USER", "bo"), b"").exits(0);
     site.ours("-y modify account physics cluster=beta set MaxJobs=9")
         .exits(0);
-    site.ours("-y --until 1d modify qos workgroup set MaxJobsPU=2")
+    site.ours("-y --allow never-expires --until 1d modify qos workgroup set MaxJobsPU=2")
         .exits(0);
     site.ours("-y modify user bo cluster=alpha set QOS+=workgroup")
         .exits(0);

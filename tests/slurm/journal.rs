@@ -41,10 +41,15 @@ fn undo_refuses_what_has_changed_since_or_is_another_sites() {
     let (site, other) = (Site::any(), Site::any());
     site.ours("-y modify user ada set MaxJobs=1 MaxTRES=cpu=2")
         .exits(0);
-    run(other.command("-y undo").env("HOME", site.home("")), b"")
-        .exits(2)
-        .says("undo-conflict")
-        .says("was made on the slurmdbd at");
+    run(
+        other
+            .command("-y undo")
+            .env("XDG_STATE_HOME", site.home(".local/state")),
+        b"",
+    )
+    .exits(2)
+    .says("undo-conflict")
+    .says("was made on the slurmdbd at");
     site.raw("modify user ada set MaxJobs=9");
     site.ours("-y undo").exits(2).says("has changed since");
     site.raw("modify user ada set MaxJobs=1 MaxTRES=node=3");
@@ -187,13 +192,6 @@ fn racing_runs_lose_no_edit_of_a_qos(release: &str) {
         ]);
     }
     assert_eq!(site.entry()["id"], 40);
-    assert_eq!(
-        site.home("shared/journal.jsonl")
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777,
-        0o660
-    );
+    let file = site.home(&format!("shared/{}/journal.jsonl", site.entry()["uid"]));
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }

@@ -39,7 +39,7 @@ fn expire_later(site: &Site) -> String {
 #[test]
 fn entries_of_an_earlier_release_are_picked_up_and_found() {
     let site = Site::any();
-    site.ours("-y --until 1d modify user cy set GrpJobs=1")
+    site.ours("-y --allow never-expires --until 1d modify user cy set GrpJobs=1")
         .exits(0);
     let name = site.entry()["site"].to_string();
     assert!(site.home(INDEX).exists());
@@ -71,7 +71,7 @@ fn entries_of_an_earlier_release_are_picked_up_and_found() {
 #[test]
 fn an_index_that_does_not_match_is_rebuilt() {
     let site = Site::any();
-    site.ours("-y --until 1d modify user ada set MaxJobs=1")
+    site.ours("-y --allow never-expires --until 1d modify user ada set MaxJobs=1")
         .exits(0);
     let backup = site.read(JOURNAL);
     let name = site.entry()["site"].to_string();
@@ -93,7 +93,7 @@ fn an_index_that_does_not_match_is_rebuilt() {
         site.holds(&[]);
     }
 
-    site.ours("-y --until 1d modify user ada set MaxJobs=1")
+    site.ours("-y --allow never-expires --until 1d modify user ada set MaxJobs=1")
         .exits(0);
     site.ours("history").exits(0);
     fs::rename(site.home(JOURNAL), site.home("rotated")).unwrap();
@@ -113,7 +113,7 @@ fn an_index_that_does_not_match_is_rebuilt() {
 fn an_index_that_cannot_be_kept_costs_only_time() {
     let site = Site::any();
     fs::create_dir_all(site.home(INDEX)).unwrap();
-    site.ours("-y --until 1d modify user ada set MaxJobs=1")
+    site.ours("-y --allow never-expires --until 1d modify user ada set MaxJobs=1")
         .exits(0);
     assert!(expire_later(&site).contains("Stored"));
     assert_eq!(expire_later(&site), "");

@@ -20,8 +20,11 @@ impl Site {
     /// Made on the first, and due on the morning of `day`.
     #[track_caller]
     pub fn until(&self, day: u32, line: &str) -> Run {
-        self.on_day(1, &format!("-y --until 2030-01-{day:02}T08:00 {line}"))
-            .exits(0)
+        self.on_day(
+            1,
+            &format!("-y --allow never-expires --until 2030-01-{day:02}T08:00 {line}"),
+        )
+        .exits(0)
     }
 
     pub fn expire(&self, day: u32) -> Run {
@@ -45,7 +48,7 @@ fn every_kind_of_change_ends_as_it_began(release: &str) {
         "add qos burst MaxTRESPU=gres/gpu=8\nadd user guest account=chem cluster=alpha QOS+=burst\nmodify account chem set Parent=physics\n",
         "delete user ada\nmodify user bo set NewName=bob\nadd coordinator account=chem name=cy\n",
     ] {
-        let mut command = site.command("-y --until 2d");
+        let mut command = site.command("-y --allow never-expires --until 2d");
         run(
             command.env("SAFE_SACCTMGR_NOW", "2030-01-01T12:00:00Z"),
             batch.as_bytes(),
@@ -63,6 +66,7 @@ fn every_kind_of_change_ends_as_it_began(release: &str) {
 #[test]
 fn the_real_clock_ends_a_change() {
     let site = Site::any();
+    site.ours("-y expire").exits(0);
     site.ours(&format!("-y --until 2s {RAISE}24")).exits(0);
     site.holds(&[&gpus(24)]);
     eventually("the end", 30, || {
@@ -70,15 +74,18 @@ fn the_real_clock_ends_a_change() {
         site.delta().is_empty().then_some(())
     });
     assert_eq!(site.entry()["expires"], 1);
-    site.ours("-y undo").exits(0);
-    site.ours("-y expire").exits(0);
+    site.ours("-y undo").exits(0).says("It ends at");
     site.holds(&[&gpus(24)]);
+    site.ours("-y expire").exits(0);
+    site.holds(&[]);
 }
 
 #[test]
 fn the_diff_has_the_end_in_the_local_zone_and_the_old_value() {
     let site = Site::any();
-    let mut command = site.command(&format!("--dry-run --until 2099-07-15 {RAISE}24"));
+    let mut command = site.command(&format!(
+        "--dry-run --allow never-expires --until 2099-07-15 {RAISE}24"
+    ));
     command.env("TZ", "CET-1CEST,M3.5.0,M10.5.0/3");
     run(&mut command, b"")
         .exits(0)
@@ -132,7 +139,8 @@ fn what_could_not_end_is_refused() {
         .ours("--until 1d modify user ada set MaxTRES=gres/gpu=a100:2")
         .fixes();
     assert!(fixes[0].starts_with("--until 1d modify"), "{fixes:?}");
-    let mut command = site.command("-i --until 1d add user guest account=chem");
+    let mut command =
+        site.command("-i --allow never-expires --until 1d add user guest account=chem");
     run(
         command.arg0("sacctmgr").env("XDG_STATE_HOME", "/proc/sys"),
         b"",

@@ -26,7 +26,10 @@ fn a_commit_that_lands_late_is_unknown_and_is_undone(release: &str) {
 #[test]
 fn a_temporary_change_that_lands_late_still_ends() {
     let site = Site::private(Site::newest());
-    with_commits_held(&site, "--until 5s modify user ada set MaxJobs=1");
+    with_commits_held(
+        &site,
+        "--allow never-expires --until 5s modify user ada set MaxJobs=1",
+    );
     eventually("the change to land", 30, || {
         (!site.delta().is_empty()).then_some(())
     });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::finding::Place;
-use crate::model::{Key, Name, Names, Record, RecordId, Selector, Settings, Value};
+use crate::model::{Attribute, Key, Name, Names, Record, RecordId, Selector, Settings, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -55,7 +55,12 @@ pub struct Call {
     pub reset: Option<Box<UsageReset>>,
     pub place: Option<Place>,
     pub parking: Option<Box<Parking>>,
+    /// The call is committed only if these values are still as the plan found them.
+    pub expects: Vec<Expected>,
 }
+
+/// All own values of one attribute of a record.
+pub type Expected = (RecordId, Attribute);
 
 /// An own value that is set otherwise for a moment, and then put back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,6 +107,7 @@ impl Call {
             reset: None,
             place: None,
             parking: None,
+            expects: Vec::new(),
         }
     }
 

@@ -4,6 +4,7 @@ pub mod bulk;
 pub mod call;
 pub mod cleared_defaults;
 pub mod detour;
+pub mod expect;
 pub mod merge;
 pub mod schedule;
 pub mod stage;

@@ -34,6 +34,9 @@ pub fn assign(draft: &mut Draft, hits: &[RecordId], assignment: &Assignment) {
             continue;
         };
         let needs_repair = empties_own_list(record, assignment);
+        if matches!(assignment.op, Op::Raise(_) | Op::Lower(_)) {
+            draft.result.counted.push((id.clone(), key.attribute));
+        }
         draft.result.line.needs_repair |= needs_repair;
         if key.attribute == Attribute::Parent
             && !promote_new_parent(draft, hits, &id, value.as_ref())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::finding::Finding;
 use crate::model::{Key, Record, RecordId, Settings, Snapshot};
-use crate::plan::calls::call::Call;
+use crate::plan::calls::call::{Call, Expected};
 use crate::plan::change::Change;
 use crate::plan::tolerance::{RequestKind, Tolerance};
 
@@ -19,6 +19,8 @@ pub struct Simulated {
     pub given: Vec<(RecordId, Key)>,
     /// Values that an `add` leaves as they are on records that exist. A later line may set them.
     pub unset: Option<Unset>,
+    /// The values from which `+=` or `-=` counts.
+    pub counted: Vec<Expected>,
     /// The records whose usage the request resets.
     pub resets: Vec<RecordId>,
 

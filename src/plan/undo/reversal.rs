@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::finding::Finding;
-use crate::model::{Attribute, Entity, Kind, RecordId, Scope, Selector};
+use crate::model::{Attribute, Entity, Kind, Owner, RecordId, Scope, Selector};
 use crate::plan::calls::call::FormerUsage;
 use crate::plan::change::Change;
 
@@ -20,7 +20,10 @@ pub enum UndoKind {
 #[derive(Default)]
 pub struct Reversal {
     pub id: u64,
+    pub owner: Owner,
     pub role: UndoKind,
+    /// The temporary entries whose values the entry replaced, and which a revert brings back.
+    pub overrides: Vec<u64>,
     /// Whether the entry, or an earlier try to revert it, stopped halfway and may have left values unset.
     pub is_resumed: bool,
     pub site: String,

@@ -3,6 +3,7 @@ use serde::Serialize;
 use crate::finding;
 use crate::model::{Key, RecordId, Subtree};
 use crate::plan::Existence;
+use crate::render::check::Check;
 use crate::render::fix;
 
 const FORMAT_VERSION: u32 = 1;
@@ -64,6 +65,20 @@ pub fn audit<'a>(
         Audit { records, accepted },
         findings,
     )
+}
+
+#[derive(Serialize)]
+pub struct Doctor<'a> {
+    checks: &'a [Check],
+}
+
+pub fn doctor(checks: &[Check]) -> Document<'_, Doctor<'_>> {
+    let outcome = if checks.iter().all(|it| it.ok) {
+        "clean"
+    } else {
+        "attention"
+    };
+    Document::new(outcome, Doctor { checks }, [])
 }
 
 #[derive(Serialize)]

@@ -46,6 +46,12 @@ struct Entry<'a> {
     user: Option<&'a str>,
     uid: u32,
     sudo_user: Option<&'a str>,
+    /// Whether only the named user can have written the entry.
+    verified: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old_id: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revives: Option<u64>,
     site: &'a str,
     command: &'a [String],
     reason: Option<&'a str>,
@@ -185,6 +191,9 @@ impl<'a> From<&'a journal::Entry> for Entry<'a> {
             time: &intent.time,
             user: intent.user.as_deref(),
             uid: intent.uid,
+            verified: entry.owner.uid().is_some(),
+            old_id: intent.old_id,
+            revives: intent.revives,
             sudo_user: intent.sudo_user.as_deref(),
             site: &intent.site,
             command: &intent.command,

@@ -9,7 +9,7 @@ mod limits;
 mod temporary;
 
 pub use change::change;
-pub use document::{audit, export};
+pub use document::{audit, doctor, export};
 pub use gpus::gpus;
 pub use history::{events, history};
 pub use job::job;

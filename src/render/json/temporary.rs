@@ -75,8 +75,8 @@ impl Expiries {
         self.join(fields);
     }
 
-    pub fn add_failure(&mut self, failure: &Document<impl Serialize>) {
-        self.join(fields_of(failure));
+    pub fn add_findings(&mut self, document: &Document<impl Serialize>) {
+        self.join(fields_of(document));
     }
 
     fn join(&mut self, fields: Map<String, Json>) {

@@ -37,6 +37,15 @@ pub fn history(entries: &[Entry], skipped: usize, look: Appearance) -> String {
     for entry in entries {
         let Entry { id, intent, .. } = entry;
         let links = [
+            entry
+                .owner
+                .uid()
+                .is_none()
+                .then(|| "  author not verified".to_owned()),
+            intent.old_id.map(|old| format!("  was {old}")),
+            intent
+                .revives
+                .map(|other| format!("  brings back the end of {other}")),
             intent.undoes.map(|other| format!("  undoes {other}")),
             intent.expires.map(|other| format!("  expires {other}")),
             intent.until.map(|end| format!("  until {}", moment(end))),

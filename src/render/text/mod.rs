@@ -3,6 +3,7 @@
 mod appearance;
 mod deletions;
 mod diff;
+mod doctor;
 mod findings;
 mod gpus;
 mod grid;
@@ -19,6 +20,7 @@ mod usage_bar;
 pub use appearance::Appearance;
 #[cfg(test)]
 pub use diff::diff;
+pub use doctor::doctor;
 pub use findings::{audit, findings};
 pub use gpus::gpus;
 pub use history::{MAX_ENTRIES, entry, events, history};

@@ -7,8 +7,8 @@ use super::diff::diff;
 use super::grid::Grid;
 use super::records;
 use crate::outcome::Proposal;
-use crate::plan::{Plan, UndoKind};
-use crate::temporary::{Ends, Expiry, Part, Slot, State};
+use crate::plan::UndoKind;
+use crate::temporary::{Ends, Expiry, Part, Revival, Slot, State};
 use crate::text::moment;
 
 const MAX_ROWS: usize = 40;
@@ -33,17 +33,30 @@ pub fn proposal(
             &format!("This cancels the end of entry {id}, at {}.", moment(until)),
         );
     }
-    text.extend(temporary.expiry.as_ref().map(|it| expiry(it, plan, look)));
+    if let Some(expiry) = &temporary.expiry {
+        let verb = if expiry.repeats.is_empty() {
+            "ends"
+        } else {
+            "now ends"
+        };
+        let renames = plan
+            .renamed()
+            .map(|(from, to)| format!("user {to} is {from} again"));
+        text += &steps(&format!("It {verb}"), expiry, look);
+        text += &look.lines("  ", &Vec::from_iter(renames), MAX_ROWS);
+    }
+    for Revival { entry, expiry } in &temporary.revivals {
+        text += &steps(
+            &format!("This brings back what entry {entry} had set, which ends"),
+            expiry,
+            look,
+        );
+    }
     text
 }
 
-fn expiry(expiry: &Expiry, plan: &Plan, look: Appearance) -> String {
-    let verb = if expiry.repeats.is_empty() {
-        "ends"
-    } else {
-        "now ends"
-    };
-    let mut text = look.heading(&format!("It {verb} at {}:", moment(expiry.until)));
+fn steps(what_ends: &str, expiry: &Expiry, look: Appearance) -> String {
+    let mut text = look.heading(&format!("{what_ends} at {}:", moment(expiry.until)));
     let mut grid = Grid::new(&["Record", "Key", "Until then", "Goes back to"]);
     for (slot, step) in expiry.steps.iter().take(look.at_most(MAX_ROWS)) {
         let [after, before] = [&step.after, &step.before].map(|it| state(slot, it));
@@ -57,11 +70,8 @@ fn expiry(expiry: &Expiry, plan: &Plan, look: Appearance) -> String {
             Style::new(),
         );
     }
-    text += &(grid.draw(look) + &look.left_out(expiry.steps.len(), MAX_ROWS));
-    let renames = plan
-        .renamed()
-        .map(|(from, to)| format!("user {to} is {from} again"));
-    text + &look.lines("  ", &Vec::from_iter(renames), MAX_ROWS)
+    text += &grid.draw(look);
+    text + &look.left_out(expiry.steps.len(), MAX_ROWS)
 }
 
 /// Prints the section of `limits` and `gpus` that lists temporary values.

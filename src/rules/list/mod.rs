@@ -17,6 +17,7 @@ rules! {
     kills_running_jobs,
     breaks_controller,
     many_records,
+    never_expires,
     tiny_memory,
     zero_limit,
     wrapped_negative,

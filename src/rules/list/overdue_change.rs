@@ -1,8 +1,10 @@
-//! A temporary change ends only if something runs `expire`.
+//! A temporary change is past its end.
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::never_expires;
 use crate::finding::{Code, Finding};
+use crate::model::Owner;
 use crate::plan::Plan;
 use crate::rules::rule::{Check, Rule, Site};
 use crate::temporary::{Temporary, TemporaryChanges};
@@ -10,56 +12,71 @@ use crate::text::{PROGRAM, moment};
 
 pub const CODE: Code = Code::warning(
     "overdue-change",
-    "A temporary change is past its end, or nothing runs expire",
+    "A temporary change is past its end, or expire runs too seldom",
 );
 pub const RULE: Rule = Rule::new(CODE, &[Check::Audit(in_audit), Check::Plan(of_new)]);
 
 /// An hourly `expire` is not late before this much time has passed.
 const GRACE: SignedDuration = SignedDuration::from_mins(65);
-/// A nightly `expire` is not silent for longer than this.
-const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(25);
 
-fn overdue(temporaries: &TemporaryChanges, now: Timestamp) -> impl Iterator<Item = &Temporary> {
+pub fn overdue(temporaries: &TemporaryChanges, now: Timestamp) -> impl Iterator<Item = &Temporary> {
     (temporaries.open()).filter(move |it| it.until <= now && temporaries.has_effect(it, now))
 }
 
+/// `cause` is why `expire` has failed to end the entry, if it has tried.
+pub fn finding(temporary: &Temporary, cause: Option<&String>) -> Finding {
+    let (id, end) = (temporary.id(), moment(temporary.until));
+    let by_hand = format!("an admin can end it by hand with {PROGRAM} undo {id}");
+    let (cause, help) = match cause {
+        Some(cause) => (format!(", and expire could not end it: {cause}"), by_hand),
+        None if temporary.owner() == Owner::Unverified => (
+            ", and its author is not verified".to_owned(),
+            format!("root must run {PROGRAM} expire on a terminal once, to confirm it"),
+        ),
+        None => (
+            String::new(),
+            format!("{PROGRAM} expire reverts what is due; check its timer"),
+        ),
+    };
+    let mut finding =
+        Finding::new(CODE, format!("entry {id} was to end at {end}{cause}")).help(help);
+    finding.record = temporary
+        .entry
+        .changes
+        .iter()
+        .find_map(|it| it.id())
+        .cloned();
+    finding
+}
+
 fn in_audit(site: &Site) -> Vec<Finding> {
-    let overdue = site
+    let all = site
         .run
         .temporaries
         .into_iter()
         .flat_map(|it| overdue(it, site.run.now));
-    let findings = overdue.filter(|it| it.is_on(&site.state.site)).map(|it| {
-        let why = format!("entry {} was to end at {}", it.id(), moment(it.until));
-        let mut finding = Finding::new(CODE, why).help(format!(
-            "{PROGRAM} expire reverts what is due; check its timer"
-        ));
-        finding.record = it.entry.changes.iter().find_map(|it| it.id()).cloned();
-        finding
-    });
-    findings.collect()
+    let here = all.filter(|it| it.is_on(&site.state.site));
+    here.map(|it| {
+        finding(
+            it,
+            site.run.still_due.and_then(|causes| causes.get(&it.id())),
+        )
+    })
+    .collect()
 }
 
 fn of_new(site: &Site, _: &Plan) -> Option<Finding> {
     site.run.temporary?.expiry.as_ref()?;
-    let (temporaries, now) = (site.run.temporaries?, site.run.now);
-    let evidence = match site.run.last_expire {
-        None => "expire has never run on this journal".to_owned(),
-        Some(last) => {
-            let has_missed = overdue(temporaries, now)
-                .any(|it| last < it.until && now.duration_since(it.until) > GRACE);
-            (has_missed || now.duration_since(last) > LONGEST_PAUSE)
-                .then(|| format!("expire has not run on this journal since {}", moment(last)))?
-        }
-    };
-    let help = format!(
-        "enable {PROGRAM}-expire.timer or a cron line, for a user who has this journal; see man {PROGRAM}"
+    let (last, now) = (site.run.last_expire?, site.run.now);
+    let mut overdue = overdue(site.run.temporaries?, now);
+    let missed = overdue.find(|it| last < it.until && now.duration_since(it.until) > GRACE)?;
+    let why = format!(
+        "expire has not run on this journal since {}, and entry {} is overdue",
+        moment(last),
+        missed.id()
     );
-    Some(
-        Finding::new(
-            CODE,
-            format!("{evidence}, and nothing else ends the change"),
-        )
-        .help(help),
-    )
+    let finding = Finding::new(CODE, why).help(format!("{PROGRAM} doctor checks its timer"));
+    never_expires::silence(Some(last), now)
+        .is_none()
+        .then_some(finding)
 }

@@ -6,6 +6,7 @@ mod random;
 mod run;
 mod sandbox;
 mod site;
+mod team;
 mod terminal;
 
 pub use cluster::{Cluster, SMALL};
@@ -15,6 +16,7 @@ pub use random::{Random, number_in};
 pub use run::{OURS, Run, offline, run, words};
 pub use sandbox::script;
 pub use site::Site;
+pub use team::Team;
 pub use terminal::Terminal;
 
 use std::path::PathBuf;
@@ -55,6 +57,19 @@ macro_rules! site {
         match $crate::support::Site::can_get($release) {
             true => $crate::support::Site::$how($release),
             false => return,
+        }
+    };
+}
+
+/// A team whose timer has run once, or a loud skip where the machine cannot have one.
+macro_rules! team {
+    ($release:expr, $admins:expr) => {
+        match $crate::support::Team::new($release, $admins) {
+            Some(team) => {
+                team.by("root", "S expire --yes").exits(0);
+                team
+            }
+            None => return,
         }
     };
 }

@@ -184,6 +184,7 @@ impl Site {
             .current_dir(self.home.path())
             .env_clear()
             .env("HOME", self.home.path())
+            .env("XDG_STATE_HOME", self.home(".local/state"))
             .env("USER", "admin")
             .env("TZ", "UTC");
         command.env(
