@@ -162,13 +162,15 @@ impl View<'_> {
             let (from, to) = (Name::new(&renamed.from), Name::as_stored(&renamed.to));
             let is_named =
                 temporary.has_user(&from) || repeats.iter().any(|it| it.is_of_user(&from));
-            if entry.id < spot.id
-                && spot.id < end
-                && is_named
-                && counts(spot, Claim::Renamed(&from, &to))
-            {
+            if spot.id <= entry.id || !is_named || !counts(spot, Claim::Renamed(&from, &to)) {
+                continue;
+            }
+            if spot.id < end {
                 temporary.follow_rename(spot.id, &from, &to);
                 repeats = repeats.iter().map(|it| it.renamed(&from, &to)).collect();
+            } else {
+                // The end has gone with the new name, so nothing would end a value that comes back under the old one.
+                temporary.is_open = false;
             }
         }
         let records: HashSet<RecordId> = temporary

@@ -179,10 +179,13 @@ impl TemporaryChanges {
         // The notes are about what comes back.
         left.retain(|it| it.severity > Severity::Note || !steps.is_empty());
         let renames = temporary.renames().cloned();
+        // A record comes back as the lowest delete found it, with the temporary values that this delete took along.
+        let layers = steps.keys().flat_map(|slot| self.layers(temporary, slot));
+        let overrides = BTreeSet::from_iter(layers.flat_map(|(it, _)| &it.entry.overrides));
         Some(Reversal {
             id,
             owner: temporary.owner(),
-            overrides: temporary.entry.overrides.clone(),
+            overrides: overrides.into_iter().copied().collect(),
             role,
             is_resumed: temporary.entry.is_resumed,
             site: temporary.entry.site.clone(),

@@ -50,6 +50,33 @@ fn an_undo_that_brings_a_temporary_value_back_brings_back_its_end() {
     site.expire(5).exits(0);
     assert_eq!(admins(&site), [""; 0]);
     site.is_idle(9);
+    // The same holds if a second delete has put that end off.
+    site.until(2, GRANT);
+    site.until(5, "delete user cy");
+    site.until(7, "delete user cy");
+    for day in [2, 5, 7] {
+        site.expire(day).exits(0);
+    }
+    assert_eq!(admins(&site), [""; 0]);
+    site.ours("limits user=cy").exits(0);
+    site.is_idle(9);
+}
+
+#[test]
+fn a_value_that_comes_back_under_an_old_name_ends_too() {
+    let site = Site::private(Site::newest());
+    site.until(2, GRANT);
+    for line in [
+        "delete user cy",
+        "undo 2",
+        "modify user cy set NewName=cz",
+        "undo 2",
+    ] {
+        site.ours(&format!("-y {line}")).exits(0);
+    }
+    assert_eq!(admins(&site), ["cy", "cz"]);
+    site.expire(2).exits(0);
+    assert_eq!(admins(&site), [""; 0]);
 }
 
 /// Each temporary limit is 1000 or more, and no other is.
