@@ -228,7 +228,7 @@ impl View<'_> {
             temporary.retain(|slot| counts(slot, Claim::Wrote(slot)));
             repeats.retain(|slot| counts(slot, Claim::Repeated(slot)));
         }
-        // Of two entries with one id, the one that has most to do with the owner counts.
+        // If two entries have one id, the one that has most to do with the owner counts.
         layers.sort_by_cached_key(|it| {
             let author = it.temporary.owner();
             let is_near = it

@@ -50,7 +50,7 @@ fn an_undo_that_brings_a_temporary_value_back_brings_back_its_end() {
     site.expire(5).exits(0);
     assert_eq!(admins(&site), [""; 0]);
     site.is_idle(9);
-    // The same holds if a second delete has put that end off.
+    // It also comes back with its end if a second delete has put off the first.
     site.until(2, GRANT);
     site.until(5, "delete user cy");
     site.until(7, "delete user cy");
