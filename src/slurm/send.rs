@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::arguments::arguments;
-use super::client::Slurm;
+use super::client::{Slurm, is_denial};
 use super::process::{Ended, Output, one_line};
 use super::question::CallStyle;
 use crate::model::{Name, RecordId, Selector};
@@ -90,12 +90,16 @@ impl Sent {
             }
         };
         let says = |text: &str| output.stderr.contains(text);
+        // After a denial slurmdbd hangs up, which rolls the call back. sacctmgr's goodbye may then get no answer.
+        let is_goodbye = |line: &str| is_denial(&output.stderr) && line.contains("DBD_FINI");
+        let has_lost_contact = (output.stderr.lines())
+            .any(|line| LOST_CONTACT.iter().any(|it| line.contains(it)) && !is_goodbye(line));
         let answer = match output.ended {
             Ended::Signal(_) | Ended::TimedOut(_) => Answer::CutOff,
             Ended::Status(status) if STATUSES_OF_A_KILL.iter().any(|it| it.contains(&status)) => {
                 Answer::CutOff
             }
-            Ended::Status(_) if LOST_CONTACT.into_iter().any(says) => Answer::CutOff,
+            Ended::Status(_) if has_lost_contact => Answer::CutOff,
             Ended::Status(0) => Answer::Success,
             Ended::Status(_) if says(NO_CONNECTION) && output.stdout.is_empty() => Answer::NotSent,
             Ended::Status(_) => Answer::Failure,

@@ -20,6 +20,21 @@ pub fn can_be_guest() -> bool {
     can
 }
 
+#[test]
+fn a_goodbye_without_an_answer_leaves_a_denial_certain() {
+    let site = Site::any();
+    let goodbye = "sacctmgr: error: Getting response to message type: DBD_FINI";
+    for (first, status) in [("Access/permission denied", 1), ("Broken pipe", 4)] {
+        let fault =
+            format!("printf '%s\\n' ' Error with request: {first}' '{goodbye}' >&2; exit 1");
+        site.stand_in(
+            "sacctmgr",
+            &format!(r#"if [[ " $* " == *" modify "* ]]; then {fault}; fi; exec $REAL "$@""#),
+        );
+        site.ours("-y modify user ada set MaxJobs=1").exits(status);
+    }
+}
+
 on_releases!(a_guest_a_coordinator_and_private_data: slurm_22_05 "22.05", slurm_26_05 "26.05");
 fn a_guest_a_coordinator_and_private_data(release: &str) {
     if !can_be_guest() {
