@@ -239,7 +239,7 @@ fn odd_names_stay_text(release: &str) {
 
 #[test]
 fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
-    let site = Site::any();
+    let site = Site::shared(Site::newest_from("24.05"));
     site.write(".inputrc", "\"ada\": \"cy\"\n");
     let diff = |fault: &str| {
         site.write("calls", "");

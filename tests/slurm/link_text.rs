@@ -49,8 +49,8 @@ fn a_pipe_gets_every_byte_that_sacctmgr_gives(release: &str) {
         let (line, input) = row.trim().split_once(" < ").unwrap_or((row, ""));
         let input = format!("{input}\n");
         // Old releases exit 0 for these, though they leave cy with no default, or store no DefaultQOS.
-        if release == "22.05" && line.contains("delete user cy")
-            || release <= "22.05" && line.contains("DefaultQOS")
+        if ("22.05".."23.11").contains(&release) && line.contains("delete user cy")
+            || release < "23.11" && line.contains("DefaultQOS")
         {
             through(&site, line).exits(2);
             continue;

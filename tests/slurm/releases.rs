@@ -35,7 +35,8 @@ fn a_fault_that_a_patch_release_mended_is_not_feared(release: &str) {
     site.raw("add account top parent=old cluster=alpha");
     site.raw("add account mid parent=top cluster=alpha");
     site.raw("add user dee account=mid cluster=alpha");
-    site.ours("-y modify account top set Parent=new").exits(0);
+    // Our own move would leave no old lineage on any release.
+    site.raw("modify account top set Parent=new");
     let is_mended = !("23.11".."25.05").contains(&release);
     site.ours("-y delete account old")
         .exits(if is_mended { 0 } else { 2 });

@@ -69,13 +69,17 @@ impl Judge<'_> {
             self.site.path("direct").display()
         );
         let ran = run(command.arg0("sacctmgr").env("PATH", path).args(words), b"");
-        let typed = format!("-- {}", words.join(" "));
+        // The link puts sacctmgr's flags before the `--`.
+        let mut rest = words.to_vec();
+        rest.retain(|word| !["-n", "--imm"].contains(&word.as_str()));
+        let typed = format!("-- {}", rest.join(" "));
+        let handed_over = format!("-i {}", words.join(" "));
         let statuses = self.site.read("statuses");
         let mut calls = statuses.lines().filter_map(|line| line.split_once(' '));
         (
             ran,
             calls
-                .find(|(_, call)| call.ends_with(&typed))
+                .find(|(_, call)| call.ends_with(&typed) || *call == handed_over)
                 .map(|(status, _)| status.parse().unwrap()),
         )
     }
@@ -318,7 +322,7 @@ fn one_round(release: &str, seed: u64, round: usize, cases: u32, tally: &Tally) 
         .iter()
         .filter(|line| judge.site.try_raw(&words(line)).status == 0);
     assert!(2 * built.count() > tree.len(), "{tree:?}");
-    judge.site.stand_in("sacctmgr", r#"[[ " $* " == *" -- "* ]] || exec $REAL "$@"; $REAL "$@"; status=$?; echo "$status $*" >>statuses; exit $status"#);
+    judge.site.stand_in("sacctmgr", r#"[[ " $* " == *" -- "* || $1 == -i ]] || exec $REAL "$@"; $REAL "$@"; status=$?; echo "$status $*" >>statuses; exit $status"#);
     judge
         .site
         .shell("mkdir watched && mv bin/sacctmgr watched")
