@@ -1,5 +1,6 @@
 //! What the checks say. A code that only one rule gives is in that rule's file, and the other codes are here.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -92,6 +93,7 @@ codes! {
     NO_MATCH, "no-match", Error, "A name matches nothing";
     ALREADY_EXISTS, "already-exists", Error, "add would not set a value of a record that exists, or would overwrite the record";
     IN_USE, "in-use", Error, "Jobs or a default still need what would be deleted";
+    NOT_PERMITTED, "not-permitted", Error, "Slurm would deny you this change";
     USAGE, "usage", Error, "An unknown flag, or a command that is incomplete";
     BAD_INPUT, "bad-input", Error, "A file cannot be read as a batch, or is too large";
     SHELL_SYNTAX, "shell-syntax", Error, "A batch line needs a shell";
@@ -135,7 +137,7 @@ impl Place {
 }
 
 /// The faulty part of a word, with a label that says what sacctmgr would make of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
     pub text: String,
     pub range: Range<usize>,
@@ -195,6 +197,8 @@ pub struct Finding {
     pub edits: Vec<Edit>,
     /// How many findings of this kind the finding stands for.
     pub count: usize,
+    /// The other lines of the file that have just this error.
+    pub later_lines: Vec<usize>,
 }
 
 impl Finding {
@@ -212,6 +216,7 @@ impl Finding {
             mark: None,
             edits: Vec::new(),
             count: 1,
+            later_lines: Vec::new(),
         }
     }
 
@@ -310,6 +315,10 @@ impl Finding {
         }
     }
 
+    pub fn lines(&self) -> impl Iterator<Item = usize> {
+        (self.place.iter().map(|it| it.line)).chain(self.later_lines.iter().copied())
+    }
+
     /// Whether the finding stops a command that nobody confirms by hand.
     pub fn stops(&self) -> bool {
         self.severity >= Severity::Danger
@@ -320,13 +329,23 @@ impl Finding {
     }
 }
 
-/// Keeps every error and danger, and the first finding of each other kind with a count. The worst come first.
+/// Keeps every different error, and the first finding of each other kind with a count. The worst come first.
 pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -> Vec<Finding> {
-    let mut errors = Vec::new();
+    let mut errors: Vec<Finding> = Vec::new();
+    let mut firsts: HashMap<String, usize> = HashMap::new();
     let mut kinds: Vec<Finding> = Vec::new();
     for finding in findings {
         if finding.is_error() {
-            errors.push(finding);
+            let first = *firsts
+                .entry(finding.message.clone())
+                .or_insert(errors.len());
+            match (errors.get_mut(first), &finding.place) {
+                (Some(first), Some(place)) if is_repeated(first, &finding) => {
+                    first.count += finding.count;
+                    first.later_lines.push(place.line);
+                }
+                _ => errors.push(finding),
+            }
         } else if !allowed.contains(&finding.code) {
             match kinds.iter_mut().find(|kept| stands_for(kept, &finding)) {
                 Some(kept) => kept.count += finding.count,
@@ -337,6 +356,28 @@ pub fn condense(findings: impl IntoIterator<Item = Finding>, allowed: &[Code]) -
     kinds.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     errors.append(&mut kinds);
     errors
+}
+
+/// Whether the two errors, which have one message, differ only in their line.
+fn is_repeated(first: &Finding, next: &Finding) -> bool {
+    let [file, next_file] = [first, next].map(|it| it.place.as_ref().map(|it| &it.file));
+    (
+        first.code,
+        file,
+        &first.help,
+        &first.fix,
+        &first.mark,
+        &first.record,
+        &first.topic,
+    ) == (
+        next.code,
+        next_file,
+        &next.help,
+        &next.fix,
+        &next.mark,
+        &next.record,
+        &next.topic,
+    )
 }
 
 /// Whether a count on `kept` can take the place of `next`, and hide nothing to act on.

@@ -1,6 +1,9 @@
 //! How a run ends, and the exit status for it.
 
+use jiff::Timestamp;
+
 use crate::finding::{Code, Finding};
+use crate::in_force::impact::{HurtJob, PastImpact};
 use crate::model::{Controller, Name};
 use crate::plan::{Difference, FormerUsage, Plan, Readback};
 use crate::temporary::TemporaryEffect;
@@ -256,9 +259,18 @@ pub struct Proposal {
     pub usage: Vec<FormerUsage>,
     /// The local slurmctld, if it answered before the write.
     pub controller: Option<Controller>,
+    /// The digest is worked out only for a dry run and for `--expect`.
+    pub digest: Option<String>,
+    pub hurt: Vec<HurtJob>,
+    /// The start of the span of `--impact`, and what the change would have done since then on each cluster.
+    pub past: Option<(Timestamp, Vec<PastImpact>)>,
 }
 
 impl Proposal {
+    /// Whether `--expect` names another diff. Any other error ends the run before there is a proposal.
+    pub fn is_unexpected(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
     /// Whether there is anything to send to Slurm, or at least to write in the journal.
     pub fn has_work(&self) -> bool {
         !self.plan.calls.is_empty() || self.temporary.needs_entry()

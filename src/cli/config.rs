@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::num::NonZeroUsize;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -131,8 +132,14 @@ fn check_acceptance(entry: &Acceptance) -> Result<()> {
     Ok(())
 }
 
-pub fn cache_folder() -> Option<PathBuf> {
-    chosen_folder("XDG_CACHE_HOME").or_else(|| in_home(".cache"))
+/// Gives `None` if the folder cannot be made. Only its owner can read it.
+pub fn make_cache_folder() -> Option<PathBuf> {
+    let folder = chosen_folder("XDG_CACHE_HOME").or_else(|| in_home(".cache"))?;
+    let made = fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder);
+    made.is_ok().then_some(folder)
 }
 
 pub fn can_write(folder: &Path) -> bool {

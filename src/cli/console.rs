@@ -1,4 +1,5 @@
 use std::env;
+use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
@@ -47,7 +48,7 @@ impl Console {
     }
 
     /// Work on a whole site can take a while. On a terminal, a spinner then says so until it ends.
-    pub fn during<T>(&self, what: &'static str, work: impl FnOnce() -> T) -> T {
+    pub fn during<T>(&self, what: impl Display + Sync, work: impl FnOnce() -> T) -> T {
         if !io::stderr().is_terminal() {
             return work();
         }

@@ -38,6 +38,12 @@ pub struct Flags {
     /// With --dry-run: status 5 if anything would change
     #[arg(long)]
     pub exit_code: bool,
+    /// Apply only the diff for which a dry run printed this digest
+    #[arg(long, value_name = "DIGEST")]
+    pub expect: Option<String>,
+    /// Also show the jobs of a past span, such as 30d, that the new limits would have held or rejected
+    #[arg(long, value_name = "SPAN")]
+    pub impact: Option<String>,
     /// With a dump: its records lose the values that it omits
     #[arg(long)]
     pub exact: bool,
@@ -89,6 +95,7 @@ impl Flags {
             ("--allow", Some(allowed).filter(|codes| !codes.is_empty())),
             ("--reason", self.reason.clone()),
             ("--until", self.until.clone()),
+            ("--impact", self.impact.clone()),
             (
                 "--timeout",
                 self.timeout.map(|it| it.as_secs_f64().to_string()),
@@ -208,6 +215,15 @@ fn is_cluster_with_y(argument: &str) -> bool {
 }
 
 impl Flags {
+    /// The first flag that means something only with a diff.
+    pub fn needing_diff(&self) -> Option<&'static str> {
+        let flags = [
+            (&self.expect, "--expect DIGEST"),
+            (&self.impact, "--impact SPAN"),
+        ];
+        (flags.into_iter()).find_map(|(value, flag)| value.as_ref().and(Some(flag)))
+    }
+
     pub fn strictness(&self) -> Strictness {
         Strictness::of_flags(self.exact, self.prune)
     }

@@ -57,7 +57,8 @@ pub const COMMANDS: [(&str, &str, &str); 11] = [
 ];
 
 pub const GUARDED: &str = "Each add, modify and delete of a user, account, cluster, QOS or coordinator is checked, shown \
-    as a diff, confirmed, written and read back. So is load, and so are commands piped in. All else goes to sacctmgr as it is.";
+    as a diff, confirmed, written and read back. So is load, and so are commands piped in. All else goes to sacctmgr as it is. \
+With no command, on a terminal, there is a prompt at which each line is guarded in the same way.";
 
 pub const VALUES: [(&str, &str); 7] = [
     (
@@ -116,7 +117,10 @@ pub const FILES: [(&str, &str); 4] = [
         "~/.local/state/safe-sacctmgr",
         "The journal of a user who cannot write that folder",
     ),
-    ("~/.cache/safe-sacctmgr", "Names for completion"),
+    (
+        "~/.cache/safe-sacctmgr",
+        "Names for completion, and the lines typed at the prompt",
+    ),
 ];
 
 pub const ENVIRONMENT: [(&str, &str); 8] = [
@@ -143,9 +147,10 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
 ];
 
 /// A test runs these examples, in order, in the sandbox.
-pub const EXAMPLES: [&str; 14] = [
+pub const EXAMPLES: [&str; 15] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
+    "--dry-run --impact 30d modify qos normal set MaxTRESPU=gres/gpu=2",
     "-y --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
     "modify account chem set Parent=physics QOS+=gpu_normal",
     "delete user ada",
@@ -191,9 +196,9 @@ pub fn commands() -> Vec<(String, String)> {
         .into()
 }
 
-pub fn usage() -> String {
+fn usage() -> String {
     format!(
-        "Usage: {PROGRAM} [FLAGS] SACCTMGR-ARGUMENTS\n       {PROGRAM} [FLAGS] COMMAND\n{}",
+        "Usage: {PROGRAM} [FLAGS] SACCTMGR-ARGUMENTS\n       {PROGRAM} [FLAGS] COMMAND\n       {PROGRAM} [FLAGS]\n{}",
         section("Commands", &commands())
     )
 }

@@ -37,6 +37,8 @@ pub struct Invocation<'a> {
     pub now: Timestamp,
     /// When the change is to end. The undo of an undo brings its own end.
     pub until: Cell<Option<Timestamp>>,
+    /// The start of the span of `--impact`.
+    pub impact_since: Option<Timestamp>,
     /// The name that sacctmgr's messages are to give it, in place of its path.
     pub sacctmgr_name: Option<OsString>,
     /// How a write ends for which the journal cannot be written.
@@ -55,10 +57,12 @@ impl<'a> Invocation<'a> {
     ) -> Result<Self, Stop> {
         config.timeout = flags.timeout.unwrap_or(config.timeout);
         let now = config::now()?;
-        let until = (flags.until.as_deref())
-            .map(|text| when::end(text, &now.to_zoned_datetime(TimeZone::system())));
+        let local = || now.to_zoned_datetime(TimeZone::system());
+        let until = (flags.until.as_deref()).map(|text| when::end(text, &local()));
+        let impact_since = (flags.impact.as_deref()).map(|text| when::span_start(text, &local()));
         Ok(Self {
             now,
+            impact_since: impact_since.transpose()?,
             until: Cell::new(until.transpose()?),
             flags,
             options: line.options.clone(),

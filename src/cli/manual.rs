@@ -116,10 +116,26 @@ fn page() -> String {
          each entry with the Unix identity of its author. It spares \
          values that have changed since, names them, and exits 4, once. A revert that is refused stays due.",
     );
+    let of_prompt = paragraph(
+        "Each line at the prompt is run as if it were a command line, with the flags that the prompt was started with. \
+         Tab completes, and the Up key and Ctrl-R find earlier lines. An error or Ctrl-C ends only the line. Ctrl-D, quit \
+         and exit leave. The words verbose, quiet, readonly, associations and oneliner count for all later lines, and !! \
+         repeats the last line.",
+    );
+    let of_review = paragraph(
+        "A dry run prints the digest of its diff. With --expect DIGEST, any other diff is shown and refused with status 2. \
+         The digest depends only on the site, the records, their values before and after, and --until as it was typed.",
+    );
+    let of_impact = paragraph(
+        "The diff lists by user the running and pending jobs that the change hurts. With --impact SPAN, it also lists the \
+         jobs of that past span which the new limits would have held or rejected. For limits on jobs together, that is an \
+         estimate.",
+    );
     let of_releases = paragraph(
         "These differences between releases are taken into account. Each goes by the release of the program that is named.",
     );
-    let of_dangers = paragraph("A danger needs its code, typed at the prompt or given to --allow.");
+    let of_dangers =
+        paragraph("A danger needs its code, typed at the question or given to --allow.");
     [
         format!(".TH SAFE\\-SACCTMGR 1 2026-12-25 \"{name} {version}\" \"User Commands\"\n"),
         format!(".SH NAME\n{name} \\- {SUMMARY}\n"),
@@ -131,6 +147,8 @@ fn page() -> String {
         ),
         format!(".SH COMMANDS\n{}", list(help::commands())),
         format!(".SH OPTIONS\n{of_flags}{}", list(help::flags())),
+        format!(".SH THE PROMPT\n{of_prompt}"),
+        format!(".SH BEFORE A CHANGE\n{of_impact}.PP\n{of_review}"),
         format!(".SH TEMPORARY CHANGES\n{of_until}.PP\n{of_expire}"),
         format!(".SH VALUES\n{}", list(VALUES)),
         format!(

@@ -28,7 +28,7 @@ pub enum Route<'a> {
     /// sacctmgr runs this command, which we do not model, once its words are checked.
     Unguarded(&'a [String]),
     Change(&'a [String]),
-    /// The line has no verb, so stdin holds a batch, as it does for sacctmgr.
+    /// The line has no verb. As for sacctmgr, stdin then holds a batch, or is the terminal for a prompt.
     Stdin,
     Apply(&'a OsStr),
     CheckFile(&'a OsStr),
@@ -91,6 +91,10 @@ impl CommandLine {
         !self.is_relayed && self.rest.iter().any(|word| word == "--version")
     }
 
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
     pub fn may_write(&self) -> bool {
         let is_write = matches!(
             self.kind,
@@ -121,6 +125,16 @@ impl CommandLine {
                 "--until goes with a change",
                 "--until WHEN modify ...",
             ));
+        }
+        let has_diff = matches!(
+            route,
+            Route::Apply(_) | Route::Change(_) | Route::Stdin | Route::Undo(_)
+        );
+        if let Some(flag) = flags.needing_diff()
+            && !has_diff
+        {
+            let why = format!("{flag} goes with a change, a batch or undo");
+            return Err(usage(why, &format!("{flag} modify ...")));
         }
         Ok(route)
     }
@@ -179,11 +193,11 @@ impl CommandLine {
         })
     }
 
-    /// Beside what it guards, only the pipeline can show a dry run, answer in JSON, or refuse an end.
+    /// Beside what it guards, only the pipeline can show a dry run, answer in JSON, compare a digest, or refuse an end.
     fn needs_pipeline(&self, flags: &Flags) -> bool {
         match self.kind {
             CommandKind::Read => false,
-            _ if flags.until.is_some() => true,
+            _ if flags.until.is_some() || flags.needing_diff().is_some() => true,
             CommandKind::SetsLimit | CommandKind::Load => true,
             CommandKind::Write if command::is_guarded(&self.words) => true,
             CommandKind::Write | CommandKind::Unknown => {

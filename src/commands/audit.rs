@@ -67,6 +67,7 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     let accepted = take_accepted(invocation.accepted(), &mut findings);
     let allowed = invocation.allowed();
     findings.retain(|finding| !allowed.contains(&finding.code));
+    rules::try_fixes(&state, &live, &allowed, &mut findings);
     findings.sort_by_key(|finding| (Reverse(finding.severity), rules::rank(finding.code)));
 
     let needs_attention = findings

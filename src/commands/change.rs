@@ -2,10 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, Read};
 
 use super::history;
-use crate::cli::{Invocation, help, needs_dump, usage};
+use crate::cli::{Invocation, needs_dump, usage};
 use crate::finding::{Code, Finding, condense};
 use crate::input::command::{self, CommandKind};
 use crate::input::keywords::VERBS;
@@ -48,14 +48,9 @@ pub fn apply(invocation: &Invocation, file: &OsStr) -> Result<u8, Stop> {
 }
 
 pub fn from_stdin(invocation: &Invocation, arguments: &[OsString]) -> Result<u8, Stop> {
-    if io::stdin().is_terminal() {
-        invocation.console.say(&help::usage());
-        let why = "there is no command, and at sacctmgr's own prompt nothing would be checked";
-        let help = "give one command on each call, or many in a file to apply; --help tells more";
-        return Err(Finding::new(Code::USAGE, why).help(help).into());
-    }
     let bytes = read(invocation, "-".as_ref())?;
-    if input::only_reads(&bytes) && invocation.flags.strictness().merges() {
+    let flags = &invocation.flags;
+    if input::only_reads(&bytes) && flags.strictness().merges() && flags.expect.is_none() {
         return Ok(invocation.slurm()?.hand_over_input(arguments, &bytes)?);
     }
     invocation.require_flags_for_write()?;

@@ -1,6 +1,9 @@
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 
-use super::{audit, change, doctor, expire, export, gpus, hand_over, history, limits, undo};
+use super::{
+    audit, change, doctor, expire, export, gpus, hand_over, history, limits, prompt, undo,
+};
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
 use crate::cli::{CommandLine, Console, Invocation, Route, help, usage};
@@ -12,8 +15,8 @@ use crate::pipeline::{self, OwnVoice};
 use crate::slurm;
 use crate::text::PROGRAM;
 
-pub fn run(arguments: &[OsString]) -> u8 {
-    let Some((program, arguments)) = arguments.split_first() else {
+pub fn run(whole_line: &[OsString]) -> u8 {
+    let Some((program, arguments)) = whole_line.split_first() else {
         return Outcome::Refused.status(false);
     };
     pipeline::survive_size_limit();
@@ -31,13 +34,13 @@ pub fn run(arguments: &[OsString]) -> u8 {
         );
     }
     let relayed = slurm::relayed_arguments();
-    let link_name = link::is_named(program).then(|| program.clone());
+    let is_link = link::is_named(program);
     let line = CommandLine::new(relayed.as_deref().unwrap_or(arguments), relayed.is_some());
     // Under sacctmgr's name, --help and --version are sacctmgr's.
-    if link_name.is_none() && line.asks_for_help() {
+    if !is_link && line.asks_for_help() {
         return print(&help::long());
     }
-    if link_name.is_none() && line.asks_for_version() {
+    if !is_link && line.asks_for_version() {
         return print(&format!("{PROGRAM} {}\n", env!("CARGO_PKG_VERSION")));
     }
     let flags = line.flags();
@@ -45,35 +48,37 @@ pub fn run(arguments: &[OsString]) -> u8 {
         flags.as_ref().unwrap_or(&line.fallback_flags()),
         line.options.has('v'),
     );
-    let status = dispatch(&line, link_name, flags, &console, typed).unwrap_or_else(|stop| {
-        let status = stop.outcome.status(false);
-        console.conclude(&stop.into(), line.may_write());
-        status
-    });
+    let status =
+        dispatch(&line, (program, arguments), flags, &console, typed).unwrap_or_else(|stop| {
+            let status = stop.outcome.status(false);
+            console.conclude(&stop.into(), line.may_write());
+            status
+        });
     console.close(status)
 }
 
 fn dispatch(
     line: &CommandLine,
-    link_name: Option<OsString>,
+    (program, arguments): (&OsString, &[OsString]),
     flags: Result<Flags, Box<Finding>>,
     console: &Console,
     typed: Vec<String>,
 ) -> Result<u8, Stop> {
     let mut invocation = Invocation::new(flags?, line, Config::load()?, console, typed)?;
     let mut route = line.route(&invocation.flags)?;
-    let is_link = link_name.is_some();
-    if let Some(name) = link_name {
-        route = link::adapt(name, &mut invocation, line, route);
+    let is_link = link::is_named(program);
+    if is_link {
+        route = link::adapt(program.clone(), &mut invocation, line, route);
     }
     let invocation = &invocation;
-    match route {
+    let status = match route {
         Route::HandOver(arguments) => hand_over::as_it_is(invocation, arguments),
         Route::Unguarded(words) => hand_over::unguarded(invocation, words, line.rest.clone()),
         Route::Change(words) if is_link && Link::speaks_for(invocation, words) => Ok(
             change::command(invocation, &Link::new(invocation, words), words),
         ),
         Route::Change(words) => Ok(change::command(invocation, &OwnVoice(invocation), words)),
+        Route::Stdin if io::stdin().is_terminal() => prompt::run(invocation, program, arguments),
         Route::Stdin => change::from_stdin(invocation, &line.rest),
         Route::Apply(file) => change::apply(invocation, file),
         Route::CheckFile(file) => change::check_file(invocation, file),
@@ -93,7 +98,13 @@ fn dispatch(
             Some((_, script)) => Ok(print(script)),
             None => Err(usage("completions takes bash, zsh or fish", "completions SHELL").into()),
         },
-    }
+    };
+    status.map_err(|mut stop| {
+        if let Ok(slurm) = invocation.slurm() {
+            slurm.suggest_names(&mut stop.findings);
+        }
+        stop
+    })
 }
 
 fn print(text: &str) -> u8 {

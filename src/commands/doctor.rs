@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::confirm;
 use crate::cli::{Invocation, config};
-use crate::journal::Journal;
+use crate::journal::{self, Journal};
 use crate::logins::{self, ROOT};
 use crate::model::{Kind, Owner, Release, Scope};
 use crate::outcome::{ATTENTION, Stop};
@@ -246,7 +246,7 @@ fn timer(journal: &Journal) -> String {
     let is_shared = journal
         .path()
         .metadata()
-        .is_ok_and(|it| it.mode() & 0o022 != 0);
+        .is_ok_and(|it| journal::others_can_write(&it));
     match is_shared || logins::me() == ROOT {
         true => format!(
             "systemctl enable --now {PROGRAM}-expire.timer && systemctl start {PROGRAM}-expire.service"

@@ -80,23 +80,17 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     Ok(0)
 }
 
-/// Under one account, the users with GPU jobs are shown too. A whole site has too many of them.
+/// Under one account, its users are shown too. A whole site has too many of them.
 fn records_and_jobs(slurm: &Slurm, top: &Name) -> (Result<Snapshot>, Result<Vec<Job>>) {
     let mut scope = Scope::default();
     scope.add_context(true);
-    let jobs = || Ok(slurm.activity(&ActivityQuery::of_all_jobs())?.jobs);
-    if *top == Name::root() {
-        return join(|| slurm.snapshot(&scope), jobs);
-    }
-    let jobs = jobs();
-    let with_gpus = jobs
-        .iter()
-        .flatten()
-        .filter(|job: &&Job| job.tres.keys().any(|it| it.is_gpu()));
-    for job in with_gpus {
-        scope.add_users([&job.user], std::slice::from_ref(&job.account));
-    }
-    (slurm.snapshot(&scope), jobs)
+    scope
+        .subtrees
+        .extend((*top != Name::root()).then(|| top.clone()));
+    join(
+        || slurm.snapshot(&scope),
+        || Ok(slurm.activity(&ActivityQuery::of_all_jobs())?.jobs),
+    )
 }
 
 fn local_cluster(state: &Snapshot, live: &Live) -> Result<Name, Box<Finding>> {
@@ -116,7 +110,8 @@ fn require_known(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
     if !state.contains(&RecordId::Cluster(subtree.cluster.clone())) {
         let why = format!("there is no cluster {}", quoted(&subtree.cluster));
         return Err(Finding::new(Code::NO_MATCH, why)
-            .help("sacctmgr show cluster lists them")
+            .help("check the spelling with sacctmgr show cluster")
+            .about(&RecordId::Cluster(subtree.cluster.clone()))
             .into());
     }
     Ok(())

@@ -10,7 +10,7 @@ use crate::history::{
 };
 use crate::journal::{Contents, Entry, Journal};
 use crate::logins;
-use crate::model::{Key, Owner, RecordId, Value};
+use crate::model::{Key, Kind, Owner, RecordId, Value};
 use crate::outcome::Stop;
 use crate::render;
 use crate::text::{PROGRAM, moment, only, some_of};
@@ -26,7 +26,10 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     let console = invocation.console;
     let mut findings = contents.gaps();
     if let Some(filter) = filter {
-        let events = events(invocation, &contents, filter, &mut findings)?;
+        let events = events(invocation, &contents, filter.clone(), &mut findings)?;
+        if events.is_empty() {
+            findings.extend(near_names(invocation, &filter));
+        }
         findings.retain(|finding| !invocation.allowed().contains(&finding.code));
         console.print(&render::events(&events, console.out));
         console.print_json(|| render::json::events(&events, &findings));
@@ -69,11 +72,13 @@ fn events(
             .rev()
             .filter(|it| temporaries.has_effect(it, invocation.now))
         {
-            contents
+            for entry in contents
                 .find(open.id())?
                 .into_iter()
                 .filter(|it| it.owner == open.owner())
-                .for_each(|it| merger.add(it));
+            {
+                merger.add(with_repeated_values(contents, entry)?);
+            }
         }
         return Ok(merger.finish(Vec::new()));
     }
@@ -93,6 +98,43 @@ fn events(
         merger.add(entry?);
     }
     Ok(merger.finish(log))
+}
+
+fn with_repeated_values(contents: &Contents, mut entry: Entry) -> Result<Entry> {
+    let mut earlier = BTreeSet::new();
+    if !entry.intent.repeats.is_empty() {
+        earlier.extend(&entry.intent.builds_on);
+    }
+    while let Some(id) = earlier.pop_last() {
+        for lower in contents.find(id)? {
+            entry.take_repeated_from(&lower);
+            earlier.extend(lower.intent.builds_on.iter().filter(|it| **it < id));
+        }
+    }
+    Ok(entry)
+}
+
+/// A name that has no history may be mistyped, or its changes may be older than the logs.
+fn near_names(invocation: &Invocation, filter: &Filter) -> Vec<Finding> {
+    let lists = [
+        (Kind::User, &filter.users),
+        (Kind::Account, &filter.accounts),
+        (Kind::Qos, &filter.qos),
+        (Kind::Cluster, &filter.clusters),
+    ];
+    let ids = lists.into_iter().flat_map(|(kind, names)| {
+        names
+            .iter()
+            .map(move |it| RecordId::named(kind, it.clone()))
+    });
+    let mut notes = Vec::from_iter(
+        ids.map(|id| Finding::new(Code::SKIPPED, format!("there is no {id}")).about(&id)),
+    );
+    if let Ok(slurm) = invocation.slurm() {
+        slurm.suggest_names(&mut notes);
+    }
+    notes.retain(|it| it.help.is_some());
+    notes
 }
 
 fn from_slurm(

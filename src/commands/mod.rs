@@ -12,6 +12,7 @@ mod hand_over;
 mod history;
 mod job;
 mod limits;
+mod prompt;
 mod stale;
 mod subtree;
 mod undo;

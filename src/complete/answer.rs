@@ -41,18 +41,13 @@ pub fn answer(arguments: &[String], config: &Config) -> String {
     let [shell_name, line, rest @ ..] = arguments else {
         return String::new();
     };
-    let mut split = shell::split(line).last().unwrap_or_default();
-    let word = if split.open_word {
-        split.words.pop().unwrap_or_default()
-    } else {
-        String::new()
-    };
-    let offers = offers::after(split.words.get(1..).unwrap_or_default(), &word, config);
+    let (before, word, open_quote) = shell::up_to_cursor(line);
+    let offers = offers::after(before.get(1..).unwrap_or_default(), &word, config);
     reply::to(
         shell_name,
         &offers,
         &word,
-        split.open_quote,
+        open_quote,
         rest.first().map_or("", String::as_str),
     )
 }

@@ -1,9 +1,8 @@
 //! The site's names, kept for a moment, so that Tab is quick even when Slurm is slow or down.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -45,7 +44,7 @@ fn cache_file(slurm: &Slurm, list: NameList) -> Option<PathBuf> {
         variables,
     )
         .hash(&mut site);
-    Some(config::cache_folder()?.join(format!("{:x}-{list:?}", site.finish())))
+    Some(config::make_cache_folder()?.join(format!("{:x}-{list:?}", site.finish())))
 }
 
 fn text_and_age(path: &Path) -> Option<(String, Duration)> {
@@ -54,13 +53,7 @@ fn text_and_age(path: &Path) -> Option<(String, Duration)> {
 }
 
 fn save(path: &Path, text: &str) -> Option<()> {
-    let folder = path.parent()?;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)
-        .ok()?;
-    let mut file = tempfile::NamedTempFile::new_in(folder).ok()?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent()?).ok()?;
     file.write_all(text.as_bytes()).ok()?;
     file.persist(path).ok().map(drop)
 }

@@ -1,10 +1,13 @@
-//! The engine behind the three completion scripts. It is given the line up to the cursor.
+//! The engine behind the three completion scripts, and behind Tab at our own prompt. It is given the line up to the cursor.
 
 mod answer;
 mod cache;
+mod columns;
 mod offer;
 mod offers;
+mod prompt;
 mod reply;
 
 pub use answer::{VERB, answer};
 pub use offer::SCRIPTS;
+pub use prompt::PromptHelper;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use super::columns;
 use super::offer::{Names, Offer, Offers, SCRIPTS};
 use crate::cli::flags::{self, FlagInfo};
 use crate::cli::help;
@@ -64,7 +65,7 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
                 last_item(value),
                 crate::cli::flags::allowable_codes().map(|code| (code.name, code.about)),
             ),
-            None if flag.name == "until" => matching(value, SPANS),
+            None if flag.name == "until" || flag.name == "impact" => matching(value, SPANS),
             None => Offers::default(),
         };
     }
@@ -142,7 +143,7 @@ fn verbs() -> impl Iterator<Item = (&'static str, &'static str)> {
             Verb::Modify => "Change records, checked",
             Verb::Delete => "Delete records, checked",
             Verb::Load => "Load a dump, checked",
-            Verb::Switch | Verb::Exit => return None,
+            Verb::Switch(_) | Verb::Exit => return None,
             _ => "Handed to sacctmgr",
         };
         Some((keyword.name, about))
@@ -164,6 +165,9 @@ fn usual<M>(keyword: &Keyword<M>) -> String {
 }
 
 fn of_sacctmgr(words: &[String], word: &str, names: &dyn Names) -> Offers {
+    if let (Some(Verb::Show), Some(list)) = (command::verb(words), columns::typed_in(word)) {
+        return matching(last_item(list), columns::of(words));
+    }
     match (command::verb(words), command::object(words)) {
         (Some(Verb::Load), _)
             if words.len() == 1 || word.to_ascii_lowercase().starts_with("file=") =>

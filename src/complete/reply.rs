@@ -12,11 +12,7 @@ pub fn to(
     open_quote: Option<char>,
     tail: &str,
 ) -> String {
-    let list: Vec<&Offer> = offers
-        .list
-        .iter()
-        .filter(|offer| plain(&offer.text) == offer.text)
-        .collect();
+    let list = Vec::from_iter(showable(offers));
     let (head, typed) = word.split_at(word.len() - offers.typed);
     // A shell puts the common start of several offers in place of what was typed, which must not shorten it.
     let differ_in_case = list
@@ -43,6 +39,14 @@ pub fn to(
     reply
 }
 
+/// Leaves out the names that could drive a terminal.
+pub fn showable(offers: &Offers) -> impl Iterator<Item = &Offer> {
+    offers
+        .list
+        .iter()
+        .filter(|offer| plain(&offer.text) == offer.text)
+}
+
 fn unquoted(tail: &str, open_quote: Option<char>) -> String {
     let text: String = open_quote.into_iter().chain(tail.chars()).collect();
     shell::split(&text)
@@ -51,8 +55,8 @@ fn unquoted(tail: &str, open_quote: Option<char>) -> String {
         .unwrap_or_default()
 }
 
-/// bash inserts an offer as it is.
-fn escaped(text: &str, open_quote: Option<char>) -> String {
+/// bash and our own prompt insert an offer as it is.
+pub fn escaped(text: &str, open_quote: Option<char>) -> String {
     plain(text)
         .chars()
         .map(|c| match (open_quote, c) {

@@ -43,18 +43,18 @@ pub enum Verb {
     Read,
     /// The verb changes something other than users, accounts, clusters and QOS.
     Write,
-    /// The verb means something only at sacctmgr's own prompt.
-    Switch,
+    /// The verb means something only at sacctmgr's own prompt, where it turns on the option with this letter.
+    Switch(char),
     Exit,
 }
 
 pub const VERBS: &[Keyword<Verb>] = &[
-    k("associations", 3, Verb::Switch),
+    k("associations", 3, Verb::Switch('s')),
     k("dump", 3, Verb::Write),
     k("help", 2, Verb::Read),
     k("load", 2, Verb::Load),
-    k("oneliner", 1, Verb::Switch),
-    k("quiet", 4, Verb::Switch),
+    k("oneliner", 1, Verb::Switch('o')),
+    k("quiet", 4, Verb::Switch('Q')),
     k("exit", 4, Verb::Exit),
     k("\\q", 2, Verb::Exit),
     k("quit", 4, Verb::Exit),
@@ -68,9 +68,9 @@ pub const VERBS: &[Keyword<Verb>] = &[
     k("update", 1, Verb::Modify),
     k("delete", 3, Verb::Delete),
     k("remove", 3, Verb::Delete),
-    k("verbose", 4, Verb::Switch),
+    k("verbose", 4, Verb::Switch('v')),
     k("ping", 4, Verb::Read),
-    k("readonly", 4, Verb::Switch),
+    k("readonly", 4, Verb::Switch('r')),
     k("reconfigure", 4, Verb::Write),
     k("rollup", 2, Verb::Write),
     k("shutdown", 4, Verb::Write),

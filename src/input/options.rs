@@ -92,6 +92,14 @@ impl Options {
     }
 }
 
+/// Gives the argument without the options that have these letters, or `None` if nothing is left of it.
+pub fn without(argument: &str, unwanted: &[char]) -> Option<String> {
+    match letters(argument).filter(|it| it.contains(unwanted)) {
+        None => Some(argument.to_owned()),
+        Some(letters) => Some(format!("-{}", letters.replace(unwanted, ""))).filter(|it| it != "-"),
+    }
+}
+
 fn letters(argument: &str) -> Option<String> {
     let Some(long) = argument.strip_prefix("--") else {
         let cluster = &argument[1..];

@@ -30,6 +30,13 @@ pub fn split(text: &str) -> Splitter<'_> {
     }
 }
 
+/// Gives the whole words of the last command, the word that is being typed, and the quote that is open in it.
+pub fn up_to_cursor(text: &str) -> (Vec<String>, String, Option<char>) {
+    let mut split = split(text).last().unwrap_or_default();
+    let word = split.words.pop_if(|_| split.open_word);
+    (split.words, word.unwrap_or_default(), split.open_quote)
+}
+
 impl Iterator for Splitter<'_> {
     type Item = Split;
 

@@ -37,6 +37,15 @@ pub fn start(text: &str, now: &ZonedDateTime) -> Result<Timestamp, Box<Finding>>
     read(text, now, Side::Start).map_err(|why| fault("start=", text, &why))
 }
 
+/// Reads the value of `--impact`, which is a span that ends now, or the time at which it begins.
+pub fn span_start(text: &str, now: &ZonedDateTime) -> Result<Timestamp, Box<Finding>> {
+    let start = read(text, now, Side::Start).and_then(|start| match start < now.timestamp() {
+        true => Ok(start),
+        false => Err(format!("is {}, which is not in the past", moment(start))),
+    });
+    start.map_err(|why| fault("--impact ", text, &why))
+}
+
 fn fault(key: &str, text: &str, why: &str) -> Box<Finding> {
     Finding::new(Code::BAD_VALUE, format!("{key}{} {why}", quoted(text)))
         .help("write YYYY-MM-DD, YYYY-MM-DDTHH:MM, or a span such as 14d, 36h or 90s")

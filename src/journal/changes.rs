@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::entry::{Entry, ValueHistory};
-use super::format::{LIMITS_ONLY, RecordName, Renamed};
+use super::format::{LIMITS_ONLY, OwnChange, RecordName, Renamed};
 use crate::model::{Key, Name, Record, RecordId, Shape, Value};
 use crate::outcome::Outcome;
 use crate::plan::{Change, FormerUsage, Irreversible, Reversal, UndoKind, Update};
@@ -24,6 +24,38 @@ impl Entry {
             changes: self.changes(histories),
             usage: self.former_usage(),
             left,
+        }
+    }
+
+    /// An entry that only moves an end has no values and often no reason, so a listing takes them from the entry under it.
+    pub fn take_repeated_from(&mut self, lower: &Entry) {
+        let intent = &mut self.intent;
+        let slots = intent.repeats.iter().filter_map(|it| it.slot());
+        let mut wanted: HashSet<_> = slots.map(|it| (it.id.clone(), it.key().cloned())).collect();
+        for (own, earlier) in [
+            (&mut intent.created, &lower.intent.created),
+            (&mut intent.deleted, &lower.intent.deleted),
+        ] {
+            own.extend(
+                earlier
+                    .iter()
+                    .filter(|it| wanted.contains(&(it.id(), None)))
+                    .cloned(),
+            );
+        }
+        let listed =
+            HashSet::<_>::from_iter(intent.changes.iter().map(|it| (it.record.id(), it.key())));
+        wanted.retain(|it| !listed.contains(it));
+        let is_wanted = |it: &&OwnChange| {
+            [it.key(), None]
+                .into_iter()
+                .any(|key| wanted.contains(&(it.record.id(), key)))
+        };
+        intent
+            .changes
+            .extend(lower.intent.changes.iter().filter(is_wanted).cloned());
+        if intent.reason.is_none() {
+            intent.reason.clone_from(&lower.intent.reason);
         }
     }
 

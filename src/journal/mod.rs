@@ -19,6 +19,7 @@ mod temporaries;
 
 pub use contents::{Contents, OpenEntry};
 pub use entry::{Author, Entry, ValueHistory};
+pub use folder::others_can_write;
 pub use format::{Ending, Intent, StoredFinding};
 pub use locks::WriteLock;
 pub use repairs::{OpenRepair, RepairPeriod};

@@ -14,6 +14,9 @@ use crate::model::{Name, Owner, RecordId};
 use crate::plan::Reversal;
 use crate::temporary::{Slot, Temporary, TemporaryChanges, steps_of};
 
+/// munge fails between hosts whose clocks are further apart than this.
+pub const CLOCK_SKEW: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);
+
 /// What an entry says that its author has done.
 #[derive(Clone, Copy)]
 pub enum Claim<'a> {
@@ -264,6 +267,3 @@ impl View<'_> {
         author.speaks_for(about) || self.proof.is_none_or(is_proven)
     }
 }
-
-/// munge fails between hosts whose clocks are further apart than this.
-pub const CLOCK_SKEW: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);

@@ -7,13 +7,14 @@ use crate::input::keywords::Verb;
 use crate::model::Attribute;
 
 /// Slurm takes and misreads the lines with any other error, and some of those would hit every record.
-const CODES: [Code; 11] = [
+const CODES: [Code; 12] = [
     Code::ALREADY_EXISTS,
     Code::BAD_NAME,
     Code::BAD_OPERATOR,
     Code::BAD_VALUE,
     Code::IN_USE,
     Code::NO_MATCH,
+    Code::NOT_PERMITTED,
     Code::STRAY_WORD,
     Code::TRES_SYNTAX,
     Code::UNKNOWN_KEY,

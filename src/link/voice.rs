@@ -176,10 +176,8 @@ impl Voice for Link<'_> {
 
     fn ask(&self, proposal: &Proposal) -> Result<(), Stop> {
         let (console, has_work) = (self.invocation.console, proposal.has_work());
-        let (has_person, has_danger) = (
-            self.own.can_prompt(),
-            !dangers(&proposal.findings).is_empty(),
-        );
+        let (has_person, has_danger) =
+            (self.own.can_ask(), !dangers(&proposal.findings).is_empty());
         let plainly = |is_yes| Reply {
             is_yes,
             wants_question: false,

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::attribute::Attribute;
-use super::id::RecordId;
+use super::attribute::{Attribute, Sum};
+use super::id::{AssocId, RecordId};
 use super::key::{Key, Limits};
 use super::name::Name;
+use super::shape::Shape;
 use super::tres::Amounts;
 
 /// The owner of some usage: a record, or one user or account inside a QOS.
@@ -17,6 +18,22 @@ pub enum UsageKey {
 }
 
 impl UsageKey {
+    /// The owner of the sum that a job of this association counts against, for a limit that `holder` has.
+    pub fn of_limit(holder: &RecordId, key: &Key, assoc: Option<&AssocId>) -> Option<Self> {
+        let qos = holder.name().clone();
+        Some(match (key.attribute.row().sum, assoc) {
+            (Some(Sum::Subtree), _) => Self::Record(holder.clone()),
+            (Some(Sum::PerUser), Some(assoc)) if assoc.is_user() => {
+                Self::QosUser(qos, assoc.user.clone())
+            }
+            (Some(Sum::PerAccount), Some(assoc)) => Self::QosAccount(qos, assoc.account.clone()),
+            (None, Some(assoc)) if assoc.is_user() && key.shape() == Shape::Count => {
+                Self::Record(assoc.clone().into())
+            }
+            _ => return None,
+        })
+    }
+
     pub fn member(&self) -> Option<&Name> {
         match self {
             Self::Record(_) => None,
@@ -72,6 +89,24 @@ impl Job {
     pub fn minutes_left(&self) -> Option<u64> {
         Some(self.time_limit?.saturating_sub(self.elapsed))
     }
+}
+
+/// One run of a job, as the accounting database has it. The times are seconds since 1970.
+#[derive(Clone, Debug, Default)]
+pub struct PastJob {
+    pub number: u32,
+    pub user: Name,
+    pub account: Name,
+    pub partition: Name,
+    pub qos: Name,
+    pub submit: u32,
+    /// The start, or `None` if the job never ran.
+    pub start: Option<u32>,
+    /// The end, which is the present for a job that has not ended.
+    pub end: u32,
+    pub time_limit: Option<u64>,
+    pub requested: Amounts,
+    pub allocated: Amounts,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -369,6 +369,24 @@ impl Attribute {
         matches!(self, Self::WCKeys | Self::DefaultWCKey)
     }
 
+    /// Whether a value that is no limit has a say in which limits hold for a job, or in what they come to.
+    pub fn decides_on_jobs(self) -> bool {
+        matches!(
+            self,
+            Self::Parent | Self::QOS | Self::QosFlags | Self::LimitFactor | Self::UsageFactor
+        )
+    }
+
+    pub fn counts_submitted_jobs(self) -> bool {
+        matches!(
+            self,
+            Self::GrpSubmitJobs
+                | Self::MaxSubmitJobs
+                | Self::MaxSubmitJobsPU
+                | Self::MaxSubmitJobsPA
+        )
+    }
+
     pub fn is_group(self) -> bool {
         self.row().sum == Some(Sum::Subtree)
     }

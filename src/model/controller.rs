@@ -10,6 +10,7 @@ use super::name::Name;
 use super::partition::{Node, Partition};
 use super::quirk::Quirk;
 use super::release::Release;
+use super::rights::Rights;
 use super::snapshot::Snapshot;
 use super::stale::{Comparison, Mismatch};
 use super::value::Value;
@@ -32,11 +33,11 @@ pub struct Live {
     pub activity: Activity,
     /// Why there is no controller, or else why there is no activity.
     pub failure: Option<String>,
-    /// Whether the caller is a coordinator and not an operator. We ask this only where a rule needs it.
-    pub caller_is_coordinator: bool,
+    /// The caller's rights, or `None` if the caller is an administrator or they are not known.
+    pub rights: Option<Rights>,
     /// A character of the plan that the database cannot store.
     pub unstorable: Option<char>,
-    /// What the slurmctld of each other cluster told us. We ask them only where a plan could hold a danger.
+    /// What the slurmctld of each other cluster told us. We ask them only where a plan could harm jobs there.
     pub others: BTreeMap<Name, Live>,
     /// Where slurmctld differs from the database. Only the reports ask for this.
     pub comparison: Comparison,

@@ -137,6 +137,8 @@ quirks! {
         "After a move, slurmctld is not sent the values that the account now inherits.";
     MoveLeavesOldLineage, Slurmdbd, (23, 11, 0)..(25, 5, 1), "62c516540c",
         "A move leaves the old lineage on what is under the account's sub-accounts.";
+    HidesPrivateData, Sacctmgr, (26, 5, 0)..NEVER, "",
+        "show config prints the PrivateData of slurm.conf in the place of slurmdbd's.";
     ForgetsSubAccounts, Slurmdbd, (23, 11, 0)..(26, 5, 0), "",
         "The sub-accounts of a deleted association go too, and the daemons are not told.";
     BindsCoordinators, Slurmdbd, (24, 5, 0)..NEVER, "",

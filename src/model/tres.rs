@@ -63,6 +63,14 @@ impl Tres {
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
     }
 
+    /// Where this TRES is not among the amounts, it is the sum of its types.
+    pub fn amount_in(&self, amounts: &Amounts) -> u64 {
+        amounts.get(self).copied().unwrap_or_else(|| {
+            let types = amounts.iter().filter(|(own, _)| self.covers(own));
+            types.map(|(_, count)| *count).fold(0, u64::saturating_add)
+        })
+    }
+
     pub fn unit(&self) -> Unit {
         match self.as_str() {
             "mem" | "gres/gpumem" => Unit::Megabytes,

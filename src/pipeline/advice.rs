@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::usage;
 use crate::cli::{Invocation, config};
 use crate::finding::Finding;
-use crate::model::{Activity, Live, Scope, Snapshot};
+use crate::logins::{self, ROOT};
+use crate::model::{Activity, Live, Rights, Scope, Snapshot};
 use crate::plan::{FormerUsage, Plan, Source};
-use crate::rules::list::{not_reversible, unstorable_text};
+use crate::rules::list::{not_permitted, unstorable_text};
 use crate::rules::{self, RunFacts};
 use crate::slurm::{ActivityQuery, Slurm, join};
 use crate::temporary::{TemporaryChanges, TemporaryEffect};
@@ -32,6 +33,7 @@ pub fn run_facts<'a>(
     let has_until = invocation.until.get().is_some();
     RunFacts {
         is_undo: source.reversal().is_some(),
+        is_dry_run: invocation.flags.dry_run,
         max_records: invocation.max_records(),
         has_until,
         is_until_typed: invocation.flags.until.is_some(),
@@ -63,26 +65,36 @@ pub fn judge(
         *live = Live::new(slurm.controller(false));
     }
     let local = live.controller.as_ref().map(|it| &it.cluster);
-    for cluster in rules::clusters_in_danger(plan).filter(|it| Some(*it) != local) {
+    for cluster in rules::clusters_at_risk(plan, local) {
         let slurm = slurm.on_cluster(cluster, &plan.before);
         let mut other = Live::new(slurm.controller(false));
         let activity = read_activity(&slurm, plan, &mut other);
         other.add_activity(activity);
         live.others.insert(cluster.clone(), other);
     }
-    let asks_rights = not_reversible::lowered_for_good(plan).is_some();
-    let is_coordinator = |name: String| name != "root" && slurm.is_only_coordinator(&name);
-    let (activity, is_coordinator) = join(
-        || read_activity(slurm, plan, live),
-        || asks_rights && config::user_name().is_some_and(is_coordinator),
-    );
+    let (activity, rights) = join(|| read_activity(slurm, plan, live), || rights(slurm, plan));
     live.add_activity(activity);
-    live.caller_is_coordinator = is_coordinator;
+    live.rights = rights;
     live.unstorable = slurm.unstorable(&unstorable_text::rare_characters(plan));
     (
         rules::about_plan(plan, live, run),
         usage::former(slurm, plan, live),
     )
+}
+
+/// An expiry has the rights of its entry's author, and stays due if Slurm denies it.
+fn rights(slurm: &Slurm, plan: &Plan) -> Option<Rights> {
+    let user = config::user_name().filter(|name| name != "root")?;
+    if slurm.is_another_user() || plan.calls.is_empty() {
+        return None;
+    }
+    let rights = slurm.rights_of(&user)?;
+    let Some(denial) = not_permitted::denial(plan, &rights) else {
+        return Some(rights);
+    };
+    let is_for_administrators = denial.record.is_some_and(|id| id.assoc().is_none());
+    let is_own_name = || logins::me() == ROOT || logins::name_of(logins::me()) == user;
+    (slurm.denies_read(is_for_administrators) && is_own_name()).then_some(rights)
 }
 
 fn read_activity(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Activity> {

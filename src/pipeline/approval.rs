@@ -33,7 +33,7 @@ pub fn ask<'a>(
 ) -> Result<Option<Consent<'a>>, Stop> {
     let (has_work, is_dry_run) = (proposal.has_work(), invocation.flags.dry_run);
     let may_accept_danger = has_work && !is_dry_run && !invocation.yes();
-    if !may_accept_danger && !dangers(&proposal.findings).is_empty() {
+    if proposal.is_unexpected() || !may_accept_danger && !dangers(&proposal.findings).is_empty() {
         return Err(Outcome::Refused.into());
     }
     if is_dry_run && has_work && !proposal.only_closes() {

@@ -218,7 +218,10 @@ fn complaint(plan: &Plan, pending: &PendingCall, outcome: Outcome) -> Option<Fin
     {
         finding.help("an old slurmdbd remembers a Preempt list that was emptied: restart it, and run this again")
     } else if sent.was_denied() {
-        finding.help("this takes a Slurm operator, or a coordinator of every account that is hit")
+        finding.help(
+            "a coordinator may change only what is under their accounts, within the limits and the QOS of those \
+             accounts, and not where slurmdbd has DisableCoordDBD; ask an operator or an administrator",
+        )
     } else {
         finding
     })

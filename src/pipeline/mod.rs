@@ -2,9 +2,11 @@
 
 mod advice;
 mod approval;
+mod digest;
 mod enforce;
 mod execute;
-mod prompt;
+mod impact;
+mod question;
 mod repair;
 mod run;
 mod sender;
@@ -13,7 +15,7 @@ mod temporary;
 mod usage;
 mod voice;
 
-pub use prompt::{ask, is_possible as can_ask};
+pub use question::{ask, is_possible as can_ask};
 pub use run::run;
 pub use signals::{survive_size_limit, was_interrupted};
 pub use voice::{OwnVoice, Voice, nobody_to_ask};

@@ -11,15 +11,15 @@ use anyhow::Result;
 use super::approval::{self, Approved};
 use super::enforce::{self, Enforcer};
 use super::voice::Voice;
-use super::{advice, execute, signals, temporary};
+use super::{advice, digest, execute, impact, signals, temporary};
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, condense};
 use crate::journal::{Ending, Intent, Journal, WriteLock};
 use crate::model::{Kind, Live, Snapshot};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
 use crate::plan::{self, Plan, Source};
-use crate::render;
 use crate::slurm::Slurm;
+use crate::{render, rules};
 
 /// After so many clashes with other writers, a run gives up.
 const MAX_TRIES: u64 = 100;
@@ -95,9 +95,44 @@ impl Run<'_> {
         let (mut findings, usage) = advice::judge(&self.slurm, &planned.plan, &mut live, run_facts);
         self.refuse_errors(&mut findings)?;
         findings.append(&mut planned.findings);
+        // The second look only has to find what would stop the change.
+        let (mut hurt, mut past) = (Vec::new(), None);
+        if shown.is_none() {
+            hurt = impact::hurt_jobs(&self.slurm, &planned.plan, &mut live, &mut findings);
+            if let Some(since) = invocation.impact_since {
+                past = Some((
+                    since,
+                    impact::past_jobs(
+                        invocation,
+                        &self.slurm,
+                        &planned.plan,
+                        since,
+                        &mut findings,
+                    )?,
+                ));
+            }
+        }
         let mut findings = condense(findings, &invocation.allowed());
-        render::fix::add_flags(&mut findings, &invocation.flags.to_carry());
+        if shown.is_none() {
+            self.slurm.suggest_names(&mut findings);
+            rules::try_fixes(
+                &planned.plan.after,
+                &live,
+                &invocation.allowed(),
+                &mut findings,
+            );
+        }
+        let flags = &invocation.flags;
+        render::fix::add_flags(&mut findings, &flags.to_carry());
+        let digest = (flags.dry_run || flags.expect.is_some())
+            .then(|| digest::of(&planned.plan, &temporary, flags.until.as_deref()));
+        if let (Some(digest), Some(expected)) = (&digest, &flags.expect) {
+            findings.extend(digest::mismatch(digest, expected));
+        }
         Ok(Proposal {
+            digest,
+            hurt,
+            past,
             plan: planned.plan,
             findings,
             temporary,
@@ -150,10 +185,12 @@ impl Run<'_> {
         }
     }
 
-    /// With nobody to ask, the lock is taken before the first read, so no second read is needed.
+    /// With nobody to ask, the lock is taken before the first read, so no second read is needed. A replay of
+    /// past jobs may take minutes, which colleagues must not wait for.
     fn lock_if_nobody_is_asked(&mut self) -> Option<Result<WriteLock, Stop>> {
         if !self.invocation.yes()
             || self.invocation.flags.dry_run
+            || self.invocation.impact_since.is_some()
             || self.source.has_offline_errors()
         {
             return None;
@@ -196,10 +233,9 @@ impl Run<'_> {
             return Ok(());
         }
         let stopping = findings.drain(..).filter(Finding::stops);
-        Err(Stop::refused(condense(
-            stopping,
-            &self.invocation.allowed(),
-        )))
+        let mut stopping = condense(stopping, &self.invocation.allowed());
+        self.slurm.suggest_names(&mut stopping);
+        Err(Stop::refused(stopping))
     }
 
     /// Gives the ids of the new entries, of which the last is the change itself. A call that is to change nothing needs none.

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use super::prompt;
+use super::question;
 use crate::cli::Invocation;
 use crate::finding::{Code, Finding, Severity, dangers};
 use crate::outcome::{Outcome, Proposal, Report, Stop};
@@ -38,19 +38,21 @@ pub trait Voice {
 pub struct OwnVoice<'a>(pub &'a Invocation<'a>);
 
 impl OwnVoice<'_> {
-    pub fn can_prompt(&self) -> bool {
-        prompt::is_possible(self.0.stdin_used.get())
+    pub fn can_ask(&self) -> bool {
+        question::is_possible(self.0.stdin_used.get())
     }
 
     /// Shows the findings of at least that severity, and puts the diff on stdout if `prints_diff`.
     pub fn show_part(&self, proposal: &Proposal, prints_diff: bool, least: Severity) {
         let (invocation, console) = (self.0, self.0.console);
-        if prints_diff && !invocation.is_quiet() && !console.json {
+        let is_unexpected = proposal.is_unexpected();
+        if (prints_diff && !invocation.is_quiet() || is_unexpected) && !console.json {
             console.print(&render::proposal(proposal, console.out));
         }
         // Whoever is asked must see the diff, wherever stdout goes.
         let is_on_screen = !console.json && io::stdout().is_terminal();
-        if !invocation.flags.dry_run && !invocation.yes() && self.can_prompt() && !is_on_screen {
+        let will_ask = !invocation.flags.dry_run && !invocation.yes() && !is_unexpected;
+        if will_ask && self.can_ask() && !is_on_screen {
             console.say(&render::proposal(proposal, console.err));
         }
         let least = if invocation.is_quiet() {
@@ -75,10 +77,10 @@ impl Voice for OwnVoice<'_> {
     }
 
     fn ask(&self, proposal: &Proposal) -> Result<(), Stop> {
-        if !self.can_prompt() {
+        if !self.can_ask() {
             return Err(nobody_to_ask());
         }
-        if !prompt::ask(&dangers(&proposal.findings)) {
+        if !question::ask(&dangers(&proposal.findings)) {
             return Err(Outcome::NotConfirmed.into());
         }
         Ok(())

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::planned::{Existence, Plan, RecordDiff};
 use crate::model::{
-    Attribute, InForce, Key, Kind, Names, Record, RecordId, RecordRef, Shape, Snapshot, qos_list,
+    Attribute, InForce, Key, Kind, Names, Record, RecordId, RecordRef, Shape, Snapshot, Tres,
+    qos_list,
 };
 
 /// One limit on one record's jobs, as it applies before the plan and after it.
@@ -105,6 +106,29 @@ impl Plan {
             effects.extend(kept.map(|(key, _)| self.effect(diff.id, key)));
         }
         effects
+    }
+
+    /// A GPU limit is shown together with the generic limit and those of the other types.
+    pub fn with_other_gpus(&self, id: &RecordId, keys: impl Iterator<Item = Key>) -> BTreeSet<Key> {
+        let mut keys: BTreeSet<Key> = keys.collect();
+        let attributes: BTreeSet<Attribute> = keys
+            .iter()
+            .filter(|key| key.is_gpu())
+            .map(|key| key.attribute)
+            .collect();
+        for attribute in attributes {
+            keys.insert(Key::of_tres(attribute, Tres::GPU));
+            for state in [&self.before, &self.after] {
+                keys.extend(
+                    state
+                        .keys_in_force(id, attribute)
+                        .into_iter()
+                        .filter(|key| key.is_gpu())
+                        .cloned(),
+                );
+            }
+        }
+        keys
     }
 
     pub fn toggles_flag(&self, qos: &RecordId, flag: &str) -> bool {

@@ -1,14 +1,17 @@
 //! Gives a faulty line its corrected command, once that has passed the same checks.
 
+use std::collections::BTreeSet;
+
 use super::requests::request::Request;
 use super::simulate::action::simulate;
 use super::simulate::offline::judge_offline;
+use super::simulate::select::hits;
 use super::tolerance::Tolerance;
 use crate::finding::{Finding, Fix};
-use crate::input::command::{Parsed, Repaired, parse, repaired};
+use crate::input::command::{Parsed, Repaired, clause_word, needs_each_user, parse, repaired};
 use crate::input::keywords::{self, Clause, Meaning};
-use crate::input::{Action, KnownTres};
-use crate::model::Snapshot;
+use crate::input::{Action, Command, KnownTres};
+use crate::model::{Entity, Names, Selector, Snapshot};
 
 /// A line can have thousands of faults, and each fix is a copy of the line.
 const MAX_FIXES: usize = 20;
@@ -20,7 +23,12 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
     else {
         return;
     };
-    let Some(lines) = with_own_commands(request.words, words, &parsed) else {
+    let lines = match words_for_each_user(request.words, &parsed)[..] {
+        [] => with_own_commands(request.words, words, &parsed),
+        [moved] => on_each_user(request.words, moved, &parsed, state),
+        _ => None,
+    };
+    let Some(lines) = lines else {
         return;
     };
     let known = KnownTres::of(state);
@@ -39,6 +47,64 @@ pub fn suggest(request: &mut Request, state: Option<&Snapshot>) {
     {
         error.fix = Some(Fix::Several(lines.clone()).into());
     }
+}
+
+/// The places of the words that give an account or a cluster a limit for each user, which only a QOS can hold.
+fn words_for_each_user(typed: &[String], parsed: &Parsed) -> Vec<usize> {
+    let entity = (parsed.action.as_ref().and_then(Action::command)).map(|it| it.selector.entity);
+    let key = |at: &usize| Some(typed[*at].split_once('=')?.0);
+    Vec::from_iter((0..typed.len()).filter(|at| {
+        entity
+            .zip(key(at))
+            .is_some_and(|(entity, key)| needs_each_user(entity, key))
+    }))
+}
+
+/// Returns the line without the word at `moved`, if it sets anything else, and a command that gives that word to the
+/// users of the accounts and of all accounts under them.
+fn on_each_user(
+    typed: &[String],
+    moved: usize,
+    parsed: &Parsed,
+    state: Option<&Snapshot>,
+) -> Option<Vec<Vec<String>>> {
+    let Action::Modify(Command { selector, .. }) = parsed.action.as_ref()? else {
+        return None;
+    };
+    let accounts = match state {
+        Some(state) => {
+            let tops = BTreeSet::from_iter(hits(state, selector));
+            let users = state.at_or_below(&tops).filter(|id| id.is_user_assoc());
+            Vec::from_iter(Names::from_iter(
+                users.filter_map(|id| Some(id.assoc()?.account.clone())),
+            ))
+        }
+        None if selector.filters.is_empty() => selector.names.clone(),
+        None => return None,
+    };
+    if selector.entity != Entity::Account || selector.is_unconditional() || accounts.is_empty() {
+        return None;
+    }
+    let users = Selector {
+        accounts,
+        clusters: selector.clusters.clone(),
+        ..Selector::default()
+    };
+    let mut rest = typed.to_vec();
+    let for_users = users.modify_words(vec![rest.remove(moved)]);
+    let mended = |words: Vec<String>| {
+        let known = KnownTres::of(state);
+        repaired(&words, &parse(&words, known).findings, known).map_or(words, |it| it.words)
+    };
+    let is_clause = |word: &String| clause_word(word).is_some();
+    let sets_nothing =
+        rest[..moved].last().is_some_and(is_clause) && rest.get(moved).is_none_or(is_clause);
+    let lines = if sets_nothing {
+        vec![for_users]
+    } else {
+        vec![rest, for_users]
+    };
+    Some(lines.into_iter().map(mended).collect())
 }
 
 /// Returns the repaired line, and a command for each word that had to leave it. A reset comes first, since a lower

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::list::kills_running_jobs;
 use super::list::not_reversible;
 use crate::in_force::job_records;
-use crate::model::{Allocation, Controller, Job, Live, Name, RecordId, Snapshot, Tres};
-use crate::plan::{Existence, Plan};
+use crate::model::{Allocation, Attribute, Controller, Job, Live, Name, RecordId, Snapshot, Tres};
+use crate::plan::{Effect, Existence, Plan};
 
 const FEW_ASSOCS: usize = 10;
 
@@ -23,13 +23,49 @@ pub struct LiveNeeds<'a> {
     pub may_count_first: bool,
 }
 
-/// The clusters on which the plan could end running jobs, or keep slurmctld from starting. One that has never
-/// registered has neither jobs nor a slurmctld.
-pub fn clusters_in_danger(plan: &Plan) -> impl Iterator<Item = &Name> {
-    let mut causes = Vec::from_iter(kills_running_jobs::causes(plan));
-    causes.extend(plan.deleted().filter(|id| id.is_qos()));
-    let clusters = plan.before.controlled_clusters().into_iter();
-    clusters.filter(move |cluster| causes.iter().any(|id| id.is_held_on(cluster)))
+/// The clusters on which the plan could hurt jobs, or keep slurmctld from starting. One that has never registered has
+/// neither jobs nor a slurmctld.
+pub fn clusters_at_risk<'a>(plan: &'a Plan, local: Option<&Name>) -> BTreeSet<&'a Name> {
+    let mut clusters = plan.before.controlled_clusters();
+    clusters.retain(|it| Some(*it) != local);
+    if !clusters.is_empty() {
+        let causes =
+            kills_running_jobs::causes(plan).chain(plan.deleted().filter(|id| id.is_qos()));
+        let causes = Vec::from_iter(causes.chain(tightened(plan)).chain(losing_qos(plan)));
+        clusters.retain(|cluster| causes.iter().any(|id| id.is_held_on(cluster)));
+    }
+    clusters
+}
+
+/// The records under which a job may meet a tighter limit than before.
+pub fn tightened(plan: &Plan) -> impl Iterator<Item = &RecordId> {
+    let kept = plan
+        .diffs()
+        .filter(|diff| diff.existence == Existence::Kept);
+    kept.flat_map(|diff| {
+        let effects = plan.judged_effects(&diff).into_iter();
+        let tighter = effects
+            .filter(|it| is_tighter(it, diff.id))
+            .map(|it| it.judged_on(diff.id));
+        let is_reweighed = diff.id.is_qos()
+            && diff
+                .settings
+                .iter()
+                .any(|it| it.key.attribute.decides_on_jobs());
+        Vec::from_iter(tighter.chain(is_reweighed.then_some(diff.id)))
+    })
+}
+
+fn is_tighter(effect: &Effect, id: &RecordId) -> bool {
+    match (effect.before, effect.after) {
+        (Some(before), Some(after)) if effect.key.attribute == Attribute::MinTRES => {
+            after.amount() > before.amount()
+        }
+        (Some(before), Some(after)) => after.amount() < before.amount(),
+        (None, after) => after.is_some(),
+        // Without the QOS's value, that of an association counts.
+        (Some(_), None) => id.is_qos(),
+    }
 }
 
 /// Whether a rule that needs slurmctld could find a danger.
@@ -51,15 +87,17 @@ pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
             let key = after.key;
             needs.nodes |= shares_gpus && key.is_gpu()
                 || gives_whole_nodes && (key.is_gpu() || key.item() == "cpu");
-            let may_be_lower = effect.before.is_none_or(|it| after.amount() < it.amount())
+            let may_be_lower = is_tighter(&effect, diff.id)
                 || diff.id.is_qos() && plan.toggles_flag(diff.id, "Relative");
-            if diff.existence == Existence::Kept && may_be_lower {
-                let id = effect.judged_on(diff.id);
-                needs.jobs.push(id);
-                needs.usage.extend(key.attribute.row().sum.map(|_| id));
+            if diff.existence == Existence::Kept
+                && may_be_lower
+                && key.attribute.row().sum.is_some()
+            {
+                needs.usage.push(effect.judged_on(diff.id));
             }
         }
     }
+    needs.jobs.extend(tightened(plan));
     // A count can drift, so a finding that refuses a change never rests on one.
     needs.may_count_first = controller.enforces("limits")
         && losing_qos_or_deleted(plan).next().is_none()
@@ -90,12 +128,17 @@ fn may_share_gpus(state: &Snapshot, controller: &Controller) -> bool {
 }
 
 pub fn losing_qos_or_deleted(plan: &Plan) -> impl Iterator<Item = &RecordId> {
-    let lose_qos = plan
-        .changed()
-        .filter(|diff| diff.existence == Existence::Kept && !plan.qos_change(diff).lost.is_empty());
     not_reversible::topmost_deleted(plan)
         .into_iter()
-        .chain(lose_qos.map(|diff| diff.id))
+        .chain(losing_qos(plan))
+}
+
+fn losing_qos(plan: &Plan) -> impl Iterator<Item = &RecordId> {
+    let kept = plan
+        .changed()
+        .filter(|diff| diff.existence == Existence::Kept);
+    kept.filter(|diff| !plan.qos_change(diff).lost.is_empty())
+        .map(|diff| diff.id)
 }
 
 /// The records above these jobs that have a limit on a sum. Only they are worth asking about, since the usage of a

@@ -77,6 +77,10 @@ impl Slurm {
         }
     }
 
+    pub fn is_another_user(&self) -> bool {
+        self.user.is_some()
+    }
+
     pub fn program(&self) -> &Path {
         &self.sacctmgr
     }

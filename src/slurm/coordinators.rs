@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::Value as Json;
 
-use super::client::Slurm;
+use super::client::{Slurm, is_denial};
 use super::conditions;
-use crate::model::{Attribute, Kind, Name, Names, Quirk, RecordId, Snapshot, Value};
+use crate::model::{Attribute, Kind, Name, Names, Quirk, RecordId, Rights, Snapshot, Value};
 
 impl Slurm {
     pub(super) fn keep_own_rights(&self, snapshot: &mut Snapshot) -> Result<()> {
@@ -58,15 +58,31 @@ impl Slurm {
             .any(|(_, record)| record.get(Attribute::AdminLevel).is_some())
     }
 
-    /// Whether the user has rights over some accounts, and none over the site.
-    pub fn is_only_coordinator(&self, user: &str) -> bool {
+    /// Gives `None` for an administrator, and for a user of whom slurmdbd shows no record, as it often is for SlurmUser.
+    pub fn rights_of(&self, user: &str) -> Option<Rights> {
         let conditions = [format!("name={user}"), "WithCoord".to_owned()];
         let attributes = [Attribute::AdminLevel, Attribute::Coordinator];
-        let users = self.records(Kind::User, &conditions, &attributes);
-        users.iter().flatten().any(|(_, record)| {
-            record.get(Attribute::AdminLevel).is_none()
-                && record.get(Attribute::Coordinator).is_some()
-        })
+        let users = self.records(Kind::User, &conditions, &attributes).ok()?;
+        let (_, record) = users.first()?;
+        let level = record.name(Attribute::AdminLevel);
+        level
+            .is_none_or(|it| *it == Name::new("Operator"))
+            .then(|| Rights {
+                user: Name::new(user),
+                is_operator: level.is_some(),
+                accounts: record.members(Attribute::Coordinator).clone(),
+            })
+    }
+
+    /// Whether slurmdbd denies the caller a read that is for operators or, with `is_for_administrators`, for
+    /// administrators. A name proves nothing, since SlurmUser, a token and a wrapper script all give more rights.
+    pub fn denies_read(&self, is_for_administrators: bool) -> bool {
+        let words: &[&str] = match is_for_administrators {
+            true => &["-nP", "show", "stats"],
+            false => &["-nP", "show", "wckey", "user=root"],
+        };
+        let is_denied = |said: &str| is_denial(said) || said.contains("doesn't have privilege");
+        self.run_alone(words).is_ok_and(|it| is_denied(&it.stderr))
     }
 
     /// A right is an own right unless the user has it on a parent too. If it is both, the releases without JSON list

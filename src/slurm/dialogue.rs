@@ -164,7 +164,7 @@ mod tests {
         let answers = [["ok", "a"], ["bad", "b"], ["ok", "c"]]
             .map(|it| Some(dialogue.ask(&it, long)?.stdout));
         assert_eq!(answers, [Some("a\n".into()), None, None]);
-        assert!(!start("echo no >&2; printf 'sh: sh: '; cat").is_ready_within(long));
+        assert!(!start("echo no >&2; printf 'sh: sh: '; cat >/dev/null").is_ready_within(long));
 
         let mut silent = start("printf 'sh: '; cat >/dev/null");
         assert!(

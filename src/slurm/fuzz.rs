@@ -1,5 +1,5 @@
 use super::rows::{Interned, Layout};
-use super::{activity, assoc_mgr, controller, job, transactions};
+use super::{activity, assoc_mgr, controller, job, past_jobs, transactions};
 use crate::history::{self, Filter, Ids, Merger};
 use crate::model::{Attribute, Kind};
 use crate::testing::fuzz::{LOOK, run};
@@ -45,6 +45,7 @@ fn controller_output() {
         "ClusterName = a\nPartitionName=gpu QoS=q JobDefaults=DefCpuPerGPU=12 MaxMemPerCPU=8 TRESBillingWeights=Mem=0.25G\ngpu|a1|64|2|1|512|gpu:a100:4(S:0,1),mps:4\n",
         "JobId=4 NumNodes=1-2 NumCPUs=4 MinCPUsNode=2 MinMemoryCPU=1G CpusPerTres=gres/gpu:12",
         "12|12_[1-9:2,14%3]|RUNNING|ada|5|chem|gpu,short|normal|1:02|1-00:00:00|cpu=4,mem=62.50G|None",
+        "7|10|11|12|Unknown|Partition_Limit|cpu=1,mem=2M|cpu=2,gres/gpu:a100=1|gpu,short|normal|ada|chem",
         "ClusterName=a Account=c UserName=ada(5) GrpTRES=cpu=N(4),mem=8(0) GrpWall=N(0.5)\nQOS=q(1) User Limits 5={MaxJobsPU=N(1) MaxTRESPU=cpu=4(2)}",
     ];
     run(TEXTS, |bytes| {
@@ -54,6 +55,7 @@ fn controller_output() {
             activity::read_job(&text),
             job::read_request(&text, &Default::default()),
             assoc_mgr::read(&text),
+            past_jobs::read_past_job(&text, 99),
         ));
     });
 }

@@ -1,5 +1,6 @@
 //! Reads one job, or one array: what it asks for, or how it ended.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::Result;
@@ -55,6 +56,25 @@ impl Slurm {
             request.memory = self.memory_per_cpu(job).or(request.memory);
         }
         Ok(request)
+    }
+
+    /// What these jobs ask for, by their numbers. One call lists them all, however many they are.
+    pub fn requests(&self, jobs: &[&Job]) -> Result<HashMap<String, JobRequest>> {
+        if let [job] = jobs {
+            return Ok([(job.number.clone(), self.request(job)?)].into());
+        }
+        let text = self.ask_controller("scontrol", &["-a", "-o", "show", "job"])?;
+        let lines: HashMap<&str, &str> = text
+            .lines()
+            .filter_map(|line| Some((item(line, ' ', "JobId")?, line)))
+            .collect();
+        let request = |job: &&Job| {
+            Some((
+                job.number.clone(),
+                read_request(lines.get(&*job.number)?, job),
+            ))
+        };
+        Ok(jobs.iter().filter_map(request).collect())
     }
 
     fn memory_per_cpu(&self, job: &Job) -> Option<Memory> {
@@ -119,7 +139,8 @@ pub(super) fn read_request(line: &str, job: &Job) -> JobRequest {
     let (cpus, nodes) = (job.amount("cpu"), job.amount("node").max(1));
     let shown_cpus = least("MinCPUsNode").unwrap_or(1);
     let is_raised = job.partitions.len() > 1 && shown_cpus > cpus.div_ceil(nodes);
-    let may_take_others = job.partitions.len() > 1
+    // Slurm fills in the default only once it has tried the job, which it does not do for a held one.
+    let may_take_others = (job.partitions.len() > 1 || job.reason.starts_with("JobHeld"))
         && least("NumTasks") == Some(cpus)
         && !get("TresPerTask").is_some_and(|list| list.contains("cpu"));
     JobRequest {

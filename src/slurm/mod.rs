@@ -19,6 +19,8 @@ mod job;
 mod join;
 mod lineages;
 mod locate;
+mod near_names;
+mod past_jobs;
 mod process;
 mod query;
 mod snapshot;

@@ -197,6 +197,50 @@ impl Child {
         let (heard, complaints) = (mem::take(&mut self.heard), mem::take(&mut self.complaints));
         collect(&mut self.job, heard, complaints, timeout).with_context(|| self.program.clone())
     }
+    /// Gives each line of stdout to `take` as it comes, so that a long answer is never in memory at once. The time
+    /// counts anew whenever the child prints something.
+    pub fn each_line(
+        mut self,
+        timeout: Duration,
+        mut take: impl FnMut(&str) -> Result<()>,
+    ) -> Result<Output> {
+        self.close_stdin();
+        let mut pipes = self
+            .job
+            .communicate()?
+            .limit_time(timeout)
+            .limit_size(1 << 16);
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        loop {
+            let before = stdout.len() + stderr.len();
+            match pipes.read_to(&mut stdout, &mut stderr) {
+                Err(error) if error.kind() == ErrorKind::TimedOut => {
+                    return Ok(Output::new(Ended::TimedOut(timeout), &[], &stderr));
+                }
+                read => read?,
+            }
+            let length = stdout.len() + stderr.len();
+            if length == before {
+                return Ok(Output::new(
+                    ended(&self.job, timeout, timeout)?,
+                    &stdout,
+                    &stderr,
+                ));
+            }
+            ensure!(
+                length < MAX_OUTPUT_BYTES,
+                "it printed a line without an end"
+            );
+            let whole = stdout
+                .iter()
+                .rposition(|it| *it == b'\n')
+                .map_or(0, |at| at + 1);
+            String::from_utf8_lossy(&stdout[..whole])
+                .lines()
+                .try_for_each(&mut take)?;
+            stdout.drain(..whole);
+        }
+    }
 }
 
 impl Drop for Child {
@@ -271,14 +315,19 @@ fn collect(
             Err(_) => {}
         }
     }
-    let ended = match job.wait_timeout(timeout.saturating_sub(started.elapsed()))? {
+    let ended = ended(job, timeout.saturating_sub(started.elapsed()), timeout)?;
+    Ok(Output::new(ended, &stdout, &stderr))
+}
+
+/// Waits for the time that is `left` of `timeout`.
+fn ended(job: &Job, left: Duration, timeout: Duration) -> Result<Ended> {
+    Ok(match job.wait_timeout(left)? {
         None => Ended::TimedOut(timeout),
         Some(status) => match status.code() {
             Some(code) => Ended::Status(code),
             None => Ended::Signal(status.signal().unwrap_or(0)),
         },
-    };
-    Ok(Output::new(ended, &stdout, &stderr))
+    })
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ pub struct ShownConfig<'a>(pub &'a str);
 
 impl<'a> ShownConfig<'a> {
     /// sacctmgr prints some keys twice, once from slurm.conf and once from slurmdbd.
-    fn all(self, key: &str) -> impl Iterator<Item = &'a str> {
+    pub fn all(self, key: &str) -> impl Iterator<Item = &'a str> {
         let pairs = self.0.lines().filter_map(|line| line.split_once('='));
         pairs
             .filter(move |(name, _)| name.trim() == key)

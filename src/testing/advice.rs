@@ -2,7 +2,7 @@
 
 use super::site::{TestSite, id, key};
 use crate::finding::{Code, Finding};
-use crate::model::{Controller, Job, Live, Name, Node, Partition, Tres, UsageKey, shown};
+use crate::model::{Controller, Job, Live, Name, Node, Partition, Snapshot, Tres, UsageKey, shown};
 use crate::render::fix;
 use crate::rules::{self};
 
@@ -102,22 +102,25 @@ impl Advised {
     /// Prints each finding on this change as `severity: message`, followed by ` -> FIX` if it has a fix.
     #[track_caller]
     pub fn on(&self, text: &str) -> Vec<String> {
-        self.told(rules::about_plan(
-            &self.site.plan(text),
-            &self.live,
-            rules::RunFacts {
-                is_undo: self.is_undo,
-                ..Default::default()
-            },
-        ))
+        let plan = self.site.plan(text);
+        self.told(
+            &plan.after,
+            rules::about_plan(
+                &plan,
+                &self.live,
+                rules::RunFacts {
+                    is_undo: self.is_undo,
+                    ..Default::default()
+                },
+            ),
+        )
     }
 
     pub fn in_audit(&self) -> Vec<String> {
-        self.told(rules::about_site(
+        self.told(
             &self.site.0,
-            &self.live,
-            Default::default(),
-        ))
+            rules::about_site(&self.site.0, &self.live, Default::default()),
+        )
     }
 
     /// Asserts that the rule has one finding on this change, with each of these parts in it.
@@ -135,8 +138,9 @@ impl Advised {
         assert_eq!(self.on(text), [""; 0]);
     }
 
-    fn told(&self, mut findings: Vec<Finding>) -> Vec<String> {
+    fn told(&self, state: &Snapshot, mut findings: Vec<Finding>) -> Vec<String> {
         findings.retain(|finding| finding.code == self.code);
+        rules::try_fixes(state, &self.live, &[], &mut findings);
         let told = findings.iter().map(|finding| {
             let fix = finding
                 .fix

@@ -60,7 +60,10 @@ fn the_page_on_enforcement_shows_real_output(release: &str) {
 #[test]
 fn the_page_on_writes_shows_real_output() {
     let (line, shown) = first_story(include_str!("../../docs/writes.md"));
-    assert_eq!(Site::any().ours(line).exits(0).stdout, shown);
+    assert_eq!(
+        Site::any().ours(line).exits(0).without_digest().stdout,
+        shown
+    );
 }
 
 #[test]

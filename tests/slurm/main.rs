@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod advice;
 mod batches;
 mod bulk;
 mod cases;
@@ -18,6 +19,7 @@ mod drop_in;
 mod ends_always;
 mod enforced;
 mod existing;
+mod expect;
 mod expire;
 mod faults;
 mod findings;
@@ -25,6 +27,8 @@ mod first_release;
 mod forgeries;
 mod generated_sites;
 mod history;
+mod hurt_jobs;
+mod impact;
 mod interrupted;
 mod jobs;
 mod journal;
@@ -45,6 +49,7 @@ mod one_voice;
 mod other_writes;
 mod oversize;
 mod prompt;
+mod question;
 mod record_cases;
 mod records;
 mod releases;

@@ -1,199 +1,161 @@
-//! The question, on a real pty.
+//! The `sacctmgr: ` prompt, on a real pty.
 
-use crate::support::{Site, Terminal};
+use std::os::unix::fs::{PermissionsExt, symlink};
 
-const CHANGE: &str = "modify user ada set MaxJobs=3";
-const STORED: &str = "alpha/chem/ada MaxJobs = 3";
+use crate::support::{OURS, Site, Terminal};
+
+const PROMPT: &str = "sacctmgr: ";
 const QUESTION: &str = "Apply? [y/N] ";
 
-fn in_shell(site: &Site, script: &str) -> Terminal {
-    let mut shell = site.program("bash");
-    shell.args(["-c", script]).env("TERM", "xterm");
-    Terminal::run(shell)
-}
+struct Prompt(Terminal);
 
-#[test]
-fn only_a_typed_yes_goes_on() {
-    let site = Site::any();
-    for (keys, status) in [
-        ("\n", 3),
-        ("n\n", 3),
-        ("maybe\n", 3),
-        ("yy\n", 3),
-        ("\x04", 3),
-        ("\x03", 130),
-        ("y\n", 0),
-        ("YES\n", 0),
-    ] {
-        let mut terminal = Terminal::run(site.command(CHANGE));
-        assert!(terminal.answer(QUESTION, keys).contains("1 limit changes"));
-        let (rest, ended) = terminal.end();
-        assert_eq!(ended, status, "{keys:?}: {rest}");
-        assert!(!rest.contains("\x1b[?25l"), "the cursor was hidden");
-        site.holds(if status == 0 { &[STORED] } else { &[] });
-        site.reset();
+impl Prompt {
+    fn open(site: &Site, line: &str) -> Self {
+        let mut shell = site.program("bash");
+        shell.args(["-c", &format!("stty cols 200 rows 50; exec {line}")]);
+        shell.env("TERM", "xterm").env("NO_COLOR", "1");
+        let mut terminal = Terminal::run(shell);
+        terminal.until(PROMPT);
+        Self(terminal)
+    }
+
+    /// Types the keys and Enter, and waits until the line has been taken.
+    fn enter(&mut self, keys: &str) -> &mut Terminal {
+        self.0.types(keys).types("\r").until("\x1b[?2004l");
+        &mut self.0
+    }
+
+    fn ready(&mut self) -> String {
+        let screen = self.0.until("\x1b[?2004h");
+        self.0.until(PROMPT);
+        screen
+    }
+
+    #[track_caller]
+    fn gives(&mut self, keys: &str, wanted: &str) -> String {
+        self.enter(keys);
+        let screen = self.ready();
+        assert!(screen.contains(wanted), "{keys}: {screen}");
+        screen
+    }
+
+    fn answers(&mut self, keys: &str, question: &str, answer: &str) -> String {
+        self.enter(keys).answer(question, answer) + &self.ready()
     }
 }
 
 #[test]
-fn what_is_typed_ahead_or_piped_is_no_answer() {
+fn each_line_is_guarded_and_no_error_ends_the_prompt() {
     let site = Site::any();
-    site.stand_in(
-        "sacctmgr",
-        r#"until [[ -e typed ]]; do sleep 0.05; done; exec $REAL "$@""#,
+    let mut prompt = Prompt::open(&site, "safe-sacctmgr --reason 'at the prompt'");
+    prompt.gives("show qos format=name", "gpu_normal");
+    prompt.gives(
+        "modify user ada set MaxTRES=gres/gpu=A100:2",
+        "gpu-type-order",
     );
-    let mut terminal = Terminal::run(site.command(CHANGE));
-    terminal.types("y\n");
-    site.write("typed", "");
-    terminal.answer(QUESTION, "n\n");
-    assert_eq!(terminal.end().1, 3);
-    site.piped(CHANGE, "y\n").exits(3).says("--yes");
-    assert_eq!(
-        in_shell(&site, &format!("echo y | safe-sacctmgr {CHANGE}"))
-            .end()
-            .1,
-        3
+    prompt.gives("modify user ada set Comment='open", "not closed");
+    prompt.gives("delete user ada | less", "needs a shell");
+    prompt.gives("--yes", "no command");
+    prompt.gives("frobnicate", "invalid keyword");
+    prompt.answers("modify user ada set MaxJobs=2", QUESTION, "n\n");
+    prompt.answers("modify user ada set MaxJobs=2", QUESTION, "\x03");
+    prompt.0.types("delete user ada\x03");
+    prompt.ready();
+    site.holds(&[]);
+
+    let screen = prompt.answers("modify user ada set MaxJobs=3", QUESTION, "y\n");
+    assert!(
+        screen.contains("1 limit changes") && screen.contains("undo 1"),
+        "{screen}"
+    );
+    assert_eq!(site.entry()["reason"], "at the prompt");
+    // A lock that the prompt kept would make this wait.
+    site.ours("-y modify user ada set MaxJobs=4")
+        .exits(0)
+        .lacks("Waiting");
+    prompt.gives(
+        "safe-sacctmgr -y modify user ada set MaxJobs=5 Comment=\"it's $5 (a & b)\"",
+        "Stored and verified",
+    );
+    assert!(
+        site.raw("-nP show assoc user=ada format=comment")
+            .contains("s $5 (a & b)")
+    );
+    prompt.gives("undo --yes", "Stored and verified");
+    prompt.gives("limits user=ada", "MaxJobs");
+    site.holds(&["alpha/chem/ada MaxJobs = 4"]);
+    assert_eq!(prompt.enter("quit").end().1, 0);
+}
+
+#[test]
+fn tab_history_and_the_words_of_sacctmgrs_prompt_work() {
+    let site = Site::any();
+    let mut prompt = Prompt::open(&site, "safe-sacctmgr -Q");
+    prompt.gives("!!", "none has been typed");
+    prompt.gives(
+        "--dry-run modi\tus\tad\tset MaxTRES=gres/gpu:v100-\t1",
+        "gres/gpu:v100-32g",
+    );
+    prompt.gives(
+        "-nP show qos gpu_n\tformat=nam\t,maxtresp\tU",
+        "gpu_normal|gres/gpu=4",
+    );
+    prompt.gives("!!", "gpu_normal|gres/gpu=4");
+    prompt.gives("\x1b[A\x1b[A", "gres/gpu:v100-32g");
+    site.write("changes.txt", "modify user ada set MaxJobs=1\n");
+    prompt.gives("--dry-run apply chan\t", "1 limit changes");
+
+    let many = "--dry-run add user u[01-40] account=chem cluster=alpha";
+    prompt.gives(many, "u[01-40]");
+    prompt.gives("verbose", "");
+    prompt.gives(many, "u39");
+    prompt.gives("-nP show qos format=name", "workgroup");
+    prompt.gives("associations", "");
+    prompt.gives("-nP show user ada format=user,account", "ada|chem");
+    prompt.gives("readonly", "");
+    prompt.gives("-y modify user ada set MaxJobs=1", "--readonly forbids");
+    prompt.gives("exit now", "takes no other word");
+    assert_eq!(prompt.0.types("\x04").end().1, 0);
+    site.holds(&[]);
+
+    let history = site.home(".cache/safe-sacctmgr/prompt-history");
+    assert_eq!(history.metadata().unwrap().permissions().mode() & 0o077, 0);
+    let mut prompt = Prompt::open(&site, "safe-sacctmgr");
+    prompt.gives("\x12gpu_normal for", "gpu_normal|gres/gpu=4");
+    assert_eq!(prompt.enter("exit").end().1, 0);
+}
+
+#[test]
+fn under_the_name_sacctmgr_it_guards_and_asks_as_sacctmgr() {
+    let site = Site::any();
+    symlink(OURS, site.home("bin/sacctmgr")).unwrap();
+    let mut prompt = Prompt::open(&site, "sacctmgr");
+    prompt.gives(
+        "modify user ada set MaxTRES=gres/gpu=A100:2",
+        "gpu-type-order",
+    );
+    let screen = prompt.answers("modify user ada set MaxJobs=3", "(N/y): ", "y");
+    assert!(screen.contains("Modified user associations"), "{screen}");
+    assert_eq!(prompt.enter("\\q").end().1, 0);
+    site.holds(&["alpha/chem/ada MaxJobs = 3"]);
+}
+
+#[test]
+fn pasted_lines_run_one_by_one_and_are_no_answers() {
+    let site = Site::any();
+    let mut prompt = Prompt::open(&site, "safe-sacctmgr");
+    let pasted =
+        "\x1b[200~# two lines\nmodify user ada set MaxJobs=3\ny\n-nP show qos format=name\x1b[201~";
+    let screen = prompt.answers(pasted, QUESTION, "n\n");
+    assert!(
+        screen.contains("invalid keyword: y") && screen.contains("workgroup"),
+        "{screen}"
     );
     site.holds(&[]);
 }
 
 #[test]
-fn a_danger_takes_its_code() {
-    let site = Site::any();
-    for (keys, status) in [("y\n", 3), ("all-records\n", 0)] {
-        let mut terminal = Terminal::run(site.command("modify qos set MaxJobsPU=3"));
-        terminal.answer("type all-records: ", keys);
-        assert_eq!(terminal.end().1, status);
-        assert_eq!(site.delta().len(), if status == 0 { 3 } else { 0 });
-    }
-}
-
-#[test]
-fn a_stale_plan_is_not_written() {
-    let site = Site::any();
-    for (line, meanwhile) in [
-        (CHANGE, "modify user ada set MaxJobs=9"),
-        (
-            "modify user account=chem set MaxJobs=3",
-            "add user late account=chem cluster=alpha",
-        ),
-        (
-            "modify user cy account=physics set MaxTRES=cpu=100",
-            "modify account physics set MaxTRES=cpu=50",
-        ),
-    ] {
-        let mut terminal = Terminal::run(site.command(line));
-        terminal.until(QUESTION);
-        site.raw(meanwhile);
-        let before = site.state();
-        let (rest, status) = terminal.types("y\n").end();
-        assert!(
-            status == 2 && rest.contains("stale-plan") && site.state() == before,
-            "{rest}"
-        );
-    }
-}
-
-#[test]
-fn no_lock_is_held_while_a_person_decides() {
-    let site = Site::any();
-    let mut terminal = Terminal::run(site.command("modify qos workgroup set MaxJobsPU=3"));
-    terminal.until(QUESTION);
-    site.ours("-y modify qos normal set MaxJobsPU=4")
-        .exits(0)
-        .lacks("Waiting");
-    assert_eq!(terminal.types("y\n").end().1, 0);
-    site.holds(&["qos/normal MaxJobsPU = 4", "qos/workgroup MaxJobsPU = 3"]);
-}
-
-#[test]
-fn a_piped_batch_asks_once_on_the_terminal_and_shows_progress() {
-    let site = Site::any();
-    site.write(
-        "batch",
-        format!("{CHANGE}\nmodify qos normal set MaxJobsPU=4\n"),
-    );
-    site.intercept("sleep 0.3");
-    let mut terminal = in_shell(&site, "safe-sacctmgr <batch >log");
-    assert!(terminal.answer(QUESTION, "y\n").contains("2 limits change"));
-    let (rest, status) = terminal.end();
-    assert!(status == 0 && rest.contains("Writing 1/2"), "{rest}");
-    site.holds(&[STORED, "qos/normal MaxJobsPU = 4"]);
-}
-
-#[test]
-fn without_a_verb_it_explains_itself() {
-    let (screen, status) = Terminal::run(Site::any().command("")).end();
-    assert!(
-        status == 2 && screen.contains("Usage:") && screen.contains("own prompt"),
-        "{screen}"
-    );
-}
-
-#[test]
-fn sacctmgr_keeps_its_own_prompt_for_what_is_handed_over() {
-    let site = Site::private(Site::newest());
-    let mut terminal = Terminal::run(site.command("add federation one"));
-    terminal.answer("(N/y): ", "y\n");
-    assert_eq!(terminal.end().1, 0);
-    assert!(site.raw("-nP show federation").starts_with("one|"));
-}
-
-#[test]
-fn colour_is_for_terminals_that_want_it() {
-    let site = Site::any();
-    for (start, flags, coloured) in [
-        ("", "", true),
-        ("NO_COLOR=1", "", false),
-        ("TERM=dumb", "", false),
-        ("", "--color never", false),
-        ("", "2>&1 | cat", false),
-        ("", "--color always | cat", true),
-    ] {
-        let (screen, _) = in_shell(
-            &site,
-            &format!("{start} safe-sacctmgr --dry-run {CHANGE} {flags}"),
-        )
-        .end();
-        assert!(screen.contains("1 limit changes"), "{screen}");
-        assert_eq!(screen.contains('\x1b'), coloured, "{start} {flags}");
-    }
-}
-
-#[test]
-fn a_narrow_terminal_in_the_c_locale_gets_whole_ascii_words() {
-    let site = Site::any();
-    for line in [
-        "--dry-run modify user cy account=physics set MaxTRES=gres/gpu:a100_1g.5gb=2",
-        "limits cy",
-    ] {
-        let (screen, _) = in_shell(
-            &site,
-            &format!("stty cols 40 rows 24; LC_ALL=C NO_COLOR=1 safe-sacctmgr {line}"),
-        )
-        .end();
-        assert!(
-            screen.is_ascii()
-                && screen.contains("gres/gpu:v100")
-                && screen.lines().all(|line| line.len() <= 40),
-            "{screen}"
-        );
-    }
-}
-
-#[test]
-fn a_long_read_shows_progress_only_on_a_terminal() {
-    let site = Site::any();
-    site.stand_in(
-        "sacctmgr",
-        r#"[[ $* != *assoc*WOPLimits* ]] || sleep 3; exec $REAL "$@""#,
-    );
-    let mut command = site.command("export");
-    command.env("TERM", "xterm");
-    let (screen, status) = Terminal::run(command).end();
-    assert!(
-        status == 0 && screen.contains("Reading the site, 2 s"),
-        "{screen}"
-    );
-    assert_eq!(site.ours("export").exits(0).stderr, "");
+fn a_flag_for_one_change_opens_no_prompt() {
+    let (screen, status) = Terminal::run(Site::any().command("--until 1d")).end();
+    assert!(status == 2 && screen.contains("is no command"), "{screen}");
 }

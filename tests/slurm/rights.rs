@@ -46,23 +46,24 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     site.raw("modify account science set MaxTRES=node=7");
     let start = site.state();
     as_guest(&site, "-y modify user ada set MaxJobs=1")
-        .exits(1)
-        .says("you lack the rights for this")
-        .says("coordinator")
+        .exits(2)
+        .says("not-permitted")
+        .says("daemon coordinates no account")
         .says("Nothing was changed");
-    assert_eq!(site.entry()["outcome"], "failed");
     as_guest(&site, "limits")
         .exits(0)
         .says("user daemon, account physics")
         .says("account science");
 
     site.raw("add coordinator account=physics names=daemon");
-    as_guest(&site, "-y modify qos normal set MaxJobsPU=1")
-        .exits(1)
-        .says("denied");
-    as_guest(&site, "-y modify user cy set MaxJobs=1")
-        .exits(1)
-        .says("denied");
+    as_guest(
+        &site,
+        "-y modify user cy account=physics set QOS+=workgroup",
+    )
+    .exits(1)
+    .says("you lack the rights for this")
+    .says("the QOS of those accounts");
+    assert_eq!(site.entry()["outcome"], "failed");
     assert_eq!(
         Vec::from_iter(delta(&start, &site.state()).into_keys()),
         ["user/daemon coordinates"]
@@ -146,4 +147,68 @@ fn a_guest_a_coordinator_and_private_data(release: &str) {
     as_guest(&site, "export account=physics")
         .exits(2)
         .says("PrivateData");
+}
+
+on_releases!(a_write_is_refused_before_the_question_only_if_slurm_denies_it);
+fn a_write_is_refused_before_the_question_only_if_slurm_denies_it(release: &str) {
+    if !can_be_guest() {
+        return;
+    }
+    let site = site!(private, release);
+    site.control("guest");
+    site.raw("add user daemon account=physics cluster=alpha");
+    site.raw("add account optics parent=physics cluster=alpha");
+    let lines = [
+        "modify qos normal set MaxJobsPU=1",
+        "add qos fast",
+        "modify account physics cluster=alpha set MaxJobs=9",
+        "modify account optics set MaxJobs=2",
+        "add account lasers parent=optics cluster=alpha",
+        "modify user cy account=physics set MaxJobs=1",
+        "modify user ada set MaxJobs=1",
+        "add user ada account=physics cluster=alpha",
+        "delete user cy account=chem",
+        "modify user daemon set DefaultQOS=normal",
+        "modify cluster alpha set MaxJobs=50",
+    ];
+    let mut open = lines.to_vec();
+    for (grant, denials) in [
+        ("modify user daemon set MaxJobs=5", 10),
+        ("add coordinator account=physics names=daemon", 6),
+        ("modify user daemon set AdminLevel=Operator", 2),
+        ("modify user daemon set AdminLevel=Administrator", 0),
+    ] {
+        site.raw(grant);
+        open.retain(|line| {
+            let (ours, before) = (as_guest(&site, line), site.state());
+            run(
+                site.program(site.path("guest/sacctmgr"))
+                    .arg("-i")
+                    .args(crate::support::words(line)),
+                b"",
+            );
+            let is_denied = site.state() == before;
+            assert_eq!(
+                ours.stderr.contains("error[not-permitted]"),
+                is_denied,
+                "{grant}: {line}: {}",
+                ours.screen()
+            );
+            assert_eq!(
+                ours.status,
+                if is_denied { 2 } else { 3 },
+                "{line}: {}",
+                ours.screen()
+            );
+            is_denied
+        });
+        assert_eq!(open.len(), denials, "{grant}: {open:?}");
+    }
+    // The name in the environment is not the one that Slurm goes by.
+    run(
+        site.command("-y modify qos normal set MaxJobsPU=2")
+            .env("USER", "ada"),
+        b"",
+    )
+    .exits(0);
 }

@@ -6,7 +6,7 @@ use crate::support::Site;
 
 fn screens(site: &Site, lines: &[&str]) -> String {
     let screen = |line: &&str| {
-        let ran = site.ours(line);
+        let ran = site.ours(line).without_digest();
         assert!(
             line.starts_with("audit") || ran.stdout.lines().all(|line| line.len() <= 80),
             "too wide: {}",

@@ -5,8 +5,7 @@ use super::precedence::{outranks_partition, replaced_in_qos_by};
 use super::relative::{self, is_relative, percent_of};
 use crate::model::Attribute::{self, *};
 use crate::model::{
-    Controller, Job, Key, Live, Name, Partition, RecordId, RecordRef, Shape, Snapshot, Sum,
-    UsageKey,
+    Controller, Job, Key, Live, Name, Partition, RecordId, RecordRef, Snapshot, UsageKey,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -220,7 +219,7 @@ impl<'a> JobSetting<'a> {
         } else if !holder.is_qos() && matches!(key.attribute, GrpTRES | MaxTRES) {
             scale = limit_factor.map(Scale::LimitFactor);
         }
-        let owner = self.owner_of_sum(holder, key);
+        let owner = UsageKey::of_limit(holder, key, self.id.assoc());
         let is_usage_hidden = owner.as_ref().is_some_and(|it| self.live.hides_usage(it));
         let is_counted = |key: &Key| {
             self.controller()
@@ -277,22 +276,5 @@ impl<'a> JobSetting<'a> {
             && !winner.holder.is_qos()
             && reaches_below_root
             && self.controller().is_some_and(Controller::kills_at_limits)
-    }
-
-    fn owner_of_sum(&self, holder: &RecordId, key: &Key) -> Option<UsageKey> {
-        let qos = holder.name().clone();
-        Some(match (key.attribute.row().sum, self.id.assoc()) {
-            (Some(Sum::Subtree), _) => UsageKey::Record(holder.clone()),
-            (Some(Sum::PerUser), Some(assoc)) if assoc.is_user() => {
-                UsageKey::QosUser(qos, assoc.user.clone())
-            }
-            (Some(Sum::PerAccount), Some(assoc)) => {
-                UsageKey::QosAccount(qos, assoc.account.clone())
-            }
-            (None, Some(assoc)) if assoc.is_user() && key.shape() == Shape::Count => {
-                UsageKey::Record(self.id.clone())
-            }
-            _ => return None,
-        })
     }
 }

@@ -34,6 +34,13 @@ impl Hold<'_> {
         self.bound.key.attribute == MinTRES
     }
 
+    pub fn is_held(&self) -> bool {
+        match self.is_floor() {
+            true => self.asked < self.bound.amount,
+            false => self.asked > 0 && self.asked.saturating_add(self.taken) > self.bound.amount,
+        }
+    }
+
     /// Whether the limit holds the job even when nothing else is in use.
     pub fn is_lasting(&self) -> bool {
         self.is_floor() || self.asked > self.bound.amount
@@ -68,14 +75,9 @@ impl<'a> Policy<'a> {
     }
 
     pub fn holds(&self, demand: &Demand) -> impl Iterator<Item = Hold<'a>> {
-        self.in_force().filter_map(|bound| {
-            let hold = self.weigh(bound, demand)?;
-            let is_held = match hold.is_floor() {
-                true => hold.asked < bound.amount,
-                false => hold.asked > 0 && hold.asked.saturating_add(hold.taken) > bound.amount,
-            };
-            is_held.then_some(hold)
-        })
+        self.in_force()
+            .filter_map(|bound| self.weigh(bound, demand))
+            .filter(Hold::is_held)
     }
 
     /// Returns `None` for a limit that has no say in when a job starts.
@@ -124,13 +126,15 @@ impl<'a> Policy<'a> {
 
     /// The limit for which `sbatch` fails. `submitted` is the job before any nodes are picked.
     pub fn rejection(&self, submitted: &Demand) -> Option<&Bound<'a>> {
+        self.rejections(submitted).next()
+    }
+
+    pub fn rejections(&self, submitted: &Demand) -> impl Iterator<Item = &Bound<'a>> {
         let minutes = submitted.minutes.unwrap_or(ENDLESS);
-        self.checked_at_submission().find(|bound| {
+        self.checked_at_submission().filter(move |bound| {
             let count = submitted.amount(bound.key.item());
             match (bound.key.attribute, bound.key.shape()) {
-                (GrpSubmitJobs | MaxSubmitJobs | MaxSubmitJobsPU | MaxSubmitJobsPA, _) => {
-                    bound.amount == 0
-                }
+                (limit, _) if limit.counts_submitted_jobs() => bound.amount == 0,
                 _ if !self.denies => false,
                 (MinTRES, _) => count < bound.amount,
                 (MaxTRESPerNode, _) => count / submitted.amount("node").max(1) > bound.amount,
@@ -231,7 +235,7 @@ impl<'a> Policy<'a> {
         self.job_qos.is_some_and(|qos| qos.has_qos_flag(flag))
     }
 
-    fn usage_factor(&self) -> f64 {
+    pub fn usage_factor(&self) -> f64 {
         (self.job_qos.and_then(|qos| qos.factor(UsageFactor))).unwrap_or(1.0)
     }
 

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::in_force::admission::caps::Caps;
+use crate::in_force::admission::jobs::reachable_partitions;
 use crate::in_force::admission::queue::Queue;
 use crate::model::{
-    Amounts, AssocId, Attribute, InForce, Job, Key, Live, MAX_DEPTH, MAX_TRES, Name, RecordId,
-    RecordRef, Shape, Snapshot, Subtree, Tres, UsageKey,
+    Amounts, AssocId, Attribute, InForce, Job, Key, Live, MAX_DEPTH, MAX_TRES, Name, Names,
+    RecordId, RecordRef, Shape, Snapshot, Subtree, Tres, UsageKey,
 };
 
 pub struct GpuSite<'a> {
     pub cluster: Name,
+    /// The account that was asked for, unless that is the whole cluster.
+    pub top: Option<&'a RecordId>,
     /// One row for all GPUs, and then one for each type.
     pub hardware: Vec<GpuHardware>,
     /// Each account comes before the accounts under it.
@@ -109,22 +112,32 @@ impl<'a> GpuSite<'a> {
             tres: tres.clone(),
             count: *count,
             is_tracked: tracked.is_none_or(|tracked| tracked.contains_key(tres)),
-            in_use: allocated.map(|allocated| amount_of(allocated, tres)),
+            in_use: allocated.map(|allocated| tres.amount_in(allocated)),
             waiting: (survey.is_local && state.all_qos().all(|(id, _)| survey.queue.is_whole(id)))
                 .then(|| total(live.activity.jobs.iter(), false, tres)),
             account_caps: accounts_caps(tres),
             qos_caps: sum_of_topmost(&qos, tres),
         });
         let hardware = hardware.collect();
-        Self {
+        let mut site = Self {
             cluster: subtree.cluster.clone(),
+            top: None,
             hardware,
-            accounts: match state.entry(&subtree.top_id()) {
-                Some((top, _)) if *top != root => survey.tree(vec![top]),
-                _ => whole,
-            },
+            accounts: whole,
             qos,
+        };
+        if let Some((top, _)) = state
+            .entry(&subtree.top_id())
+            .filter(|(top, _)| **top != root)
+        {
+            site.top = Some(top);
+            site.accounts = survey.tree(vec![top]);
+            let usable = survey.qos_of(&site.accounts);
+            site.accounts
+                .retain(|it| !it.id.is_user_assoc() || !it.is_blank());
+            site.qos.retain(|it| usable.contains(it.id.name()));
         }
+        site
     }
 
     pub fn has_unknown_use(&self) -> bool {
@@ -184,6 +197,31 @@ impl<'a> Survey<'a> {
                 && (record.parent_of(id)).is_none_or(|parent| !self.state.contains(&parent))
         });
         accounts.map(|(id, _)| id).collect()
+    }
+
+    /// The QOS that the jobs of these associations may name or have named, and those of their partitions.
+    fn qos_of(&self, records: &[GpuRecord]) -> Names {
+        let mut names = Names::new();
+        for id in records.iter().map(|it| it.id) {
+            names.extend(self.state.allowed_qos(id));
+            names.extend(
+                self.queue
+                    .under(id)
+                    .iter()
+                    .flat_map(|job| Name::list(&job.qos)),
+            );
+            let partitions = self
+                .live
+                .controller_for(id)
+                .map(|it| reachable_partitions(self.state, it, id));
+            names.extend(
+                partitions
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|it| it.qos.clone()),
+            );
+        }
+        names
     }
 
     fn tree(&self, tops: Vec<&'a RecordId>) -> Vec<GpuRecord<'a>> {
@@ -301,16 +339,8 @@ impl<'a> Survey<'a> {
 
 fn total<'a>(jobs: impl Iterator<Item = &'a Job>, running: bool, tres: &Tres) -> u64 {
     (jobs.filter(|job| job.running == running))
-        .map(|job| amount_of(&job.tres, tres).saturating_mul(job.tasks))
+        .map(|job| tres.amount_in(&job.tres).saturating_mul(job.tasks))
         .fold(0, u64::saturating_add)
-}
-
-/// Where `gres/gpu` is not among the amounts, it is the sum of its types.
-fn amount_of(amounts: &Amounts, tres: &Tres) -> u64 {
-    amounts.get(tres).copied().unwrap_or_else(|| {
-        let types = amounts.iter().filter(|(own, _)| tres.covers(own));
-        types.map(|(_, count)| *count).fold(0, u64::saturating_add)
-    })
 }
 
 /// Adds up each record's GrpTRES or, where it has none, the GrpTRES under it.

@@ -66,7 +66,11 @@ impl Question {
         let (mut ids, mut faults) = select(state, &self.selector);
         if let Some(qos) = self.qos.as_ref().filter(|qos| state.qos(qos).is_none()) {
             let finding = Finding::new(Code::NO_MATCH, format!("there is no QOS {}", quoted(qos)));
-            faults.push(finding.help("check the spelling with sacctmgr show qos"));
+            faults.push(
+                finding
+                    .help("check the spelling with sacctmgr show qos")
+                    .about(&RecordId::Qos(qos.clone())),
+            );
         }
         if let Some(partition) = &self.partition {
             ids = ids

@@ -36,7 +36,7 @@ pub fn kind(words: &[String]) -> CommandKind {
             CommandKind::Write
         }
         Some(Verb::Load) => CommandKind::Load,
-        Some(Verb::Show | Verb::Read | Verb::Switch | Verb::Exit) => CommandKind::Read,
+        Some(Verb::Show | Verb::Read | Verb::Switch(_) | Verb::Exit) => CommandKind::Read,
         None => CommandKind::Unknown,
     }
 }

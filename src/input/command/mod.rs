@@ -12,4 +12,4 @@ mod unknown_key;
 pub use kind::{CommandKind, clause_word, is_guarded, kind, object, verb};
 pub use parse::{Parsed, parse, parse_conditions, rejoin};
 pub use repair::{Repaired, repaired};
-pub use unknown_key::unknown_key;
+pub use unknown_key::{needs_each_user, unknown_key};

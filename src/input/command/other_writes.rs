@@ -5,7 +5,7 @@ use super::kind::{clause_word, verb};
 use crate::finding::{Code, Finding};
 use crate::input::keywords::{Clause, IS_IGNORED, Keyword, Verb, find, k, objects};
 use crate::input::word::{Pair, Word, unquoted};
-use crate::model::Name;
+use crate::model::{Name, RecordId};
 use crate::text::{quoted, starts_with_ignoring_case};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -197,7 +197,8 @@ pub fn unknown_cluster(named: &[Name], known: &[Name]) -> Option<Finding> {
         "there is no cluster {}: sacctmgr would drop it from the condition, and may delete the whole resource",
         quoted(unknown)
     );
-    Some(Finding::new(Code::NO_MATCH, why).help("check the spelling with sacctmgr show cluster"))
+    let finding = Finding::new(Code::NO_MATCH, why).about(&RecordId::Cluster(unknown.clone()));
+    Some(finding.help("check the spelling with sacctmgr show cluster"))
 }
 
 fn grammar(words: &[String]) -> Option<&'static Grammar> {

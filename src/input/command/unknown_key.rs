@@ -75,7 +75,7 @@ fn diagnose(entity: Entity, clause: Clause, key: &str) -> Diagnosis {
         && resembles_limit(key)
         && let Some(of_qos) = keywords::key(Entity::Qos, Clause::Set, key)
     {
-        return limit_of_qos(key, of_qos.meaning);
+        return limit_of_qos(entity, key, of_qos.meaning);
     }
     let right = match invented_limit(&lower) {
         Some((right, "" | "perjob")) => Some(right.to_owned()),
@@ -91,7 +91,21 @@ fn diagnose(entity: Entity, clause: Clause, key: &str) -> Diagnosis {
     }
 }
 
-fn limit_of_qos(key: &str, meaning: Meaning) -> Diagnosis {
+/// Whether the key is a QOS's limit for each user, and has a Grp limit as its twin. On an account, that twin would be
+/// for all users together.
+pub fn needs_each_user(entity: Entity, key: &str) -> bool {
+    let limit = keywords::key(Entity::Qos, Clause::Set, key).and_then(|it| it.meaning.limit());
+    matches!(entity, Entity::Account | Entity::Cluster)
+        && keywords::key(entity, Clause::Set, key).is_none()
+        && limit.is_some_and(|it| {
+            matches!(
+                it.attribute,
+                Attribute::MaxTRESPU | Attribute::MaxTRESRunMinsPU
+            )
+        })
+}
+
+fn limit_of_qos(entity: Entity, key: &str, meaning: Meaning) -> Diagnosis {
     let mut diagnosis = Diagnosis {
         message: Some(format!("{} is a limit of a QOS", quoted(key))),
         ..Diagnosis::default()
@@ -99,11 +113,18 @@ fn limit_of_qos(key: &str, meaning: Meaning) -> Diagnosis {
     if let Some(LimitKeyword { attribute, tres }) = meaning.limit()
         && let Some(twin) = association_twin(attribute)
     {
-        diagnosis.help = Some(format!(
-            "on an association, {} is for {}",
-            twin.name(),
-            twin.row().about
-        ));
+        diagnosis.help = Some(match needs_each_user(entity, key) {
+            true => format!(
+                "set {} on each user, since here it would be for all users together. A QOS with {} also covers users who come later",
+                twin.name(),
+                attribute.name()
+            ),
+            false => format!(
+                "on an association, {} is for {}",
+                twin.name(),
+                twin.row().about
+            ),
+        });
         diagnosis.right = Some(match tres {
             Some(tres) => format!("{}={tres}=", twin.name()),
             None => format!("{}=", twin.name()),

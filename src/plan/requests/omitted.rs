@@ -202,7 +202,15 @@ pub fn note(values: &[Values], records: &BTreeSet<RecordId>) -> Option<Finding> 
             records.len(),
             "record",
             "--prune deletes the records",
-            some_of(once_each(records.iter().map(RecordId::brief)), 3),
+            some_of(
+                records.iter().map(|id| {
+                    id.assoc().map_or_else(
+                        || id.brief(),
+                        |_| format!("the association of {}", id.brief()),
+                    )
+                }),
+                3,
+            ),
         ),
     ];
     let (parts, ways): (Vec<String>, Vec<&str>) = (told.into_iter())
@@ -213,9 +221,4 @@ pub fn note(values: &[Values], records: &BTreeSet<RecordId>) -> Option<Finding> 
         let why = format!("beyond the file, the site has {}", parts.join(" and "));
         Finding::new(Code::BEYOND_FILE, why).help(format!("with apply, {}", ways.join(", and ")))
     })
-}
-
-fn once_each(names: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
-    let mut seen = HashSet::new();
-    names.filter(move |name| seen.insert(name.clone()))
 }

@@ -16,7 +16,7 @@ use crate::model::{
     Attribute, Entity, Key, Kind, RecordId, Scope, Selector, Settings, Snapshot, Value,
     setting_words,
 };
-use crate::plan::simulate::select::{meant_qos, select, whole_records};
+use crate::plan::simulate::select::{select, whole_records};
 
 /// Pairing rows that have the same names with their records takes time with the square of their number.
 const MAX_ROWS_ALIKE: usize = 200;
@@ -181,17 +181,8 @@ fn with_add_line(fault: Finding, table: &Table, row: &TableRow, snapshot: &Snaps
     words.extend(row.selector.names.iter().map(ToString::to_string));
     words.extend(setting_words(&settings, Key::display));
     let is_whole = !findings.iter().any(Finding::is_error);
-    let meant = row
-        .selector
-        .names
-        .first()
-        .and_then(|name| meant_qos(snapshot, Entity::Qos, name));
-    let help = format!(
-        "{} If it is new here, add it first",
-        meant.as_deref().unwrap_or("check the spelling.")
-    );
     fault
-        .help(help)
+        .help("check the spelling. If it is new here, add it first")
         .fix(is_whole.then_some(Fix::command(words)))
 }
 

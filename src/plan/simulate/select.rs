@@ -4,7 +4,7 @@ use crate::finding::{Code, Finding};
 use crate::model::{
     AssocId, Attribute, Entity, Filter, Kind, Name, Record, RecordId, Selector, Shape, Snapshot,
 };
-use crate::text::{nearest, quoted, some_of};
+use crate::text::{quoted, some_of};
 
 /// Returns the QOS or associations that the selector hits, and an error for each kind of name that matches none.
 pub fn select(snapshot: &Snapshot, selector: &Selector) -> (Vec<RecordId>, Vec<Finding>) {
@@ -179,22 +179,12 @@ pub fn unknown<'a>(
             .into_iter()
             .filter(|name| !snapshot.knows(&entity.record(name))),
     );
-    let help = meant_qos(snapshot, entity, unknown.first()?)
-        .unwrap_or_else(|| spelling_help(snapshot, entity));
+    let (first, help) = (
+        entity.record(unknown.first()?),
+        spelling_help(snapshot, entity),
+    );
     let why = format!("there is no {} {}", entity.noun(), listed(unknown));
-    Some(Finding::new(Code::NO_MATCH, why).help(help))
-}
-
-pub fn meant_qos(snapshot: &Snapshot, entity: Entity, name: &Name) -> Option<String> {
-    if entity != Entity::Qos {
-        return None;
-    }
-    let meant = nearest(
-        name,
-        snapshot.all_qos().map(|(id, _)| id.name().as_str()),
-        2,
-    )?;
-    Some(format!("did you mean {}?", quoted(meant)))
+    Some(Finding::new(Code::NO_MATCH, why).help(help).about(&first))
 }
 
 fn listed<'a>(names: impl IntoIterator<Item = &'a Name>) -> String {
@@ -271,14 +261,13 @@ fn no_match(snapshot: &Snapshot, selector: &Selector, names: &[Name]) -> Finding
     let help = names
         .first()
         .and_then(|name| likely_cause(snapshot, selector, name));
-    Finding::new(Code::NO_MATCH, why)
-        .help(help.unwrap_or_else(|| spelling_help(snapshot, selector.entity)))
+    let help = help.unwrap_or_else(|| spelling_help(snapshot, selector.entity));
+    let mut finding = Finding::new(Code::NO_MATCH, why).help(help);
+    finding.record = names.first().map(|name| selector.entity.record(name));
+    finding
 }
 
 fn likely_cause(snapshot: &Snapshot, selector: &Selector, name: &Name) -> Option<String> {
-    if selector.entity == Entity::Qos && selector.has_only_names() {
-        return meant_qos(snapshot, selector.entity, name);
-    }
     let names_partition = selector
         .partitions
         .iter()

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::document::{Address, Document, Record, Records, SettingAddress};
+use super::impact::{HurtJob, Impact};
 use super::temporary::Temporary;
 use crate::model::{InForce, Key, RecordId, Value};
 use crate::outcome::{Conclusion, Enforcement, Outcome, Report};
@@ -14,6 +15,7 @@ use crate::plan::{self, Effect, MemberChange, Plan, RecordDiff, Unplanned, Updat
 #[derive(Serialize, Default)]
 pub struct Body<'a> {
     id: Option<u64>,
+    digest: Option<&'a str>,
     changes: Vec<Change<'a>>,
     settings: Vec<Setting>,
     in_force: Vec<Inherited>,
@@ -26,6 +28,8 @@ pub struct Body<'a> {
     enforced: Option<bool>,
     until: Option<Timestamp>,
     temporary: Vec<Temporary>,
+    hurt_jobs: Vec<HurtJob<'a>>,
+    impact: Option<Impact<'a>>,
 }
 
 #[derive(Serialize)]
@@ -103,8 +107,11 @@ pub fn change(report: &Report) -> Document<'_, Body<'_>> {
         unsent: &conclusion.unsent,
         ..Body::default()
     };
-    if let Some(plan) = report.plan() {
-        body.add_plan(plan, conclusion);
+    if let Some(proposal) = &report.proposal {
+        body.digest = proposal.digest.as_deref();
+        body.hurt_jobs = proposal.hurt.iter().map(HurtJob::from).collect();
+        body.impact = proposal.past.as_ref().map(Impact::new);
+        body.add_plan(&proposal.plan, conclusion);
     }
     Document::new(conclusion.outcome.name(), body, report.findings())
 }

@@ -4,6 +4,7 @@ mod change;
 mod document;
 mod gpus;
 mod history;
+mod impact;
 mod job;
 mod limits;
 mod temporary;

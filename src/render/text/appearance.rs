@@ -41,7 +41,21 @@ impl Appearance {
 
     /// Folds text at blanks, and never inside a name or a number.
     pub(super) fn fold(self, first: &str, text: &str) -> String {
-        let hanging = " ".repeat(first.len() - first.trim_start().len() + 2);
+        self.fold_with(2, first, text)
+    }
+
+    /// Prints one line. A terminal gets its rest indented so far that it does not look like the next level.
+    pub(super) fn tree_row(self, depth: usize, text: &str) -> String {
+        let first = "  ".repeat(depth);
+        if self.wrap {
+            self.fold_with(6, &first, text)
+        } else {
+            self.line(&first, text)
+        }
+    }
+
+    fn fold_with(self, indent: usize, first: &str, text: &str) -> String {
+        let hanging = " ".repeat(first.len() - first.trim_start().len() + indent);
         let options = textwrap::Options::new(self.width.into())
             .initial_indent(first)
             .subsequent_indent(&hanging)

@@ -44,7 +44,7 @@ fn values(diffs: &[RecordDiff], look: Appearance) -> String {
     if rows.is_empty() && total > 0 {
         return look.line("  ", &format!("with {total} own values; -v lists them"));
     }
-    let mut grid = Grid::new(&["Record", "Goes with it", "Value"]);
+    let mut grid = Grid::new(&["Record", "Goes with it", "Value"]).with_whole(&[0, 1]);
     for of_record in rows.chunk_by(|a, b| a.0 == b.0) {
         let mut label = records::path(of_record[0].0);
         for (_, key, value) in of_record {

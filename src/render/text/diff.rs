@@ -12,12 +12,15 @@ use super::grid::Grid;
 use super::limit_table::{LimitRow, LimitTable, NO_LIMIT, Trend};
 use super::records;
 use super::settings::Setting;
+use super::tree::tree;
 use crate::model::RecordId;
 use crate::plan::{Existence, Plan, RecordDiff, UsageReset};
 use crate::text::counted;
 
 /// With more different tables than this, the records share one.
 const MAX_TABLES: usize = 12;
+/// With more different tables than this, the new records are shown as a tree.
+const MAX_NEW_TABLES: usize = 2;
 const MAX_ROWS: usize = 400;
 const MAX_UNCHECKED: usize = 100;
 
@@ -35,6 +38,12 @@ pub fn diff(plan: &Plan, look: Appearance) -> String {
         .partition(|diff| diff.existence == Existence::Deleted);
     let mut groups = groups(plan, &changed);
     let summary = tally(&groups, &changed, &deleted, look);
+    let is_new = |group: &Group| group.table.existence == Existence::Created;
+    let mut created = String::new();
+    if groups.iter().filter(|it| is_new(it)).count() > MAX_NEW_TABLES {
+        groups.retain(|it| !is_new(it));
+        created = tree(plan, &changed, look);
+    }
     let mut singles = Vec::new();
     if groups.len() > MAX_TABLES {
         groups.sort_by_key(|group| (Reverse(group.ids.len()), group.ids[0]));
@@ -55,6 +64,7 @@ pub fn diff(plan: &Plan, look: Appearance) -> String {
         renames.collect(),
         deletions(plan, &deleted, look),
         records::heading("delete and add again ", &replaced, look),
+        created,
     ];
     parts.extend(groups.iter().map(|group| table(group, look)));
     parts.push(shared_table(&singles, look));
@@ -164,7 +174,8 @@ fn shared_table(groups: &[Group], look: Appearance) -> String {
         "Now",
         "After",
         "",
-    ]);
+    ])
+    .with_whole(&[0, 1]);
     let mut notes = String::new();
     for (id, table) in all.iter().take(look.at_most(MAX_ROWS)) {
         let mut label = verb(table.existence).to_owned() + &records::path(id);

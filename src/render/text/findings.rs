@@ -4,6 +4,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::Style;
 
 use super::appearance::{Appearance, CYAN, RED, YELLOW};
+use super::like_errors::{self, Told};
 use super::records;
 use crate::finding::{Finding, Mark, Severity};
 use crate::render::fix;
@@ -12,6 +13,7 @@ use crate::rules::list::zero_limit;
 use crate::text::{counted, plain};
 
 const MAX_SHOWN: usize = 1000;
+const MAX_RANGES: usize = 4;
 /// An audit shows this many findings of each code.
 const MAX_OF_A_KIND: usize = 10;
 
@@ -32,31 +34,50 @@ fn title(finding: &Finding, look: Appearance) -> String {
 
 pub fn findings(findings: &[Finding], look: Appearance) -> String {
     let mut text = String::new();
-    for (at, finding) in findings.iter().enumerate().take(look.at_most(MAX_SHOWN)) {
-        text += &look.line(&title(finding, look), &message(finding));
+    let (told, left_out) = like_errors::fold(findings, look.complete);
+    for (at, Told { finding, lines }) in told.iter().enumerate().take(look.at_most(MAX_SHOWN)) {
+        let next = told.get(at + 1).map(|it| it.finding);
+        text += &look.line(&title(finding, look), &message(finding, lines, look));
         if let Some(mark) = &finding.mark {
             text += &marked(mark, style(finding.severity), look);
         }
         let command = finding.fix.as_deref().map(fix::command).unwrap_or_default();
+        // Like errors of a file share their help too.
+        let is_repeated = finding.place.is_some()
+            && finding.fix.is_none()
+            && next.is_some_and(|it| {
+                (it.code, &it.help, &it.fix) == (finding.code, &finding.help, &None)
+            });
         if let Some(help) = &finding.help
+            && !is_repeated
             && !(finding.is_help_in_fix && finding.fix.is_some())
         {
             text += &look.line("help: ", help);
         }
         // The faults of one line share their fix, which comes after the last fault.
-        if finding.fix.is_some()
-            && findings
-                .get(at + 1)
-                .is_none_or(|next| next.fix != finding.fix)
-        {
+        if finding.fix.is_some() && next.is_none_or(|next| next.fix != finding.fix) {
             text += &format!("help: {}\n", plain(&command));
         }
     }
-    text + &look.left_out(findings.len(), MAX_SHOWN)
+    for (code, lines) in left_out {
+        let lines = like_errors::lines(&lines, MAX_RANGES);
+        text += &look.line(
+            "",
+            &format!("More {} errors are on {lines}; -v lists them.", code.name),
+        );
+    }
+    text + &look.left_out(told.len(), MAX_SHOWN)
 }
 
-fn message(finding: &Finding) -> String {
+fn message(finding: &Finding, lines: &[usize], look: Appearance) -> String {
     match &finding.place {
+        Some(place) if lines.iter().any(|it| *it != place.line) => {
+            let lines = like_errors::lines(lines, look.at_most(MAX_RANGES));
+            format!(
+                "{}:{}: {} (on {lines})",
+                place.file, place.line, finding.message
+            )
+        }
         Some(place) => format!("{}:{}: {}", place.file, place.line, finding.with_count()),
         None => finding.with_count(),
     }

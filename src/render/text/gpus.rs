@@ -38,17 +38,73 @@ const LEGEND: [(&str, &str); 3] = [
 pub fn gpus(site: &GpuSite, ends: &Ends, look: Appearance) -> String {
     let used = Vec::new();
     let mut marks = Marks { used, ends };
-    let mut tables = vec![
-        hardware(site, &mut marks, look),
-        records("Account", &site.accounts, &mut marks, look),
-        records("QOS", &site.qos, &mut marks, look),
-    ];
+    let (title, mut tables) = match site.top {
+        None => (
+            format!("GPUs of cluster {}", site.cluster),
+            whole_cluster(site, &mut marks, look),
+        ),
+        Some(top) => (
+            format!("GPUs of {top}"),
+            one_account(site, &mut marks, look),
+        ),
+    };
     tables.push(temporary::ends(ends, look));
     let legend = LEGEND.iter().filter(|(mark, _)| marks.used.contains(mark));
     let lines = legend.map(|(mark, text)| look.fold("  ", &format!("{mark} {text}")));
     tables.push(lines.collect());
     tables.retain(|table| !table.is_empty());
-    look.heading(&format!("GPUs of cluster {}", site.cluster)) + &tables.join("\n")
+    look.heading(&title) + &tables.join("\n")
+}
+
+fn whole_cluster(site: &GpuSite, marks: &mut Marks, look: Appearance) -> Vec<String> {
+    let mut tables = vec![hardware(site, marks, look)];
+    for (title, all) in [("Account", &site.accounts), ("QOS", &site.qos)] {
+        let shown = worth_showing(all, all.len() <= look.at_most(MAX_WITH_BLANKS));
+        tables.push(records(title, &shown, marks, look) + &others(all.len() - shown.len(), look));
+    }
+    tables
+}
+
+/// A QOS counts the jobs of all accounts, so it concerns this one only if it has a cap.
+fn one_account(site: &GpuSite, marks: &mut Marks, look: Appearance) -> Vec<String> {
+    let accounts = worth_showing(&site.accounts, look.complete);
+    let has_cap = |qos: &&GpuRecord| look.complete || qos.gpus.iter().any(|it| !it.caps.is_empty());
+    let qos = Vec::from_iter(site.qos.iter().filter(has_cap));
+    let own = match accounts.is_empty() {
+        true => look.fold("  ", "It has no GPU cap of its own, and no GPU job."),
+        false => {
+            records("Account", &accounts, marks, look)
+                + &others(site.accounts.len() - accounts.len(), look)
+        }
+    };
+    let cluster = match look.complete {
+        true => hardware(site, marks, look),
+        false => {
+            let all = site.hardware.iter().find(|it| it.tres.gpu_type().is_none());
+            let [has, used] =
+                [all.and_then(|it| it.count), all.and_then(|it| it.in_use)].map(number);
+            look.fold(
+                "  ",
+                &format!(
+                    "GPUs of the whole cluster: {has}, with {used} in use; -v lists each type."
+                ),
+            )
+        }
+    };
+    vec![own, records("QOS", &qos, marks, look), cluster]
+}
+
+fn others(count: usize, look: Appearance) -> String {
+    match count {
+        0 => String::new(),
+        _ => look.fold(
+            "  ",
+            &format!(
+                "{} with no GPU cap or job; -v lists all",
+                counted(count, "other")
+            ),
+        ),
+    }
 }
 
 struct Marks<'a> {
@@ -128,11 +184,9 @@ fn hardware(site: &GpuSite, marks: &mut Marks, look: Appearance) -> String {
     grid.draw(look)
 }
 
-fn records(title: &str, all: &[GpuRecord], marks: &mut Marks, look: Appearance) -> String {
-    let has_room = all.len() <= look.at_most(MAX_WITH_BLANKS);
-    let worth_showing = worth_showing(all, has_room);
+fn records(title: &str, shown: &[&GpuRecord], marks: &mut Marks, look: Appearance) -> String {
     let mut grid = Grid::new(&[title, "Type", "Cap", "In use", "Waiting", "Other caps"]);
-    for record in worth_showing.iter().take(look.at_most(MAX_RECORDS)) {
+    for record in shown.iter().take(look.at_most(MAX_RECORDS)) {
         let mut name = name(record);
         for gpus in record.gpus.iter().filter(|it| has_row(it)) {
             let cap = gpus.group_cap();
@@ -147,15 +201,7 @@ fn records(title: &str, all: &[GpuRecord], marks: &mut Marks, look: Appearance) 
             grid.add(&cells, style(gpus.in_use, cap));
         }
     }
-    let mut text = grid.draw(look) + &look.left_out(worth_showing.len(), MAX_RECORDS);
-    if worth_showing.len() < all.len() {
-        let rest = counted(all.len() - worth_showing.len(), "other");
-        text += &look.fold(
-            "  ",
-            &format!("{rest} with no GPU cap or job; -v lists all"),
-        );
-    }
-    text
+    grid.draw(look) + &look.left_out(shown.len(), MAX_RECORDS)
 }
 
 /// The caps further down are worth a row only where they are too many.

@@ -18,13 +18,22 @@ struct GridRow {
 pub struct Grid {
     /// The first row holds the titles.
     rows: Vec<GridRow>,
+    /// The columns that hold names, and so are not folded even at a blank.
+    whole: &'static [usize],
 }
 
 impl Grid {
     pub fn new(titles: &[&str]) -> Self {
-        let mut grid = Self { rows: Vec::new() };
+        let mut grid = Self {
+            rows: Vec::new(),
+            whole: &[],
+        };
         grid.add(titles, Style::new().bold());
         grid
+    }
+
+    pub fn with_whole(self, whole: &'static [usize]) -> Self {
+        Self { whole, ..self }
     }
 
     pub fn add<S: AsRef<str>>(&mut self, cells: &[S], style: Style) {
@@ -60,7 +69,7 @@ impl Grid {
                 rows.push(GridRow { cells, style });
             }
         }
-        Self { rows }
+        Self { rows, whole: &[0] }
     }
 
     pub fn draw(&self, look: Appearance) -> String {
@@ -115,6 +124,11 @@ impl Grid {
     }
 
     fn width(&self, column: usize, measure: fn(&str) -> usize) -> usize {
+        let measure = if self.whole.contains(&column) {
+            str::width
+        } else {
+            measure
+        };
         let widths = self.rows.iter().map(|row| measure(&row.cells[column]));
         widths.max().unwrap_or(0) + usize::from(GAP)
     }

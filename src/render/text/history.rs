@@ -113,7 +113,7 @@ fn outside(outside: &PlainWrite, look: Appearance) -> String {
     let mut text = look.heading(&format!(
         "-  {time}  {actor}  plain sacctmgr (transaction {number})"
     ));
-    let mut grid = Grid::new(&["Record", "Key", "Before", "After"]);
+    let mut grid = Grid::new(&["Record", "Key", "Before", "After"]).with_whole(&[0, 1]);
     let mut lines = String::new();
     for Logged { id, what } in changes.iter().take(look.at_most(MAX_ROWS)) {
         let path = records::path(id);
@@ -170,7 +170,8 @@ fn changes(entry: &Entry, look: Appearance) -> String {
     } else {
         "Key"
     };
-    let mut grid = Grid::new(&["Record", title, "Before", "After", "Stored instead"]);
+    let mut grid =
+        Grid::new(&["Record", title, "Before", "After", "Stored instead"]).with_whole(&[0, 1]);
     for ((id, key), history) in histories.iter().take(look.at_most(MAX_ROWS)) {
         let [before, planned, mut stored] = [&history.before, &history.planned, &history.stored]
             .map(|value| key.display_own(value.as_ref()));

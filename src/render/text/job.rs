@@ -111,7 +111,11 @@ fn chance(chance: &Chance, look: Appearance) -> String {
         text += &look.fold("  ", &format!("Held: {barrier}."));
     }
     for holding in &chance.holds {
-        text += &self::holding(holding, look);
+        text += &self::holding(
+            holding,
+            chance.holds.len() == 1 && chance.barrier.is_none(),
+            look,
+        );
     }
     if !chance.asks.is_empty() {
         let asks: Vec<String> = chance.asks.iter().map(ask).collect();
@@ -138,7 +142,8 @@ fn ask(ask: &Ask) -> String {
     }
 }
 
-fn holding(holding: &Holding, look: Appearance) -> String {
+/// `is_alone` tells whether nothing else holds the job.
+fn holding(holding: &Holding, is_alone: bool, look: Appearance) -> String {
     let bound = &holding.hold.bound;
     let mut text = look.fold("  ", &format!("Held by {}:", bound.described()));
     text += &look.fold("    ", &weight(holding));
@@ -151,22 +156,30 @@ fn holding(holding: &Holding, look: Appearance) -> String {
     let Some(least) = holding.least_limit else {
         return text;
     };
-    let word = match bound.scale {
-        Some(Scale::PercentOf(_)) => bound.key.word(&least.to_string()),
-        _ => bound.key.word_for(least),
+    let amount = match bound.scale {
+        Some(Scale::PercentOf(_)) => least.to_string(),
+        _ => bound.key.display_number(least),
     };
+    let outcome = if is_alone {
+        "It would start"
+    } else {
+        "This limit would let it start"
+    };
+    let way = if holding.hold.is_floor() {
+        "lowered"
+    } else {
+        "raised"
+    };
+    let sentence = format!("{outcome} if {} were {way} to {amount}", bound.key);
     text + &match &holding.fix {
         Some(it) => {
-            look.fold("    ", &format!("It would pass {word}:"))
+            look.fold("    ", &format!("{sentence}:"))
                 + &format!("    fix: {}\n", plain(&fix::command(it)))
         }
-        None => {
-            let holder = bound.holder.brief();
-            look.fold(
-                "    ",
-                &format!("It would pass {word}, a change for all of {holder}."),
-            )
-        }
+        None => look.fold(
+            "    ",
+            &format!("{sentence}, a change for all of {}.", bound.holder.brief()),
+        ),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::settings::Setting;
 use crate::in_force::admission::relative::is_relative;
-use crate::model::{Attribute, InForce, Key, RecordId, Snapshot, Tres, binding};
+use crate::model::{Attribute, InForce, Key, RecordId, Snapshot, binding};
 use crate::plan::{Descendants, Effect, Existence, Plan, RecordDiff, Update};
 use crate::text::counted;
 
@@ -99,8 +99,7 @@ impl LimitTable {
                 notes.entry(note).or_default().push(key.to_string());
             }
         }
-        let mut keys = with_other_gpus(
-            plan,
+        let mut keys = plan.with_other_gpus(
             diff.id,
             diff.updates.iter().map(|update| update.key.clone()),
         );
@@ -149,29 +148,6 @@ impl LimitTable {
     }
 }
 
-/// A GPU limit is shown together with the generic limit and those of the other types.
-fn with_other_gpus(plan: &Plan, id: &RecordId, keys: impl Iterator<Item = Key>) -> BTreeSet<Key> {
-    let mut keys: BTreeSet<Key> = keys.collect();
-    let attributes: BTreeSet<Attribute> = keys
-        .iter()
-        .filter(|key| key.is_gpu())
-        .map(|key| key.attribute)
-        .collect();
-    for attribute in attributes {
-        keys.insert(Key::of_tres(attribute, Tres::GPU));
-        for state in [&plan.before, &plan.after] {
-            keys.extend(
-                state
-                    .keys_in_force(id, attribute)
-                    .into_iter()
-                    .filter(|key| key.is_gpu())
-                    .cloned(),
-            );
-        }
-    }
-    keys
-}
-
 fn in_force(plan: &Plan, diff: &RecordDiff, own: &BTreeSet<Key>) -> Vec<LimitRow> {
     let mut rows = Vec::new();
     if diff.is_move() {
@@ -180,7 +156,7 @@ fn in_force(plan: &Plan, diff: &RecordDiff, own: &BTreeSet<Key>) -> Vec<LimitRow
             .into_iter()
             .partition(|effect| effect.key.attribute.is_group());
         let inherited =
-            &with_other_gpus(plan, diff.id, others.into_iter().map(|effect| effect.key)) - own;
+            &plan.with_other_gpus(diff.id, others.into_iter().map(|effect| effect.key)) - own;
         rows.extend(
             inherited
                 .iter()

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::mem;
 
 use anstyle::Style;
@@ -6,7 +7,7 @@ use super::appearance::{Appearance, FAINT, RED};
 use super::grid::Grid;
 use super::temporary;
 use super::usage_bar::usage_bar;
-use crate::in_force::{Bound, Force, JobCapacity, Origin, Scale, View};
+use crate::in_force::{Bound, Force, Gpus, JobCapacity, Origin, Scale, View};
 use crate::model::shown::{minutes, whole_units};
 use crate::model::{Amounts, Job, Name};
 use crate::temporary::Ends;
@@ -45,8 +46,12 @@ fn view(view: &View, ends: &Ends, look: Appearance) -> String {
         .iter()
         .any(|capacity| !capacity.gpus.is_empty() || capacity.memory.is_some())
     {
-        text +=
-            &(look.heading("The most that one job can get") + &capacities(&view.capacities, look));
+        text += &look.heading("The most that one job can get");
+        text += &if look.complete {
+            capacities(&view.capacities, look)
+        } else {
+            most_of_each_type(&view.capacities, look)
+        };
     }
     if !view.pending.is_empty() {
         text += &(look.heading("Pending jobs") + &pending(&view.pending, look));
@@ -150,6 +155,55 @@ fn bounds(bounds: &[Bound], ends: &Ends, look: Appearance) -> String {
         }
     }
     grid.draw(look) + &notes
+}
+
+/// Each GPU type gets one row, for the partition in which a job can have the most.
+fn most_of_each_type(capacities: &[JobCapacity], look: Appearance) -> String {
+    let mut best: BTreeMap<&str, (&str, &Gpus)> = BTreeMap::new();
+    for capacity in capacities {
+        for gpus in &capacity.gpus {
+            let row = best
+                .entry(gpus.tres.as_str())
+                .or_insert((&capacity.partition, gpus));
+            if gpus.most.count > row.1.most.count {
+                *row = (&capacity.partition, gpus);
+            }
+        }
+    }
+    let mut grid = Grid::new(&["TRES", "Most", "Partition", "Set by"]);
+    for (tres, (partition, Gpus { most, .. })) in &best {
+        grid.add(
+            &[*tres, &most.count.to_string(), partition, &most.set_by],
+            Style::new(),
+        );
+    }
+    let memories = Option::<Vec<_>>::from_iter(
+        capacities
+            .iter()
+            .map(|it| Some((it.memory.as_ref()?, &it.partition))),
+    );
+    if let Some((most, partition)) = memories
+        .into_iter()
+        .flatten()
+        .max_by_key(|(it, _)| it.count)
+    {
+        grid.add(
+            &["mem", &whole_units(most.count), partition, &most.set_by],
+            Style::new(),
+        );
+    }
+    let stuck = best
+        .values()
+        .find(|(_, it)| it.by_default.count == 0 && it.most.count > 0);
+    let stuck = stuck.map(|(_, it)| {
+        format!(
+            "A job that asks only for {} never starts: {}.",
+            it.tres, it.by_default.set_by
+        )
+    });
+    let details = "-v shows each partition, the longest time, and a job with the defaults.";
+    let notes = stuck.as_deref().into_iter().chain([details]);
+    grid.draw(look) + &String::from_iter(notes.map(|it| look.fold("  ", it)))
 }
 
 fn capacities(capacities: &[JobCapacity], look: Appearance) -> String {

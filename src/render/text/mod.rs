@@ -8,13 +8,16 @@ mod findings;
 mod gpus;
 mod grid;
 mod history;
+mod impact;
 mod job;
+mod like_errors;
 mod limit_table;
 mod limits;
 mod outcome;
 mod records;
 mod settings;
 mod temporary;
+mod tree;
 mod usage_bar;
 
 pub use appearance::Appearance;

@@ -7,7 +7,7 @@ use crate::model::{AssocId, Entity, Kind, RecordId};
 use crate::text::{counted, some_of};
 
 /// So many records get a line each.
-const FEW: usize = 6;
+pub const FEW: usize = 6;
 /// Longer lists of names are written with ranges.
 const MAX_SPELLED_OUT: usize = 30;
 const MAX_NAMES: usize = 250;
@@ -143,12 +143,17 @@ fn accounts_by_members<'a>(ids: &[&'a RecordId]) -> BTreeMap<Members<'a>, Vec<&'
 }
 
 fn listed(noun: &str, names: &[&str], look: Appearance) -> String {
+    listed_with_ranges(noun, names, look.at_most(MAX_SPELLED_OUT))
+}
+
+/// With more names than `spelled_out`, those that count up are written as ranges.
+pub fn listed_with_ranges(noun: &str, names: &[&str], spelled_out: usize) -> String {
     let plural = if names.len() > 1 && noun != "QOS" {
         "s"
     } else {
         ""
     };
-    let names = if names.len() > look.at_most(MAX_SPELLED_OUT) {
+    let names = if names.len() > spelled_out {
         some_of(ranges(names), MAX_NAMES)
     } else {
         names.join(", ")

@@ -5,7 +5,7 @@ use anstyle::Style;
 use super::appearance::Appearance;
 use super::diff::diff;
 use super::grid::Grid;
-use super::records;
+use super::{impact, records};
 use crate::outcome::Proposal;
 use crate::plan::UndoKind;
 use crate::temporary::{Ends, Expiry, Part, Revival, Slot, State};
@@ -14,12 +14,8 @@ use crate::text::moment;
 const MAX_ROWS: usize = 40;
 
 /// Prints the diff, with the end dates that the change brings or meets.
-pub fn proposal(
-    Proposal {
-        plan, temporary, ..
-    }: &Proposal,
-    look: Appearance,
-) -> String {
+pub fn proposal(proposal: &Proposal, look: Appearance) -> String {
+    let (plan, temporary) = (&proposal.plan, &proposal.temporary);
     let mut text = match temporary.ends {
         Some((id, UndoKind::Expiry, until)) => {
             look.heading(&format!("Entry {id} was due at {}.", moment(until)))
@@ -52,12 +48,20 @@ pub fn proposal(
             look,
         );
     }
-    text
+    text += &impact::hurt(&proposal.hurt, look);
+    if let Some((since, clusters)) = &proposal.past {
+        text += &impact::past(*since, clusters, look);
+    }
+    match &proposal.digest {
+        Some(digest) if proposal.has_work() => text + &look.line("Digest: ", digest),
+        _ if text.is_empty() && proposal.is_unexpected() => "The diff is empty.\n".to_owned(),
+        _ => text,
+    }
 }
 
 fn steps(what_ends: &str, expiry: &Expiry, look: Appearance) -> String {
     let mut text = look.heading(&format!("{what_ends} at {}:", moment(expiry.until)));
-    let mut grid = Grid::new(&["Record", "Key", "Until then", "Goes back to"]);
+    let mut grid = Grid::new(&["Record", "Key", "Until then", "Goes back to"]).with_whole(&[0, 1]);
     for (slot, step) in expiry.steps.iter().take(look.at_most(MAX_ROWS)) {
         let [after, before] = [&step.after, &step.before].map(|it| state(slot, it));
         grid.add(
@@ -76,7 +80,7 @@ fn steps(what_ends: &str, expiry: &Expiry, look: Appearance) -> String {
 
 /// Prints the section of `limits` and `gpus` that lists temporary values.
 pub fn ends(ends: &Ends, look: Appearance) -> String {
-    let mut grid = Grid::new(&["Record", "Key", "Now", "Until", "Then"]);
+    let mut grid = Grid::new(&["Record", "Key", "Now", "Until", "Then"]).with_whole(&[0, 1]);
     for (slot, end) in ends.iter().take(look.at_most(MAX_ROWS)) {
         let [now, then] = [&end.step.after, &end.step.before].map(|it| state(slot, it));
         let cells = [

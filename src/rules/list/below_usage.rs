@@ -29,7 +29,7 @@ fn check(site: &Site, subject: &Subject) -> Option<Finding> {
 
 fn under_usage(site: &Site, subject: &Subject, jobs: &[&Job]) -> Option<Finding> {
     let used = highest_usage(site, subject, jobs).filter(|used| used.amount > subject.amount)?;
-    let outcome = match subject.key.attribute.name().contains("Submit") {
+    let outcome = match subject.key.attribute.counts_submitted_jobs() {
         true => "are rejected",
         false => "wait",
     };

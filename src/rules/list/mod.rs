@@ -11,6 +11,7 @@ macro_rules! rules {
 }
 
 rules! {
+    not_permitted,
     in_use,
     collateral_delete,
     unstorable_text,

@@ -57,7 +57,7 @@ fn check(site: &Site, plan: &Plan) -> Option<Finding> {
 }
 
 fn for_coordinator(site: &Site, plan: &Plan) -> Option<Finding> {
-    if !site.live.caller_is_coordinator {
+    if !site.live.rights.as_ref()?.is_only_coordinator() {
         return None;
     }
     let (id, was) = lowered_for_good(plan)?;
@@ -71,7 +71,7 @@ fn for_coordinator(site: &Site, plan: &Plan) -> Option<Finding> {
 }
 
 /// The first limit that a coordinator could not raise again, with the value that it had.
-pub fn lowered_for_good(plan: &Plan) -> Option<(&RecordId, InForce<'_>)> {
+fn lowered_for_good(plan: &Plan) -> Option<(&RecordId, InForce<'_>)> {
     if !plan.before.has(Quirk::BindsCoordinators) {
         return None;
     }
@@ -192,7 +192,10 @@ mod tests {
         const LINE: &str = "modify user ada set MaxTRES=cpu=8";
         let mut rule = rule();
         rule.is_silent(LINE);
-        rule.live.caller_is_coordinator = true;
+        rule.live.rights = Some(crate::model::Rights {
+            accounts: [crate::model::Name::new("chem")].into(),
+            ..Default::default()
+        });
         rule.says(LINE, &["cannot go back to MaxTRES=cpu=40"]);
         rule.is_silent("modify user ada set MaxJobs=8");
         rule.on_release(23, 11).is_silent(LINE);

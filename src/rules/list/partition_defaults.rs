@@ -102,7 +102,8 @@ fn too_little_per_gpu(site: &Site, subject: &Subject, partition: &Partition) -> 
     .filter_map(|(tres, each)| Some((tres, each?, limit_on(subject, tres)?)))
     .min_by_key(|(_, each, limit)| limit / each)?;
     let fit = limit / each;
-    if fit >= gpus {
+    // A group's CPUs and GPUs are what it has paid for. That needs no action as long as a job with the defaults starts.
+    if fit >= gpus || fit > 0 && site.is_audit() && subject.key.attribute.is_group() {
         return None;
     }
     let key = Key::of_tres(subject.key.attribute, tres);

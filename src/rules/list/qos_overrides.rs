@@ -44,10 +44,13 @@ fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
         why += &format!("; so does QOS {}", some_of(names, 10));
     }
     let finding = Finding::new(CODE, why);
-    Some(match first.matters {
-        true => finding.help("the QOS's value counts for all who use it; limits qos=NAME shows it"),
-        false => finding.into_note(),
-    })
+    match first.matters {
+        true => Some(
+            finding.help("the QOS's value counts for all who use it; limits qos=NAME shows it"),
+        ),
+        // A stricter QOS that a job may choose, such as one for debugging, needs no action.
+        false => (!site.is_audit()).then(|| finding.into_note()),
+    }
 }
 
 fn rivals<'a>(site: &Site<'a>, subject: &Subject, others: Vec<Cap<'a>>) -> Vec<Rival<'a>> {

@@ -1,6 +1,7 @@
 //! Slurm checks `--gres=gpu:2` only against `gres/gpu`, whatever type the job then gets.
 
 use crate::finding::{Code, Finding, Fix};
+use crate::in_force::admission::caps::Cap;
 use crate::model::{Key, MAX_TRES, Tres};
 use crate::rules::rule::{Check, Rule, Site, Subject};
 
@@ -29,6 +30,8 @@ fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
         .on_untyped(subject.lineage, subject.key.attribute)
     {
         Some(cap) if cap.amount <= subject.amount => None,
+        // The admin was told when the limits were set, and has done what can be done without a plugin.
+        Some(cap) if site.is_audit() && is_own_generic(subject, cap) => None,
         _ if controller.opaque_plugin().is_some() => {
             let why = format!(
                 "not checked: whether the submit plugin {} demands a GPU type. If not, {escape}",
@@ -51,12 +54,23 @@ fn check<'a>(site: &Site<'a>, subject: &Subject<'a>) -> Option<Finding> {
     }
 }
 
-/// Suggests a generic limit as high as all of the record's typed limits together.
-fn generic_limit(subject: &Subject) -> Option<Fix> {
+/// Whether the generic cap was set for these jobs, and is not just that of a whole faculty.
+fn is_own_generic(subject: &Subject, cap: Cap) -> bool {
+    cap.limit.source == subject.id
+        || cap.limit.source.is_qos()
+        || cap.amount <= sum_of_types(subject)
+}
+
+fn sum_of_types(subject: &Subject) -> u64 {
     let typed = subject
         .own_of_attribute()
         .filter(|(key, _)| key.gpu_type().is_some());
-    let sum = typed.map(|(_, amount)| amount).fold(0, u64::saturating_add);
+    typed.map(|(_, amount)| amount).fold(0, u64::saturating_add)
+}
+
+/// Suggests a generic limit as high as all of the record's typed limits together.
+fn generic_limit(subject: &Subject) -> Option<Fix> {
+    let sum = sum_of_types(subject);
     let generic = Key::of_tres(subject.key.attribute, Tres::GPU);
     (1..=MAX_TRES)
         .contains(&sum)

@@ -62,6 +62,14 @@ impl Run {
         )
     }
 
+    /// A digest depends on the sandbox's port, so a page or a snapshot cannot hold it.
+    pub fn without_digest(mut self) -> Self {
+        if let Some((_, rest)) = self.stdout.split_once("Digest: ") {
+            self.stdout = self.stdout.replace(rest.lines().next().unwrap(), "...");
+        }
+        self
+    }
+
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
         assert!(
