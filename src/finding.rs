@@ -191,6 +191,8 @@ pub struct Finding {
     pub fix: Option<Box<Fix>>,
     pub place: Option<Place>,
     pub record: Option<RecordId>,
+    /// The user, account, cluster or QOS that a name was to match, so that a near name can be looked for.
+    pub absent: Option<Box<RecordId>>,
     /// The limit or the TRES that the finding is about.
     pub topic: Option<Box<str>>,
     pub mark: Option<Box<Mark>>,
@@ -212,6 +214,7 @@ impl Finding {
             fix: None,
             place: None,
             record: None,
+            absent: None,
             topic: None,
             mark: None,
             edits: Vec::new(),
@@ -237,6 +240,11 @@ impl Finding {
 
     pub fn about(mut self, id: &RecordId) -> Self {
         self.record = Some(id.clone());
+        self
+    }
+
+    pub fn lacking(mut self, id: impl Into<Option<RecordId>>) -> Self {
+        self.absent = id.into().map(Box::new);
         self
     }
 

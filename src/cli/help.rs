@@ -150,7 +150,7 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
 pub const EXAMPLES: [&str; 15] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
-    "--dry-run --impact 30d modify qos normal set MaxTRESPU=gres/gpu=2",
+    "--dry-run --impact 30d modify qos normal set MaxJobsPU=2",
     "-y --reason 'new grant' modify qos workgroup set GrpTRES=cpu+=64",
     "modify account chem set Parent=physics QOS+=gpu_normal",
     "delete user ada",

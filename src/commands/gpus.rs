@@ -111,7 +111,7 @@ fn require_known(state: &Snapshot, subtree: &Subtree) -> Result<(), Stop> {
         let why = format!("there is no cluster {}", quoted(&subtree.cluster));
         return Err(Finding::new(Code::NO_MATCH, why)
             .help("check the spelling with sacctmgr show cluster")
-            .about(&RecordId::Cluster(subtree.cluster.clone()))
+            .lacking(RecordId::Cluster(subtree.cluster.clone()))
             .into());
     }
     Ok(())

@@ -128,7 +128,7 @@ fn near_names(invocation: &Invocation, filter: &Filter) -> Vec<Finding> {
             .map(move |it| RecordId::named(kind, it.clone()))
     });
     let mut notes = Vec::from_iter(
-        ids.map(|id| Finding::new(Code::SKIPPED, format!("there is no {id}")).about(&id)),
+        ids.map(|id| Finding::new(Code::SKIPPED, format!("there is no {id}")).lacking(id)),
     );
     if let Ok(slurm) = invocation.slurm() {
         slurm.suggest_names(&mut notes);

@@ -81,8 +81,11 @@ pub fn run(invocation: &Invocation, id: &JobId) -> Result<u8, Stop> {
 fn last_state(slurm: &Slurm, id: &JobId, controller: &Controller) -> Result<String, Box<Finding>> {
     let mut why = format!("cluster {} has no job {id}", controller.cluster);
     match slurm.recorded_state(id) {
-        Ok(Some(state)) => return Ok(state),
-        Ok(None) => {}
+        // slurmdbd may show a queued job that slurmctld hides.
+        Ok(Some(state)) if !["PENDING", "RUNNING", "SUSPENDED"].contains(&state.as_str()) => {
+            return Ok(state);
+        }
+        Ok(_) => {}
         Err(error) => {
             why += &format!(" in its queue, and whether it had one is not known ({error:#})")
         }

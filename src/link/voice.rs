@@ -32,10 +32,11 @@ pub struct Link<'a> {
 }
 
 impl<'a> Link<'a> {
-    /// A caller who asks for JSON or for an end knows this program, and gets its own words.
+    /// A caller who asks for JSON, for an end or for the impact knows this program, and gets its own words.
     pub fn speaks_for(invocation: &Invocation, words: &[String]) -> bool {
         let is_single = command::is_guarded(words) || command::kind(words) == CommandKind::Load;
-        is_single && !invocation.console.json && invocation.flags.until.is_none()
+        let flags = &invocation.flags;
+        is_single && !invocation.console.json && flags.until.is_none() && flags.impact.is_none()
     }
 
     pub fn new(invocation: &'a Invocation<'a>, words: &'a [String]) -> Self {

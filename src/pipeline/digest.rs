@@ -9,8 +9,8 @@ use crate::plan::{Effect, Existence, Plan, RecordDiff};
 use crate::temporary::{Expiry, TemporaryEffect};
 use crate::text::{quoted, trimmed};
 
-/// This many bytes fit on a line with their title, and nobody can make two diffs that share them.
-const LENGTH: usize = 24;
+/// This many bytes fit on a narrow terminal with their title, and are too many for two diffs to share by chance.
+const LENGTH: usize = 16;
 
 /// `until` is the value of `--until` as it was typed, since a span gives another time on each run.
 pub fn of(plan: &Plan, temporary: &TemporaryEffect, until: Option<&str>) -> String {

@@ -13,9 +13,9 @@ use crate::cli::Invocation;
 use crate::finding::{Code, Finding, WithHelp};
 use crate::in_force::impact::{self, BeforeAndAfter, HurtJob, PastImpact, Replay};
 use crate::in_force::{job_records, reports::caveats};
-use crate::model::{Live, Name, Names, RecordId, Scope, Snapshot};
+use crate::model::{Live, Name, Names, RecordId, Rights, Scope, Snapshot};
 use crate::plan::{Existence, Plan};
-use crate::rules;
+use crate::rules::{self, list::not_permitted};
 use crate::slurm::Slurm;
 use crate::text::moment;
 
@@ -46,6 +46,21 @@ pub fn hurt_jobs(
     }
     if let Some(cluster) = &plan.before.local_cluster {
         add(cluster, in_queue(slurm, plan, live));
+    }
+    // A coordinator sees the jobs under all that they may change. Only a dry run gets further than that.
+    let is_private = live
+        .controller
+        .as_ref()
+        .is_some_and(|it| it.keeps_private("jobs"));
+    let is_outside =
+        |rights: &Rights| !rights.is_operator && not_permitted::denial(plan, rights).is_some();
+    if is_private
+        && live.rights.as_ref().is_some_and(is_outside)
+        && rules::tightened(plan).next().is_some()
+    {
+        findings.push(caveats::of_private_data(
+            "other users' jobs, which this may hurt too,",
+        ));
     }
     hurt
 }

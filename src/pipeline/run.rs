@@ -95,50 +95,58 @@ impl Run<'_> {
         let (mut findings, usage) = advice::judge(&self.slurm, &planned.plan, &mut live, run_facts);
         self.refuse_errors(&mut findings)?;
         findings.append(&mut planned.findings);
-        // The second look only has to find what would stop the change.
-        let (mut hurt, mut past) = (Vec::new(), None);
-        if shown.is_none() {
-            hurt = impact::hurt_jobs(&self.slurm, &planned.plan, &mut live, &mut findings);
-            if let Some(since) = invocation.impact_since {
-                past = Some((
-                    since,
-                    impact::past_jobs(
-                        invocation,
-                        &self.slurm,
-                        &planned.plan,
-                        since,
-                        &mut findings,
-                    )?,
-                ));
-            }
-        }
-        let mut findings = condense(findings, &invocation.allowed());
-        if shown.is_none() {
-            self.slurm.suggest_names(&mut findings);
-            rules::try_fixes(
-                &planned.plan.after,
-                &live,
-                &invocation.allowed(),
-                &mut findings,
-            );
-        }
-        let flags = &invocation.flags;
-        render::fix::add_flags(&mut findings, &flags.to_carry());
-        let digest = (flags.dry_run || flags.expect.is_some())
-            .then(|| digest::of(&planned.plan, &temporary, flags.until.as_deref()));
-        if let (Some(digest), Some(expected)) = (&digest, &flags.expect) {
-            findings.extend(digest::mismatch(digest, expected));
-        }
-        Ok(Proposal {
-            digest,
-            hurt,
-            past,
+        let mut proposal = Proposal {
             plan: planned.plan,
             findings,
             temporary,
             usage,
-            controller: live.controller,
-        })
+            controller: live.controller.clone(),
+            digest: None,
+            hurt: Vec::new(),
+            past: None,
+        };
+        // The second look only has to find what would stop the change.
+        if shown.is_none() {
+            self.add_impact(&mut proposal, &mut live)?;
+        }
+        proposal.findings = condense(proposal.findings, &invocation.allowed());
+        if shown.is_none() {
+            self.finish_advice(&mut proposal, &live);
+        }
+        self.check_digest(&mut proposal);
+        Ok(proposal)
+    }
+
+    fn add_impact(&self, proposal: &mut Proposal, live: &mut Live) -> Result<()> {
+        let Proposal { plan, findings, .. } = proposal;
+        proposal.hurt = impact::hurt_jobs(&self.slurm, plan, live, findings);
+        if let Some(since) = self.invocation.impact_since {
+            proposal.past = Some((
+                since,
+                impact::past_jobs(self.invocation, &self.slurm, plan, since, findings)?,
+            ));
+        }
+        Ok(())
+    }
+
+    fn finish_advice(&self, Proposal { plan, findings, .. }: &mut Proposal, live: &Live) {
+        self.slurm.suggest_names(findings);
+        rules::try_fixes(&plan.after, live, &self.invocation.allowed(), findings);
+        render::fix::add_flags(findings, &self.invocation.flags.to_carry());
+    }
+
+    fn check_digest(&self, proposal: &mut Proposal) {
+        let flags = &self.invocation.flags;
+        if flags.dry_run || flags.expect.is_some() {
+            let digest = digest::of(&proposal.plan, &proposal.temporary, flags.until.as_deref());
+            proposal.findings.extend(
+                flags
+                    .expect
+                    .as_ref()
+                    .and_then(|it| digest::mismatch(&digest, it)),
+            );
+            proposal.digest = Some(digest);
+        }
     }
 
     fn carry_out(

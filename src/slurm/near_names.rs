@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::client::Slurm;
-use crate::finding::{Code, Finding};
+use crate::finding::Finding;
 use crate::model::{Kind, Name};
 use crate::text::{nearest, quoted};
 
@@ -16,9 +16,7 @@ impl Slurm {
         let mut known: BTreeMap<Kind, Vec<Name>> = BTreeMap::new();
         let absent = findings
             .iter_mut()
-            .filter(|it| [Code::NO_MATCH, Code::SKIPPED].contains(&it.code));
-        let absent = absent
-            .filter_map(|it| Some((it.record.clone().filter(|id| id.assoc().is_none())?, it)));
+            .filter_map(|it| Some((it.absent.take()?, it)));
         for (id, finding) in absent.take(MAX_SEARCHES) {
             let names = known
                 .entry(id.kind())

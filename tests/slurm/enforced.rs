@@ -142,8 +142,9 @@ fn a_coordinator_repairs_what_is_theirs_and_strands_no_account(release: &str) {
     site.raw("add user daemon account=top cluster=alpha");
     site.raw("add coordinator account=top names=daemon");
     let start = site.own_values();
-    // They could move mid out to old, and not back.
-    as_guest(&site, "-y modify account top set Parent=new")
+    // They could move mid out to old, and not back. Under another name, the denial is not foreseen.
+    let mut unforeseen = site.command("-y modify account top set Parent=new");
+    crate::support::run(unforeseen.env("PATH", site.path("guest")), b"")
         .exits(1)
         .says("you lack the rights");
     assert_eq!(delta(&start, &site.own_values()), State::new());

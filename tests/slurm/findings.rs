@@ -136,6 +136,12 @@ fn on_the_seeded_site() {
         ),
         (
             "note partition-defaults",
+            "user cy account=chem set MaxTRES=cpu=35,gres/gpu=3",
+            "allows 2 GPUs, not 3",
+            "user cy account=chem set MaxTRES=cpu=36,gres/gpu=3",
+        ),
+        (
+            "note partition-defaults",
             "user cy account=chem set MaxTRES=cpu=4,mem=100G",
             "MaxMemPerCPU=8000",
             "user cy account=chem set MaxTRES=cpu=40,mem=100G",
@@ -161,7 +167,9 @@ fn on_the_seeded_site() {
             "note partition-sibling",
             "note partition-defaults",
         ];
-        let check = match has_fix.contains(&finding) && !words.contains("science") {
+        // These commands would draw a note of their own, for the memory or in the other partition.
+        let draws_note = words.contains("not 8") || words.contains("MaxMemPerCPU");
+        let check = match has_fix.contains(&finding) && !words.contains("science") && !draws_note {
             true => offers,
             false => fires,
         };

@@ -49,7 +49,7 @@ fn each_kind_of_drift_is_one_line_of_an_export_is_seen_and_is_mended() {
         (
             "add user dee account=chem cluster=alpha",
             1,
-            Some("2 records (user dee)"),
+            Some("2 records (user dee, the association of user dee)"),
         ),
         ("add qos fast", 1, Some("1 record (QOS fast)")),
         ("delete user ada", 0, None),

@@ -69,7 +69,7 @@ impl Question {
             faults.push(
                 finding
                     .help("check the spelling with sacctmgr show qos")
-                    .about(&RecordId::Qos(qos.clone())),
+                    .lacking(RecordId::Qos(qos.clone())),
             );
         }
         if let Some(partition) = &self.partition {

@@ -197,7 +197,7 @@ pub fn unknown_cluster(named: &[Name], known: &[Name]) -> Option<Finding> {
         "there is no cluster {}: sacctmgr would drop it from the condition, and may delete the whole resource",
         quoted(unknown)
     );
-    let finding = Finding::new(Code::NO_MATCH, why).about(&RecordId::Cluster(unknown.clone()));
+    let finding = Finding::new(Code::NO_MATCH, why).lacking(RecordId::Cluster(unknown.clone()));
     Some(finding.help("check the spelling with sacctmgr show cluster"))
 }
 

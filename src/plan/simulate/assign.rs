@@ -260,7 +260,7 @@ pub fn missing_account(account: &Name, cluster: &Name) -> Finding {
         format!("cluster {cluster} has no account {}", quoted(account)),
     )
     .help(format!("add it first: {add}"))
-    .about(&RecordId::Account(account.clone()))
+    .lacking(RecordId::Account(account.clone()))
 }
 
 fn no_own_value(

@@ -184,7 +184,7 @@ pub fn unknown<'a>(
         spelling_help(snapshot, entity),
     );
     let why = format!("there is no {} {}", entity.noun(), listed(unknown));
-    Some(Finding::new(Code::NO_MATCH, why).help(help).about(&first))
+    Some(Finding::new(Code::NO_MATCH, why).help(help).lacking(first))
 }
 
 fn listed<'a>(names: impl IntoIterator<Item = &'a Name>) -> String {
@@ -262,9 +262,8 @@ fn no_match(snapshot: &Snapshot, selector: &Selector, names: &[Name]) -> Finding
         .first()
         .and_then(|name| likely_cause(snapshot, selector, name));
     let help = help.unwrap_or_else(|| spelling_help(snapshot, selector.entity));
-    let mut finding = Finding::new(Code::NO_MATCH, why).help(help);
-    finding.record = names.first().map(|name| selector.entity.record(name));
-    finding
+    let absent = names.first().map(|name| selector.entity.record(name));
+    Finding::new(Code::NO_MATCH, why).help(help).lacking(absent)
 }
 
 fn likely_cause(snapshot: &Snapshot, selector: &Selector, name: &Name) -> Option<String> {
