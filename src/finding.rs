@@ -111,6 +111,7 @@ codes! {
     ROUNDED_VALUE, "rounded-value", Warning, "The old value is known only as Slurm rounds it";
     IGNORED_COLUMN, "ignored-column", Warning, "A table column is unknown, and is not applied";
     NOT_REVERTED, "not-reverted", Warning, "undo or expire leaves a part of the change in place";
+    STILL_HAS_JOBS, "still-has-jobs", Warning, "A user who is not on the roster has jobs, and is closed and not yet removed";
     SACCTMGR_SAID, "sacctmgr-said", Warning, "sacctmgr complained or hung, though all was stored";
     RESPELLED, "respelled", Note, "A value is sent in a form that sacctmgr reads right";
     REPAIRED, "repaired", Note, "Values were sent again, since Slurm had not passed them on to slurmctld";

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use anyhow::{Context, bail, ensure};
 use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{set_thread_gid, set_thread_groups, set_thread_uid};
 use subprocess::{Exec, Redirection};
@@ -14,6 +15,8 @@ use subprocess::{Exec, Redirection};
 pub const ROOT: u32 = 0;
 /// A directory service that hangs must not hold up a change.
 const LOOKUP_TIME: Duration = Duration::from_secs(10);
+
+const TIME_FOR_EACH_NAME: Duration = Duration::from_millis(2);
 
 #[derive(Clone)]
 pub struct Login {
@@ -51,6 +54,43 @@ impl Login {
             gid: gid.parse().ok()?,
             home: home.into(),
         })
+    }
+}
+
+/// Gives those of the names that are no login on this host. The error says why that is not known.
+pub fn unknown<'a>(names: &[&'a str]) -> anyhow::Result<Vec<&'a str>> {
+    // getent would take such a name for an option.
+    let asked = Vec::from_iter(names.iter().filter(|it| !it.starts_with('-')));
+    let mut text = String::new();
+    if !asked.is_empty() {
+        let time = LOOKUP_TIME + TIME_FOR_EACH_NAME * u32::try_from(asked.len())?;
+        let (found, status) =
+            run(Exec::cmd("getent").arg("passwd").args(&asked), time).context("getent")?;
+        // The status 2 says that some names were not found.
+        ensure!(matches!(status, Some(0 | 2)), "getent failed");
+        text = found;
+    }
+    let logins = Vec::from_iter(text.lines().filter_map(Login::parse));
+    // A directory may answer for an alias with the full name, as in `ada@example.org` or `LAB\ada`.
+    let spellings = logins.iter().flat_map(|Login { name, uid, .. }| {
+        let short = name.rsplit('\\').next().and_then(|it| it.split('@').next());
+        [
+            name.to_lowercase(),
+            short.unwrap_or(name).to_lowercase(),
+            uid.to_string(),
+        ]
+    });
+    let known = BTreeSet::from_iter(spellings);
+    let unknown = Vec::from_iter(
+        names
+            .iter()
+            .copied()
+            .filter(|it| !known.contains(&it.to_lowercase())),
+    );
+    match names.len().saturating_sub(logins.len()) {
+        0 => Ok(Vec::new()),
+        absent if absent >= unknown.len() => Ok(unknown),
+        _ => bail!("getent answers with other names than it was asked for"),
     }
 }
 
@@ -118,12 +158,16 @@ pub fn leave_groups() -> std::io::Result<()> {
 }
 
 fn output_of(command: Exec) -> String {
-    let run = || {
-        let command = command.stdin(Redirection::Null).stderr(Redirection::Null);
-        let mut job = command.stdout(Redirection::Pipe).start()?;
-        let read = job.communicate()?.limit_time(LOOKUP_TIME).read_string();
-        drop(job.kill());
-        read
-    };
-    run().map(|(stdout, _)| stdout).unwrap_or_default()
+    run(command, LOOKUP_TIME).unwrap_or_default().0
+}
+
+/// Gives what the program prints, and its exit status.
+fn run(command: Exec, time: Duration) -> anyhow::Result<(String, Option<u32>)> {
+    let command = command.stdin(Redirection::Null).stderr(Redirection::Null);
+    let mut job = command.stdout(Redirection::Pipe).start()?;
+    let read = job.communicate()?.limit_time(time).read_string();
+    let status = job.wait_timeout(if read.is_ok() { time } else { Duration::ZERO });
+    drop(job.kill());
+    let (text, _) = read.with_context(|| format!("no answer within {} s", time.as_secs()))?;
+    Ok((text, status?.and_then(|it| it.code())))
 }

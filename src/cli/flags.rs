@@ -47,9 +47,12 @@ pub struct Flags {
     /// With a dump: its records lose the values that it omits
     #[arg(long)]
     pub exact: bool,
-    /// With a dump: delete the records in its scope that it omits
+    /// With a dump or a roster: delete the records in its scope that it omits
     #[arg(long)]
     pub prune: bool,
+    /// With members: the title of the column that has the logins
+    #[arg(long, value_name = "NAME")]
+    pub column: Option<String>,
     /// Accept a danger, or silence a warning or note
     #[arg(long, value_name = "CODE[,CODE]", value_delimiter = ',', value_parser = allowable)]
     pub allow: Vec<Code>,

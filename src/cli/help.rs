@@ -6,7 +6,7 @@ use crate::text::PROGRAM;
 pub const SUMMARY: &str = "check, show and verify changes to Slurm accounts and limits";
 
 /// Our verbs, each with its arguments and with what it does.
-pub const COMMANDS: [(&str, &str, &str); 11] = [
+pub const COMMANDS: [(&str, &str, &str); 14] = [
     (
         "apply",
         "FILE",
@@ -16,6 +16,16 @@ pub const COMMANDS: [(&str, &str, &str); 11] = [
         "check",
         "FILE | ARGUMENTS",
         "Run only the checks that need no Slurm",
+    ),
+    (
+        "members",
+        "ACCOUNT FILE",
+        "Add the users of a roster to an account; with --prune, remove the others. Takes cluster= and --column",
+    ),
+    (
+        "move",
+        "user NAME from=A to=B",
+        "Move a user to another account, with their own values and their default. Takes cluster=",
     ),
     (
         "export",
@@ -36,7 +46,12 @@ pub const COMMANDS: [(&str, &str, &str); 11] = [
     (
         "limits",
         "[CONDITIONS | job=ID]",
-        "Show the limits of a user, account or QOS, or why a job waits",
+        "Show the limits of a user, account or QOS, or why a job waits. With -- SBATCH-OPTIONS, say what Slurm would do with such a job",
+    ),
+    (
+        "budgets",
+        "[account=A] [qos=Q]",
+        "Show each GrpTRESMins and GrpWall in hours: given, used, committed and left",
     ),
     (
         "gpus",
@@ -60,7 +75,7 @@ pub const GUARDED: &str = "Each add, modify and delete of a user, account, clust
     as a diff, confirmed, written and read back. So is load, and so are commands piped in. All else goes to sacctmgr as it is. \
 With no command, on a terminal, there is a prompt at which each line is guarded in the same way.";
 
-pub const VALUES: [(&str, &str); 7] = [
+pub const VALUES: [(&str, &str); 8] = [
     (
         "cpu=40,gres/gpu:a100=2",
         "A TRES list. The GPU type goes before the '='. Keys that are not named stay",
@@ -73,6 +88,7 @@ pub const VALUES: [(&str, &str); 7] = [
         "cpu=-1, cpu=unlimited",
         "Clear the own value: the one set on this record, not inherited. An inherited one then applies",
     ),
+    ("gres/gpu=2000h", "Hours, where a TRES list counts minutes"),
     ("cpu=0", "A limit of zero, which blocks jobs"),
     ("cpu+=4, cpu-=4", "Count from each record's own value"),
     (
@@ -147,7 +163,7 @@ pub const ENVIRONMENT: [(&str, &str); 8] = [
 ];
 
 /// A test runs these examples, in order, in the sandbox.
-pub const EXAMPLES: [&str; 15] = [
+pub const EXAMPLES: [&str; 19] = [
     "modify user ada set MaxTRES=cpu=40,gres/gpu:a100=2,mem=200G",
     "--dry-run modify account physics set GrpTRES=mem=1.5T",
     "--dry-run --impact 30d modify qos normal set MaxJobsPU=2",
@@ -160,6 +176,10 @@ pub const EXAMPLES: [&str; 15] = [
     "history account=science start=7d",
     "expire",
     "limits user=cy account=physics",
+    "limits user=cy -- --gpus=a100:4 --time=2:00:00",
+    "modify account physics set GrpTRESMins=gres/gpu=2000h",
+    "budgets account=physics",
+    "move user bo from=physics to=chem cluster=alpha",
     "gpus account=science",
     "export account=physics",
     "check modify qos normal set MaxWall=2-00:00:00",

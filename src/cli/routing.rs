@@ -7,7 +7,9 @@ use crate::finding::{Code, Finding};
 use crate::input::command::{self, CommandKind};
 use crate::input::keywords::Verb;
 use crate::input::options::Options;
-use crate::text::PROGRAM;
+use crate::text::{PROGRAM, starts_with_ignoring_case};
+
+const MEMBERS: &str = "members ACCOUNT FILE [cluster=NAME] [--column NAME] [--prune]";
 
 pub struct CommandLine {
     ours: Vec<OsString>,
@@ -17,6 +19,8 @@ pub struct CommandLine {
     /// The words of `rest` that are not options.
     words: Vec<String>,
     kind: CommandKind,
+    /// The options for sbatch, which stand after the `--` of `limits`.
+    job_options: Option<Vec<String>>,
     /// Whether another instance of us has checked the line and called us as sacctmgr, or the line asks for sacctmgr's
     /// own completion.
     is_relayed: bool,
@@ -37,6 +41,12 @@ pub enum Route<'a> {
     Undo(&'a [String]),
     Expire,
     Limits(&'a [String]),
+    /// `limits` with the options of a job that has not been submitted.
+    Submission(&'a [String], &'a [String]),
+    /// The account and the conditions, and then the file.
+    Members(Vec<String>, &'a OsStr),
+    Move(&'a [String]),
+    Budgets(&'a [String]),
     Gpus(&'a [String]),
     Export(&'a [String]),
     Audit,
@@ -46,6 +56,22 @@ pub enum Route<'a> {
 
 impl CommandLine {
     pub fn new(arguments: &[OsString], is_relayed: bool) -> Self {
+        // sbatch has options with the names of ours, such as --output.
+        let dashes = arguments.iter().position(|it| it == "--");
+        if let Some(at) =
+            dashes.filter(|at| !is_relayed && arguments[..*at].iter().any(|it| it == "limits"))
+        {
+            let line = Self::new(&arguments[..at], false);
+            if line.words.first().is_some_and(|it| it == "limits") {
+                let options = arguments[at + 1..]
+                    .iter()
+                    .map(|it| it.to_string_lossy().into_owned());
+                return Self {
+                    job_options: Some(options.collect()),
+                    ..line
+                };
+            }
+        }
         let completion = completion_request(arguments);
         let is_relayed = is_relayed || completion.is_some();
         let (ours, rest) = if is_relayed {
@@ -62,6 +88,7 @@ impl CommandLine {
             options,
             kind: command::kind(&words),
             words,
+            job_options: None,
             is_relayed,
         }
     }
@@ -101,10 +128,9 @@ impl CommandLine {
             CommandKind::SetsLimit | CommandKind::Load | CommandKind::Write
         );
         is_write && !self.is_relayed
-            || self
-                .words
-                .first()
-                .is_some_and(|verb| ["apply", "undo", "expire"].contains(&verb.as_str()))
+            || self.words.first().is_some_and(|verb| {
+                ["apply", "undo", "expire", "members", "move"].contains(&verb.as_str())
+            })
     }
 
     pub fn route(&self, flags: &Flags) -> Result<Route<'_>, Box<Finding>> {
@@ -117,19 +143,24 @@ impl CommandLine {
                 | Route::Change(_)
                 | Route::Stdin
         );
-        if !reads_input && !flags.strictness().merges() {
+        let is_roster = matches!(route, Route::Members(..));
+        if !reads_input && (flags.exact || flags.prune && !is_roster) {
             return Err(needs_dump());
         }
-        if flags.until.is_some() && !reads_input && !matches!(route, Route::Undo(_)) {
+        if flags.column.is_some() && !is_roster {
+            return Err(usage("--column goes with members", MEMBERS));
+        }
+        let has_diff = is_roster
+            || matches!(
+                route,
+                Route::Apply(_) | Route::Change(_) | Route::Stdin | Route::Undo(_) | Route::Move(_)
+            );
+        if flags.until.is_some() && !reads_input && !has_diff {
             return Err(usage(
                 "--until goes with a change",
                 "--until WHEN modify ...",
             ));
         }
-        let has_diff = matches!(
-            route,
-            Route::Apply(_) | Route::Change(_) | Route::Stdin | Route::Undo(_)
-        );
         if let Some(flag) = flags.needing_diff()
             && !has_diff
         {
@@ -180,7 +211,13 @@ impl CommandLine {
                     "expire",
                 ));
             }
-            ("limits", _) => Route::Limits(arguments),
+            ("limits", _) => match &self.job_options {
+                Some(options) => Route::Submission(arguments, options),
+                None => Route::Limits(arguments),
+            },
+            ("members", _) => self.members(arguments)?,
+            ("move", _) => Route::Move(arguments),
+            ("budgets", _) => Route::Budgets(arguments),
             ("gpus", _) => Route::Gpus(arguments),
             ("export", _) => Route::Export(arguments),
             ("audit", []) => Route::Audit,
@@ -207,6 +244,26 @@ impl CommandLine {
                 );
                 flags.dry_run || flags.output == Format::Json && edits_records
             }
+        }
+    }
+
+    /// The file is the second word that is not a cluster.
+    fn members<'a>(&'a self, arguments: &'a [String]) -> Result<Route<'a>, Box<Finding>> {
+        let is_cluster = |word: &&String| {
+            word.split_once('=')
+                .is_some_and(|(key, _)| key.len() > 1 && starts_with_ignoring_case("clusters", key))
+        };
+        let (clusters, others): (Vec<&String>, Vec<&String>) =
+            arguments.iter().partition(is_cluster);
+        match (&others[..], clusters.len()) {
+            ([account, file], 0 | 1) => Ok(Route::Members(
+                clusters.into_iter().chain([*account]).cloned().collect(),
+                self.file(file),
+            )),
+            _ => Err(usage(
+                "members takes an account, a file, and at most one cluster",
+                MEMBERS,
+            )),
         }
     }
 
@@ -243,7 +300,7 @@ fn completion_request(arguments: &[OsString]) -> Option<&[OsString]> {
 
 pub fn needs_dump() -> Box<Finding> {
     usage(
-        "--exact and --prune go with a dump, such as export prints",
+        "--exact and --prune go with a dump, such as export prints; --prune also goes with members",
         "apply FILE --exact --prune",
     )
 }

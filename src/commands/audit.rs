@@ -9,8 +9,9 @@ use crate::model::{Live, Owner};
 use crate::outcome::{ATTENTION, Stop};
 use crate::rules::RunFacts;
 use crate::rules::accepted::take_accepted;
+use crate::rules::list::unknown_user;
 use crate::slurm::{ActivityQuery, join};
-use crate::{render, rules};
+use crate::{pipeline, render, rules};
 
 pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     invocation.require_known_flags()?;
@@ -46,6 +47,9 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
             let summed = rules::summed_over_jobs(&state, controller, &queue.jobs);
             slurm.usage_with(queue.jobs, summed)
         }));
+    }
+    if !invocation.allowed().contains(&unknown_user::CODE) {
+        live.unknown_users = pipeline::unknown_users(&unknown_user::names_to_check(&state, None));
     }
     let temporaries = (invocation.journal())
         .and_then(|it| invocation.proven_temporaries(&it.read()?, Owner::User(logins::me())));

@@ -1,5 +1,6 @@
 //! The commands that plan an input: a guarded line, `load`, `apply`, stdin, and `check` of any of them.
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
@@ -99,18 +100,21 @@ fn of_command(invocation: &Invocation, words: &[String]) -> Result<Input, Stop> 
 }
 
 fn of_file(invocation: &Invocation, file: &OsStr) -> Result<Input, Stop> {
-    let name = if file == "-" {
-        "stdin".into()
-    } else {
-        file.to_string_lossy()
-    };
     parsed(
         invocation,
-        input::recognise(&name, &read(invocation, file)?),
+        input::recognise(&name_of(file), &read(invocation, file)?),
     )
 }
 
-fn parsed(invocation: &Invocation, input: Result<Input, impl Into<Stop>>) -> Result<Input, Stop> {
+pub fn name_of(file: &OsStr) -> Cow<'_, str> {
+    if file == "-" {
+        "stdin".into()
+    } else {
+        file.to_string_lossy()
+    }
+}
+
+pub fn parsed<T>(invocation: &Invocation, input: Result<T, impl Into<Stop>>) -> Result<T, Stop> {
     input.map_err(|fault| {
         let mut stop = fault.into();
         invocation.keep_secret(&mut stop.findings);
@@ -118,7 +122,7 @@ fn parsed(invocation: &Invocation, input: Result<Input, impl Into<Stop>>) -> Res
     })
 }
 
-fn read(invocation: &Invocation, file: &OsStr) -> Result<Vec<u8>, Box<Finding>> {
+pub fn read(invocation: &Invocation, file: &OsStr) -> Result<Vec<u8>, Box<Finding>> {
     invocation
         .stdin_used
         .set(file == "-" || file == "/dev/stdin");

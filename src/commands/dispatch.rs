@@ -2,7 +2,8 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
 use super::{
-    audit, change, doctor, expire, export, gpus, hand_over, history, limits, prompt, undo,
+    audit, budgets, change, doctor, expire, export, gpus, hand_over, history, limits, members,
+    move_user, prompt, submission, undo,
 };
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
@@ -87,6 +88,10 @@ fn dispatch(
         Route::Undo(arguments) => undo::run(invocation, arguments),
         Route::Expire => expire::run(invocation),
         Route::Limits(conditions) => limits::run(invocation, conditions),
+        Route::Submission(conditions, options) => submission::run(invocation, conditions, options),
+        Route::Members(words, file) => members::run(invocation, &words, file),
+        Route::Move(words) => move_user::run(invocation, words),
+        Route::Budgets(conditions) => budgets::run(invocation, conditions),
         Route::Gpus(conditions) => gpus::run(invocation, conditions),
         Route::Export(conditions) => export::run(invocation, conditions),
         Route::Audit => audit::run(invocation),

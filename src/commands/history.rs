@@ -58,7 +58,7 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     Ok(0)
 }
 
-fn events(
+pub(super) fn events(
     invocation: &Invocation,
     contents: &Contents,
     mut filter: Filter,

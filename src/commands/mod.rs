@@ -1,6 +1,7 @@
 //! One file for each of our commands, and the way to it from a command line.
 
 mod audit;
+mod budgets;
 mod change;
 mod confirm;
 mod dispatch;
@@ -12,8 +13,11 @@ mod hand_over;
 mod history;
 mod job;
 mod limits;
+mod members;
+mod move_user;
 mod prompt;
 mod stale;
+mod submission;
 mod subtree;
 mod undo;
 

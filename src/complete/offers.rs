@@ -6,10 +6,10 @@ use super::columns;
 use super::offer::{Names, Offer, Offers, SCRIPTS};
 use crate::cli::flags::{self, FlagInfo};
 use crate::cli::help;
-use crate::input::command;
 use crate::input::keywords::{self, Clause, Keyword, Meaning, Object, Verb};
 use crate::input::options::{LONG_OPTIONS, Options};
 use crate::input::word::split_operator;
+use crate::input::{command, sbatch};
 use crate::model::{Attribute, Entity, Filter, Kind, Shape, Tres};
 use crate::slurm::NameList;
 use crate::text::starts_with_ignoring_case;
@@ -46,6 +46,11 @@ fn files() -> Offers {
 
 /// `before` are the words between the program and `word`.
 pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
+    if let Some(dashes) = before.iter().position(|it| it == "--")
+        && before[..dashes].iter().any(|it| it == "limits")
+    {
+        return of_sbatch(word, names);
+    }
     let flags = flags::flag_table();
     let mut places = before
         .last()
@@ -95,7 +100,29 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
                 .into_iter()
                 .chain(verbs()),
         ),
-        ["apply"] => files(),
+        ["apply"] | ["members", _] => files(),
+        ["members"] => listed(NameList::Of(Kind::Account), word, names),
+        ["move"] => matching(word, [("user", "To another account")]),
+        ["move", _] => listed(NameList::Of(Kind::User), word, names),
+        ["members", ..] => conditions(&[("cluster=", Kind::Cluster)], word, names),
+        ["move", ..] => conditions(
+            &[
+                ("from=", Kind::Account),
+                ("to=", Kind::Account),
+                ("cluster=", Kind::Cluster),
+            ],
+            word,
+            names,
+        ),
+        ["budgets", ..] => conditions(
+            &[
+                ("account=", Kind::Account),
+                ("qos=", Kind::Qos),
+                ("cluster=", Kind::Cluster),
+            ],
+            word,
+            names,
+        ),
         ["check"] => Offers {
             files: true,
             ..matching(
@@ -127,6 +154,29 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
         }
         ["limits" | "export" | "gpus", ..] => of_association(word, names),
         _ => of_sacctmgr(&words, word, names),
+    }
+}
+
+/// Offers these keys, and after one of them the names of its kind.
+fn conditions(keys: &[(&str, Kind)], word: &str, names: &dyn Names) -> Offers {
+    match keys
+        .iter()
+        .find(|(key, _)| starts_with_ignoring_case(word, key))
+    {
+        Some((key, kind)) => listed(NameList::Of(*kind), &word[key.len()..], names),
+        None => matching(word, keys.iter().map(|(key, _)| (*key, ""))),
+    }
+}
+
+fn of_sbatch(word: &str, names: &dyn Names) -> Offers {
+    match word.split_once('=') {
+        Some(("--partition", value)) => listed(NameList::Partitions, value, names),
+        Some(_) => conditions(
+            &[("--account=", Kind::Account), ("--qos=", Kind::Qos)],
+            word,
+            names,
+        ),
+        None => matching(word, sbatch::names().map(|it| (it, ""))),
     }
 }
 

@@ -21,6 +21,8 @@ const MAX_COUNT: u128 = u64::MAX as u128 - 2;
 /// Slurm prints memory through a double.
 const MAX_MEGABYTES: u128 = 1 << 50;
 
+const HOURS: [&str; 5] = ["h", "hr", "hrs", "hour", "hours"];
+
 #[derive(Debug)]
 pub struct Amount {
     /// The amount, or `None` to clear the limit.
@@ -156,10 +158,44 @@ fn read(key: &Key, text: &str) -> Result<Amount, AmountFault> {
             "a leading + is ambiguous: write key=N to set a value, or key+=N to add to a TRES",
         );
     }
-    if is_duration {
-        read_minutes(text)
-    } else {
-        read_number(key, text)
+    match hours_in(key, text) {
+        Some(hours) => read_hours(key, hours),
+        None if is_duration => read_minutes(text),
+        None => read_number(key, text),
+    }
+}
+
+/// Gives the number of `2000h`, where the key counts minutes of a TRES.
+pub fn hours_in<'a>(key: &Key, text: &'a str) -> Option<&'a str> {
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let is_hours = HOURS
+        .iter()
+        .any(|it| it.eq_ignore_ascii_case(&text[number.len()..]));
+    (is_hours && key.shape() == Shape::TresMinutes).then(|| trimmed(number))
+}
+
+fn read_hours(key: &Key, text: &str) -> Result<Amount, AmountFault> {
+    let read = all_consuming(number).parse(text).ok().map(|(_, it)| it);
+    let Some(hours) =
+        read.filter(|it| it.power.is_none() && text.contains(|c: char| c.is_ascii_digit()))
+    else {
+        return fault(format!(
+            "{} is not a number of hours, such as 2000h or 1.5h",
+            quoted(text)
+        ));
+    };
+    let digits = format!("0{}{}", hours.whole, hours.fraction)
+        .parse::<u128>()
+        .ok();
+    let scale = u32::try_from(hours.fraction.len())
+        .ok()
+        .and_then(|it| 10u128.checked_pow(it));
+    match digits.and_then(|it| it.checked_mul(60)).zip(scale) {
+        Some((top, scale)) if top.is_multiple_of(scale) => {
+            read_number(key, &(top / scale).to_string())
+        }
+        Some(_) => fault(format!("{text} hours are not a whole number of minutes")),
+        None => fault("the number has too many digits"),
     }
 }
 
@@ -304,7 +340,7 @@ fn repair(key: &Key, text: &str) -> Option<String> {
 
 /// Repairs `24h`, and a duration that stands where minutes are counted.
 fn repair_time(shape: Shape, text: &str, digits: &str, unit: &str) -> Option<String> {
-    let is_hours = matches!(unit, "h" | "hr" | "hrs" | "hour" | "hours");
+    let is_hours = HOURS.contains(&unit);
     let minutes = match (shape, unit) {
         (Shape::Minutes, _) if is_hours => return Some(format!("{digits}:00:00")),
         (Shape::Minutes, "d" | "day" | "days") => return Some(format!("{digits}-00:00:00")),
@@ -312,7 +348,6 @@ fn repair_time(shape: Shape, text: &str, digits: &str, unit: &str) -> Option<Str
         | (Shape::Minutes | Shape::TresMinutes, "min" | "mins" | "minutes") => {
             digits.parse().ok()?
         }
-        (Shape::TresMinutes, _) if is_hours => digits.parse::<u64>().ok()?.checked_mul(60)?,
         (Shape::TresMinutes, _) if text.matches(':').count() == 2 => {
             read_minutes(text).ok()?.value?
         }

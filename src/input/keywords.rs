@@ -497,7 +497,7 @@ pub fn resembles_limit(key: &str) -> bool {
 /// Other titles of a column, mostly those that `show` prints, by the name that we know it by.
 pub const OTHER_TITLES: &[(&str, &[&str])] = &[
     ("account", &["acct"]),
-    ("user", &["username"]),
+    ("user", &["username", "login"]),
     ("name", &["qosname"]),
     ("fairshare", &["share", "shares"]),
     ("qos", &["qoslevel"]),

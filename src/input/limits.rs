@@ -370,6 +370,8 @@ impl Typed<'_> {
             Some(it) if it.code == Code::TINY_MEMORY && self.operator != Operator::Assign => None,
             Some(it) if it.code == Code::RESPELLED => Some(it),
             Some(it) => Some(self.marked(it, "")),
+            // Hours are our own spelling, and the diff shows what they come to.
+            None if amount::hours_in(&self.key, self.text().trim()).is_some() => None,
             None if self.is_misread(amount.value) => {
                 let sent = match amount.value {
                     Some(value) if self.key.item() == "mem" => self.key.word_for(value),

@@ -7,7 +7,7 @@ use crate::text::quoted;
 /// The most names that one list may have. sacctmgr's own ranges stop at 65,536.
 pub const MAX_NAMES: usize = 200_000;
 /// Slurm's name columns are `tinytext`.
-const MAX_NAME_BYTES: usize = 255;
+pub const MAX_NAME_BYTES: usize = 255;
 
 fn bad(why: String) -> Finding {
     Finding::new(Code::BAD_NAME, why)

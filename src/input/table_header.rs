@@ -6,11 +6,11 @@ use super::tres_key::KnownTres;
 use super::{rows, script};
 use crate::finding::{Code, Finding, Place};
 use crate::model::{Attribute, Entity, Kind};
-use crate::text::{is_blank, quoted, trimmed};
+use crate::text::{PROGRAM, is_blank, quoted, shell_word, trimmed};
 
 /// A title, a date and a few notes may stand above the header.
 pub const MAX_LINES_ABOVE: usize = 30;
-const DELIMITERS: [u8; 4] = *b"|\t;,";
+pub const DELIMITERS: [u8; 4] = *b"|\t;,";
 
 /// `show` prints these titles too, but in a spreadsheet they are more likely its own.
 const SHOWN_TITLES: &[(&str, &[&str])] = &[("adminlevel", &["admin"]), ("organization", &["org"])];
@@ -183,6 +183,7 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
     let mut titles = "";
     // `show` may print a table with names alone. A title above a real header can look the same.
     let mut of_names = None;
+    let mut of_members = None;
     for (line, number) in lines.take(MAX_LINES_ABOVE) {
         for header in DELIMITERS
             .iter()
@@ -193,10 +194,13 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
             }
             if header.delimiter == b'|' && header.columns.len() > 1 {
                 of_names.get_or_insert(header);
+            } else if header.columns.contains(&Column::User) {
+                of_members.get_or_insert(number);
             }
         }
         let words: Vec<String> = line.split_whitespace().take(8).map(str::to_owned).collect();
         if starts_script(line, &words) {
+            of_members = None;
             break;
         }
         if words.len() > 1
@@ -212,6 +216,17 @@ pub fn find_in(file: &Arc<str>, text: &str) -> Result<Option<Header>, Box<Findin
             return Err(finding.at(Some(&Place::new(file, number))).into());
         }
         titles = line;
+    }
+    if let (None, Some(line)) = (&of_names, of_members) {
+        let finding = Finding::new(
+            Code::BAD_INPUT,
+            "this table has only names, and no value to set",
+        );
+        let help = format!(
+            "to add these users to an account, run {PROGRAM} members ACCOUNT {}",
+            shell_word(file)
+        );
+        return Err(finding.help(help).at(Some(&Place::new(file, line))).into());
     }
     Ok(of_names)
 }

@@ -9,7 +9,7 @@ use crate::finding::Finding;
 use crate::logins::me;
 use crate::model::{Attribute, Key, Name, Owner, Record, RecordId, Value};
 use crate::outcome::{Conclusion, Outcome, Proposal};
-use crate::plan::{Change, Difference, Existence, FormerUsage, Plan, Reversal, Unplanned, Update};
+use crate::plan::{Change, Difference, Existence, FormerUsage, Plan, Source, Unplanned, Update};
 use crate::temporary::{Revival, changes_of};
 
 /// The most findings that one entry keeps. A batch can have one for each line.
@@ -145,12 +145,8 @@ fn now() -> String {
 }
 
 impl Intent {
-    pub fn of(
-        proposal: &Proposal,
-        usage: &[FormerUsage],
-        author: Author,
-        reversal: Option<&Reversal>,
-    ) -> Self {
+    pub fn of(proposal: &Proposal, usage: &[FormerUsage], author: Author, source: &Source) -> Self {
+        let reversal = source.reversal();
         let Proposal {
             plan,
             findings,
@@ -179,6 +175,7 @@ impl Intent {
             site: plan.before.site.clone(),
             command,
             reason,
+            is_roster: matches!(source, Source::Roster(_)),
             undoes: if is_expiry { None } else { reverted },
             unchecked: plan.unchecked().into_iter().map(str::to_owned).collect(),
             renamed: renamed.collect(),

@@ -89,6 +89,9 @@ pub struct Intent {
     /// The temporary entry whose end this one takes on, since the next entry brings its values back. It sends nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revives: Option<u64>,
+    /// Whether `members` made the entry, so that a later `members` may lift the blocks that it set.
+    #[serde(rename = "roster", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_roster: bool,
     /// The id that the entry had in the private journal from which it was moved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_id: Option<u64>,

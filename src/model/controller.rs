@@ -35,6 +35,8 @@ pub struct Live {
     pub failure: Option<String>,
     /// The caller's rights, or `None` if the caller is an administrator or they are not known.
     pub rights: Option<Rights>,
+    /// The users who have no Unix account, or why that is not known. It is `None` if nobody was looked up.
+    pub unknown_users: Option<Result<Vec<Name>, String>>,
     /// A character of the plan that the database cannot store.
     pub unstorable: Option<char>,
     /// What the slurmctld of each other cluster told us. We ask them only where a plan could harm jobs there.
@@ -117,6 +119,12 @@ pub struct Controller {
     pub priority_flags: Vec<Name>,
     pub private_data: Vec<Name>,
     pub gres_types: Vec<Name>,
+    /// Whether a job over a partition's limits is rejected, and not only held.
+    pub enforces_partition_limits: bool,
+    /// PriorityDecayHalfLife in minutes, or `None` if usage does not decay.
+    pub half_life: Option<u64>,
+    /// PriorityUsageResetPeriod, or `None` if usage is never reset.
+    pub reset_period: Option<Name>,
     pub partitions: Vec<Partition>,
 }
 

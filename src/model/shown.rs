@@ -138,6 +138,16 @@ pub fn read_amounts(list: &str) -> Amounts {
         .collect()
 }
 
+/// Counts the tasks of an array such as `1-9:2,14`, which has six.
+pub fn count_tasks(ranges: &str) -> Option<u64> {
+    ranges.split(',').try_fold(0u64, |sum, range| {
+        let (span, step) = range.split_once(':').unwrap_or((range, "1"));
+        let (first, last) = span.split_once('-').unwrap_or((span, span));
+        let length = last.parse::<u64>().ok()?.checked_sub(first.parse().ok()?)?;
+        Some(sum.saturating_add(length.checked_div(step.parse().ok()?)?.saturating_add(1)))
+    })
+}
+
 /// Reads `[D-]H:M:S` or `M:S`.
 pub fn read_seconds(text: &str) -> Option<u64> {
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));

@@ -1,14 +1,16 @@
 //! Gathers what the rules need from slurmctld. The rules can do without any of it.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::usage;
 use crate::cli::{Invocation, config};
-use crate::finding::Finding;
+use crate::finding::{Code, Finding};
 use crate::logins::{self, ROOT};
-use crate::model::{Activity, Live, Rights, Scope, Snapshot};
+use crate::model::{Activity, Live, Name, Rights, Scope, Snapshot};
 use crate::plan::{FormerUsage, Plan, Source};
-use crate::rules::list::{not_permitted, unstorable_text};
+use crate::rules::list::{not_permitted, unknown_user, unstorable_text};
 use crate::rules::{self, RunFacts};
 use crate::slurm::{ActivityQuery, Slurm, join};
 use crate::temporary::{TemporaryChanges, TemporaryEffect};
@@ -34,6 +36,7 @@ pub fn run_facts<'a>(
     RunFacts {
         is_undo: source.reversal().is_some(),
         is_dry_run: invocation.flags.dry_run,
+        is_roster: matches!(source, Source::Roster(_)),
         max_records: invocation.max_records(),
         has_until,
         is_until_typed: invocation.flags.until.is_some(),
@@ -53,6 +56,7 @@ pub fn judge(
     plan: &Plan,
     live: &mut Live,
     run: RunFacts,
+    allowed: &[Code],
 ) -> (Vec<Finding>, Vec<FormerUsage>) {
     let patient = slurm.with_safety_timeout();
     let guards_against_danger = rules::guards_against_danger(plan);
@@ -72,13 +76,29 @@ pub fn judge(
         other.add_activity(activity);
         live.others.insert(cluster.clone(), other);
     }
-    let (activity, rights) = join(|| read_activity(slurm, plan, live), || rights(slurm, plan));
+    let mut new_users = unknown_user::names_to_check(&plan.after, Some(plan));
+    // An undo only brings back who was there.
+    new_users.retain(|_| !run.is_undo && !allowed.contains(&unknown_user::CODE));
+    let (activity, (rights, unknown)) = join(
+        || read_activity(slurm, plan, live),
+        || (rights(slurm, plan), unknown_users(&new_users)),
+    );
     live.add_activity(activity);
-    live.rights = rights;
+    (live.rights, live.unknown_users) = (rights, unknown);
     live.unstorable = slurm.unstorable(&unstorable_text::rare_characters(plan));
     (
         rules::about_plan(plan, live, run),
         usage::former(slurm, plan, live),
+    )
+}
+
+pub fn unknown_users(names: &BTreeSet<&Name>) -> Option<Result<Vec<Name>, String>> {
+    names.first()?;
+    Some(
+        match logins::unknown(&Vec::from_iter(names.iter().map(|it| it.as_str()))) {
+            Ok(unknown) => Ok(unknown.into_iter().map(Name::as_stored).collect()),
+            Err(error) => Err(format!("{error:#}")),
+        },
     )
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::finding::{Code, Finding};
-use crate::model::{Key, RecordId, Shape, Snapshot, Value};
+use crate::model::{Key, Name, RecordId, Shape, Snapshot, Value};
 use crate::plan::{Effect, Existence, Plan, RecordDiff};
 use crate::temporary::{Expiry, TemporaryEffect};
 use crate::text::{quoted, trimmed};
@@ -24,6 +24,20 @@ pub fn of(plan: &Plan, temporary: &TemporaryEffect, until: Option<&str>) -> Stri
     }
     for diff in plan.changed() {
         facts.add_record(plan, &diff);
+    }
+    for moved in plan.moved_users() {
+        facts.add((
+            "move",
+            moved.to.names(),
+            Name::join(&moved.qos.gained),
+            Name::join(&moved.qos.lost),
+        ));
+        for Effect { key, before, after } in moved.effects {
+            facts.add((
+                key.to_string(),
+                [before, after].map(|it| text(&key, it.map(|it| it.value))),
+            ));
+        }
     }
     let mut resets = Vec::from_iter(plan.usage_resets().flat_map(|reset| {
         (reset.ids.iter()).map(|id| (reset.cluster.as_str(), id.names(), reset.to))

@@ -15,6 +15,7 @@ mod temporary;
 mod usage;
 mod voice;
 
+pub use advice::unknown_users;
 pub use question::{ask, is_possible as can_ask};
 pub use run::run;
 pub use signals::{survive_size_limit, was_interrupted};

@@ -92,7 +92,13 @@ impl Run<'_> {
         self.refuse_errors(&mut planned.findings)?;
         self.voice.choose_calls(source, &mut planned.plan);
         let run_facts = advice::run_facts(invocation, source, &temporaries, &temporary);
-        let (mut findings, usage) = advice::judge(&self.slurm, &planned.plan, &mut live, run_facts);
+        let (mut findings, usage) = advice::judge(
+            &self.slurm,
+            &planned.plan,
+            &mut live,
+            run_facts,
+            &invocation.allowed(),
+        );
         self.refuse_errors(&mut findings)?;
         findings.append(&mut planned.findings);
         let mut proposal = Proposal {
@@ -255,7 +261,7 @@ impl Run<'_> {
             proposal,
             &approved.usage,
             self.invocation.author(),
-            self.source.reversal(),
+            self.source,
         );
         let revivals = Vec::from_iter(
             proposal

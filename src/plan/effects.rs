@@ -39,7 +39,7 @@ impl<'a> Effect<'a> {
         group.map_or(id, |limit| limit.source)
     }
 
-    fn coming(limit: InForce<'a>) -> Self {
+    pub(super) fn coming(limit: InForce<'a>) -> Self {
         Self {
             key: limit.key.clone(),
             before: None,
@@ -47,7 +47,7 @@ impl<'a> Effect<'a> {
         }
     }
 
-    fn going(limit: InForce<'a>) -> Self {
+    pub(super) fn going(limit: InForce<'a>) -> Self {
         Self {
             key: limit.key.clone(),
             before: Some(limit),
@@ -196,7 +196,13 @@ impl Plan {
     }
 
     pub fn qos_effects(&self, diff: &RecordDiff) -> Vec<Effect<'_>> {
-        let MemberChange { gained, lost } = self.qos_change(diff);
+        self.effects_of(&self.qos_change(diff))
+    }
+
+    pub(super) fn effects_of(
+        &self,
+        MemberChange { gained, lost }: &MemberChange,
+    ) -> Vec<Effect<'_>> {
         let coming = limits_of(gained.iter().filter_map(|name| self.after.qos(name)));
         let going = limits_of(lost.iter().filter_map(|name| self.before.qos(name)));
         coming
@@ -260,7 +266,7 @@ fn ancestors_only_in<'a>(
         .collect()
 }
 
-fn limits_of<'a>(
+pub(super) fn limits_of<'a>(
     records: impl IntoIterator<Item = RecordRef<'a>>,
 ) -> impl Iterator<Item = InForce<'a>> {
     let own = (records.into_iter()).flat_map(|(source, record)| {

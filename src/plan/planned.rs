@@ -18,6 +18,8 @@ pub struct Plan {
     /// Every record that a request changed, or gave a limit.
     pub targets: BTreeMap<RecordId, Target>,
     pub resets: BTreeSet<RecordId>,
+    /// The associations that `move user` deletes, each with the one that takes its place.
+    pub moved: Vec<(RecordId, RecordId)>,
     /// The associations whose DefaultQOS is cleared first, and set last.
     pub cleared_defaults: BTreeSet<RecordId>,
     pub calls: Vec<Call>,

@@ -76,7 +76,10 @@ pub fn plan(source: &Source, snapshot: Snapshot, tolerance: Tolerance) -> Planne
             .extend(planner.take(result, &origin).err().map(|fault| *fault));
         keep_findings(request, &mut findings);
     }
-    let plan = planner.finish();
+    let mut plan = planner.finish();
+    if let Source::Move(user_move) = source {
+        plan.moved = user_move.pairs(&snapshot);
+    }
     findings.extend(left_unset.faults());
     drop_tiny_memory_of_percentages(&plan, &mut findings);
     if let Some(reversal) = source.reversal() {

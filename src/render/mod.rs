@@ -11,6 +11,6 @@ pub use export::export;
 #[cfg(test)]
 pub use text::diff;
 pub use text::{
-    Appearance, MAX_ENTRIES, audit, doctor, entry, events, findings, gpus, history, job, limits,
-    outcome, proposal,
+    Appearance, MAX_ENTRIES, audit, budgets, doctor, entry, events, findings, gpus, history, job,
+    limits, outcome, proposal, submission,
 };

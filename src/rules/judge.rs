@@ -1,7 +1,9 @@
 use std::collections::BTreeSet;
 
 use super::fixes;
-use super::list::RULES;
+use super::list::{
+    RULES, below_usage, inherited_limit, qos_overrides, tighter_limit_applies, zero_limit,
+};
 use super::rule::{Check, RunFacts, Site, Subject};
 use crate::finding::{Code, Finding};
 use crate::in_force::admission::caps::Caps;
@@ -74,6 +76,15 @@ pub fn about_plan(plan: &Plan, live: &Live, run: RunFacts) -> Vec<Finding> {
             _ => {}
         }
     }
+    // The only limits that a roster sets are the blocks for leavers, which have a warning of their own.
+    let of_blocks = [
+        zero_limit::CODE,
+        below_usage::CODE,
+        qos_overrides::CODE,
+        tighter_limit_applies::CODE,
+        inherited_limit::CODE,
+    ];
+    findings.retain(|it| !run.is_roster || !of_blocks.contains(&it.code));
     findings.sort_by_cached_key(|finding| rank(finding.code));
     fixes::keep_harmless(&site, &mut findings);
     findings

@@ -40,6 +40,7 @@ pub enum Check {
 pub struct RunFacts<'a> {
     pub is_undo: bool,
     pub is_dry_run: bool,
+    pub is_roster: bool,
     pub max_records: Option<NonZeroUsize>,
     pub has_until: bool,
     /// Whether the end comes from `--until`, and not from an entry that comes back.

@@ -28,6 +28,13 @@ impl ActivityQuery {
         }
     }
 
+    pub fn of_jobs_in(account: &Name) -> Self {
+        Self {
+            job_accounts: [account.clone()].into(),
+            ..Self::default()
+        }
+    }
+
     pub fn with_usage<'a>(mut self, ids: impl IntoIterator<Item = &'a RecordId>) -> Self {
         for id in ids {
             self.qos |= id.assoc().is_none();
@@ -151,18 +158,8 @@ pub fn read_job(line: &str) -> Option<Job> {
 
 /// Counts the tasks in an id such as `12_[1-9:2,14%3]`, which has six.
 fn count_tasks(id: &str) -> u64 {
-    let Some(ranges) = id.split(['[', '%', ']']).nth(1) else {
-        return 1;
-    };
-    let counts = ranges.split(',').filter_map(count_range);
-    counts.fold(0, u64::saturating_add).max(1)
-}
-
-fn count_range(range: &str) -> Option<u64> {
-    let (span, step) = range.split_once(':').unwrap_or((range, "1"));
-    let (first, last) = span.split_once('-').unwrap_or((span, span));
-    let length = last.parse::<u64>().ok()?.checked_sub(first.parse().ok()?)?;
-    length.checked_div(step.parse().ok()?)?.checked_add(1)
+    let ranges = id.split(['[', '%', ']']).nth(1);
+    ranges.and_then(shown::count_tasks).unwrap_or(1)
 }
 
 #[cfg(test)]

@@ -86,6 +86,15 @@ pub(super) fn read_controller(config: &str, partitions: &str, nodes: &str) -> Op
         priority_flags: config.names("PriorityFlags"),
         private_data: config.names("PrivateData"),
         gres_types: config.names("GresTypes"),
+        enforces_partition_limits: config.get("EnforcePartLimits").is_some_and(|it| it != "NO"),
+        half_life: config
+            .get("PriorityDecayHalfLife")
+            .and_then(shown::read_minutes)
+            .filter(|it| *it > 0),
+        reset_period: config
+            .get("PriorityUsageResetPeriod")
+            .filter(|it| *it != "NONE")
+            .map(Name::new),
         partitions: partitions
             .lines()
             .filter_map(|line| PartitionLine { line, config }.read())

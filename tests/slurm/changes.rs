@@ -163,7 +163,7 @@ fn json_tells_the_change_and_the_refusal() {
         json!({
             "format_version": 1, "outcome": "stored", "id": 1, "enforced": true, "changes": [change],
             "created": lists, "deleted": lists, "until": null, "temporary": lists,
-            "digest": null, "hurt_jobs": lists, "impact": null,
+            "digest": null, "moved": lists, "hurt_jobs": lists, "impact": null,
             "settings": lists, "in_force": lists, "created_entities": lists, "deleted_entities": lists, "renamed": lists, "usage_reset": lists, "unchecked": lists, "differences": lists, "unsent": lists, "findings": lists,
         })
     );

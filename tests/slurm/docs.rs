@@ -168,3 +168,18 @@ fn the_man_page_passes_mandoc() {
         ""
     );
 }
+
+#[test]
+fn the_pages_on_people_and_on_a_job_to_submit_show_real_output() {
+    let site = Site::any();
+    for (page, start) in [
+        (include_str!("../../docs/people.md"), "--dry-run move"),
+        (include_str!("../../docs/questions.md"), "limits user=cy --"),
+    ] {
+        let story = &page[page
+            .find(&format!("```console\n$ safe-sacctmgr {start}"))
+            .unwrap()..];
+        let (line, shown) = first_story(story);
+        assert_eq!(site.ours(line).exits(0).without_digest().stdout, shown);
+    }
+}

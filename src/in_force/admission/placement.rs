@@ -71,6 +71,14 @@ impl<'a> Hardware<'a> {
         }
     }
 
+    /// The same partition with only one kind of nodes, for each kind.
+    pub fn each_kind(&self) -> impl Iterator<Item = Self> {
+        self.kinds.iter().map(|kind| Self {
+            kinds: vec![*kind],
+            ..*self
+        })
+    }
+
     /// How many nodes have such GPUs, and how many they have together.
     pub fn with_gpus(&self, tres: &Tres) -> (u64, u64) {
         let kinds = self.kinds.iter();

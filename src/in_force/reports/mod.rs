@@ -1,8 +1,10 @@
-//! The answers of `limits`, `limits job=N` and `gpus`, which ask the simulator.
+//! The answers of `limits`, `gpus` and `budgets`, which ask the simulator.
 
+pub mod budgets;
 pub mod caveats;
 pub mod gpus;
 pub mod question;
 pub mod reason;
 pub mod remedy;
+pub mod submission;
 pub mod waiting;

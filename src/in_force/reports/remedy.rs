@@ -28,6 +28,7 @@ pub fn least_limit(hold: &Hold) -> Option<u64> {
     (too_low < MAX_TRES).then_some(too_low + 1)
 }
 
+#[derive(Clone, Copy)]
 pub struct Trial<'a, 'b> {
     pub policy: &'b Policy<'a>,
     pub hardware: &'b Hardware<'a>,

@@ -123,12 +123,11 @@ pub struct Holding<'a> {
     pub fix: Option<Fix>,
 }
 
-struct Case<'a, 'b> {
+pub(super) struct Case<'a, 'b> {
     state: &'a Snapshot,
     live: &'a Live,
-    queue: Queue<'a>,
+    queue: &'b Queue<'a>,
     job: &'b Job,
-    request: &'b JobRequest,
     assoc: &'a RecordId,
     reason: Option<LimitReason>,
 }
@@ -146,15 +145,8 @@ impl<'a> Waiting<'a> {
         if !assoc.is_user_assoc() {
             return None;
         }
-        let case = Case {
-            state,
-            live,
-            queue: Queue::new(state, live),
-            job,
-            request,
-            assoc,
-            reason: LimitReason::read(&job.reason),
-        };
+        let queue = Queue::new(state, live);
+        let case = Case::new(state, live, &queue, job, assoc);
         let (mut chances, mut suspects) = (Vec::new(), Vec::new());
         let mut hides_usage = false;
         for partition in job
@@ -166,7 +158,7 @@ impl<'a> Waiting<'a> {
                 let policy = case.policy(partition, &qos)?;
                 suspects.extend(policy.in_force().filter(|it| case.is_named(it)).cloned());
                 hides_usage |= policy.in_force().any(|it| it.is_usage_hidden);
-                chances.push(case.chance(&policy, qos));
+                chances.push(case.chance(&policy, qos, request));
             }
         }
         let mut holds = chances.iter().flat_map(|chance| &chance.holds);
@@ -202,8 +194,25 @@ impl Chance<'_> {
     }
 }
 
-impl<'a> Case<'a, '_> {
-    fn policy(&self, partition: &'a Partition, qos: &Name) -> Option<Policy<'a>> {
+impl<'a, 'b> Case<'a, 'b> {
+    pub(super) fn new(
+        state: &'a Snapshot,
+        live: &'a Live,
+        queue: &'b Queue<'a>,
+        job: &'b Job,
+        assoc: &'a RecordId,
+    ) -> Self {
+        Self {
+            state,
+            live,
+            queue,
+            job,
+            assoc,
+            reason: LimitReason::read(&job.reason),
+        }
+    }
+
+    pub(super) fn policy(&self, partition: &'a Partition, qos: &Name) -> Option<Policy<'a>> {
         let setting = JobSetting {
             state: self.state,
             live: self.live,
@@ -219,39 +228,55 @@ impl<'a> Case<'a, '_> {
         self.reason.as_ref().is_some_and(|it| it.names(bound))
     }
 
-    fn chance(&self, policy: &Policy<'a>, qos: Name) -> Chance<'a> {
+    fn chance(&self, policy: &Policy<'a>, qos: Name, request: &JobRequest) -> Chance<'a> {
         let partition = policy.partition;
         let hardware = &Hardware::of(partition, policy.controller);
-        let placed = hardware.place(self.request);
+        let placed = hardware.place(request);
         // Slurm rejects a job that fits in none of its partitions, so a job with one partition does fit.
         let misfit = if self.job.partitions.len() > 1 {
             placed.as_ref().err().cloned()
         } else {
             None
         };
-        let mut demand = placed.unwrap_or_else(|_| hardware.submitted(self.request));
+        let mut demand = placed.unwrap_or_else(|_| hardware.submitted(request));
         self.find_missing_time(policy, &mut demand);
         let refusal = misfit.or_else(|| self.refusal(policy, &qos));
+        let mut chance = self.chance_of(Trial { policy, hardware }, qos, request, demand, refusal);
+        if !chance.holds.is_empty() {
+            let usable = usable_qos(self.state, Some(policy.controller), self.assoc).into_iter();
+            chance.free_in = usable
+                .filter(|other| self.is_free_in(partition, other, &chance.demand))
+                .collect();
+        }
+        chance
+    }
+
+    /// `refusal` is why the job cannot run here at all.
+    pub(super) fn chance_of(
+        &self,
+        trial: Trial<'a, '_>,
+        qos: Name,
+        request: &JobRequest,
+        demand: Demand,
+        refusal: Option<String>,
+    ) -> Chance<'a> {
+        let Trial { policy, hardware } = trial;
         let mut holds: Vec<Holding> = (policy.holds(&demand))
-            .map(|hold| self.holding(hold, policy, hardware))
+            .map(|hold| self.holding(hardware.cause(request, hold.bound.key.item()), hold, policy))
             .collect();
         holds.sort_by_key(|it| (!it.is_slurms_reason, !it.hold.is_lasting()));
         let asks = match refusal {
-            None => Trial { policy, hardware }.changed_request(&JobRequest {
+            None => trial.changed_request(&JobRequest {
                 minutes: demand.minutes,
-                ..self.request.clone()
+                ..request.clone()
             }),
             Some(_) => Vec::new(),
         };
         let barrier = refusal.or_else(|| policy.barrier(&demand));
-        let usable = usable_qos(self.state, Some(policy.controller), self.assoc);
-        let free_in = usable
-            .into_iter()
-            .filter(|other| !holds.is_empty() && self.is_free_in(partition, other, &demand));
         Chance {
-            partition,
+            partition: policy.partition,
             qos,
-            free_in: free_in.collect(),
+            free_in: Vec::new(),
             demand,
             barrier,
             holds,
@@ -287,7 +312,7 @@ impl<'a> Case<'a, '_> {
         })
     }
 
-    fn refusal(&self, policy: &Policy, qos: &Name) -> Option<String> {
+    pub(super) fn refusal(&self, policy: &Policy, qos: &Name) -> Option<String> {
         let Policy {
             controller,
             partition,
@@ -306,7 +331,7 @@ impl<'a> Case<'a, '_> {
         is_refused.then(|| format!("the partition does not admit account {}", self.job.account))
     }
 
-    fn holding(&self, hold: Hold<'a>, policy: &Policy, hardware: &Hardware) -> Holding<'a> {
+    fn holding(&self, cause: Option<String>, hold: Hold<'a>, policy: &Policy) -> Holding<'a> {
         let Bound { holder, key, .. } = hold.bound;
         let least_limit = if hold.is_endless {
             None
@@ -319,7 +344,7 @@ impl<'a> Case<'a, '_> {
         let is_personal = !is_shared && !is_killed;
         Holding {
             is_slurms_reason: self.is_named(&hold.bound),
-            cause: hardware.cause(self.request, key.item()),
+            cause,
             jobs: self.counted_jobs(&hold.bound),
             least_limit,
             fix: match least_limit {

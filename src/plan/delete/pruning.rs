@@ -91,7 +91,7 @@ fn new_defaults<'a>(dump: &Dump, state: &Snapshot, going: &BTreeSet<RecordId>) -
         .collect()
 }
 
-fn default_to(assoc: &AssocId) -> Action {
+pub fn default_to(assoc: &AssocId) -> Action {
     let account = Op::Set(Value::Name(assoc.account.clone()));
     let command = Command::assigning(vec![Assignment::new(
         Attribute::DefaultAccount.into(),

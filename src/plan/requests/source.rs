@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 
 use super::request::Request;
-use super::{dump, lines, table};
+use super::user_move::UserMove;
+use super::{dump, lines, roster, table};
 use crate::finding::Finding;
-use crate::input::Input;
+use crate::input::{Input, Roster};
 use crate::plan::undo::reversal::Reversal;
 
 use crate::model::Attribute::{self, GrpTRESMins, GrpWall, MaxTRESMins, UsageFactor};
@@ -11,6 +12,8 @@ use crate::model::{Kind, Scope, Snapshot};
 
 pub enum Source {
     Input(Input),
+    Roster(Roster),
+    Move(UserMove),
     Undo(Reversal),
 }
 
@@ -26,6 +29,8 @@ impl Source {
                 Box::new(table::requests(table, snapshot).into_iter())
             }
             Self::Input(Input::Dump(dump)) => Box::new(dump::requests(dump, snapshot).into_iter()),
+            Self::Roster(roster) => Box::new(roster::requests(roster, snapshot).into_iter()),
+            Self::Move(it) => Box::new(snapshot.into_iter().flat_map(|state| it.requests(state))),
             Self::Undo(reversal) => Box::new(
                 snapshot
                     .into_iter()
@@ -40,6 +45,8 @@ impl Source {
             Self::Input(Input::Script(script)) => lines::scope(script),
             Self::Input(Input::Table(table)) => table::scope(table),
             Self::Input(Input::Dump(dump)) => dump::scope(dump),
+            Self::Roster(roster) => roster::scope(roster),
+            Self::Move(it) => it.scope(),
             Self::Undo(reversal) => reversal.scope(),
         };
         let tables = self.tables_written();
@@ -64,18 +71,22 @@ impl Source {
             Self::Input(Input::Script(script)) => lines::tables_written(script),
             Self::Input(Input::Table(table)) => [table.kind()].into(),
             Self::Input(Input::Dump(_)) => [Kind::Qos, Kind::Association].into(),
+            Self::Roster(_) | Self::Move(_) => [Kind::Association].into(),
             Self::Undo(reversal) => reversal.tables_written(),
         }
     }
 
     /// Whether the source describes a state, and not the steps that lead there.
     pub fn is_unordered(&self) -> bool {
-        !matches!(self, Self::Input(Input::Script(_)))
+        !matches!(
+            self,
+            Self::Input(Input::Script(_)) | Self::Roster(_) | Self::Move(_)
+        )
     }
 
     pub fn reversal(&self) -> Option<&Reversal> {
         match self {
-            Self::Input(_) => None,
+            Self::Input(_) | Self::Roster(_) | Self::Move(_) => None,
             Self::Undo(reversal) => Some(reversal),
         }
     }

@@ -10,7 +10,7 @@ use super::impact::{HurtJob, Impact};
 use super::temporary::Temporary;
 use crate::model::{InForce, Key, RecordId, Value};
 use crate::outcome::{Conclusion, Enforcement, Outcome, Report};
-use crate::plan::{self, Effect, MemberChange, Plan, RecordDiff, Unplanned, Update};
+use crate::plan::{self, Effect, MemberChange, MovedUser, Plan, RecordDiff, Unplanned, Update};
 
 #[derive(Serialize, Default)]
 pub struct Body<'a> {
@@ -21,6 +21,7 @@ pub struct Body<'a> {
     in_force: Vec<Inherited>,
     #[serde(flatten)]
     records: Records,
+    moved: Vec<Moved>,
     unchecked: Vec<&'a str>,
     differences: Vec<Difference>,
     unsent: &'a [String],
@@ -66,6 +67,15 @@ struct Inherited {
     after: Option<u64>,
     before_from: Option<Record>,
     after_from: Option<Record>,
+}
+
+/// An association of `move user`. It is also among the deleted and the created records.
+#[derive(Serialize)]
+struct Moved {
+    from: Record,
+    to: Record,
+    qos_gained: Vec<String>,
+    qos_lost: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -126,6 +136,23 @@ impl<'a> Body<'a> {
         plan.resets
             .iter()
             .for_each(|id| self.records.note_reset(id));
+        for MovedUser {
+            from,
+            to,
+            qos,
+            effects,
+        } in plan.moved_users()
+        {
+            let [qos_gained, qos_lost] =
+                [qos.gained, qos.lost].map(|it| it.iter().map(ToString::to_string).collect());
+            self.moved.push(Moved {
+                from: from.into(),
+                to: to.into(),
+                qos_gained,
+                qos_lost,
+            });
+            self.add_effects(to, effects.into_iter().filter(|it| it.key.is_limit()));
+        }
         for diff in plan.changed() {
             let id = diff.id;
             self.records.note(id, diff.existence);
@@ -175,9 +202,13 @@ impl<'a> Body<'a> {
 
     fn add_in_force(&mut self, plan: &Plan, diff: &RecordDiff) {
         let inherited = plan.effects(diff).into_iter().skip(diff.updates.len());
-        for Effect { key, before, after } in inherited.chain(plan.qos_effects(diff)) {
+        self.add_effects(diff.id, inherited.chain(plan.qos_effects(diff)));
+    }
+
+    fn add_effects<'b>(&mut self, id: &RecordId, effects: impl Iterator<Item = Effect<'b>>) {
+        for Effect { key, before, after } in effects {
             self.in_force.push(Inherited {
-                address: Address::new(diff.id, Some(&key)),
+                address: Address::new(id, Some(&key)),
                 before: before.map(|it| it.amount()),
                 after: after.map(|it| it.amount()),
                 before_from: before.map(|it| it.source.into()),

@@ -6,6 +6,7 @@ use super::document::{Document, Record};
 use super::limits::{Bound, amounts, bound};
 use super::temporary::Temporary;
 use crate::finding::Finding;
+use crate::in_force::reports::submission::{SubmissionAnswer, Verdict};
 use crate::in_force::{self, Ask, JobAnswer, Outlook};
 use crate::model::Name;
 use crate::render::fix;
@@ -89,6 +90,77 @@ pub fn job<'a>(
     };
     let temporary = Temporary::of_ends(ends);
     Document::new("listed", Body { job, temporary }, findings)
+}
+
+#[derive(Serialize)]
+pub struct SubmissionBody<'a> {
+    submission: Submission<'a>,
+}
+
+#[derive(Serialize)]
+struct Submission<'a> {
+    user: &'a str,
+    account: &'a str,
+    verdict: &'static str,
+    /// What decides, in words, or `None` if nothing holds the job.
+    cause: Option<String>,
+    /// The limit that decides, if a limit does.
+    limit: Option<Bound<'a>>,
+    most_tasks: Option<u64>,
+    partitions: Vec<Chance<'a>>,
+    starts_in: Vec<Alternative<'a>>,
+    not_judged: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Alternative<'a> {
+    account: &'a str,
+    qos: &'a str,
+}
+
+pub fn submission<'a>(
+    answer: &'a SubmissionAnswer,
+    not_judged: &'a [String],
+    findings: &'a [Finding],
+) -> Document<'a, SubmissionBody<'a>> {
+    let best = answer.attempts.first();
+    let (rejected_by, barrier) = (
+        best.and_then(|it| it.rejected_by.as_ref()),
+        best.and_then(|it| it.chance.barrier.as_ref()),
+    );
+    let held_by = best
+        .and_then(|it| it.chance.holds.first())
+        .map(|it| &it.hold.bound);
+    let limit = rejected_by.or(if barrier.is_none() { held_by } else { None });
+    let submission = Submission {
+        user: &answer.user,
+        account: &answer.account,
+        verdict: match answer.verdict {
+            Verdict::Starts => "starts",
+            Verdict::Unknown => "unknown",
+            Verdict::Waits => "waits",
+            Verdict::NeverStarts => "never-starts",
+            Verdict::Rejected => "rejected",
+        },
+        cause: limit
+            .map(|it| it.described())
+            .or_else(|| barrier.or(answer.refusal.as_ref()).cloned()),
+        limit: limit.map(bound),
+        most_tasks: best.and_then(|it| it.most_tasks),
+        partitions: answer
+            .attempts
+            .iter()
+            .map(|it| chance(&it.chance))
+            .collect(),
+        starts_in: Vec::from_iter(
+            answer
+                .alternatives
+                .iter()
+                .map(|(account, qos)| Alternative { account, qos }),
+        ),
+        not_judged,
+    };
+    Document::new("listed", SubmissionBody { submission }, findings)
 }
 
 fn outlook(outlook: Outlook) -> &'static str {

@@ -1,5 +1,6 @@
 //! `--output json`, format version 1. Scripts rely on these types, so fields may be added, and never changed.
 
+mod budgets;
 mod change;
 mod document;
 mod gpus;
@@ -9,10 +10,11 @@ mod job;
 mod limits;
 mod temporary;
 
+pub use budgets::budgets;
 pub use change::change;
 pub use document::{audit, doctor, export};
 pub use gpus::gpus;
 pub use history::{events, history};
-pub use job::job;
+pub use job::{job, submission};
 pub use limits::limits;
 pub use temporary::Expiries;

@@ -10,6 +10,7 @@ use super::appearance::{Appearance, FAINT, GREEN, YELLOW};
 use super::deletions::deletions;
 use super::grid::Grid;
 use super::limit_table::{LimitRow, LimitTable, NO_LIMIT, Trend};
+use super::moved_users::moved_users;
 use super::records;
 use super::settings::Setting;
 use super::tree::tree;
@@ -30,7 +31,9 @@ struct Group<'a> {
 }
 
 pub fn diff(plan: &Plan, look: Appearance) -> String {
-    let (changed, mut unchanged): (Vec<_>, Vec<_>) = plan.diffs().partition(RecordDiff::is_change);
+    let is_moved = |id: &RecordId| plan.moved.iter().any(|(from, to)| from == id || to == id);
+    let diffs = plan.diffs().filter(|diff| !is_moved(diff.id));
+    let (changed, mut unchanged): (Vec<_>, Vec<_>) = diffs.partition(RecordDiff::is_change);
     unchanged.retain(|diff| !diff.named.is_empty());
     let unchanged: Vec<&RecordId> = unchanged.iter().map(|diff| diff.id).collect();
     let (deleted, changed): (Vec<_>, Vec<_>) = changed
@@ -62,6 +65,7 @@ pub fn diff(plan: &Plan, look: Appearance) -> String {
     let replaced = Vec::from_iter(plan.deleted().filter(|id| plan.after.contains(id)));
     let mut parts = vec![
         renames.collect(),
+        moved_users(plan, look),
         deletions(plan, &deleted, look),
         records::heading("delete and add again ", &replaced, look),
         created,

@@ -96,7 +96,7 @@ fn verdict(waiting: &Waiting) -> &'static str {
     }
 }
 
-fn chance(chance: &Chance, look: Appearance) -> String {
+pub(super) fn chance(chance: &Chance, look: Appearance) -> String {
     let mut text = look.heading(&format!(
         "In partition {}, QOS {}",
         chance.partition.name, chance.qos

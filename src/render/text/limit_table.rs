@@ -265,7 +265,7 @@ impl LimitRow {
     }
 }
 
-fn cell(limit: Option<InForce>, id: &RecordId) -> String {
+pub fn cell(limit: Option<InForce>, id: &RecordId) -> String {
     match limit {
         None => NO_LIMIT.to_owned(),
         Some(InForce { source, key, value }) if source == id => key.display(value),

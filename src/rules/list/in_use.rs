@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::finding::{Code, Finding};
 use crate::in_force::job_records;
-use crate::model::{Job, Quirk, RecordId};
+use crate::model::{AssocId, Job, Quirk, RecordId};
 use crate::plan::Plan;
 use crate::rules::rule::{Check, Rule, Site};
 use crate::text::{counted, some_of};
@@ -43,9 +43,15 @@ fn check(site: &Site, plan: &Plan) -> Option<Finding> {
         .targets
         .get(first)
         .and_then(|target| target.place.as_ref());
+    let help = match plan.moved.first().and_then(|(_, to)| to.assoc()) {
+        None => "wait for them to end, or cancel them with scancel".to_owned(),
+        Some(AssocId { user, account, .. }) => format!(
+            "wait for them to end, or cancel them with scancel, and then run this again. Until then, add user {user} account={account} lets new jobs run there"
+        ),
+    };
     Some(
         Finding::new(Code::IN_USE, why)
-            .help("wait for them to end, or cancel them with scancel")
+            .help(help)
             .about(first)
             .at(place),
     )

@@ -26,6 +26,7 @@ rules! {
     shared_gpu_escape,
     above_capacity,
     unknown_partition,
+    unknown_user,
     untracked_tres,
     untyped_usage,
     limits_not_enforced,

@@ -42,10 +42,16 @@ fn check(site: &Site, plan: &Plan) -> Option<Finding> {
     }
     for id in topmost_deleted(plan) {
         if let raw @ 1.. = site.live.activity.raw_usage(id) {
+            let is_moved = plan.moved.iter().any(|(from, _)| from == id);
+            let fate = if is_moved {
+                "stays behind"
+            } else {
+                "goes with it"
+            };
             findings.push(finding(
                 plan,
                 id,
-                format!("the usage of {id} (RawUsage={raw}) goes with it"),
+                format!("the usage of {id} (RawUsage={raw}) {fate}"),
             ));
         }
     }

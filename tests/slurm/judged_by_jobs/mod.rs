@@ -3,6 +3,7 @@
 
 mod generate;
 mod reasons;
+mod submissions;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -38,17 +39,38 @@ fn jobs_do_what_limits_says(release: &str) {
     if !Site::can_get(release) {
         return;
     }
+    let counts = on_sites(
+        release,
+        |_| String::new(),
+        |trial, _| {
+            trial.most();
+            trial.by_default();
+            trial.beside_a_running_job();
+        },
+    );
+    assert!(counts.contains_key("ran") && counts.contains_key("waited for the limit named"));
+}
+
+/// Gives how often each kind of agreement was seen. `more` gives further edits of slurm.conf.
+fn on_sites(
+    release: &str,
+    more: fn(&mut Random) -> String,
+    test: fn(&mut Trial, &mut Random),
+) -> BTreeMap<String, u64> {
     let first = number_in("JOB_SEED", 0);
     let seeds = Vec::from_iter(first..first + number_in("JOB_CASES", SITES_AT_ONCE));
     let (mut counts, mut mismatches) = (BTreeMap::new(), Vec::new());
     for seeds in seeds.chunk_by(|one, other| one / SITES_AT_ONCE == other / SITES_AT_ONCE) {
-        let configuration = generate::configuration(&mut Random::new(!(seeds[0] / SITES_AT_ONCE)));
+        let random = &mut Random::new(!(seeds[0] / SITES_AT_ONCE));
+        let configuration = generate::configuration(random) + &more(random);
         let cluster = Cluster::configured(Site::private(release), &configuration);
         for &seed in seeds {
-            let site = generate::site(&mut Random::new(seed), seed, &cluster.me, release > "24");
-            let found = Trial::on(&cluster, &site, &mut counts);
-            if !found.is_empty() {
-                let (records, found) = (site.records.join("\n"), found.join("\n"));
+            let random = &mut Random::new(seed);
+            let site = generate::site(random, seed, &cluster.me, release > "24");
+            let mut trial = Trial::on(&cluster, &site, &mut counts);
+            test(&mut trial, random);
+            if !trial.mismatches.is_empty() {
+                let (records, found) = (site.records.join("\n"), trial.mismatches.join("\n"));
                 let told = format!(
                     "JOB_SEED={seed}: {configuration:?}\n{}\n{records}\n{found}\n",
                     site.settings
@@ -64,7 +86,7 @@ fn jobs_do_what_limits_says(release: &str) {
         "{} sites do not match",
         mismatches.len()
     );
-    assert!(counts.contains_key("ran") && counts.contains_key("waited for the limit named"));
+    counts
 }
 
 impl<'a> Trial<'a> {
@@ -72,7 +94,7 @@ impl<'a> Trial<'a> {
         cluster: &'a Cluster,
         site: &'a Generated,
         counts: &'a mut BTreeMap<String, u64>,
-    ) -> Vec<String> {
+    ) -> Self {
         for line in &site.records {
             cluster.raw(line);
         }
@@ -85,16 +107,12 @@ impl<'a> Trial<'a> {
             b"",
         )
         .exits(0);
-        let mut trial = Self {
+        Self {
             cluster,
             site,
             counts,
             mismatches: Vec::new(),
-        };
-        trial.most();
-        trial.by_default();
-        trial.beside_a_running_job();
-        trial.mismatches
+        }
     }
 
     /// Asked anew after each job, which may have used up some minutes.
@@ -344,10 +362,15 @@ impl<'a> Trial<'a> {
     fn fate(&self, job: &str) -> Fate {
         let started = Instant::now();
         eventually(&format!("Slurm to look at job {job}"), 90, || {
+            // Of an array, a task that has started counts.
             let line = self
                 .cluster
                 .shell(&format!("squeue -h -t all -j {job} -o '%T %l %r'"))
                 .stdout;
+            let line = line
+                .lines()
+                .min_by_key(|it| it.starts_with("PENDING"))
+                .unwrap_or_default();
             match Vec::from_iter(line.trim().splitn(3, ' '))[..] {
                 ["PENDING", _, "None"] => None,
                 ["PENDING", _, reason]

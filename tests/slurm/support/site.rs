@@ -156,7 +156,13 @@ impl Site {
     }
 
     /// The site config. A busy test machine must not make slurmctld look absent.
+    /// The users of the tests have no Unix accounts, which only a test that names that code is to hear of.
     pub fn configure(&self, text: &str) {
+        let text = match text.split_once("allow = [") {
+            _ if text.contains("unknown-user") => text.to_owned(),
+            Some((start, rest)) => format!("{start}allow = ['unknown-user', {rest}"),
+            None => format!("allow = ['unknown-user']\n{text}"),
+        };
         self.write(
             "site.toml",
             format!(
