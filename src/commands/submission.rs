@@ -4,8 +4,9 @@ use anyhow::Context;
 
 use crate::cli::{Invocation, config, usage};
 use crate::finding::{Code, Finding, WithHelp};
+use crate::in_force::reports::attempt::Verdict;
 use crate::in_force::reports::caveats;
-use crate::in_force::reports::submission::{Judge, SubmissionAnswer, Verdict};
+use crate::in_force::reports::submission::{Judge, SubmissionAnswer};
 use crate::input::{command, sbatch};
 use crate::model::{
     Attribute, Entity, Filter, Key, Live, Name, Scope, Selector, Snapshot, Submission,
@@ -120,7 +121,12 @@ fn doubts(state: &Snapshot, live: &Live, answer: &SubmissionAnswer) -> Vec<Findi
         live,
         holds.chain(answer.attempts.iter().flat_map(|it| &it.rejected_by)),
     ));
-    if answer.verdict == Verdict::Unknown {
+    let best = answer.attempts.first();
+    if answer.verdict == Verdict::Unknown && best.is_some_and(|it| it.is_reshaped) {
+        let why = "MaxMemPerCPU or DefCpuPerGPU of the partition changes the CPUs of each task, and Slurm may then find no nodes for --gpus-per-task";
+        let help = "give --mem-per-cpu and --cpus-per-task, or try it with sbatch --test-only";
+        findings.push(Finding::new(Code::NOT_CHECKED, why).help(help));
+    } else if answer.verdict == Verdict::Unknown {
         findings.push(caveats::of_private_data("the usage of the accounts above"));
     } else if state
         .of_user(&answer.user)
@@ -128,11 +134,7 @@ fn doubts(state: &Snapshot, live: &Live, answer: &SubmissionAnswer) -> Vec<Findi
     {
         findings.push(caveats::of_private_data("limits of the accounts above"));
     }
-    if answer
-        .attempts
-        .first()
-        .is_some_and(|it| it.depends_on_nodes)
-    {
+    if best.is_some_and(|it| it.differs_by_node) {
         let why = "the job counts as more on some nodes of the partition than on others, so the answer depends on the nodes that Slurm picks";
         findings.push(
             Finding::new(Code::NOT_CHECKED, why)

@@ -158,6 +158,8 @@ quirks! {
         "MaxTRESRunMinsPU and MaxTRESRunMinsPA are stored, and not enforced.";
     CountsMemPerGpuLate, Slurmctld, ALWAYS..(25, 5, 0), "",
         "DefMemPerGPU does not count when a job is submitted, but only when it starts.";
+    CountsCpusPerGpuLate, Slurmctld, ALWAYS..(24, 5, 0), "eeb557761e",
+        "--cpus-per-gpu does not count when a job is submitted, but only when it starts.";
     ChecksPartitionQosLists, Slurmctld, (25, 11, 0)..NEVER, "",
         "slurmctld does not start if AllowQos or DenyQos names a QOS that does not exist.";
 }

@@ -107,6 +107,40 @@ fn dumps() {
 }
 
 #[test]
+fn rosters() {
+    run(
+        &[
+            "CS 101;;\r\n\r\nName;Login;Account\r\n\"B; C\"; S01 ;chem\r\n;;\r\n",
+            "# course\nada\n\nbo\n",
+        ],
+        |bytes| {
+            drop(input::roster::Roster::read(
+                "file",
+                bytes,
+                crate::model::Name::new("chem"),
+                None,
+            ))
+        },
+    );
+}
+
+#[test]
+fn sbatch_options() {
+    run(
+        &[
+            "-A chem -N1-2 --ntasks-per-node=4 -c 2 --mem-per-cpu=4G -t 1-2:3 --gres=gpu:a100:2,shard:1 -a 0-9:2%1",
+            "--gpus-per-task=v100:1 -n 5 --exclusive -L matlab:2 --tres-per-task=gres/gpu=1 -G3 --ntasks-per-gpu=2 job.sh",
+        ],
+        |bytes| {
+            let words = Vec::from_iter(String::from_utf8_lossy(bytes).split(' ').map(String::from));
+            if let Ok(job) = input::sbatch::read(&words) {
+                job.on_nodes(*job.node_range().start());
+            }
+        },
+    );
+}
+
+#[test]
 fn completion() {
     let config = crate::cli::config::Config::without_slurm();
     run(LINES, |bytes| {

@@ -124,6 +124,8 @@ fn budgets_agrees_with_slurmctld_after_jobs_have_run(release: &str) {
         .says("Usage decays by half in 7-00:00:00")
         .says("Slurm ends its running jobs");
 
+    // Slurm would give a job without a time limit the GrpWall as its limit.
+    cluster.set("modify account lab set GrpWall=-1");
     assert_eq!(
         cluster.fate(&cluster.submit(&format!("{SMALL} --gpus=1"))),
         "RUNNING"
@@ -154,7 +156,8 @@ fn it_says_what_keeps_a_budget_from_binding_and_what_is_hidden() {
     assert_eq!(given("qos=workgroup"), [60]);
     assert_eq!(
         minutes(&site, "cluster=beta"),
-        [json!({"given": 600, "used": null, "committed": null, "left": null})]
+        [60, 600]
+            .map(|given| json!({"given": given, "used": null, "committed": null, "left": null}))
     );
     site.ours("budgets account=physcs")
         .exits(2)
@@ -178,6 +181,7 @@ fn it_says_what_keeps_a_budget_from_binding_and_what_is_hidden() {
     );
     if can_be_guest() {
         site.control("guest");
+        site.raw("add user daemon account=physics cluster=alpha");
         let report = as_guest(&site, "budgets account=chem --output json")
             .says("PrivateData")
             .json();

@@ -176,6 +176,7 @@ fn the_pages_on_people_and_on_a_job_to_submit_show_real_output() {
         (include_str!("../../docs/people.md"), "--dry-run move"),
         (include_str!("../../docs/questions.md"), "limits user=cy --"),
     ] {
+        let page = page.replace("```text", "```console");
         let story = &page[page
             .find(&format!("```console\n$ safe-sacctmgr {start}"))
             .unwrap()..];

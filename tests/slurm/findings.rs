@@ -167,8 +167,8 @@ fn on_the_seeded_site() {
             "note partition-sibling",
             "note partition-defaults",
         ];
-        // These commands would draw a note of their own, for the memory or in the other partition.
-        let draws_note = words.contains("not 8") || words.contains("MaxMemPerCPU");
+        // That command would draw a note of its own, in the other partition.
+        let draws_note = words.contains("MaxMemPerCPU");
         let check = match has_fix.contains(&finding) && !words.contains("science") && !draws_note {
             true => offers,
             false => fires,

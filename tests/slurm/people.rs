@@ -44,7 +44,7 @@ fn a_term(release: &str) {
     cluster
         .raw("add account cs101 parent=science cluster=alpha QOS=normal,wide MaxTRES=gres/gpu=2");
     cluster.raw("add account project parent=cs101 cluster=alpha");
-    cluster.raw("add user tutor account=project");
+    cluster.raw("add user tutor account=project cluster=alpha");
 
     cluster.write("week1.csv", [b"CS 101;;\r\n\r\nName;Login;Year\r\nM\xfcller; S01 ;1\r\nB;s02;1\r\n;;\r\nC;s03;2\r\nAda;ada;3\r\nMe;", me.as_bytes(), b";4\r\n"].concat());
     there_and_back(&cluster, "members cs101 week1.csv");
@@ -110,7 +110,7 @@ fn a_term(release: &str) {
     assert_eq!(members(&cluster.state(), "cs101"), ["s01", "s02", "s04"]);
 
     cluster.raw("modify user s01 set MaxJobs=3 GrpTRES=mem=1573376 Fairshare=7");
-    cluster.raw("add user s01 account=cs101 partition=short MaxWall=30");
+    cluster.raw("add user s01 account=cs101 cluster=alpha partition=short MaxWall=30");
     let carried = |account: &str| {
         let own = cluster.own_values().into_iter();
         Vec::from_iter(

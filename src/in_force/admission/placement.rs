@@ -91,7 +91,12 @@ impl<'a> Hardware<'a> {
     /// What the job counts as when it is submitted, before any nodes are picked.
     pub fn submitted(&self, request: &JobRequest) -> Demand {
         let nodes = request.nodes.max(1);
-        let cpus = (request.cpus).max(nodes.saturating_mul(request.cpus_per_node.max(1)));
+        let mut cpus = (request.cpus).max(nodes.saturating_mul(request.cpus_per_node.max(1)));
+        if let (Some((_, gpus)), Some(each)) = (&request.gpus, request.cpus_per_gpu)
+            && !self.controller.has(Quirk::CountsCpusPerGpuLate)
+        {
+            cpus = cpus.max(gpus.saturating_mul(each));
+        }
         let mut demand = self.start(request);
         demand.add("node", nodes);
         demand.add("cpu", cpus);
@@ -155,6 +160,10 @@ impl<'a> Hardware<'a> {
             _ => return None,
         };
         Some(format!("at {setting}"))
+    }
+
+    pub fn adds_cpus_for_memory(&self, request: &JobRequest) -> bool {
+        (self.kinds.iter()).any(|(node, _)| self.cpus_for_memory(node, request) > 1)
     }
 
     fn cause_of_cpus(&self, request: &JobRequest) -> Option<String> {
@@ -298,13 +307,15 @@ impl<'a> Hardware<'a> {
         }
     }
 
-    /// Slurm raises the CPUs for the memory of a node even where DefMemPerGPU then replaces it.
+    /// Slurm raises the CPUs for the memory of a node even where memory per GPU then replaces it.
     fn cpus_for_memory(&self, node: &Node, request: &JobRequest) -> u64 {
         let partition = self.partition;
         let memory = match (request.memory, partition.def_mem_per_cpu) {
             (Some(Memory::PerNode(0)), _) => node.mem,
             (Some(Memory::PerNode(each)), _) => each,
-            (None, None) => partition.def_mem_per_node.unwrap_or(node.mem),
+            (None | Some(Memory::PerGpu(_)), None) => {
+                partition.def_mem_per_node.unwrap_or(node.mem)
+            }
             _ => 0,
         };
         (partition.max_mem_per_cpu).map_or(0, |each| memory.div_ceil(each))

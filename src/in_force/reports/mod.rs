@@ -1,5 +1,6 @@
 //! The answers of `limits`, `gpus` and `budgets`, which ask the simulator.
 
+pub mod attempt;
 pub mod budgets;
 pub mod caveats;
 pub mod gpus;

@@ -2,28 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::remedy::Trial;
-use super::waiting::{Case, Chance, Outlook};
-use crate::in_force::admission::bounds::Bound;
+use super::attempt::{Attempt, Verdict};
+use super::waiting::Case;
 use crate::in_force::admission::jobs::usable_qos;
-use crate::in_force::admission::placement::{Demand, Hardware};
-use crate::in_force::admission::policy::Policy;
 use crate::in_force::admission::queue::Queue;
 use crate::model::{
-    AssocId, Controller, Job, JobRequest, Live, Name, Partition, RecordId, Snapshot, Submission,
+    AssocId, Controller, Job, Live, Name, Partition, RecordId, Snapshot, Submission,
 };
 use crate::text::{quoted, some_of};
-
-/// What becomes of the job, from the best case to the worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Starts,
-    /// A limit's usage is hidden, and nothing else holds the job.
-    Unknown,
-    Waits,
-    NeverStarts,
-    Rejected,
-}
 
 pub struct SubmissionAnswer<'a> {
     pub user: Name,
@@ -35,17 +21,6 @@ pub struct SubmissionAnswer<'a> {
     pub attempts: Vec<Attempt<'a>>,
     /// The other accounts and QOS of the user in which the job would start.
     pub alternatives: Vec<(Name, Name)>,
-}
-
-pub struct Attempt<'a> {
-    pub verdict: Verdict,
-    pub chance: Chance<'a>,
-    /// The limit for which sbatch fails.
-    pub rejected_by: Option<Bound<'a>>,
-    /// The most tasks that a limit on submitted jobs leaves room for, if that limit rejects the job.
-    pub most_tasks: Option<u64>,
-    /// Whether the verdict is another on some of the partition's nodes.
-    pub depends_on_nodes: bool,
 }
 
 pub struct Judge<'a> {
@@ -188,123 +163,8 @@ impl<'a> Judge<'a> {
             .flat_map(|partition| qos.iter().map(move |qos| (*partition, qos)));
         Ok(pairs
             .filter_map(|(partition, qos)| {
-                Some(attempt(&case, &case.policy(partition, qos)?, qos, job))
+                Some(Attempt::new(&case, &case.policy(partition, qos)?, qos, job))
             })
             .collect())
-    }
-}
-
-fn attempt<'a>(
-    case: &Case<'a, '_>,
-    policy: &Policy<'a>,
-    qos: &Name,
-    job: &Submission,
-) -> Attempt<'a> {
-    let (partition, controller) = (policy.partition, policy.controller);
-    let hardware = &Hardware::of(partition, controller);
-    let job = &Submission {
-        minutes: job.minutes.or(partition.default_time.map(Some)),
-        ..job.clone()
-    };
-    let least = *job.node_range().start();
-    let mut submitted = hardware.submitted(&job.on_nodes(least));
-    if job.minutes.is_none() {
-        submitted.minutes = policy.minutes_from_limits(&submitted);
-        submitted.is_timed_by_slurm = true;
-    }
-    let timed = |placed: Demand| Demand {
-        minutes: submitted.minutes,
-        is_timed_by_slurm: submitted.is_timed_by_slurm,
-        ..placed
-    };
-    let least = if job.nodes.is_none() {
-        least.max(policy.min_nodes())
-    } else {
-        least
-    };
-    let (request, placed) = place(hardware, job, least);
-    let misfit = placed
-        .as_ref()
-        .err()
-        .map(|why| format!("it fits on no nodes of the partition: {why}"));
-    let demand = placed.map_or_else(|_| submitted.clone(), timed);
-
-    let tasks = job.array_tasks.unwrap_or(1);
-    let room = |bound: &Bound| bound.amount.saturating_sub(bound.used.unwrap_or(0));
-    let full = policy
-        .in_force()
-        .filter(|it| it.key.attribute.counts_submitted_jobs() && room(it) < tasks)
-        .min_by_key(|it| room(it));
-    let rejected_by = full.or_else(|| policy.rejection(&submitted)).cloned();
-    let refusal = misfit.clone().or_else(|| case.refusal(policy, qos));
-    let is_refused =
-        refusal.is_some() || policy.barrier(&submitted).is_some() && partition.closed_as.is_none();
-    let chance = case.chance_of(
-        Trial { policy, hardware },
-        qos.clone(),
-        &request,
-        demand,
-        refusal,
-    );
-    let verdict = match partition.closed_as.as_deref() {
-        _ if rejected_by.is_some()
-            || misfit.is_some()
-            || is_refused && controller.enforces_partition_limits =>
-        {
-            Verdict::Rejected
-        }
-        Some("DOWN") => Verdict::Waits,
-        Some(_) => Verdict::Rejected,
-        None => match chance.outlook() {
-            Outlook::Never => Verdict::NeverStarts,
-            Outlook::Later => Verdict::Waits,
-            _ if policy.in_force().any(|it| it.is_usage_hidden) => Verdict::Unknown,
-            Outlook::Free | Outlook::Unknown => Verdict::Starts,
-        },
-    };
-    let mut elsewhere = hardware
-        .each_kind()
-        .filter_map(|it| place(&it, job, least).1.ok());
-    let is_held = |placed| policy.holds(&timed(placed)).next().is_some();
-    Attempt {
-        depends_on_nodes: verdict != Verdict::Rejected
-            && elsewhere.any(|it| is_held(it) == chance.holds.is_empty()),
-        verdict,
-        chance,
-        rejected_by,
-        most_tasks: full.map(room),
-    }
-}
-
-/// Finds the fewest nodes on which the job fits. What it asks for on each node grows with their number.
-fn place(
-    hardware: &Hardware,
-    job: &Submission,
-    mut nodes: u64,
-) -> (JobRequest, Result<Demand, String>) {
-    let (least, most) = (nodes, *job.node_range().end());
-    loop {
-        let request = job.on_nodes(nodes);
-        match hardware.place(&request) {
-            Ok(demand) if demand.amount("node").max(nodes) > most => {
-                return (
-                    request,
-                    Err(format!(
-                        "it needs {} nodes, and its options allow {most}",
-                        demand.amount("node")
-                    )),
-                );
-            }
-            Ok(demand) if demand.amount("node") > nodes => nodes = demand.amount("node"),
-            placed => {
-                return (
-                    request,
-                    placed.map(|it| Demand {
-                        adds_nodes: nodes > least,
-                        ..it
-                    }),
-                );
-            }
-        }
     }
 }

@@ -6,7 +6,8 @@ use super::document::{Document, Record};
 use super::limits::{Bound, amounts, bound};
 use super::temporary::Temporary;
 use crate::finding::Finding;
-use crate::in_force::reports::submission::{SubmissionAnswer, Verdict};
+use crate::in_force::reports::attempt::Verdict;
+use crate::in_force::reports::submission::SubmissionAnswer;
 use crate::in_force::{self, Ask, JobAnswer, Outlook};
 use crate::model::Name;
 use crate::render::fix;
@@ -138,6 +139,8 @@ pub fn submission<'a>(
         verdict: match answer.verdict {
             Verdict::Starts => "starts",
             Verdict::Unknown => "unknown",
+            Verdict::DependsOnNodes => "depends-on-nodes",
+            Verdict::CannotRun => "cannot-run",
             Verdict::Waits => "waits",
             Verdict::NeverStarts => "never-starts",
             Verdict::Rejected => "rejected",

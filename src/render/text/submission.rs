@@ -2,7 +2,8 @@
 
 use super::appearance::Appearance;
 use super::job::chance;
-use crate::in_force::reports::submission::{Attempt, SubmissionAnswer, Verdict};
+use crate::in_force::reports::attempt::{Attempt, Verdict};
+use crate::in_force::reports::submission::SubmissionAnswer;
 use crate::text::{counted, some_of};
 
 const MAX_ALTERNATIVES: usize = 3;
@@ -10,8 +11,10 @@ const MAX_ALTERNATIVES: usize = 3;
 pub fn submission(answer: &SubmissionAnswer, unjudged: &[String], look: Appearance) -> String {
     let verdict = match answer.verdict {
         Verdict::Starts => "would start, as far as the limits go",
-        Verdict::Unknown => "is under each limit whose usage you may see",
+        Verdict::Unknown => "cannot be judged for certain",
+        Verdict::DependsOnNodes => "would start or wait, depending on the nodes that it gets",
         Verdict::Waits => "would wait",
+        Verdict::CannotRun => "can never run: it would be rejected, or wait for ever",
         Verdict::NeverStarts => "would wait, and never start as it is",
         Verdict::Rejected => "would be rejected",
     };

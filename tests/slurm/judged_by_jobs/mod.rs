@@ -393,7 +393,8 @@ impl<'a> Trial<'a> {
             .shell(&format!("scontrol show job {job}"))
             .stdout;
         let [asked, got] = ["ReqTRES=", "AllocTRES="].map(|key| {
-            let list = shown.split_once(key)?.1.lines().next()?;
+            // The record of an array's pending tasks comes first, and has no allocation.
+            let list = shown.rsplit_once(key)?.1.lines().next()?;
             list.split(',')
                 .find_map(|it| it.strip_prefix("gres/gpu=")?.parse::<u64>().ok())
         });

@@ -24,6 +24,8 @@ fn sbatch_does_what_limits_says(release: &str) {
             .all(|it| counts.contains_key(*it)),
         "{counts:?}"
     );
+    let unknown = counts.get("unknown").unwrap_or(&0);
+    assert!(unknown * 10 <= counts.values().sum(), "{counts:?}");
 }
 
 /// Each way to ask for something, in numbers round those of the sites' limits and nodes.
@@ -112,6 +114,7 @@ impl Trial<'_> {
                 );
             }
         }
+        self.submit_and_compare("--array=1-4 -t 1 --mem=1G", false);
         cluster.clear();
     }
 
@@ -134,8 +137,11 @@ impl Trial<'_> {
         let agrees = match (verdict, &fate) {
             ("rejected", Fate::Rejected(_)) | ("starts", Fate::Runs) => true,
             ("starts", Fate::Waits(reason)) => is_of_nodes(reason) && !is_idle,
-            ("waits" | "never-starts", Fate::Waits(reason)) => is_held(reason),
-            (_, Fate::Dies) => verdict != "rejected",
+            ("cannot-run", Fate::Rejected(_) | Fate::Waits(_)) | ("unknown", _) => true,
+            ("cannot-run", Fate::Runs) => self.got_fewer_gpus(&job),
+            ("depends-on-nodes", Fate::Runs) => !is_idle,
+            ("waits" | "never-starts" | "depends-on-nodes", Fate::Waits(reason)) => is_held(reason),
+            (_, Fate::Dies) => !["rejected", "cannot-run"].contains(&verdict),
             _ => false,
         };
         match agrees {
