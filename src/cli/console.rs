@@ -67,7 +67,7 @@ impl Console {
     }
 
     pub fn report(&self, findings: &[Finding]) {
-        self.say(&render::findings(findings, self.err));
+        self.say(&(render::findings(findings, self.err) + &render::pointer(findings)));
     }
 
     /// Prints the last output of a change, or of any command that fails.

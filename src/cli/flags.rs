@@ -29,13 +29,13 @@ pub enum Color {
 #[derive(Debug, Default, Parser)]
 #[command(name = PROGRAM, no_binary_name = true, args_override_self = true, disable_help_flag = true, max_term_width = 80)]
 pub struct Flags {
-    /// Don't ask; sacctmgr's -i does the same. Never overrides an error or a danger
+    /// Do not ask. An error or a danger still stops it
     #[arg(short, long)]
     pub yes: bool,
     /// Show the diff and write nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// With --dry-run: status 5 if anything would change
+    /// With --dry-run, give status 5 if anything would change
     #[arg(long)]
     pub exit_code: bool,
     /// Apply only the diff for which a dry run printed this digest
@@ -44,16 +44,16 @@ pub struct Flags {
     /// Also show the jobs of a past span, such as 30d, that the new limits would have held or rejected
     #[arg(long, value_name = "SPAN")]
     pub impact: Option<String>,
-    /// With a dump: its records lose the values that it omits
+    /// Clear the values that a dump omits from its records
     #[arg(long)]
     pub exact: bool,
-    /// With a dump or a roster: delete the records in its scope that it omits
+    /// Delete the records that a dump or a roster omits
     #[arg(long)]
     pub prune: bool,
-    /// With members: the title of the column that has the logins
+    /// Take the logins of a roster from the column with this title
     #[arg(long, value_name = "NAME")]
     pub column: Option<String>,
-    /// Accept a danger, or silence a warning or note
+    /// Accept a danger, or silence a warning or a note
     #[arg(long, value_name = "CODE[,CODE]", value_delimiter = ',', value_parser = allowable)]
     pub allow: Vec<Code>,
     /// Print text, or one JSON object
@@ -65,16 +65,16 @@ pub struct Flags {
         hide_default_value = true
     )]
     pub output: Format,
-    /// Why; kept in the journal
+    /// Keep this reason in the journal
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
-    /// The change ends then: a date, a date and time, or a span such as 14d
+    /// End the change at a date or a time, or after a span such as 14d
     #[arg(long, value_name = "WHEN")]
     pub until: Option<String>,
-    /// Deadline for each call of sacctmgr (default 60)
+    /// Wait this long for each call of sacctmgr. The default is 60
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
-    /// When to use colour
+    /// Choose when to use colour
     #[arg(
         long,
         value_name = "auto|always|never",
@@ -128,7 +128,7 @@ pub fn allowable(name: &str) -> Result<Code, String> {
             match nearest(name, allowable_codes().map(|code| code.name), 3) {
                 Some(meant) => format!("there is no code {}; did you mean {meant}?", quoted(name)),
                 None => format!(
-                    "there is no code {}; man {PROGRAM} lists them",
+                    "there is no code {}; {PROGRAM} explain lists them",
                     quoted(name)
                 ),
             },
@@ -250,7 +250,7 @@ impl Flags {
 
 fn bad_flag(why: &str) -> Box<Finding> {
     Finding::new(Code::USAGE, why)
-        .help("--help lists the flags")
+        .help("COMMAND --help lists the flags of a command")
         .into()
 }
 

@@ -6,7 +6,8 @@ pub mod flags;
 pub mod help;
 mod invocation;
 #[cfg(test)]
-mod manual;
+mod man_pages;
+pub mod pages;
 mod routing;
 mod watch;
 

@@ -51,6 +51,7 @@ pub enum Route<'a> {
     Export(&'a [String]),
     Audit,
     Doctor,
+    Explain(&'a [String]),
     Completions(&'a [String]),
 }
 
@@ -224,6 +225,7 @@ impl CommandLine {
             ("audit", _) => return Err(usage("audit takes no arguments", "audit")),
             ("doctor", []) => Route::Doctor,
             ("doctor", _) => return Err(usage("doctor takes no arguments", "doctor")),
+            ("explain", _) => Route::Explain(arguments),
             ("completions", _) => Route::Completions(arguments),
             _ if self.needs_pipeline(flags) => Route::Change(self.text_words()?),
             _ => Route::Unguarded(&self.words),

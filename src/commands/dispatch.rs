@@ -2,8 +2,8 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
 use super::{
-    audit, budgets, change, doctor, expire, export, gpus, hand_over, history, limits, members,
-    move_user, prompt, submission, undo,
+    audit, budgets, change, doctor, expire, explain, export, gpus, hand_over, history, limits,
+    members, move_user, prompt, submission, undo,
 };
 use crate::cli::config::Config;
 use crate::cli::flags::Flags;
@@ -39,7 +39,8 @@ pub fn run(whole_line: &[OsString]) -> u8 {
     let line = CommandLine::new(relayed.as_deref().unwrap_or(arguments), relayed.is_some());
     // Under sacctmgr's name, --help and --version are sacctmgr's.
     if !is_link && line.asks_for_help() {
-        return print(&help::long());
+        let width = Console::new(&Flags::default(), false).out.width;
+        return print(&help::for_words(line.words(), width));
     }
     if !is_link && line.asks_for_version() {
         return print(&format!("{PROGRAM} {}\n", env!("CARGO_PKG_VERSION")));
@@ -95,6 +96,7 @@ fn dispatch(
         Route::Gpus(conditions) => gpus::run(invocation, conditions),
         Route::Export(conditions) => export::run(invocation, conditions),
         Route::Audit => audit::run(invocation),
+        Route::Explain(codes) => explain::run(invocation, codes),
         Route::Doctor => doctor::run(invocation),
         Route::Completions(arguments) => match complete::SCRIPTS
             .iter()

@@ -7,6 +7,7 @@ mod confirm;
 mod dispatch;
 mod doctor;
 mod expire;
+mod explain;
 mod export;
 mod gpus;
 mod hand_over;

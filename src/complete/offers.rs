@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::columns;
 use super::offer::{Names, Offer, Offers, SCRIPTS};
 use crate::cli::flags::{self, FlagInfo};
-use crate::cli::help;
+use crate::cli::pages::COMMANDS;
 use crate::input::keywords::{self, Clause, Keyword, Meaning, Object, Verb};
 use crate::input::options::{LONG_OPTIONS, Options};
 use crate::input::word::split_operator;
@@ -95,10 +95,8 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
     match Vec::from_iter(words.iter().map(String::as_str))[..] {
         [] => matching(
             word,
-            help::COMMANDS
-                .map(|(name, _, about)| (name, about))
-                .into_iter()
-                .chain(verbs()),
+            (COMMANDS.entries().map(|it| (it.title, it.summary())))
+                .chain(verbs().filter(|(verb, _)| COMMANDS.entry(verb).is_none())),
         ),
         ["apply"] | ["members", _] => files(),
         ["members"] => listed(NameList::Of(Kind::Account), word, names),
@@ -134,6 +132,7 @@ pub fn after(before: &[String], word: &str, names: &dyn Names) -> Offers {
         ["undo"] => matching(word, names.of_journal()),
         ["history", ref earlier @ ..] => of_history(earlier, word, names),
         ["expire", ..] => Offers::default(),
+        ["explain", ..] => matching(word, crate::rules::codes().map(|it| (it.name, it.about))),
         ["completions"] => matching(word, SCRIPTS.map(|(shell, _)| (shell, ""))),
         ["export" | "gpus", ..] if !word.contains('=') => matching(
             word,
@@ -494,7 +493,7 @@ mod tests {
     #[test]
     fn each_place_has_its_own_offers() {
         for (line, offers) in [
-            ("a", "apply audit add archive"),
+            ("a", "add apply audit archive"),
             ("mod -i q", "qos"),
             ("modify --reason set user a", "ada account= association="),
             ("modify user ada,B", "bo"),
@@ -542,6 +541,7 @@ mod tests {
             ("limits user=ada -- --mem-per-g", "--mem-per-gpu="),
             ("limits user=ada -- --qos=", "normal"),
             ("expi", "expire"),
+            ("explain gpu", "gpu-type-order"),
             ("--until 7", "7d"),
             ("--allow zero-limit,all", "all-records"),
             ("--output=j", "json"),

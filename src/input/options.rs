@@ -86,7 +86,7 @@ impl Options {
                 "a value follows its '=' without a blank".to_owned()
             }
             Some(flag) => format!("did you mean --{flag}?"),
-            None => "--help lists the flags".to_owned(),
+            None => "COMMAND --help lists the flags of a command".to_owned(),
         };
         Some(Finding::new(Code::USAGE, format!("unknown flag {}", quoted(unknown))).help(help))
     }

@@ -160,6 +160,8 @@ quirks! {
         "DefMemPerGPU does not count when a job is submitted, but only when it starts.";
     CountsCpusPerGpuLate, Slurmctld, ALWAYS..(24, 5, 0), "eeb557761e",
         "--cpus-per-gpu does not count when a job is submitted, but only when it starts.";
+    NamesNodesByTasks, Slurmctld, (26, 5, 0)..NEVER, "496893603b",
+        "A job that names its tasks counts as naming up to that many nodes, so PartitionMaxNodes frees it from MaxNodes.";
     ChecksPartitionQosLists, Slurmctld, (25, 11, 0)..NEVER, "",
         "slurmctld does not start if AllowQos or DenyQos names a QOS that does not exist.";
 }

@@ -11,6 +11,6 @@ pub use export::export;
 #[cfg(test)]
 pub use text::diff;
 pub use text::{
-    Appearance, MAX_ENTRIES, audit, budgets, doctor, entry, events, findings, gpus, history, job,
-    limits, outcome, proposal, submission,
+    Appearance, MAX_ENTRIES, audit, budgets, codes, doctor, entry, events, explained, findings,
+    gpus, history, job, limits, outcome, pointer, proposal, submission,
 };

@@ -114,7 +114,7 @@ fn rosters() {
             "# course\nada\n\nbo\n",
         ],
         |bytes| {
-            drop(input::roster::Roster::read(
+            drop(input::Roster::read(
                 "file",
                 bytes,
                 crate::model::Name::new("chem"),

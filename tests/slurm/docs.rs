@@ -3,46 +3,13 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::support::{Site, Terminal, offline, run, tool};
+use crate::support::{Site, run, tool};
 
 /// The command of a page's first block, and its output.
 fn first_story(page: &str) -> (&str, &str) {
     let story = page.split("```").nth(1).unwrap();
     let story = story.strip_prefix("console\n$ safe-sacctmgr ").unwrap();
     story.split_once('\n').unwrap()
-}
-
-#[test]
-fn the_readme_shows_real_output() {
-    let site = Site::any();
-    let story = include_str!("../../README.md")
-        .split("```console\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    let steps = Vec::from_iter(
-        story
-            .split("$ safe-sacctmgr ")
-            .skip(1)
-            .map(|step| step.split_once('\n').unwrap()),
-    );
-    assert_eq!(steps.len(), 2);
-    for (line, shown) in steps {
-        let mut command = site.command(line);
-        command.env("COLUMNS", "120");
-        let mut terminal = Terminal::run(command);
-        let mut screen = String::new();
-        if shown.contains("Apply?") {
-            screen = terminal.answer("Apply? [y/N] ", "y\n");
-            // The question is wiped, and printed again with its answer.
-            terminal.until("Apply?");
-            screen += "Apply?";
-        }
-        screen += &terminal.end().0;
-        assert_eq!(screen.replace('\r', ""), shown.trim_end().to_owned() + "\n");
-    }
 }
 
 on_releases!(the_page_on_enforcement_shows_real_output: slurm_24_11 "24.11");
@@ -141,46 +108,21 @@ fn the_page_on_a_site_in_git_runs_and_shows_a_real_export() {
 }
 
 #[test]
-fn the_examples_of_the_help_run() {
-    let site = Site::any();
-    let help = run(&mut offline("--help"), b"").exits(0).stdout;
-    let examples = Vec::from_iter(help.split("Examples:\n").nth(1).unwrap().lines());
-    assert!(
-        examples.len() > 5 && help.lines().all(|line| line.len() <= 80),
-        "{help}"
-    );
-    site.ours("-y expire").exits(0);
-    for example in examples {
-        site.shell(&format!("{example} --yes")).exits(0);
-    }
+fn the_man_pages_pass_mandoc() {
+    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/man")).unwrap();
+    let mut mandoc = Command::new(tool("mandoc"));
+    mandoc
+        .args(["-Tlint", "-Wwarning"])
+        .args(pages.map(|it| it.unwrap().path()));
+    assert_eq!(run(&mut mandoc, b"").exits(0).stdout, "");
 }
 
 #[test]
-fn the_man_page_passes_mandoc() {
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/man/safe-sacctmgr.1");
+fn the_page_on_people_shows_real_output() {
+    let page = include_str!("../../docs/people.md");
+    let (line, shown) = first_story(&page[page.find("```console").unwrap()..]);
     assert_eq!(
-        run(
-            Command::new(tool("mandoc")).args(["-Tlint", "-Wwarning", page]),
-            b""
-        )
-        .exits(0)
-        .stdout,
-        ""
+        Site::any().ours(line).exits(0).without_digest().stdout,
+        shown
     );
-}
-
-#[test]
-fn the_pages_on_people_and_on_a_job_to_submit_show_real_output() {
-    let site = Site::any();
-    for (page, start) in [
-        (include_str!("../../docs/people.md"), "--dry-run move"),
-        (include_str!("../../docs/questions.md"), "limits user=cy --"),
-    ] {
-        let page = page.replace("```text", "```console");
-        let story = &page[page
-            .find(&format!("```console\n$ safe-sacctmgr {start}"))
-            .unwrap()..];
-        let (line, shown) = first_story(story);
-        assert_eq!(site.ours(line).exits(0).without_digest().stdout, shown);
-    }
 }

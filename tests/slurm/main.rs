@@ -42,6 +42,7 @@ mod link;
 mod link_text;
 mod load;
 mod lost_updates;
+mod manual;
 mod names;
 mod no_nagging;
 mod offline;

@@ -5,7 +5,7 @@ use super::waiting::{Case, Chance, Outlook};
 use crate::in_force::admission::bounds::Bound;
 use crate::in_force::admission::placement::{Demand, Hardware};
 use crate::in_force::admission::policy::{Hold, Policy};
-use crate::model::{JobRequest, Name, Shape, Submission};
+use crate::model::{JobRequest, Name, Quirk, Shape, Submission};
 
 /// What becomes of the job, from the best case to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -202,10 +202,13 @@ impl<'a, 'b> Sent<'a, 'b> {
     /// Finds the fewest nodes, from `least` on, on which the job fits. What it asks for grows with their number.
     fn place(&self, hardware: &Hardware, least: u64) -> (JobRequest, Result<Demand, String>) {
         let (mut nodes, most) = (least, *self.job.node_range().end());
+        let is_freed = self.policy.max_nodes() != self.policy.partition.max_nodes
+            && self.job.tasks.is_some()
+            && self.policy.controller.has(Quirk::NamesNodesByTasks);
         loop {
             let request = self.job.on_nodes(nodes);
             let placed = hardware.place(&request).map(|demand| Demand {
-                adds_nodes: nodes > least,
+                adds_nodes: nodes > least && !is_freed,
                 minutes: self.submitted.minutes,
                 is_timed_by_slurm: self.submitted.is_timed_by_slurm,
                 ..demand

@@ -72,6 +72,30 @@ pub struct Doctor<'a> {
     checks: &'a [Check],
 }
 
+#[derive(Serialize)]
+pub struct Explained {
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    code: &'static str,
+    severity: &'static str,
+    summary: &'static str,
+    text: String,
+}
+
+pub fn explained(entries: Vec<(finding::Code, String)>) -> Document<'static, Explained> {
+    let entries = entries.into_iter().map(|(code, text)| Entry {
+        code: code.name,
+        severity: code.severity.name(),
+        summary: code.about,
+        text,
+    });
+    let entries = entries.collect();
+    Document::new("listed", Explained { entries }, [])
+}
+
 pub fn doctor(checks: &[Check]) -> Document<'_, Doctor<'_>> {
     let outcome = if checks.iter().all(|it| it.ok) {
         "clean"

@@ -12,7 +12,7 @@ mod temporary;
 
 pub use budgets::budgets;
 pub use change::change;
-pub use document::{audit, doctor, export};
+pub use document::{audit, doctor, explained, export};
 pub use gpus::gpus;
 pub use history::{events, history};
 pub use job::{job, submission};

@@ -6,7 +6,7 @@ use anstyle::Style;
 use super::appearance::{Appearance, CYAN, RED, YELLOW};
 use super::like_errors::{self, Told};
 use super::records;
-use crate::finding::{Finding, Mark, Severity};
+use crate::finding::{Code, Finding, Mark, Severity};
 use crate::render::fix;
 use crate::rules::accepted::Acceptance;
 use crate::rules::list::zero_limit;
@@ -25,10 +25,10 @@ fn style(severity: Severity) -> Style {
     }
 }
 
-fn title(finding: &Finding, look: Appearance) -> String {
+pub(super) fn title(severity: Severity, code: Code, look: Appearance) -> String {
     look.paint(
-        style(finding.severity),
-        &format!("{}[{}]", finding.severity.name(), finding.code.name),
+        style(severity),
+        &format!("{}[{}]", severity.name(), code.name),
     ) + ": "
 }
 
@@ -37,7 +37,10 @@ pub fn findings(findings: &[Finding], look: Appearance) -> String {
     let (told, left_out) = like_errors::fold(findings, look.complete);
     for (at, Told { finding, lines }) in told.iter().enumerate().take(look.at_most(MAX_SHOWN)) {
         let next = told.get(at + 1).map(|it| it.finding);
-        text += &look.line(&title(finding, look), &message(finding, lines, look));
+        text += &look.line(
+            &title(finding.severity, finding.code, look),
+            &message(finding, lines, look),
+        );
         if let Some(mark) = &finding.mark {
             text += &marked(mark, style(finding.severity), look);
         }
@@ -113,7 +116,7 @@ pub fn audit(
     let mut text = String::new();
     for kind in findings.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
         text += &look.line(
-            &title(&kind[0], look),
+            &title(kind[0].severity, kind[0].code, look),
             &format!("{} ({})", kind[0].code.about, kind.len()),
         );
         let mut helps: Vec<&String> = Vec::new();

@@ -5,6 +5,7 @@ mod budgets;
 mod deletions;
 mod diff;
 mod doctor;
+mod explain;
 mod findings;
 mod gpus;
 mod grid;
@@ -28,6 +29,7 @@ pub use budgets::budgets;
 #[cfg(test)]
 pub use diff::diff;
 pub use doctor::doctor;
+pub use explain::{codes, explained, pointer};
 pub use findings::{audit, findings};
 pub use gpus::gpus;
 pub use history::{MAX_ENTRIES, entry, events, history};
