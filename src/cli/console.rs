@@ -67,7 +67,7 @@ impl Console {
     }
 
     pub fn report(&self, findings: &[Finding]) {
-        self.say(&(render::findings(findings, self.err) + &render::pointer(findings)));
+        self.say(&(render::findings(findings, self.err) + &render::pointer(findings, self.err)));
     }
 
     /// Prints the last output of a change, or of any command that fails.

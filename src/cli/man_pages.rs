@@ -72,13 +72,13 @@ fn page(name: &str, help: Help, more: &str, see_also: &str) -> (String, String) 
 fn pages() -> Vec<(String, String)> {
     let mut program = Help::of_program().unwrap();
     let all = Flags::command();
-    let others = (all.get_arguments().cloned()).filter(|it| {
+    let others = all.get_arguments().filter(|it| {
         !program
             .command
             .get_arguments()
             .any(|own| own.get_id() == it.get_id())
     });
-    let others = Vec::from_iter(others);
+    let others = Vec::from_iter(others.cloned());
     program.command = program.command.about(SUMMARY).args(others);
     let see_also =
         "sacctmgr(1), slurm.conf(5), and the manual in /usr/share/doc/safe-sacctmgr/docs";

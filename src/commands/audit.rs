@@ -80,7 +80,7 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
     let records = state.limit_holders().count();
     let console = invocation.console;
     console.print(&render::audit(&findings, &accepted, records, console.out));
-    console.print(&render::pointer(&findings));
+    console.print(&render::pointer(&findings, console.out));
     console.print_json(|| render::json::audit(&findings, &accepted, records, needs_attention));
     Ok(if needs_attention { ATTENTION } else { 0 })
 }

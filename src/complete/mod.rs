@@ -7,6 +7,7 @@ mod offer;
 mod offers;
 mod prompt;
 mod reply;
+mod sacctmgr_words;
 
 pub use answer::{VERB, answer};
 pub use offer::SCRIPTS;

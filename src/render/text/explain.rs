@@ -18,7 +18,7 @@ pub fn explained(entries: &[(Code, String)], look: Appearance) -> String {
 }
 
 /// Notes need no action, and the entries for a wrong flag or a failure add nothing to the message.
-pub fn pointer(findings: &[Finding]) -> String {
+pub fn pointer(findings: &[Finding], look: Appearance) -> String {
     let mut names: Vec<&str> = Vec::new();
     for Finding { code, severity, .. } in findings {
         let is_plain = [Code::USAGE, Code::SYSTEM_FAILURE].contains(code);
@@ -28,6 +28,9 @@ pub fn pointer(findings: &[Finding]) -> String {
     }
     match names[..] {
         [] => String::new(),
-        _ => format!("To learn more: {PROGRAM} explain {}\n", names.join(" ")),
+        _ => look.line(
+            "To learn more: ",
+            &format!("{PROGRAM} explain {}", names.join(" ")),
+        ),
     }
 }
