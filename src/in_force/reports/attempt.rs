@@ -166,7 +166,7 @@ impl<'a, 'b> Sent<'a, 'b> {
         let is_past_partition =
             policy.barrier(&self.submitted).is_none() && policy.barrier(demand).is_some();
         let is_past_limit = (policy.holds(demand)).any(|it| counts_nodes(&it) && it.is_lasting());
-        demand.adds_nodes && (is_past_partition || is_past_limit)
+        demand.amount("node") > self.least_nodes() && (is_past_partition || is_past_limit)
     }
 
     /// For a range of nodes, Slurm takes as many as are free, and only then weighs the limits that are not on nodes.
