@@ -22,6 +22,8 @@ const WINDOW_JOBS: u64 = 22_000;
 /// that were read.
 const LEAST_PART: u64 = 48;
 const FIRST_WINDOW_SECONDS: u32 = 3600;
+/// From this length on, windows grow slowly, since a busy time may lie just before a quiet one.
+const LONG_WINDOW_SECONDS: u32 = 9 * 3600;
 /// While one sacct prints, slurmdbd answers the next.
 const AT_ONCE: usize = 2;
 
@@ -49,7 +51,7 @@ impl Slurm {
             while waiting.len() < AT_ONCE && unread_end > span.start {
                 length = length.min(fitting);
                 let window = unread_end.saturating_sub(length).max(span.start)..unread_end;
-                (unread_end, length) = (window.start, length.saturating_mul(3));
+                (unread_end, length) = (window.start, grown(length));
                 waiting.push_back((window.clone(), self.start_sacct(&window, accounts)?));
             }
             let Some((window, child)) = waiting.pop_front() else {
@@ -121,6 +123,11 @@ impl Slurm {
             is_purge_untold: purge.is_none(),
         })
     }
+}
+
+fn grown(seconds: u32) -> u32 {
+    let slowly = seconds.saturating_add(seconds / 8);
+    slowly.max(seconds.saturating_mul(3).min(LONG_WINDOW_SECONDS))
 }
 
 /// Gives the job, and the time at which it became eligible.
