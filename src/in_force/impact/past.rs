@@ -15,6 +15,8 @@ use crate::model::{Amounts, Name, PastJob, Shape, Tres};
 
 /// This many job numbers are kept for each row, as examples.
 const EXAMPLES: usize = 5;
+/// Jobs with equal amounts share them. Past this many different ones, the set would cost more memory than it saves.
+const MAX_SHAPES: usize = 100_000;
 
 #[derive(Default)]
 pub struct PastImpact {
@@ -62,7 +64,7 @@ struct Kept {
     minutes: Option<u32>,
     gpus: u32,
     is_rejected: bool,
-    /// For each summed TRES, what the job asks for, and then what it is charged.
+    /// For each summed TRES, what the job asks for. What it is charged follows, if that differs.
     amounts: Rc<[u64]>,
 }
 
@@ -111,11 +113,14 @@ impl<'a> Replay<'a> {
         let Some(at) = self.place_of(job) else { return };
         let (kind, asked) = (&self.kinds[at as usize], as_checked(job));
         let all = [&asked, &job.allocated].into_iter();
-        let amounts = Vec::from_iter(all.flat_map(|of| {
+        let mut amounts = Vec::from_iter(all.flat_map(|of| {
             self.summed
                 .iter()
                 .map(|it| of.get(it).copied().unwrap_or(0))
         }));
+        if amounts[..self.summed.len()] == amounts[self.summed.len()..] {
+            amounts.truncate(self.summed.len());
+        }
         let verdict = job
             .start
             .and_then(|start| kind.judge_alone(job, asked, job.end.saturating_sub(start)));
@@ -140,7 +145,9 @@ impl<'a> Replay<'a> {
         match verdict {
             Some(verdict) => self.count(&kept, verdict),
             None => {
-                self.shapes.insert(kept.amounts.clone());
+                if self.shapes.len() < MAX_SHAPES {
+                    self.shapes.insert(kept.amounts.clone());
+                }
                 self.kept.push(kept);
             }
         }
@@ -270,7 +277,7 @@ impl<'a> Replay<'a> {
     fn with_charge(&self, job: &Kept, moment: Moment, book: impl FnOnce(Charge)) {
         let start = moment.of(job).into();
         book(Charge {
-            tres: &self.amounts(&job.amounts[self.summed.len()..]),
+            tres: &self.amounts(&job.amounts[job.amounts.len() - self.summed.len()..]),
             jobs: 1,
             usage_factor: self.kinds[job.kind as usize].new.policy.usage_factor(),
             start,
