@@ -71,7 +71,7 @@ impl<'a> Hardware<'a> {
         }
     }
 
-    /// The same partition with only one kind of nodes, for each kind.
+    /// Gives the partition once for each kind of its nodes, with only the nodes of that kind.
     pub fn each_kind(&self) -> impl Iterator<Item = Self> {
         self.kinds.iter().map(|kind| Self {
             kinds: vec![*kind],

@@ -8,7 +8,7 @@ use crate::text::{counted, some_of};
 /// Up to this many errors with one message are each shown, since each has its own corrected command.
 const MAX_WITH_ONE_MESSAGE: usize = 3;
 const MAX_WITH_ONE_CODE: usize = 10;
-/// Of more errors with one code, this many are shown.
+/// Where too many errors have one code, only this many of them are shown.
 const FIRST_WITH_ONE_CODE: usize = 4;
 
 /// A finding to show, with the lines that it stands for.
