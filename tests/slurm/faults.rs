@@ -48,10 +48,12 @@ fn without_its_database_nothing_is_sent(release: &str) {
 #[test]
 fn a_restart_in_the_middle_of_a_batch_is_told() {
     let site = Site::private(Site::newest());
-    for daemon in ["slurmdbd", "mariadb"] {
+    // slurmdbd can die if it loses its database just after its own start, so it is started again too.
+    let revive = sandbox_command(&site, "start", "slurmdbd");
+    for daemon in ["mariadb", "slurmdbd"] {
         let [stop, start] = ["stop", "start"].map(|verb| sandbox_command(&site, verb, daemon));
         site.intercept(&format!(
-            "((n != 2)) || {{ {stop}; timeout 5 $REAL \"$@\"; status=$?; {start}; exit $status; }}"
+            "((n != 2)) || {{ {stop}; timeout 5 $REAL \"$@\"; status=$?; {start}; {revive}; exit $status; }}"
         ));
         site.piped("-y", TWO)
             .exits(4)
