@@ -31,9 +31,13 @@ mod render;
 mod rules;
 mod slurm;
 mod temporary;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
+#[cfg_attr(fuzzing, allow(unused))]
 mod testing;
 mod text;
+
+#[cfg(fuzzing)]
+pub use testing::fuzz;
 
 pub fn main() -> std::process::ExitCode {
     let arguments: Vec<_> = std::env::args_os().collect();

@@ -175,7 +175,7 @@ pub fn user_name() -> Option<String> {
         .or_else(|| Some(Login::of(logins::me())?.name))
 }
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 impl Config {
     pub fn without_slurm() -> Self {
         Self::parse("sacctmgr = '/nonexistent'\njournal = '/nonexistent'").unwrap()

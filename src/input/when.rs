@@ -249,23 +249,4 @@ mod tests {
             );
         }
     }
-
-    #[test]
-    fn fuzz_times() {
-        const TEXTS: &[&str] = &[
-            "2027-01-15T17:00:30+01:00",
-            "15 Jan 2027, 9:30 CET",
-            "now+1d12h",
-            "9999-12-31",
-        ];
-        crate::testing::fuzz::run(TEXTS, |bytes| {
-            let text = String::from_utf8_lossy(bytes);
-            assert!(
-                end(&text, &now())
-                    .ok()
-                    .is_none_or(|it| it > now().timestamp())
-            );
-            drop(start(&text, &now()));
-        });
-    }
 }

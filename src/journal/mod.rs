@@ -6,8 +6,8 @@ mod entry;
 mod files;
 mod folder;
 mod format;
-#[cfg(test)]
-mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod index;
 mod lines;
 mod links;

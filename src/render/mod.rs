@@ -8,7 +8,7 @@ mod text;
 
 pub use check::Check;
 pub use export::export;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use text::diff;
 pub use text::{
     Appearance, MAX_ENTRIES, audit, budgets, codes, doctor, entry, events, explained, findings,

@@ -13,8 +13,8 @@ mod coordinators;
 mod detours;
 mod dialogue;
 mod exact;
-#[cfg(test)]
-mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod job;
 mod join;
 mod lineages;
@@ -37,7 +37,7 @@ mod wckeys;
 mod witness;
 
 pub use activity::ActivityQuery;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use arguments::arguments;
 pub use client::Slurm;
 pub use compare::PAUSES;

@@ -26,7 +26,7 @@ mod usage_bar;
 
 pub use appearance::Appearance;
 pub use budgets::budgets;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use diff::diff;
 pub use doctor::doctor;
 pub use explain::{codes, explained, pointer};
