@@ -16,7 +16,7 @@ use crate::in_force::{job_records, reports::caveats};
 use crate::model::{Live, Name, Names, RecordId, Rights, Scope, Snapshot};
 use crate::plan::{Existence, Plan};
 use crate::rules::{self, list::not_permitted};
-use crate::slurm::Slurm;
+use crate::slurm::{Slurm, join};
 use crate::text::moment;
 
 /// Lists the jobs on each cluster whose queue was read. What could not be found out is added to `findings`.
@@ -89,15 +89,13 @@ fn in_queue(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Vec<HurtJob>>
     let unclear = impact::needs_requests(&sides(plan, &states, live));
     let mut requests = HashMap::new();
     if !unclear.is_empty() {
+        let mut controller = controller.clone();
         // Without these, each job counts as squeue shows it.
-        requests = slurm.requests(&unclear).unwrap_or_default();
-        if let Some(controller) = live
-            .controller
-            .as_mut()
-            .filter(|it| it.nodes().next().is_none())
-        {
-            drop(slurm.add_nodes(controller));
-        }
+        (_, requests) = join(
+            || controller.nodes().next().is_some() || slurm.add_nodes(&mut controller).is_ok(),
+            || slurm.requests(&unclear).unwrap_or_default(),
+        );
+        live.controller = Some(controller);
     }
     Ok(impact::hurt_jobs(&sides(plan, &states, live), &requests))
 }

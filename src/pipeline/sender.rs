@@ -75,7 +75,8 @@ impl<'a> Sender<'a> {
     /// Stops at the first failure or signal.
     pub fn send_all(&self, calls: &[PendingCall]) {
         for run in calls.chunk_by(|a, b| a.call.is_independent && b.call.is_independent) {
-            if !self.style.with_each_text && run.len() >= bulk::MIN_CALLS_PER_LOAD {
+            if !self.style.with_each_text && run.len() >= bulk::MIN_CALLS_PER_LOAD && self.goes_on()
+            {
                 self.load(run);
             }
             let next = AtomicUsize::new(0);
@@ -102,26 +103,21 @@ impl<'a> Sender<'a> {
 
     /// Sends the calls that `load` can do, and leaves the others unsent.
     fn load(&self, run: &[PendingCall]) {
-        let loadable: Vec<(&PendingCall, Vec<bulk::LoadLine>)> = run
+        let (loadable, lines): (Vec<&PendingCall>, Vec<Vec<bulk::LoadLine>>) = run
             .iter()
             .filter_map(|pending| Some((pending, bulk::lines(pending.call, self.plan)?)))
-            .collect();
-        if loadable.len() < bulk::MIN_CALLS_PER_LOAD || !self.goes_on() {
-            return;
-        }
+            .unzip();
+        let calls = Vec::from_iter(lines.iter().map(Vec::as_slice));
         self.progress.tick();
-        let all_lines = loadable.iter().flat_map(|(_, lines)| lines);
-        if !self.slurm.can_load(all_lines).unwrap_or(false) {
+        let Some(count) = self.slurm.calls_per_load(&calls) else {
             return;
-        }
-        let loads = loadable.len().div_ceil(bulk::MAX_CALLS_PER_LOAD);
-        let parts = loadable.chunks(loadable.len().div_ceil(loads));
-        for part in parts.take_while(|_| self.goes_on()) {
-            let calls = Vec::from_iter(part.iter().map(|(_, lines)| &lines[..]));
-            let Some(mut sent) = self.slurm.send_as_file(&calls) else {
+        };
+        let parts = loadable.chunks(count).zip(calls.chunks(count));
+        for (part, calls) in parts.take_while(|_| self.goes_on()) {
+            let Some(mut sent) = self.slurm.send_as_file(calls) else {
                 return;
             };
-            for (pending, _) in part {
+            for pending in part {
                 // The complaint of one `load` is told only once.
                 let said = std::mem::take(&mut sent.said);
                 self.fill(pending, || Sent {

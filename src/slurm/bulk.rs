@@ -17,12 +17,17 @@ use crate::model::{AssocId, Kind, Name, Quirk};
 use crate::outcome::Answer;
 use crate::plan::{Call, Plan};
 
-/// Fewer calls than this do not pay for `load`'s reading of the cluster.
+/// Fewer calls than this do not pay for a `load`, however small the cluster is.
 pub const MIN_CALLS_PER_LOAD: usize = 64;
-/// A load holds its rows until it ends, and a signal waits for it.
-pub const MAX_CALLS_PER_LOAD: usize = 1000;
-/// `load` first reads the whole cluster, and takes 14 kB for each association. This keeps it under 200 MB.
-const MAX_ASSOCS: usize = 12_000;
+/// `load` first reads the whole cluster. It reads this many associations in the time of one commit.
+const ASSOCS_PER_COMMIT: usize = 200;
+/// A load holds its rows until it ends, and a signal waits for it. So it gets this many calls, unless its reading of
+/// the cluster takes longer than they do.
+const CALLS_PER_LOAD: usize = 1000;
+/// `load` reads this many associations in the time in which it stores one line.
+const ASSOCS_PER_LINE: usize = 5;
+/// sacctmgr takes 14 kB for each association that `load` reads. This keeps it under 1.5 GB.
+const MAX_ASSOCS: usize = 100_000;
 /// `load` cuts a longer line in two.
 const MAX_LINE_BYTES: usize = 4000;
 /// `load` prints one such line for each limit that slurmdbd took, and is silent about the others.
@@ -89,24 +94,29 @@ fn file(cluster: &Name, lines: &[&LoadLine]) -> String {
 }
 
 impl Slurm {
-    /// Whether the clusters of these lines are small enough. Another user could not read the file that we write.
-    pub fn can_load<'a>(&self, lines: impl Iterator<Item = &'a LoadLine>) -> Result<bool> {
-        if self.user.is_some() {
-            return Ok(false);
+    /// Gives the number of calls for each `load`, or `None` if these calls are quicker as they are, or their clusters are
+    /// too large. Another user could not read the file that we write.
+    pub fn calls_per_load(&self, calls: &[&[LoadLine]]) -> Option<usize> {
+        if self.user.is_some() || calls.len() < MIN_CALLS_PER_LOAD {
+            return None;
         }
-        let parts = in_parts(&self.names_of(Kind::Account)?);
+        let parts = in_parts(&self.names_of(Kind::Account).ok()?);
+        let mut assocs = 0;
+        let lines = calls.iter().copied().flatten();
         for cluster in BTreeSet::from_iter(lines.map(|line| &line.assoc.cluster)) {
-            let (cluster, mut count) = (format!("cluster={cluster}"), 0);
+            let cluster = format!("cluster={cluster}");
             for part in &parts {
                 let mut words = vec!["-nP", "show", "assoc", &cluster, "WOPLimits", "format=ID"];
                 words.extend(part.iter().map(String::as_str));
-                count += self.ask(&words)?.lines().count();
-                if count > MAX_ASSOCS {
-                    return Ok(false);
+                assocs += self.ask(&words).ok()?.lines().count();
+                if assocs > MAX_ASSOCS.min(calls.len() * ASSOCS_PER_COMMIT) {
+                    return None;
                 }
             }
         }
-        Ok(true)
+        let most = CALLS_PER_LOAD.max(assocs / ASSOCS_PER_LINE);
+        let loads = calls.len().div_ceil(most);
+        Some(calls.len().div_ceil(loads))
     }
 
     /// Returns `None` if `load` did not do all, and the calls are to be made after all. `load` is for administrators

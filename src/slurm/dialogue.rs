@@ -28,6 +28,17 @@ pub struct Session {
     pub scontrol: Mutex<Option<Dialogue>>,
 }
 
+impl Drop for Session {
+    /// Both programs are told to end before we wait for either.
+    fn drop(&mut self) {
+        for program in [&mut self.sacctmgr, &mut self.scontrol] {
+            if let Ok(Some(dialogue)) = program.get_mut() {
+                dialogue.child.close_stdin();
+            }
+        }
+    }
+}
+
 pub struct Dialogue {
     child: Child,
     prompt: String,

@@ -45,7 +45,7 @@ impl Slurm {
 
     /// squeue does not tell what a job's memory is for, nor on 26.05 whether the job is exclusive.
     pub fn request(&self, job: &Job) -> Result<JobRequest> {
-        let text = self.ask_controller("scontrol", &["-a", "-o", "show", "job", &job.number])?;
+        let text = self.ask_scontrol(&["show", "job", &job.number])?;
         // The number of an array lists all its tasks.
         let mut lines = text.lines();
         let own = lines.find(|line| item(line, ' ', "JobId") == Some(&job.number));

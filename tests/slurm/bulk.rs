@@ -131,12 +131,16 @@ fn an_operator_who_may_not_load_gets_the_same() {
 }
 
 #[test]
-fn a_cluster_that_would_take_load_too_much_memory_gets_the_calls() {
+fn load_is_used_only_where_its_reading_of_the_clusters_pays() {
     let site = with_batch(Site::private(Site::newest_from("24.11")));
-    site.stand_in(
-        "sacctmgr",
-        "echo \"$*\" >>calls; [[ $* != *format=ID ]] || exec seq 12001; exec $REAL \"$@\"",
-    );
-    site.ours("-y apply batch").exits(0);
-    assert!(!site.read("calls").contains(" load "));
+    for (on_each_cluster, is_loaded) in [(7000, true), (9000, false)] {
+        site.write("calls", "");
+        site.stand_in(
+            "sacctmgr",
+            &format!("echo \"$*\" >>calls; [[ $* != *format=ID ]] || exec seq {on_each_cluster}; exec $REAL \"$@\""),
+        );
+        site.ours("-y apply batch").exits(0);
+        assert_eq!(site.read("calls").contains(" load "), is_loaded);
+        site.ours("-y undo").exits(0);
+    }
 }
