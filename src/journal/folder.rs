@@ -2,7 +2,7 @@
 //! that nobody can replace, lock or extend another's files.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -178,7 +178,8 @@ impl Folder {
     }
 
     pub fn kept<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(&io::read_to_string(self.read(name).ok()?).ok()?).ok()
+        let file = self.read(name).ok()?.take(MAX_SIDE_BYTES);
+        serde_json::from_str(&io::read_to_string(file).ok()?).ok()
     }
 
     /// Replaces a file at once, so that its readers need no lock.

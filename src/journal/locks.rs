@@ -13,6 +13,8 @@ use super::store::Journal;
 use crate::logins::me;
 use crate::model::Kind;
 
+const OF_QOS: &str = "qos.lock";
+const OF_ASSOCIATIONS: &str = "associations.lock";
 const FOR_A_COLLEAGUES_WRITE: Duration = Duration::from_secs(5);
 const FOR_A_COLLEAGUES_ID: Duration = Duration::from_secs(1);
 const BEFORE_REMARK: Duration = Duration::from_secs(2);
@@ -36,14 +38,28 @@ impl Journal {
     /// Runs that wait for each other need not plan again, and see no value that a repair has changed for a moment.
     pub fn lock(&self, tables: &BTreeSet<Kind>, remark: impl Fn(&str)) -> Result<WriteLock> {
         let names = tables.iter().map(|table| match table {
-            Kind::Qos => "qos.lock",
-            _ => "associations.lock",
+            Kind::Qos => OF_QOS,
+            _ => OF_ASSOCIATIONS,
         });
         let lock = self.take(&Vec::from_iter(names), FOR_A_COLLEAGUES_WRITE, &remark);
         let lock = lock.with_context(|| self.with_help())?;
         // Children inherit the files, since a write that outlives us must land before the next run reads.
         for file in &lock.files {
             fcntl_setfd(file, FdFlags::empty())?;
+        }
+        Ok(lock)
+    }
+
+    /// Keeps another author's runs from writing. It fails at once if one of them is writing now.
+    pub fn lock_out(&self, author: u32) -> Result<WriteLock> {
+        let folder = self.folder_of(author).context("its folder is gone")?;
+        let mut lock = WriteLock::default();
+        for file in [OF_QOS, OF_ASSOCIATIONS]
+            .into_iter()
+            .filter_map(|name| folder.read(name).ok())
+        {
+            file.try_lock()?;
+            lock.files.push(file);
         }
         Ok(lock)
     }

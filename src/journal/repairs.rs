@@ -1,7 +1,9 @@
 //! What the journal's folder keeps of repairs. A repair changes nothing in the end, so it has no entry.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -25,6 +27,9 @@ const LAST_WRITE: SignedDuration = SignedDuration::from_mins(1);
 pub struct OpenRepair {
     #[serde(skip)]
     file: String,
+    /// The user in whose folder the file is, and with whose rights the work is done.
+    #[serde(skip)]
+    author: u32,
     pub site: String,
     time: Timestamp,
     subtrees: Vec<RecordName>,
@@ -53,6 +58,7 @@ impl OpenRepair {
                 time.as_microsecond(),
                 std::process::id()
             ),
+            author: me(),
             site: site.to_owned(),
             time,
             subtrees: reach.subtrees.iter().map(RecordName::from).collect(),
@@ -84,6 +90,7 @@ impl OpenRepair {
         });
         *self = Self {
             file: self.file.clone(),
+            author: self.author,
             detours: stored.collect(),
             ..Self::new(&self.site, reach)
         };
@@ -116,7 +123,13 @@ impl Journal {
     /// A repair that holds own values is on disk when this returns.
     pub fn open_repair(&self, repair: &OpenRepair) -> Result<()> {
         let save = || -> Result<()> {
-            let file = self.own()?.keep(&repair.file, repair)?;
+            let folder = self
+                .folder_of(repair.author)
+                .map_or_else(|| self.own(), Ok)?;
+            let file = folder.keep(&repair.file, repair)?;
+            if repair.author != me() {
+                fchown(&file, Some(repair.author), None)?;
+            }
             if !repair.detours.is_empty() {
                 file.sync_data()?;
             }
@@ -128,30 +141,45 @@ impl Journal {
     /// A file that stays only makes the next run look again.
     pub fn close_repair(&self, repair: &OpenRepair) {
         drop(
-            self.own()
-                .map(|own| fs::remove_file(own.path(&repair.file))),
+            self.folder_of(repair.author)
+                .map(|folder| fs::remove_file(folder.path(&repair.file))),
         );
     }
 
-    /// Lists the caller's own open repairs, oldest first. Another's file could make the caller write anything.
-    pub fn open_repairs(&self) -> Vec<OpenRepair> {
-        let Some(own) = Folder::open(&self.path)
-            .ok()
-            .and_then(|top| top.of_author(me()))
-        else {
-            return Vec::new();
+    pub(super) fn folder_of(&self, author: u32) -> Option<Folder> {
+        Folder::open(&self.path).ok()?.of_author(author)
+    }
+
+    /// Lists the users who have a folder in the journal.
+    pub fn authors(&self) -> BTreeSet<u32> {
+        let Ok(top) = Folder::open(&self.path) else {
+            return BTreeSet::new();
         };
-        let files = own
-            .list()
-            .into_iter()
-            .flatten()
-            .filter(|(file, _)| file.starts_with(OPEN));
-        let mut repairs = Vec::from_iter(files.filter_map(|(file, _)| {
-            let repair: OpenRepair = own.kept(&file)?;
-            Some(OpenRepair { file, ..repair })
-        }));
-        repairs.sort_by_key(|it| it.time);
-        repairs
+        let names = top.list().into_iter().flatten().map(|(name, _)| name);
+        let folders = names
+            .chain([String::new()])
+            .filter_map(|name| top.inner(&name).ok());
+        folders.map(|folder| folder.found.uid()).collect()
+    }
+
+    /// Lists an author's open repairs, oldest first. The author can write anything there, so each must be finished
+    /// with no more rights than theirs.
+    pub fn open_repairs(&self, author: u32) -> impl Iterator<Item = OpenRepair> {
+        self.folder_of(author).into_iter().flat_map(move |folder| {
+            let files = folder
+                .list()
+                .into_iter()
+                .flatten()
+                .filter(|(file, _)| file.starts_with(OPEN));
+            files.filter_map(move |(file, _)| {
+                let repair: OpenRepair = folder.kept(&file)?;
+                Some(OpenRepair {
+                    file,
+                    author,
+                    ..repair
+                })
+            })
+        })
     }
 
     /// A failure is ignored, since `history` then only shows more than it needs to.

@@ -1,7 +1,5 @@
 //! The steps of a write: read, plan, judge, show, ask, lock, journal, write, read back, and compare with slurmctld.
 
-use std::collections::BTreeSet;
-
 use std::hash::{BuildHasher, RandomState};
 use std::thread;
 use std::time::Duration;
@@ -9,13 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::approval::{self, Approved};
-use super::enforce::{self, Enforcer};
+use super::enforce::Enforcer;
 use super::voice::Voice;
-use super::{advice, digest, execute, impact, signals, temporary};
+use super::{advice, digest, execute, impact, signals, stopped, temporary};
 use crate::cli::Invocation;
-use crate::finding::{Code, Finding, Severity, condense};
+use crate::finding::{Code, Finding, condense};
 use crate::journal::{Ending, Intent, Journal, WriteLock};
-use crate::model::{Kind, Live, Snapshot};
+use crate::model::{Live, Snapshot};
 use crate::outcome::{Conclusion, Outcome, Proposal, Report, Stop};
 use crate::plan::{self, Plan, Source};
 use crate::slurm::Slurm;
@@ -29,15 +27,13 @@ pub fn run(invocation: &Invocation, voice: &dyn Voice, source: &Source) -> Repor
         let own = invocation
             .slurm()
             .map_err(|error| without_slurm(invocation, source, error))?;
-        let mut run = Run {
+        stopped::finish_own(invocation, |text| voice.remark(text));
+        Ok(Run {
             invocation,
             voice,
             source,
-            slurm: own,
-        };
-        run.finish_stopped_repairs();
-        run.slurm = temporary::with_authors_rights(run.slurm, source)?;
-        Ok(run)
+            slurm: temporary::with_authors_rights(own, source)?,
+        })
     };
     start().and_then(Run::report).unwrap_or_else(Report::from)
 }
@@ -178,27 +174,6 @@ impl Run<'_> {
         Ok(conclusion)
     }
 
-    /// A repair that was stopped may have left an own value changed, so it is finished before anything is read.
-    fn finish_stopped_repairs(&self) {
-        let Ok(journal) = self.invocation.journal() else {
-            return;
-        };
-        if self.invocation.flags.dry_run || journal.open_repairs().is_empty() {
-            return;
-        }
-        // A repair that is still under way has ended once we hold the lock.
-        let Ok(_lock) = self.lock_tables(&[Kind::Qos, Kind::Association].into()) else {
-            return;
-        };
-        for open in journal.open_repairs() {
-            let findings = enforce::resume(&self.slurm, &journal, open).unwrap_or_default();
-            let mut findings = condense(findings, &self.invocation.allowed());
-            findings.retain(|it| !self.invocation.is_quiet() || it.severity > Severity::Note);
-            self.voice
-                .remark(&render::findings(&findings, self.invocation.console.err));
-        }
-    }
-
     /// With nobody to ask, the lock is taken before the first read, so no second read is needed. A replay of
     /// past jobs may take minutes, which colleagues must not wait for.
     fn lock_if_nobody_is_asked(&mut self) -> Option<Result<WriteLock, Stop>> {
@@ -214,11 +189,7 @@ impl Run<'_> {
     }
 
     fn lock(&self) -> Result<WriteLock, Stop> {
-        self.lock_tables(&self.source.tables_written())
-    }
-
-    fn lock_tables(&self, tables: &BTreeSet<Kind>) -> Result<WriteLock, Stop> {
-        let journal = self.invocation.journal();
+        let (journal, tables) = (self.invocation.journal(), &self.source.tables_written());
         let lock = journal.and_then(|it| it.lock(tables, |text| self.voice.remark(text)));
         lock.map_err(|error| self.invocation.without_journal(error))
     }

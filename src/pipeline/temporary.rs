@@ -13,6 +13,15 @@ use crate::slurm::Slurm;
 use crate::temporary::{Repeats, Revival, TemporaryChanges, TemporaryEffect};
 use crate::text::moment;
 
+/// Gives a `Slurm` that runs its programs as this user, and the user's name.
+pub fn as_author(slurm: &Slurm, uid: u32) -> anyhow::Result<(Slurm, String)> {
+    let author = Login::of(uid)
+        .with_context(|| format!("its author, uid {uid}, is no longer a user of this host"))?;
+    logins::leave_groups().context("cannot give up root's groups")?;
+    let name = author.name.clone();
+    Ok((slurm.as_user(author), name))
+}
+
 /// An expiry runs Slurm's programs as the author of the entry, so that the timer gives nobody more than they have.
 pub fn with_authors_rights(slurm: Slurm, source: &Source) -> Result<Slurm, Stop> {
     let Some(expiry) = source.reversal().filter(|it| it.role == UndoKind::Expiry) else {
@@ -27,10 +36,7 @@ pub fn with_authors_rights(slurm: Slurm, source: &Source) -> Result<Slurm, Stop>
             );
         }
     };
-    let author = Login::of(uid)
-        .with_context(|| format!("its author, uid {uid}, is no longer a user of this host"))?;
-    logins::leave_groups().context("cannot give up root's groups")?;
-    let (name, as_author) = (author.name.clone(), slurm.as_user(author));
+    let (as_author, name) = as_author(&slurm, uid)?;
     // A record that the author cannot see would pass for deleted, and the entry would be closed.
     let (scope, seen) = (expiry.scope(), as_author.snapshot(&expiry.scope())?);
     let mut ids = expiry.changes.iter().filter_map(|it| it.id());

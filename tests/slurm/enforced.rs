@@ -251,6 +251,58 @@ fn a_run_that_is_killed_in_a_repair_is_finished_by_the_next(release: &str) {
     site.ours("history account=mid").exits(0).lacks("pages");
 }
 
+#[test]
+fn the_timer_finishes_a_members_killed_repair_with_the_members_rights() {
+    let team = team!(Site::newest(), "daemon");
+    two_parents(&team);
+    team.raw("modify account top set QOS+=qs DefaultQOS=qs");
+    team.raw("modify account top set Parent=new");
+    let planned = team.own_values();
+    team.raw("modify account top set Parent=old");
+    team.control("renew");
+    // The member's run is killed just after it has cleared an own default, and the lock outlives it for a while.
+    team.stand_in(
+        "sacctmgr",
+        r#"[[ $* == *=top*DefaultQOS=-1 ]] || exec $REAL "$@"; $REAL "$@"; kill -KILL $PPID
+        (until [[ -e release ]]; do sleep 0.1; done) </dev/null &>/dev/null &"#,
+    );
+    assert_ne!(
+        team.by("daemon", "S -y modify account top set Parent=new")
+            .status,
+        0
+    );
+    std::fs::remove_file(team.home("bin/sacctmgr")).unwrap();
+    let halfway = team.own_values();
+    assert_ne!(halfway, planned);
+    team.timer().exits(0);
+    assert_eq!(
+        team.own_values(),
+        halfway,
+        "a run that holds its lock is left alone"
+    );
+
+    team.write("release", "");
+    team.by("daemon", "flock $J/1/associations.lock cp $J/1/repair-* ~")
+        .exits(0);
+    team.timer()
+        .exits(0)
+        .says("an earlier run had stopped halfway");
+    assert_eq!(delta(&planned, &team.own_values()), State::new());
+    is_up_to_date(&team);
+    team.timer().exits(0).lacks("earlier run");
+
+    // The same file gives nothing to a member who has no rights in Slurm.
+    team.raw("modify account top set DefaultQOS=-1");
+    let cleared = team.own_values();
+    team.by(
+        "bin",
+        "install -d -m 700 $J/2; cp homes/daemon/repair-* $J/2",
+    )
+    .exits(0);
+    team.timer().exits(0).says("could not be put back");
+    assert_eq!(delta(&cleared, &team.own_values()), State::new());
+}
+
 on_releases!(a_difference_that_stays_gives_status_4: slurm_24_11 "24.11");
 fn a_difference_that_stays_gives_status_4(release: &str) {
     let site = site!(private, release);
