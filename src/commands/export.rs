@@ -41,7 +41,7 @@ pub fn run(invocation: &Invocation, words: &[String]) -> Result<u8, Stop> {
     let subtree = Subtree { cluster, top };
     require_whole(&state, &subtree)?;
 
-    let export = render::export(&state, &subtree);
+    let export = render::export(&state, &subtree, &invocation.ends(&state, |_| true));
     let findings = condense(export.findings, &invocation.allowed());
     let console = invocation.console;
     console.print(&export.text);

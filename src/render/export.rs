@@ -9,15 +9,17 @@ use crate::model::{
     AssocId, Attribute, Key, Name, Record, RecordId, Shape, Snapshot, Subtree, Value,
 };
 use crate::plan::{default_outside_list, new_record, victims};
-use crate::text::some_of;
+use crate::rules::list::temporary_value;
+use crate::temporary::{End, Ends, Slot};
+use crate::text::{moment, some_of};
 
 pub struct Export {
     pub text: String,
-    /// The findings say what the text lacks.
+    /// The findings say what the text lacks, and which of its values are to end.
     pub findings: Vec<Finding>,
 }
 
-pub fn export(state: &Snapshot, subtree: &Subtree) -> Export {
+pub fn export(state: &Snapshot, subtree: &Subtree, ends: &Ends) -> Export {
     let top = subtree.top_id();
     let on_cluster = state.assocs_of(&RecordId::Cluster(subtree.cluster.clone()));
     let members = (on_cluster.into_iter()).filter(|assoc| {
@@ -25,10 +27,12 @@ pub fn export(state: &Snapshot, subtree: &Subtree) -> Export {
             .lineage(&(*assoc).clone().into())
             .any(|(id, _)| *id == top)
     });
+    let members = members.collect();
     let mut writer = Writer {
         state,
         subtree,
-        members: members.collect(),
+        main_lines: main_lines(state, &members),
+        members,
         text: String::new(),
         findings: Vec::new(),
     };
@@ -38,6 +42,7 @@ pub fn export(state: &Snapshot, subtree: &Subtree) -> Export {
         writer.line("QOS", &qos, writer.own(&qos));
     }
     writer.tree();
+    writer.warn_of_ends(ends);
     let Writer { text, findings, .. } = writer.with_notes();
     Export {
         text: text + &last,
@@ -65,6 +70,30 @@ fn unusable_default(state: &Snapshot, id: &RecordId) -> Option<Finding> {
     Some(finding.fix(fix).into_warning(Code::BEYOND_FILE))
 }
 
+fn without_its_end(slot: &Slot, End { entry, until, .. }: &End) -> Finding {
+    let until = moment(*until);
+    let why = format!(
+        "{slot} is temporary until {until} (entry {entry}), and the file holds it without its end"
+    );
+    Finding::new(temporary_value::CODE, why)
+        .about(&slot.id)
+        .help("export again after that time; otherwise, applying this file will bring it back for good")
+        .into_warning(temporary_value::CODE)
+}
+
+/// A user's own values stand once, on the line of the default account, so that no other line can take them along.
+fn main_lines<'a>(
+    state: &Snapshot,
+    members: &BTreeSet<&'a AssocId>,
+) -> BTreeMap<&'a Name, &'a AssocId> {
+    let defaults = members.iter().filter(|it| state.is_default(it));
+    let mut lines = BTreeMap::new();
+    for assoc in defaults.chain(members) {
+        lines.entry(&assoc.user).or_insert(*assoc);
+    }
+    lines
+}
+
 fn in_quotes(name: &Name) -> String {
     format!("'{}'", escaped(name))
 }
@@ -76,6 +105,7 @@ struct Writer<'a> {
     state: &'a Snapshot,
     subtree: &'a Subtree,
     members: BTreeSet<&'a AssocId>,
+    main_lines: BTreeMap<&'a Name, &'a AssocId>,
     text: String,
     findings: Vec<Finding>,
 }
@@ -97,6 +127,20 @@ impl<'a> Writer<'a> {
             .flat_map(|qos| victims(qos.name(), |qos| state.get(qos)));
         let all = preempted.map(RecordId::Qos).chain(named.iter().cloned());
         all.filter(|qos| state.contains(qos)).collect()
+    }
+
+    fn warn_of_ends(&mut self, ends: &Ends) {
+        let qos = self.qos();
+        for (slot, end) in ends.iter() {
+            let mut assocs = self
+                .state
+                .assocs_of(&slot.id)
+                .into_iter()
+                .chain(slot.id.assoc());
+            if qos.contains(&slot.id) || assocs.any(|it| self.members.contains(it)) {
+                self.findings.push(without_its_end(slot, end));
+            }
+        }
     }
 
     /// Each account's users and sub-accounts stand under its Parent line, as in a dump.
@@ -162,19 +206,10 @@ impl<'a> Writer<'a> {
             values.extend(self.own(&assoc.owner()));
             return self.line("Account", &id, values);
         }
-        if self.main_line(&assoc.user) == Some(assoc) {
+        if self.main_lines.get(&assoc.user) == Some(&assoc) {
             values.extend(self.of_user(assoc));
         }
         self.line("User", &id, values);
-    }
-
-    /// A user's own values stand once, on the line of the default account, so that no other line can take them along.
-    fn main_line(&self, user: &Name) -> Option<&'a AssocId> {
-        let lines = self
-            .state
-            .of_user(user)
-            .filter(|it| self.members.contains(it));
-        lines.min_by_key(|it| !self.state.is_default(it))
     }
 
     /// A user's own values, without those that name accounts outside the file.
@@ -312,6 +347,7 @@ mod tests {
                 cluster: Name::new("alpha"),
                 top: Name::new(top),
             },
+            &Ends::default(),
         )
         .text
     }

@@ -9,7 +9,7 @@ mod layers;
 mod step;
 
 pub use effect::{Expiry, Repeats, Revival, TemporaryEffect};
-pub use ends::Ends;
+pub use ends::{End, Ends};
 pub use entry::Temporary;
 pub use layers::TemporaryChanges;
 pub use step::{Part, Slot, State, Step, changes_of, steps_of};

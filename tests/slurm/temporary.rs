@@ -359,3 +359,19 @@ fn max_records_is_a_danger_where_the_config_has_it() {
     site.expire(2).exits(0);
     site.holds(&[]);
 }
+
+#[test]
+fn an_export_warns_of_each_temporary_value_that_it_holds() {
+    let site = Site::any();
+    site.until(3, &format!("{RAISE}16"));
+    let export = site.ours("-Q export").exits(0);
+    assert!(export.stdout.contains("gres/gpu=16") && !export.stdout.contains("temporary"));
+    export
+        .says("warning[temporary-value]")
+        .says("until 2030-01-03 08:00:00 UTC (entry 1)");
+    for elsewhere in ["export account=chem", "export cluster=beta"] {
+        site.ours(elsewhere).exits(0).lacks("temporary");
+    }
+    site.expire(3).exits(0);
+    site.ours("export").exits(0).lacks("temporary");
+}
