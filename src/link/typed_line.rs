@@ -3,7 +3,7 @@
 
 use crate::input::{Action, Command, Line, Op};
 use crate::model::{
-    Attribute, Entity, Filter, Kind, Name, Names, Quirk, Selector, Shape, Snapshot,
+    Attribute, Entity, Filter, Kind, Name, Names, Quirk, RecordId, Selector, Shape, Snapshot,
 };
 use crate::plan::{Call, Change, Operation, Plan, hits, is_misjudged};
 
@@ -85,7 +85,8 @@ fn misreads_add(command: &Command, state: &Snapshot) -> bool {
 
 fn misreads_modify(command: &Command, plan: &Plan, state: &Snapshot) -> bool {
     let selector = &command.selector;
-    let hit = Names::from_iter(hits(state, selector).iter().map(|id| id.name().clone()));
+    let ids = hits(state, selector);
+    let hit = Names::from_iter(ids.iter().map(|id| id.name().clone()));
     let is_only_elsewhere =
         |name| !hit.contains(name) && state.knows(&selector.entity.record(name));
     // Beside a value of a user or an account itself, only its name and the cluster are read right,
@@ -99,11 +100,18 @@ fn misreads_modify(command: &Command, plan: &Plan, state: &Snapshot) -> bool {
         .attributes()
         .filter(|it| it.is_on(Kind::Association))
         .count();
+    let is_under_another = |id: &RecordId| {
+        state
+            .lineage(id)
+            .skip(1)
+            .any(|(it, _)| hit.contains(it.name()))
+    };
     // An account that has the parent already stops the rest.
     let is_mixed_move = command.name_for(Attribute::Parent).is_some()
         && (of_assocs > 1
             || state.has(Quirk::HangsOnSeveralMoves) && hit.len() > 1
-            || plan.changes().next().is_some() && accounts_in(plan) < hits(state, selector).len());
+            || state.has(Quirk::NestedMoveLeavesOldLineage) && ids.iter().any(is_under_another)
+            || plan.changes().next().is_some() && accounts_in(plan) < ids.len());
     // slurmctld is not told that the new parent has moved too, and would have a loop in its tree.
     let promotes_parent = state.has(Quirk::MoveKeepsOldValues)
         && command.name_for(Attribute::Parent).is_some()

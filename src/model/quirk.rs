@@ -137,6 +137,8 @@ quirks! {
         "After a move, slurmctld is not sent the values that the account now inherits.";
     MoveLeavesOldLineage, Slurmdbd, (23, 11, 0)..(25, 5, 1), "62c516540c",
         "A move leaves the old lineage on what is under the account's sub-accounts.";
+    NestedMoveLeavesOldLineage, Slurmdbd, (23, 11, 0)..NEVER, "",
+        "If one call moves an account and another that is under it, what is under the second keeps a wrong lineage.";
     HidesPrivateData, Sacctmgr, (26, 5, 0)..NEVER, "",
         "show config prints the PrivateData of slurm.conf in the place of slurmdbd's.";
     ForgetsSubAccounts, Slurmdbd, (23, 11, 0)..(26, 5, 0), "",

@@ -105,3 +105,36 @@ fn a_lineage_that_a_rename_left_behind_misleads_no_delete(release: &str) {
     site.ours("-y delete user di").exits(0);
     assert!(!has("di") && has("cy") == is_left_behind);
 }
+
+on_releases!(accounts_that_move_together_keep_true_lineages: slurm_24_11 "24.11", slurm_26_05 "26.05");
+fn accounts_that_move_together_keep_true_lineages(release: &str) {
+    let site = site!(private, Site::at_least("23.11", release));
+    site.raw("add account new cluster=alpha");
+    let lineage = || {
+        site.raw("-nP show assoc user=ada format=lineage")
+            .trim()
+            .to_owned()
+    };
+    let line = "modify account science,chem cluster=alpha set Parent=new";
+    for name in ["safe-sacctmgr", "sacctmgr"] {
+        site.shell(&format!("exec -a {name} safe-sacctmgr -i {line}"))
+            .exits(0);
+        assert_eq!(lineage(), "/new/chem/0-ada/");
+        site.ours("-y undo").exits(0);
+        assert_eq!(lineage(), "/science/chem/0-ada/");
+    }
+    if site.release() >= "25.11" {
+        site.raw(line);
+        assert_eq!(lineage(), "/new/science/chem/0-ada/");
+        let audit = site.ours("audit --output json").exits(5).json();
+        let mut findings = audit["findings"].as_array().unwrap().iter();
+        let fix = &findings.find(|it| it["code"] == "stale-lineage").unwrap()["fix"];
+        site.shell(
+            &fix.as_str()
+                .unwrap()
+                .replace("safe-sacctmgr", "safe-sacctmgr -y"),
+        )
+        .exits(0);
+        assert_eq!(lineage(), "/new/chem/0-ada/");
+    }
+}

@@ -91,3 +91,17 @@ fn a_cluster_comes_back_into_its_federation(release: &str) {
         assert_eq!(site.state()[key], start[key]);
     }
 }
+
+#[test]
+fn an_add_that_names_neither_an_account_nor_a_wckey_is_refused() {
+    let site = Site::any();
+    for values in [
+        "WCKeys=",
+        "DefaultWCKey=",
+        "WCKeys-=a",
+        "AdminLevel=Operator WCKeys=",
+    ] {
+        site.ours(&format!("-y add user dee {values}")).exits(2);
+    }
+    site.holds(&[]);
+}

@@ -146,6 +146,8 @@ fn what_it_lacks(verb: Verb, command: &Command, findings: &[Finding]) -> Option<
         accounts,
         ..
     } = &command.selector;
+    let names_wckey = (command.assignments.iter())
+        .any(|it| it.key.attribute.is_of_wckeys() && it.op.given().next().is_some());
     let names_account = match entity {
         Entity::User => !accounts.is_empty(),
         Entity::Account => !names.is_empty(),
@@ -153,11 +155,7 @@ fn what_it_lacks(verb: Verb, command: &Command, findings: &[Finding]) -> Option<
     };
     match verb {
         Verb::Add if command.selector.names.is_empty() => Some("needs a name"),
-        Verb::Add
-            if command.lacks_account() && !command.attributes().any(Attribute::is_of_wckeys) =>
-        {
-            Some("needs account=NAME")
-        }
+        Verb::Add if command.lacks_account() && !names_wckey => Some("needs account=NAME"),
         Verb::Add
             if command.lacks_account()
                 && command.attributes().any(|it| it.is_on(Kind::Association)) =>

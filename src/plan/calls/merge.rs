@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::call::{Call, Operation};
 use super::stage::Stage;
 use super::task::{Extent, Phase, Task, TreeStep, Work};
-use crate::model::{
-    AssocId, Entity, Key, Name, Names, Quirk, RecordId, Selector, Settings, Snapshot,
-};
+use crate::model::{AssocId, Entity, Key, Name, Names, RecordId, Selector, Settings, Snapshot};
 use crate::plan::simulate::select::hits;
 
 /// The calls that do the same work for some records.
@@ -23,7 +21,7 @@ pub fn merge<'a>(tasks: &'a [Task], stage: &Stage, state: &Snapshot) -> Vec<Merg
         .iter()
         .all(|task| !matches!(task.work, Work::Delete(_) | Work::DeleteMember(_)));
     let mut merged = Vec::new();
-    for group in groups(tasks, state) {
+    for group in groups(tasks) {
         let first = group[0];
         let ids: Vec<&RecordId> = group.iter().map(|task| task.id).collect();
         let assocs: Vec<&AssocId> = ids.iter().filter_map(|id| id.assoc()).collect();
@@ -56,15 +54,16 @@ pub fn merge<'a>(tasks: &'a [Task], stage: &Stage, state: &Snapshot) -> Vec<Merg
     merged
 }
 
-fn groups<'a, 'b>(tasks: &'a [Task<'b>], state: &Snapshot) -> Vec<Vec<&'a Task<'b>>> {
+fn groups<'a, 'b>(tasks: &'a [Task<'b>]) -> Vec<Vec<&'a Task<'b>>> {
     let mut groups: Vec<Vec<&Task>> = Vec::new();
     let mut known = HashMap::new();
     for task in tasks {
         let alone = match task.work {
             Work::Modify(_) if task.id.is_qos() => Some(task.id.name()),
-            Work::Modify(_) if matches!(task.phase, Phase::Tree(_, TreeStep::AddOrMove)) => state
-                .has(Quirk::HangsOnSeveralMoves)
-                .then(|| task.id.name()),
+            // Each release has a fault in moving several accounts with one call.
+            Work::Modify(_) if matches!(task.phase, Phase::Tree(_, TreeStep::AddOrMove)) => {
+                Some(task.id.name())
+            }
             _ => None,
         };
         let likeness = (
