@@ -119,21 +119,24 @@ pub fn allowable_codes() -> impl Iterator<Item = Code> {
 }
 
 pub fn allowable(name: &str) -> Result<Code, String> {
-    match rules::codes().find(|code| code.name == name) {
-        Some(code) if code.severity == Severity::Error => {
+    match code_named(name)? {
+        code if code.severity == Severity::Error => {
             Err(format!("{name} is an error, and errors cannot be allowed"))
         }
-        Some(code) => Ok(code),
-        None => Err(
-            match nearest(name, allowable_codes().map(|code| code.name), 3) {
-                Some(meant) => format!("there is no code {}; did you mean {meant}?", quoted(name)),
-                None => format!(
-                    "there is no code {}; {PROGRAM} explain lists them",
-                    quoted(name)
-                ),
-            },
-        ),
+        code => Ok(code),
     }
+}
+
+pub fn code_named(name: &str) -> Result<Code, String> {
+    rules::codes()
+        .find(|code| code.name == name)
+        .ok_or_else(|| {
+            let help = match nearest(name, rules::codes().map(|code| code.name), 3) {
+                Some(meant) => format!("did you mean {meant}?"),
+                None => format!("{PROGRAM} explain lists them"),
+            };
+            format!("there is no code {}; {help}", quoted(name))
+        })
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {

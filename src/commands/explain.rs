@@ -1,12 +1,11 @@
 //! Prints the manual's entry for a finding.
 
-use crate::cli::Invocation;
 use crate::cli::pages::{self, FINDINGS};
+use crate::cli::{Invocation, flags};
 use crate::finding::{Code, Finding};
 use crate::outcome::Stop;
 use crate::render;
 use crate::rules;
-use crate::text::{PROGRAM, nearest, quoted};
 
 const MAX_WIDTH: u16 = 100;
 
@@ -39,14 +38,5 @@ pub fn run(invocation: &Invocation, names: &[String]) -> Result<u8, Stop> {
 fn find(typed: &str) -> Result<Code, Box<Finding>> {
     let name = typed.rsplit('[').next().unwrap_or(typed);
     let name = (name.trim_end_matches([']', ':']).to_lowercase()).replace('_', "-");
-    rules::codes().find(|it| it.name == name).ok_or_else(|| {
-        let mut why = format!("there is no code {}", quoted(typed));
-        if let Some(near) = nearest(&name, rules::codes().map(|it| it.name), 3) {
-            why += &format!("; did you mean {near}?");
-        }
-        let finding = Finding::new(Code::USAGE, why);
-        finding
-            .help(format!("{PROGRAM} explain lists all codes"))
-            .into()
-    })
+    flags::code_named(&name).map_err(|why| Finding::new(Code::USAGE, why).into())
 }
