@@ -129,7 +129,7 @@ fn wall() -> BoxedStrategy<Word> {
     text.prop_map(same).boxed()
 }
 
-fn list(relative: bool) -> BoxedStrategy<Word> {
+fn list(relative: bool, counts_minutes: bool) -> BoxedStrategy<Word> {
     let operators: &[&str] = if relative {
         &["=", "=", "=", "=", "=", "=", "=", "=", "+=", "-="]
     } else {
@@ -142,11 +142,21 @@ fn list(relative: bool) -> BoxedStrategy<Word> {
         memory(),
         0..12,
     )
-        .prop_map(|(key, operator, count, memory, oddity)| {
+        .prop_map(move |(key, operator, count, memory, oddity)| {
             let mut value = if key == "mem" { memory } else { count };
             let operator = if value.plain == "-1" { "=" } else { operator };
             if value.plain == "-1" && oddity < 3 && key != "mem" {
                 value.typed = "unlimited".to_owned();
+            }
+            if let (true, 3..7, Ok(hours @ ..3000)) = (
+                counts_minutes && key != "mem",
+                oddity,
+                value.plain.parse::<u64>(),
+            ) {
+                value = Word {
+                    typed: format!("{hours}h"),
+                    plain: (hours * 60).to_string(),
+                };
             }
             let typed = if oddity == 11 {
                 key.to_uppercase()
@@ -190,7 +200,7 @@ fn settings(entity: &'static str, relative: bool) -> impl Strategy<Value = (Vec<
         Vec::from_iter(keywords.filter(|keyword| entity != "cluster" || on_cluster(keyword)));
     let setting = select(keywords).prop_flat_map(move |keyword| {
         let value = if keyword.contains("TRES") {
-            list(relative)
+            list(relative, keyword.replace('|', "").contains("Mins"))
         } else if keyword.contains("W|all") {
             wall()
         } else {
@@ -377,15 +387,18 @@ pub fn add() -> impl Strategy<Value = Line> {
             settings(entity, false),
         )
             .prop_map(move |(verb, (settings, recent))| {
-                line(
-                    [&verb, entity]
-                        .into_iter()
-                        .chain(target.split(' '))
-                        .map(same)
-                        .chain(settings)
-                        .collect(),
-                    recent,
-                )
+                // On 20.11, plain sacctmgr drops these limits from a new QOS.
+                let is_dropped = entity == "qos"
+                    && settings
+                        .iter()
+                        .any(|it| it.plain.to_lowercase().contains("accruep"));
+                let words = [&verb, entity]
+                    .into_iter()
+                    .chain(target.split(' '))
+                    .map(same);
+                let mut line = line(words.chain(settings).collect(), recent);
+                line.since = line.since.max(if is_dropped { "21.08" } else { "" });
+                line
             })
     })
 }

@@ -70,16 +70,20 @@ impl Judge<'_> {
         );
         let ran = run(command.arg0("sacctmgr").env("PATH", path).args(words), b"");
         // The link puts sacctmgr's flags before the `--`.
-        let mut rest = words.to_vec();
-        rest.retain(|word| !["-n", "--imm"].contains(&word.as_str()));
-        let typed = format!("-- {}", rest.join(" "));
-        let handed_over = format!("-i {}", words.join(" "));
+        let without_flags = |line: &str| {
+            Vec::from_iter(
+                line.split_whitespace()
+                    .filter(|word| !word.starts_with('-')),
+            )
+            .join(" ")
+        };
+        let typed = without_flags(&words.join(" "));
         let statuses = self.site.read("statuses");
         let mut calls = statuses.lines().filter_map(|line| line.split_once(' '));
         (
             ran,
             calls
-                .find(|(_, call)| call.ends_with(&typed) || *call == handed_over)
+                .find(|(_, call)| without_flags(call) == typed)
                 .map(|(status, _)| status.parse().unwrap()),
         )
     }
@@ -172,7 +176,11 @@ impl Judge<'_> {
         }
         let keeps_records = !has(report, "created") && !has(report, "deleted");
         let settings = report["settings"].as_array().unwrap();
-        for (field, what) in [("Parent", "undone: move"), ("QOS", "undone: QOS list")] {
+        for (field, what) in [
+            ("Parent", "undone: move"),
+            ("QOS", "undone: QOS list"),
+            ("WCKeys", "undone: wckeys"),
+        ] {
             if keeps_records && settings.iter().any(|it| it["field"] == field) {
                 self.count(what);
             }
@@ -182,7 +190,14 @@ impl Judge<'_> {
 
     fn single(&self, line: &Line, as_sacctmgr: bool) -> Checked {
         let (rows, start) = (self.site.state(), self.site.own_values());
-        let (report, end) = self.shown_is_stored(&start, &line.typed, "", as_sacctmgr)?;
+        let own_write = [
+            ("members", "undone: members"),
+            ("move", "undone: move user"),
+        ]
+        .into_iter()
+        .find(|(verb, _)| line.typed[0] == *verb);
+        let (report, end) =
+            self.shown_is_stored(&start, &line.typed, "", as_sacctmgr && own_write.is_none())?;
         let Some(end) = end else {
             self.count(if line.is_mutated {
                 "mutated, refused"
@@ -197,6 +212,11 @@ impl Judge<'_> {
             "well-formed, accepted"
         });
         self.undo(&start, &end, &report)?;
+        if let Some((_, what)) = own_write
+            && start != end
+        {
+            self.count(what);
+        }
         // Plain sacctmgr may add nothing where some cluster lacks the parent.
         let is_repaired = |plain: &[String]| {
             plain[0].starts_with(['a', 'A', 'c', 'C']) && start.contains_key("xc/root")
@@ -227,6 +247,8 @@ impl Judge<'_> {
     fn refusal_is_fair(&self, line: &Line, report: &Value) -> Checked {
         let fair: &[&str] = match &line.plain {
             _ if line.is_mutated => return Ok(()),
+            // A user cannot move to the account that they are leaving.
+            _ if line.typed[0] == "move" && line.typed[3][5..] == line.typed[4][3..] => &["usage"],
             // Moves may have emptied a parent.
             Some(plain) if plain.iter().any(|word| word.starts_with("parent=")) => {
                 &["no-own-value", "conflicting-values", "no-match"]
@@ -335,11 +357,14 @@ fn one_round(release: &str, seed: u64, round: usize, cases: u32, tally: &Tally) 
         .state()
         .into_iter()
         .filter(|(_, value)| value == "exists");
-    let modify = generate::modify(
-        paths
-            .map(|(path, _)| path.split('/').map(String::from).collect())
-            .collect(),
-    );
+    let paths: Vec<Vec<String>> = paths
+        .map(|(path, _)| path.split('/').map(String::from).collect())
+        .collect();
+    for (name, text) in records::ROSTERS {
+        judge.site.write(name, text);
+    }
+    let own_write = records::own_write(&paths);
+    let modify = generate::modify(paths);
     let record = records::line();
     // A cluster's name becomes that of tables.
     let mutable = record
@@ -349,6 +374,7 @@ fn one_round(release: &str, seed: u64, round: usize, cases: u32, tally: &Tally) 
         5 => modify.clone().prop_map(|line| vec![line]),
         1 => generate::add().prop_map(|line| vec![line]),
         14 => record.clone().prop_map(|line| vec![line]),
+        4 => own_write.prop_map(|line| vec![line]),
         3 => generate::mutated(modify.clone()).prop_map(|line| vec![line]),
         1 => generate::mutated(generate::add()).prop_map(|line| vec![line]),
         4 => generate::mutated(mutable).prop_map(|line| vec![line]),
@@ -358,10 +384,20 @@ fn one_round(release: &str, seed: u64, round: usize, cases: u32, tally: &Tally) 
     let result = runner.run(&(cases, any::<bool>()), |(lines, as_sacctmgr)| {
         // An old journal would only make undo slower.
         let _ = std::fs::remove_dir_all(judge.site.home(".local"));
-        match &lines[..] {
+        let result = match &lines[..] {
             [line] => judge.single(line, as_sacctmgr),
             _ => judge.batch(&lines),
+        };
+        // An old slurmdbd remembers a Preempt list that was emptied, and takes a later list for a loop.
+        let mut typed = lines.iter().flat_map(|line| &line.typed);
+        if release < "24.11"
+            && typed.any(|word| word.starts_with("Preempt") && !word.starts_with("PreemptMode"))
+        {
+            for step in ["stop slurmdbd", "start slurmdbd", "renew"] {
+                judge.site.control(step);
+            }
         }
+        result
     });
     if let Err(TestError::Fail(why, (lines, as_sacctmgr))) = &result {
         let lines = Vec::from_iter(lines.iter().map(|line| line.typed.join(" ")));
@@ -415,8 +451,13 @@ fn what_is_shown_is_stored(release: &str) {
             "undone: move",
             "undone: rename",
             "undone: QOS list",
+            "undone: members",
+            "undone: move user",
             "redone",
         ]);
+    }
+    if total >= 10 * CASES_PER_TREE {
+        kinds.push("undone: wckeys");
     }
     for kind in kinds {
         assert!(tally.contains_key(kind), "no case was {kind}");

@@ -1,4 +1,4 @@
-//! Adds, deletes, moves, renames and lists, some with a limit beside them.
+//! Adds, deletes, moves, renames, lists and rosters, some with a limit beside them.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -30,16 +30,48 @@ const LINES: &[(u32, &str)] = &[
     (2, "modify qos ANY_Q set (Flags(|\\+|-)=(NoDecay|DenyOnLimit)|UsageFactor=(-1|0\\.5)|GraceTime=(0|60))?( Preempt(|\\+|-)=ANY_Q)? (Priority=[0-9]|PreemptMode=(cluster|cancel))"),
 ];
 
+/// The files that `members` reads, each with its text.
+pub const ROSTERS: [(&str, &str); 3] = [
+    ("one", "u1\n"),
+    ("two", "x1\nu2\nbo\nx2\n"),
+    ("three", "Course;\n\nName;Login\nA; ADA \nC;cy\nU;u3\n"),
+];
+
 pub fn line() -> impl Strategy<Value = Line> + Clone {
-    let patterns = LINES.iter().flat_map(|(weight, pattern)| {
-        let pattern = pattern
-            .replace("ANY_Q", "(workgroup|gpu_normal|xq)")
-            .replace("USER", "(u1|u2|u3|ada|bo|cy|x1)")
-            .replace("ACCOUNT", "(t0|t0|t1|t2|physics|chem|science|xa)");
-        std::iter::repeat_n(pattern, *weight as usize)
+    let patterns = LINES
+        .iter()
+        .flat_map(|(weight, pattern)| std::iter::repeat_n(pattern.to_string(), *weight as usize));
+    one_of(patterns.collect())
+}
+
+/// A write that sacctmgr does not have. Each move starts from one of these records.
+pub fn own_write(records: &[Vec<String>]) -> impl Strategy<Value = Line> + use<> {
+    let users = records
+        .iter()
+        .filter(|path| path.len() > 2 && path[2] != "root");
+    let moves = users.map(|path| {
+        format!(
+            "move user {} from={} to=ACCOUNT( cluster={})?",
+            path[2], path[1], path[0]
+        )
     });
-    select(Vec::from_iter(patterns))
-        .prop_flat_map(|pattern| proptest::string::string_regex(&pattern).unwrap())
+    prop_oneof![
+        one_of(moves.collect()),
+        one_of(vec![
+            "members ACCOUNT (one|two|three)( cluster=alpha)?( --prune)?".to_owned()
+        ]),
+    ]
+}
+
+fn one_of(patterns: Vec<String>) -> BoxedStrategy<Line> {
+    select(patterns)
+        .prop_flat_map(|pattern| {
+            let pattern = pattern
+                .replace("ANY_Q", "(workgroup|gpu_normal|xq)")
+                .replace("USER", "(u1|u2|u3|ada|bo|cy|x1)")
+                .replace("ACCOUNT", "(t0|t0|t1|t2|physics|chem|science|xa)");
+            proptest::string::string_regex(&pattern).unwrap()
+        })
         .prop_map(|text| Line {
             typed: words(&text),
             plain: None,

@@ -133,9 +133,13 @@ pub fn wrong_in_force(start: &State, end: &State, report: &Value) -> Vec<String>
     let mut wrong = Vec::new();
     for change in items(report, "changes").chain(items(report, "in_force")) {
         let (record, limit) = (path(&change["record"]), field(change));
-        for (side, state) in [("before", start), ("after", end)]
+        // A user who moves is compared with the association that they leave.
+        let moved = items(report, "moved")
+            .find(|it| it["to"] == change["record"] && change.get("applied").is_none());
+        let former = moved.map_or(record.clone(), |it| path(&it["from"]));
+        for (side, state, record) in [("before", start, former), ("after", end, record)]
             .into_iter()
-            .filter(|(_, state)| state.contains_key(&record))
+            .filter(|(_, state, record)| state.contains_key(record))
         {
             let told = change[side]
                 .as_u64()
