@@ -27,7 +27,10 @@ pub fn run(command: &mut Command, input: &[u8]) -> Run {
         .unwrap();
     let mut stdin = child.stdin.take().unwrap();
     std::thread::scope(|scope| {
-        scope.spawn(move || stdin.write_all(input));
+        match input {
+            [] => drop(stdin),
+            _ => drop(scope.spawn(move || stdin.write_all(input))),
+        }
         child.wait_with_output().unwrap().into()
     })
 }
