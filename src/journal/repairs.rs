@@ -123,9 +123,13 @@ impl Journal {
     /// A repair that holds own values is on disk when this returns.
     pub fn open_repair(&self, repair: &OpenRepair) -> Result<()> {
         let save = || -> Result<()> {
-            let folder = self
-                .folder_of(repair.author)
-                .map_or_else(|| self.own(), Ok)?;
+            // In the caller's own folder, another's repair would later be finished with the caller's rights.
+            let folder = match repair.author == me() {
+                true => self.own()?,
+                false => self
+                    .folder_of(repair.author)
+                    .context("its folder is gone")?,
+            };
             let file = folder.keep(&repair.file, repair)?;
             if repair.author != me() {
                 fchown(&file, Some(repair.author), None)?;
