@@ -14,7 +14,7 @@ use super::config::{self, Config};
 use super::console::Console;
 use super::flags::{Flags, flag_table};
 use super::routing::CommandLine;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::input::options::Options;
 use crate::input::when;
 use crate::journal::{Author, Claim, Contents, Journal, View};
@@ -83,6 +83,12 @@ impl<'a> Invocation<'a> {
     /// Whoever is asked, or runs dry, needs the diff.
     pub fn is_quiet(&self) -> bool {
         self.options.has('Q') && self.yes() && !self.flags.dry_run
+    }
+
+    /// A quiet run leaves out the notes.
+    pub fn worth_telling(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
+        findings.retain(|it| !self.is_quiet() || it.severity > Severity::Note);
+        findings
     }
 
     pub fn slurm(&self) -> Result<Slurm> {

@@ -223,6 +223,11 @@ fn of_entries(invocation: &Invocation, journal: &Journal) -> Result<Vec<Check>> 
     checks.extend(
         waiting.map(|it| Check::fault("unverified", it.message, format!("sudo {PROGRAM} expire"))),
     );
+    let repairs = journal
+        .authors()
+        .into_iter()
+        .filter_map(|author| journal.overdue_repair(author, invocation.now));
+    checks.extend(repairs.map(|why| Check::fault("repair", why, format!("sudo {PROGRAM} expire"))));
     let temporaries = invocation.proven_temporaries(&contents, Owner::User(logins::me()))?;
     let causes = journal.still_due();
     for overdue in overdue_change::overdue(&temporaries, invocation.now)

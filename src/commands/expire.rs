@@ -190,8 +190,7 @@ impl Run<'_> {
     fn report(&mut self, findings: impl IntoIterator<Item = Finding>) {
         let mut allowed = self.invocation.allowed();
         allowed.retain(|code| *code != Code::UNVERIFIED_ENTRY);
-        let mut findings =
-            Vec::from_iter(findings.into_iter().flat_map(|it| condense([it], &allowed)));
+        let findings = Vec::from_iter(findings.into_iter().flat_map(|it| condense([it], &allowed)));
         self.outcomes.extend(
             findings
                 .iter()
@@ -204,7 +203,7 @@ impl Run<'_> {
         }
         .into();
         self.document.add_findings(&json::change(&report));
-        findings.retain(|it| !self.invocation.is_quiet() || it.severity > Severity::Note);
+        let findings = self.invocation.worth_telling(findings);
         self.invocation.console.report(&findings);
     }
 

@@ -13,14 +13,17 @@ use super::entry::own_change;
 use super::folder::{Folder, MAX_SIDE_BYTES};
 use super::format::{OwnChange, RecordName};
 use super::store::Journal;
-use crate::logins::me;
+use crate::logins::{me, name_of};
 use crate::plan::repair::{ListWrite, Reach};
 use crate::plan::{Detour, Update};
+use crate::text::moment;
 
 const PERIODS: &str = "repairs.jsonl";
 const OPEN: &str = "repair-";
 /// How long a run that was killed may still have written.
 const LAST_WRITE: SignedDuration = SignedDuration::from_mins(1);
+/// After this long, the repair is not under way any more, and the timer has had its chance.
+const OVERDUE: SignedDuration = SignedDuration::from_mins(15);
 
 /// The work that the next run has to do if this one is killed. Its file is there until the work is done.
 #[derive(Serialize, Deserialize)]
@@ -154,16 +157,29 @@ impl Journal {
         Folder::open(&self.path).ok()?.of_author(author)
     }
 
-    /// Lists the users who have a folder in the journal.
+    /// Lists the folders that hold the files of an author. In a private journal, that is the top folder itself.
+    fn folders(&self) -> impl Iterator<Item = Folder> {
+        Folder::open(&self.path).into_iter().flat_map(|top| {
+            let names = top.list().into_iter().flatten().map(|(name, _)| name);
+            let names = names.chain([String::new()]);
+            names.filter_map(move |name| top.inner(&name).ok())
+        })
+    }
+
     pub fn authors(&self) -> BTreeSet<u32> {
-        let Ok(top) = Folder::open(&self.path) else {
-            return BTreeSet::new();
-        };
-        let names = top.list().into_iter().flatten().map(|(name, _)| name);
-        let folders = names
-            .chain([String::new()])
-            .filter_map(|name| top.inner(&name).ok());
-        folders.map(|folder| folder.found.uid()).collect()
+        self.folders().map(|folder| folder.found.uid()).collect()
+    }
+
+    /// Tells of the author's oldest repair, if that should have been finished by now.
+    pub fn overdue_repair(&self, author: u32, now: Timestamp) -> Option<String> {
+        let since = self.open_repairs(author).next()?.time;
+        (now.duration_since(since) > OVERDUE).then(|| {
+            format!(
+                "a run of {} stopped at {} while it repaired slurmctld, so an own value may still be changed",
+                name_of(author),
+                moment(since)
+            )
+        })
     }
 
     /// Lists an author's open repairs, oldest first. The author can write anything there, so each must be finished
@@ -197,12 +213,8 @@ impl Journal {
     }
 
     pub fn repair_periods(&self) -> Vec<RepairPeriod> {
-        let Ok(top) = Folder::open(&self.path) else {
-            return Vec::new();
-        };
-        let folders = top.list().into_iter().flatten().map(|(name, _)| name);
-        let texts = folders.chain([String::new()]).filter_map(|name| {
-            let file = top.inner(&name).ok()?.read(PERIODS).ok()?;
+        let texts = self.folders().filter_map(|folder| {
+            let file = folder.read(PERIODS).ok()?;
             io::read_to_string(file.take(MAX_SIDE_BYTES)).ok()
         });
         let periods = |text: String| {

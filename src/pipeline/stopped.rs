@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::enforce;
 use super::temporary::as_author;
 use crate::cli::Invocation;
-use crate::finding::{Finding, Severity, condense};
+use crate::finding::{Code, Finding, condense};
 use crate::journal::Journal;
 use crate::logins::{ROOT, me};
 use crate::model::Kind;
@@ -28,9 +28,15 @@ pub fn finish_all(invocation: &Invocation, journal: &Journal) {
         .into_iter()
         .filter(|author| [*author, ROOT].contains(&me()))
     {
-        drop(finish(invocation, journal, author, &|text| {
-            invocation.console.say(text)
-        }));
+        let console = invocation.console;
+        if let Err(cause) = finish(invocation, journal, author, &|text| console.say(text))
+            && let Some(overdue) = journal.overdue_repair(author, invocation.now)
+        {
+            let why = format!("{overdue}, and the repair cannot be finished: {cause:#}");
+            let finding =
+                Finding::new(Code::SYSTEM_FAILURE, why).help("the next expire tries again");
+            console.report(&[finding.into_warning(Code::SYSTEM_FAILURE)]);
+        }
     }
 }
 
@@ -53,11 +59,15 @@ fn finish(
         ),
     };
     let _lock = journal.lock(&[Kind::Qos, Kind::Association].into(), remark)?;
+    let mut result = Ok(());
     for open in journal.open_repairs(author).take(most) {
-        let findings = enforce::resume(&slurm, journal, open).unwrap_or_default();
-        let mut findings: Vec<Finding> = condense(findings, &invocation.allowed());
-        findings.retain(|it| !invocation.is_quiet() || it.severity > Severity::Note);
-        remark(&render::findings(&findings, invocation.console.err));
+        match enforce::resume(&slurm, journal, open) {
+            Ok(findings) => {
+                let findings = invocation.worth_telling(condense(findings, &invocation.allowed()));
+                remark(&render::findings(&findings, invocation.console.err));
+            }
+            Err(cause) => result = result.and(Err(cause)),
+        }
     }
-    Ok(())
+    result
 }

@@ -284,9 +284,19 @@ fn the_timer_finishes_a_members_killed_repair_with_the_members_rights() {
     team.write("release", "");
     team.by("daemon", "flock $J/1/associations.lock cp $J/1/repair-* ~")
         .exits(0);
+    let (doctor, overdue) = (
+        "SAFE_SACCTMGR_NOW=2999-01-01T00:00Z S doctor",
+        "a run of daemon stopped at",
+    );
+    team.by("bin", "S doctor").lacks(overdue);
+    team.by("bin", doctor).exits(5).says(overdue);
+    team.stand_in("sacctmgr", "echo ' Connection refused' >&2; exit 1");
+    team.timer().says(overdue).says("Connection refused");
+    std::fs::remove_file(team.home("bin/sacctmgr")).unwrap();
     team.timer()
         .exits(0)
         .says("an earlier run had stopped halfway");
+    team.by("bin", doctor).lacks(overdue);
     assert_eq!(delta(&planned, &team.own_values()), State::new());
     is_up_to_date(&team);
     team.timer().exits(0).lacks("earlier run");

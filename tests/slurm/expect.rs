@@ -60,6 +60,16 @@ fn each_kind_of_write_takes_its_own_digest_and_no_other(release: &str) {
 }
 
 #[test]
+fn an_empty_diff_has_a_digest_line_too() {
+    let site = Site::any();
+    let line = "modify user ada set MaxTRES=cpu=40";
+    let review = format!("safe-sacctmgr --dry-run {line} | sed -n 's/^Digest: //p'");
+    site.shell(&format!("safe-sacctmgr -y --expect \"$({review})\" {line}"))
+        .exits(0);
+    site.holds(&[]);
+}
+
+#[test]
 fn a_change_to_what_was_reviewed_refuses_it_and_a_change_elsewhere_does_not() {
     let site = Site::any();
     let line = "modify user account=chem set MaxTRES=cpu=30";

@@ -52,11 +52,11 @@ pub fn proposal(proposal: &Proposal, look: Appearance) -> String {
     if let Some((since, clusters)) = &proposal.past {
         text += &impact::past(*since, clusters, look);
     }
-    match &proposal.digest {
-        Some(digest) if proposal.has_work() => text + &look.line("Digest: ", digest),
-        _ if text.is_empty() && proposal.is_unexpected() => "The diff is empty.\n".to_owned(),
-        _ => text,
+    if text.is_empty() && proposal.is_unexpected() {
+        text += "The diff is empty.\n";
     }
+    text.extend(proposal.digest.iter().map(|it| look.line("Digest: ", it)));
+    text
 }
 
 fn steps(what_ends: &str, expiry: &Expiry, look: Appearance) -> String {
