@@ -60,6 +60,8 @@ fn a_restart_in_the_middle_of_a_batch_is_told() {
             .says("not applied: QOS normal")
             .says("Partly applied");
         site.control(&format!("start {daemon}"));
+        // slurmctld takes some seconds to find a new slurmdbd, and hears of no write until then.
+        site.control("renew");
         site.intercept("");
         site.holds(&[STORED]);
         assert_eq!(site.entry()["outcome"], "partial");
@@ -81,6 +83,7 @@ fn without_a_read_back_the_result_is_unknown() {
             .says("The result is unknown");
         site.control("stop slurmdbd");
         site.control("start slurmdbd");
+        site.control("renew");
         site.holds(&[STORED]);
         assert_eq!(site.entry()["outcome"], "unknown");
         site.intercept("");

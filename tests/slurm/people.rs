@@ -283,6 +283,7 @@ fn a_user_without_a_login_draws_a_warning_and_a_real_one_does_not() {
             .answer("Apply? [y/N] ", "n\n")
             .contains("user 'adaa' has no Unix account")
     );
+    terminal.end();
     site.ours("--dry-run add user daemon account=chem")
         .exits(0)
         .lacks("unknown-user");

@@ -55,7 +55,7 @@ impl Site {
 
     /// Each value of each association in alpha's slurmctld, without the usage.
     pub fn held(&self) -> State {
-        let mut scontrol = self.program("scontrol");
+        let mut scontrol = self.program(self.path("direct/scontrol"));
         let text = run(
             scontrol.args(["-o", "show", "assoc_mgr", "flags=assoc"]),
             b"",
@@ -85,7 +85,7 @@ impl Site {
     /// these QOS, and which QOS a job gets that names none.
     pub fn qos_of_jobs(&self, accounts: &[&str], all_qos: &[&str]) -> State {
         let sbatch = |account: &str, partition: &str, options: &[&str]| {
-            let mut sbatch = self.program("sbatch");
+            let mut sbatch = self.program(self.path("bin/sbatch"));
             sbatch.args([
                 "-A",
                 account,

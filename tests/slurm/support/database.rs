@@ -10,6 +10,9 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 /// `default CLUSTER`, `wckeys CLUSTER` and `default_wckey CLUSTER`.
 pub type State = BTreeMap<String, String>;
 
+/// The next automatic id and the checksum of each of Slurm's tables.
+pub type Tables = BTreeMap<String, [String; 2]>;
+
 type Row = HashMap<String, String>;
 
 const FIELDS: &str = "grp_tres=GrpTRES grp_tres_mins=GrpTRESMins grp_tres_run_mins=GrpTRESRunMins max_tres_pj=MaxTRES \
@@ -21,7 +24,22 @@ const FIELDS: &str = "grp_tres=GrpTRES grp_tres_mins=GrpTRESMins grp_tres_run_mi
     max_submit_jobs_pa=MaxSubmitJobsPA grp_wall=GrpWall max_wall_pj=MaxWall max_wall_duration_per_job=MaxWall";
 
 /// Identity and bookkeeping.
-const SKIPPED: &str = "creation_time mod_time deleted id id_assoc id_parent lft rgt lineage name user acct partition is_def";
+const SKIPPED: [&str; 14] = [
+    "creation_time",
+    "mod_time",
+    "deleted",
+    "id",
+    "id_assoc",
+    "id_parent",
+    "lft",
+    "rgt",
+    "lineage",
+    "name",
+    "user",
+    "acct",
+    "partition",
+    "is_def",
+];
 
 pub struct Database {
     client: Child,
@@ -180,8 +198,7 @@ impl Database {
         for (path, row) in records {
             let path = path.replace(' ', "␣");
             for (column, value) in row.iter().filter(|(column, value)| {
-                !matches!(value.as_str(), "" | "NULL")
-                    && !SKIPPED.split(' ').any(|it| it == *column)
+                !matches!(value.as_str(), "" | "NULL") && !SKIPPED.contains(&column.as_str())
             }) {
                 match fields.get(column.as_str()) {
                     Some(field) if field.contains("TRES") => {
@@ -224,30 +241,73 @@ impl Database {
         ("acct_table", "name"),
     ];
 
-    /// Keeps a copy of all values under a name.
-    pub fn remember(&mut self, copy: &str) {
-        for (table, _) in Self::TABLES {
-            self.query(&format!(
-                "create or replace table {copy}_{table} as select * from {table}"
-            ));
-        }
+    fn tables(&mut self) -> Tables {
+        let tables = self.query(
+            "select table_name, auto_increment from information_schema.tables \
+             where table_schema = 'slurm' and table_type = 'BASE TABLE' and table_name not like 'seed\\_%'",
+        );
+        let names = Vec::from_iter(tables.iter().map(|it| format!("`{}`", it["table_name"])));
+        let sums = self.query(&format!("checksum table {}", names.join(",")));
+        let entry = |(table, sum): (&Row, &Row)| {
+            let marks = [&table["auto_increment"], &sum["Checksum"]];
+            (table["table_name"].clone(), marks.map(String::clone))
+        };
+        tables.iter().zip(&sums).map(entry).collect()
     }
 
-    /// Puts the remembered values back. The tree stays as it is.
-    pub fn restore(&mut self, copy: &str) {
+    /// Copies each table that has rows, for `restore` and `rewind`.
+    pub fn keep_seed(&mut self) -> Tables {
+        let mut tables = self.tables();
+        // slurmctld's start may still be writing, so the checksum has to be that of the copy.
+        for (table, [_, sum]) in tables.iter_mut().filter(|(_, [_, sum])| sum != "0") {
+            *sum = self.query(&format!(
+                "create table seed_{table} as select * from {table}; checksum table seed_{table}"
+            ))[0]["Checksum"]
+                .clone();
+        }
+        tables
+    }
+
+    /// Puts every row and every automatic id back, while no Slurm runs. Returns whether all is as seeded again.
+    pub fn rewind(&mut self, seed: &Tables) -> bool {
+        let mut sql = String::from("set foreign_key_checks = 0;");
+        for (table, [id, sum]) in self.tables() {
+            let Some([seeded_id, seeded_sum]) = seed.get(&table) else {
+                sql += &format!("drop table `{table}`;");
+                continue;
+            };
+            if sum != *seeded_sum {
+                sql += &format!("delete from {table};");
+            }
+            if sum != *seeded_sum && seeded_sum != "0" {
+                sql += &format!("insert into {table} select * from seed_{table};");
+            }
+            if id != *seeded_id {
+                sql += &format!("alter table {table} auto_increment = {seeded_id};");
+            }
+        }
+        self.query(&(sql + "set foreign_key_checks = 1"));
+        let is_seeded = self.tables() == *seed;
+        // The next slurmctld must not look registered before it is.
+        self.query("update cluster_table set control_port = 0");
+        is_seeded
+    }
+
+    /// Puts the seeded values back. The tree stays as it is.
+    pub fn restore(&mut self) {
         for (table, key) in Self::TABLES {
             let row = self
-                .query(&format!("select * from {copy}_{table} limit 1"))
+                .query(&format!("select * from seed_{table} limit 1"))
                 .remove(0);
             let columns = row.keys().filter(|column| {
                 *column == "is_def"
-                    || *column != "parent_acct" && !SKIPPED.split(' ').any(|it| it == *column)
+                    || *column != "parent_acct" && !SKIPPED.contains(&column.as_str())
             });
             let columns =
                 Vec::from_iter(columns.map(|column| format!("t.`{column}` = s.`{column}`")))
                     .join(", ");
             self.query(&format!(
-                "update {table} t join {copy}_{table} s using ({key}) set {columns}"
+                "update {table} t join seed_{table} s using ({key}) set {columns}"
             ));
         }
     }

@@ -3,7 +3,14 @@
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+
+/// A program that runs this long is killed, so that its test fails and the others go on.
+const HANG: Duration = Duration::from_secs(900);
 
 pub const OURS: &str = env!("CARGO_BIN_EXE_safe-sacctmgr");
 
@@ -25,8 +32,15 @@ pub fn run(command: &mut Command, input: &[u8]) -> Run {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let mut stdin = child.stdin.take().unwrap();
+    let (mut stdin, pid) = (child.stdin.take().unwrap(), Pid::from_child(&child));
+    let (running, end) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
+        scope.spawn(move || {
+            if end.recv_timeout(HANG) == Err(RecvTimeoutError::Timeout) {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        });
+        let _running = running;
         match input {
             [] => drop(stdin),
             _ => drop(scope.spawn(move || stdin.write_all(input))),

@@ -1,4 +1,5 @@
 //! The daemons of one test site. Each release is set up once, and its sandboxes start as copies.
+//! A used sandbox keeps its MariaDB for the next test, since starting that is half of the cost of a copy.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -7,7 +8,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
-use super::database::Database;
+use super::database::{Database, Tables};
 use super::{State, run, words};
 
 /// The releases that this machine can get, newest first.
@@ -19,7 +20,24 @@ pub const RELEASES_UNDER_TEST: [&str; 4] = ["20.11", "22.05", "24.11", "26.05"];
 pub static NO_DELAY_LIBRARY: LazyLock<String> =
     LazyLock::new(|| script("unpack", &["--cache"]) + "/no-delay.so");
 
-pub static IDLE: Mutex<Vec<Sandbox>> = Mutex::new(Vec::new());
+/// Sandboxes that run, and whose records are as seeded.
+pub static IDLE: Pool = Pool(Mutex::new(Vec::new()));
+/// Sandboxes whose files and tables are as in a new copy, and whose Slurm is stopped.
+static CLEARED: Pool = Pool(Mutex::new(Vec::new()));
+
+pub struct Pool(Mutex<Vec<Sandbox>>);
+
+impl Pool {
+    pub fn take(&self, release: &str) -> Option<Sandbox> {
+        let mut all = self.0.lock().unwrap();
+        let at = all.iter().position(|it| it.release == release)?;
+        Some(all.remove(at))
+    }
+
+    pub fn put(&self, sandbox: Sandbox) {
+        self.0.lock().unwrap().push(sandbox);
+    }
+}
 
 /// The release of the Slurm that is installed in SANDBOX_SLURM, and its halted sandbox.
 static GIVEN: LazyLock<Option<(String, PathBuf)>> = LazyLock::new(|| {
@@ -101,25 +119,46 @@ pub struct Sandbox {
     pub dir: PathBuf,
     pub database: RefCell<Database>,
     pub seed: State,
+    seeded_tables: Tables,
+    /// Whether a test has stopped MariaDB, which it may have left stopped.
+    pub is_spoiled: Cell<bool>,
     /// Whether SQL has changed what slurmctld keeps a copy of.
     pub is_stale: Cell<bool>,
 }
 
 impl Sandbox {
     pub fn up(release: &str) -> Self {
+        if let Some(sandbox) = CLEARED.take(release) {
+            let dir = sandbox.dir.to_str().unwrap();
+            script("sandbox", &["start", dir, "slurmdbd", "slurmctld"]);
+            sandbox.is_stale.set(false);
+            return sandbox;
+        }
         let dir = new_dir();
         script(
             "sandbox",
             &["copy", &dir, template(release).to_str().unwrap()],
         );
         let mut database = Database::open(dir.as_ref());
-        database.remember("seed");
         Self {
+            seeded_tables: database.keep_seed(),
+            is_spoiled: Cell::new(false),
             release: release.to_owned(),
             dir: dir.into(),
             seed: database.state(),
             database: database.into(),
             is_stale: Cell::new(false),
+        }
+    }
+
+    /// Keeps the sandbox for another test if each of its tables can be put back, and ends it otherwise.
+    pub fn recycle(self) {
+        if self.is_spoiled.get() {
+            return;
+        }
+        script("sandbox", &["clear", self.dir.to_str().unwrap()]);
+        if self.database.borrow_mut().rewind(&self.seeded_tables) {
+            CLEARED.put(self);
         }
     }
 }

@@ -78,13 +78,10 @@ impl Site {
 
     /// For tests that only change records.
     pub fn shared(release: &str) -> Self {
-        let mut idle = IDLE.lock().unwrap();
-        let found = idle
-            .iter()
-            .position(|sandbox| sandbox.release == release)
-            .map(|at| idle.remove(at));
-        drop(idle);
-        Self::new(found.unwrap_or_else(|| Sandbox::up(release)), true)
+        Self::new(
+            IDLE.take(release).unwrap_or_else(|| Sandbox::up(release)),
+            true,
+        )
     }
 
     pub fn private(release: &str) -> Self {
@@ -129,7 +126,7 @@ impl Site {
             self.path("direct/sacctmgr").display()
         );
         run(
-            self.program("sh")
+            self.program("/bin/sh")
                 .args(["-c", "cat >$0 && chmod +x $0", &format!("bin/{name}")]),
             text.as_bytes(),
         )
@@ -228,9 +225,7 @@ impl Site {
     /// Plain `sacctmgr -i`, whatever comes of it.
     pub fn try_raw(&self, words: &[String]) -> Run {
         run(
-            self.program_for_database("timeout")
-                .arg("300")
-                .arg(self.path("direct/sacctmgr"))
+            self.program_for_database(self.path("direct/sacctmgr"))
                 .arg("-i")
                 .args(words),
             b"",
@@ -243,7 +238,8 @@ impl Site {
     }
 
     pub fn shell(&self, script: &str) -> Run {
-        run(self.program("bash").args(["-c", script]), b"")
+        // With a whole path, Rust starts the program without a fork of this large process.
+        run(self.program("/bin/bash").args(["-c", script]), b"")
     }
 
     /// `scripts/sandbox VERB DIR ...`
@@ -251,6 +247,9 @@ impl Site {
         let mut arguments: Vec<&str> = line.split(' ').collect();
         arguments.insert(1, self.sandbox().dir.to_str().unwrap());
         script("sandbox", &arguments);
+        if line.contains("mariadb") {
+            self.sandbox().is_spoiled.set(true);
+        }
         if line == "start mariadb" {
             self.sandbox()
                 .database
@@ -269,14 +268,22 @@ impl Site {
 
     /// Rewrites slurm.conf or slurmdbd.conf with sed, and restarts its daemon.
     pub fn reconfigure(&self, daemon: &str, sed: &str) {
-        let file = self.path(if daemon == "slurmdbd" {
-            "slurmdbd.conf"
-        } else {
-            "slurm.conf"
-        });
-        self.control(&format!("stop {daemon}"));
-        run(self.program("sed").args(["-i", sed]).arg(file), b"").exits(0);
-        self.control(&format!("start {daemon}"));
+        // slurmctld would take some seconds to find a new slurmdbd, and hear of no write until then.
+        let (file, stop, start) = match daemon {
+            "slurmdbd" => (
+                "slurmdbd.conf",
+                "stop slurmctld slurmdbd",
+                "start slurmdbd slurmctld",
+            ),
+            _ => ("slurm.conf", "stop slurmctld", "start slurmctld"),
+        };
+        self.control(stop);
+        run(
+            self.program("sed").args(["-i", sed]).arg(self.path(file)),
+            b"",
+        )
+        .exits(0);
+        self.control(start);
     }
 
     pub fn state(&self) -> State {
@@ -432,7 +439,7 @@ impl Site {
         // slurmctld hears nothing of what SQL changes. Starting it anew costs more than a few writes do.
         let sandbox = self.sandbox();
         (sandbox.is_stale).set(sandbox.is_stale.get() || !self.tell_controller_of(&sandbox.seed));
-        sandbox.database.borrow_mut().restore("seed");
+        sandbox.database.borrow_mut().restore();
         self.delta().is_empty()
     }
 
@@ -448,8 +455,15 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        if self.shared && !std::thread::panicking() && self.reset() {
-            IDLE.lock().unwrap().extend(self.sandbox.take());
+        if std::thread::panicking() {
+            return;
+        }
+        let is_seeded = self.shared && self.reset();
+        let sandbox = self.sandbox.take().unwrap();
+        if is_seeded {
+            IDLE.put(sandbox);
+        } else {
+            sandbox.recycle();
         }
     }
 }

@@ -8,7 +8,8 @@ use rexpect::session::{PtySession, spawn_command};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag::register_conditional_default;
 
-pub struct Terminal(PtySession);
+/// The session is dropped at the program's end, since rexpect's reader then spins and fills memory.
+pub struct Terminal(Option<PtySession>);
 
 impl Terminal {
     pub fn run(command: Command) -> Self {
@@ -19,12 +20,16 @@ impl Terminal {
         });
         let mut session = spawn_command(command, Some(120_000)).unwrap();
         session.process_mut().set_kill_timeout(Some(500));
-        Self(session)
+        Self(Some(session))
+    }
+
+    fn session(&mut self) -> &mut PtySession {
+        self.0.as_mut().unwrap()
     }
 
     pub fn types(&mut self, keys: &str) -> &mut Self {
-        self.0.send(keys).unwrap();
-        self.0.flush().unwrap();
+        self.session().send(keys).unwrap();
+        self.session().flush().unwrap();
         self
     }
 
@@ -32,14 +37,14 @@ impl Terminal {
     pub fn drain(&mut self) {
         print!(
             "{}",
-            String::from_iter(std::iter::from_fn(|| self.0.try_read())).escape_debug()
+            String::from_iter(std::iter::from_fn(|| self.session().try_read())).escape_debug()
         );
     }
 
     /// All that came before `text`.
     #[track_caller]
     pub fn until(&mut self, text: &str) -> String {
-        self.0.exp_string(text).unwrap()
+        self.session().exp_string(text).unwrap()
     }
 
     /// Answers once the program reads: what comes earlier is dropped as typed ahead.
@@ -52,8 +57,9 @@ impl Terminal {
 
     /// The rest of the screen, and the status; 128 plus the signal that ended it.
     pub fn end(&mut self) -> (String, i32) {
-        let rest = self.0.exp_eof().unwrap();
-        match self.0.process().wait().unwrap() {
+        let mut session = self.0.take().unwrap();
+        let rest = session.exp_eof().unwrap();
+        match session.process().wait().unwrap() {
             WaitStatus::Exited(_, status) => (rest, status),
             WaitStatus::Signaled(_, signal, _) => (rest, 128 + signal as i32),
             other => panic!("{other:?}"),
