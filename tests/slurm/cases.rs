@@ -59,7 +59,7 @@ fn take(site: &Site, action: impl FnOnce()) -> State {
             || column.starts_with(char::is_uppercase)
             || ["shares", "priority", "preempt"].contains(&column)
     });
-    assert!(all.is_empty() || site.reset(), "cannot undo {all:?}");
+    assert!(site.take_back(all.clone()), "cannot undo {all:?}");
     stored
 }
 

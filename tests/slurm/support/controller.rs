@@ -9,9 +9,8 @@ impl Site {
         self.shell("id -un").stdout.trim().to_owned()
     }
 
-    /// Sets the limits of `earlier` again with plain sacctmgr. Returns whether slurmctld then has all of that state.
-    pub(super) fn tell_controller_of(&self, earlier: &State) -> bool {
-        let changed = delta(earlier, &self.state());
+    /// Sets the limits of `earlier` again with plain sacctmgr. Returns whether that could be done for all that has changed.
+    pub(super) fn tell_controller_of(&self, earlier: &State, changed: &State) -> bool {
         let mut writes: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for key in changed.keys() {
             let mut parts = key.split(' ');
@@ -47,10 +46,7 @@ impl Site {
             .status
                 == 0
         };
-        writes.len() <= 3
-            && writes.into_iter().all(is_put_back)
-            && (delta(earlier, &self.state()).keys())
-                .all(|key| !key.starts_with("alpha/") && !key.starts_with("qos/"))
+        writes.len() <= 3 && writes.into_iter().all(is_put_back)
     }
 
     /// Each value of each association in alpha's slurmctld, without the usage.

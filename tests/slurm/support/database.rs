@@ -89,25 +89,50 @@ impl Database {
             .take_while(|line| line != "the end")
             .collect();
         assert!(lines.next().is_some(), "failed: {sql}");
-        let row = |line: &String| {
-            table[0]
-                .split('\t')
-                .map(String::from)
-                .zip(line.split('\t').map(String::from))
-                .collect()
-        };
-        table.iter().skip(1).map(row).collect()
+        let mut header = "";
+        let mut rows = Vec::new();
+        for line in &table {
+            if header.is_empty() || line.starts_with("from_table\t") {
+                header = line;
+            } else {
+                let cells = header.split('\t').zip(line.split('\t'));
+                rows.push(Row::from_iter(
+                    cells.map(|(column, cell)| (column.into(), cell.into())),
+                ));
+            }
+        }
+        rows
+    }
+
+    /// The rows that are not marked as deleted, by table. The tests ask so often that one request for all is worth it.
+    fn live_rows(&mut self, tables: &[String]) -> impl FnMut(&str) -> Vec<Row> + use<> {
+        let selects = tables.iter().map(|table| {
+            let condition = if table == "tres_table" {
+                "true"
+            } else {
+                "deleted = 0"
+            };
+            format!("select '{table}' as from_table, t.* from `{table}` t where {condition}")
+        });
+        let mut rows: HashMap<String, Vec<Row>> = HashMap::new();
+        for mut row in self.query(&Vec::from_iter(selects).join(";")) {
+            rows.entry(row.remove("from_table").unwrap())
+                .or_default()
+                .push(row);
+        }
+        move |table| rows.remove(table).unwrap_or_default()
     }
 
     pub fn state(&mut self) -> State {
+        let tables = ["tres", "qos", "user", "acct", "acct_coord", "cluster"];
+        let mut rows_of = self.live_rows(&tables.map(|it| format!("{it}_table")));
         let name = |row: &Row| {
             [&*row["type"], &row["name"]]
                 .join("/")
                 .trim_end_matches('/')
                 .to_lowercase()
         };
-        let tres: HashMap<String, String> = self
-            .query("select * from tres_table")
+        let tres: HashMap<String, String> = rows_of("tres_table")
             .iter()
             .map(|row| (row["id"].clone(), name(row)))
             .collect();
@@ -118,7 +143,7 @@ impl Database {
             ("acct_table", "account"),
         ] {
             records.extend(
-                self.query(&format!("select * from {table} where deleted = 0"))
+                rows_of(table)
                     .into_iter()
                     .map(|row| (format!("{kind}/{}", row["name"]), row)),
             );
@@ -132,11 +157,13 @@ impl Database {
             })
             .collect();
         let mut state = State::new();
-        for row in self.query("select * from acct_coord_table where deleted = 0") {
+        for row in rows_of("acct_coord_table") {
             add_member(&mut state, &row["user"], "coordinates", &row["acct"]);
         }
-        for cluster in self.query("select * from cluster_table where deleted = 0") {
+        for cluster in rows_of("cluster_table") {
             let name = &cluster["name"];
+            let tables = ["wckey", "assoc"].map(|it| format!("{name}_{it}_table"));
+            let mut rows_of = self.live_rows(&tables);
             for column in ["federation", "features"] {
                 let members =
                     BTreeSet::from_iter(cluster[column].split(',').filter(|it| !it.is_empty()));
@@ -147,9 +174,7 @@ impl Database {
                     );
                 }
             }
-            for row in self.query(&format!(
-                "select * from `{name}_wckey_table` where deleted = 0"
-            )) {
+            for row in rows_of(&tables[0]) {
                 add_member(
                     &mut state,
                     &row["user"],
@@ -169,10 +194,7 @@ impl Database {
                 let key = format!("{}/root classification", cluster["name"]);
                 state.insert(key, cluster["classification"].clone());
             }
-            for row in self.query(&format!(
-                "select * from `{}_assoc_table` where deleted = 0",
-                cluster["name"]
-            )) {
+            for row in rows_of(&tables[1]) {
                 if row["is_def"] == "1" && !row["user"].is_empty() {
                     add_member(
                         &mut state,

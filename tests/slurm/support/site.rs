@@ -426,19 +426,34 @@ impl Site {
 
     /// Whether the site is as seeded again.
     pub fn reset(&self) -> bool {
-        let changed = self.delta();
-        if changed.is_empty() {
-            return true;
-        }
+        self.take_back(self.delta())
+    }
+
+    /// The same as `reset`, for a caller who has just read the `delta`.
+    pub fn take_back(&self, mut changed: State) -> bool {
+        let sandbox = self.sandbox();
         if changed
             .iter()
             .any(|(key, value)| value == "exists" || key.starts_with("user/"))
         {
-            self.delete_since(&self.sandbox().seed);
+            self.delete_since(&sandbox.seed);
+            changed = self.delta();
         }
         // slurmctld hears nothing of what SQL changes. Starting it anew costs more than a few writes do.
-        let sandbox = self.sandbox();
-        (sandbox.is_stale).set(sandbox.is_stale.get() || !self.tell_controller_of(&sandbox.seed));
+        if !changed.is_empty()
+            && !sandbox.is_stale.get()
+            && self.tell_controller_of(&sandbox.seed, &changed)
+        {
+            changed = self.delta();
+            let is_in_controller =
+                |key: &String| key.starts_with("alpha/") || key.starts_with("qos/");
+            sandbox.is_stale.set(changed.keys().any(is_in_controller));
+        } else if !changed.is_empty() {
+            sandbox.is_stale.set(true);
+        }
+        if changed.is_empty() {
+            return true;
+        }
         sandbox.database.borrow_mut().restore();
         self.delta().is_empty()
     }
