@@ -203,7 +203,7 @@ impl Site {
             command.env("LD_PRELOAD", &*sandbox::NO_DELAY_LIBRARY);
         }
         command
-            .env("SLURM_CONF", self.path("slurm.conf"))
+            .env("SLURM_CONF", self.path("client.conf"))
             .env("SAFE_SACCTMGR_CONFIG", self.home("site.toml"));
         command
     }

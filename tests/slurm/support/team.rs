@@ -10,7 +10,7 @@ pub const TEAM_JOURNAL: &str = "/var/lib/safe-sacctmgr";
 
 /// `$1` is our program, and `$2` is the folder with Slurm's programs, which may lie where only root can go.
 const SET_UP: &str = r#"
-    chmod 755 . "$2" "$2/no-delay.so" "$3" "$3/direct"; chmod 644 "$3/slurm.conf" site.toml
+    chmod 755 . "$2" "$2/no-delay.so" "$3" "$3/direct"; chmod 644 "$3"/{slurm,client}.conf site.toml
     mkdir cache; mount --bind "$2" cache
     rm bin/safe-sacctmgr; touch bin/safe-sacctmgr; mount --bind "$1" bin/safe-sacctmgr
     closed=(~root); folder=$2
