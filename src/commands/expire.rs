@@ -54,7 +54,7 @@ pub fn run(invocation: &Invocation) -> Result<u8, Stop> {
             journal.note_still_due(&run.still_due);
         }
     }
-    pipeline::finish_stopped_repairs(invocation, &journal);
+    run.report(pipeline::finish_stopped_repairs(invocation, &journal));
     let outcome = Outcome::of_several(&run.outcomes);
     invocation
         .console

@@ -21,8 +21,9 @@ pub fn finish_own(invocation: &Invocation, remark: impl Fn(&str)) {
     }
 }
 
-/// Root finishes the repairs of everybody, each with the rights of its author.
-pub fn finish_all(invocation: &Invocation, journal: &Journal) {
+/// Root finishes the repairs of everybody, each with the rights of its author. Gives a warning for each that is overdue.
+pub fn finish_all(invocation: &Invocation, journal: &Journal) -> Vec<Finding> {
+    let mut warnings = Vec::new();
     for author in journal
         .authors()
         .into_iter()
@@ -35,9 +36,10 @@ pub fn finish_all(invocation: &Invocation, journal: &Journal) {
             let why = format!("{overdue}, and the repair cannot be finished: {cause:#}");
             let finding =
                 Finding::new(Code::SYSTEM_FAILURE, why).help("the next expire tries again");
-            console.report(&[finding.into_warning(Code::SYSTEM_FAILURE)]);
+            warnings.push(finding.into_warning(Code::SYSTEM_FAILURE));
         }
     }
+    warnings
 }
 
 fn finish(

@@ -36,6 +36,7 @@ mod journal;
 mod journal_index;
 mod judged_by_jobs;
 mod judged_by_restart;
+mod killed_repairs;
 mod kills;
 mod lineages;
 mod link;

@@ -429,7 +429,7 @@ impl Site {
         self.take_back(self.delta())
     }
 
-    /// The same as `reset`, for a caller who has just read the `delta`.
+    /// Does the work of `reset`, and saves a read for a caller who has just read the `delta`.
     pub fn take_back(&self, mut changed: State) -> bool {
         let sandbox = self.sandbox();
         if changed
