@@ -109,6 +109,12 @@ fn the_manual_shows_real_output(release: &str) {
     assert!(replay(&cluster, "docs/manual.md", &cluster.me) >= 25);
 }
 
+on_releases!(the_page_on_review_shows_real_output: slurm_26_05 "26.05");
+fn the_page_on_review_shows_real_output(release: &str) {
+    let cluster = Cluster::new(site!(private, release));
+    assert_eq!(replay(&cluster, "docs/review.md", &cluster.me), 2);
+}
+
 #[test]
 fn the_examples_of_each_help_page_run() {
     let site = Site::private(Site::newest());
