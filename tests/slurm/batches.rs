@@ -129,7 +129,8 @@ fn a_signal_stops_between_writes_and_a_second_run_finishes() {
         site.intercept(&format!(
             "((n != 2)) || {{ kill -{signal} $PPID; sleep 2; }}"
         ));
-        site.ours("-y apply batch")
+        // The tests may have been started under nohup, which the program respects.
+        site.shell("exec env --default-signal safe-sacctmgr -y apply batch")
             .exits(4)
             .says("Stopping once")
             .says("interrupted")

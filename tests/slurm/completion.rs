@@ -18,23 +18,42 @@ fn shell(site: &Site, name: &str) -> Terminal {
     let alias = "alias sacctmgr=safe-sacctmgr";
     match name {
         "bash" => {
-            site.write("rc", format!("{alias}; . <(safe-sacctmgr completions bash); PS1='ready> '"));
+            site.write(
+                "rc",
+                format!("{alias}; . <(safe-sacctmgr completions bash); PS1='ready> '"),
+            );
             command.args(["--rcfile", "rc"]);
         }
         "zsh" => {
             // An unpacked zsh has to be told where its parts are.
-            let usr = program.canonicalize().unwrap().ancestors().nth(2).unwrap().display().to_string();
+            let usr = program
+                .canonicalize()
+                .unwrap()
+                .ancestors()
+                .nth(2)
+                .unwrap()
+                .display()
+                .to_string();
             let parts = format!(
                 "module_path=({usr}/lib/*/zsh/$ZSH_VERSION(N) $module_path); fpath=(~/functions {usr}/share/zsh/functions/**/*(N/) $fpath)"
             );
-            site.shell("mkdir functions; safe-sacctmgr completions zsh >functions/_safe-sacctmgr").exits(0);
-            site.write(".zshrc", format!("{parts}\n{alias}; autoload compinit; compinit -u; PS1='ready> '"));
+            site.shell("mkdir functions; safe-sacctmgr completions zsh >functions/_safe-sacctmgr")
+                .exits(0);
+            site.write(
+                ".zshrc",
+                format!("{parts}\n{alias}; autoload compinit; compinit -u; PS1='ready> '"),
+            );
             command.arg("-d");
         }
-        _ => drop(command.args([
-            "-C",
-            &format!("{alias}; safe-sacctmgr completions fish | source; function fish_prompt; echo 'ready> '; end"),
-        ])),
+        _ => {
+            // Without this folder, fish reads every man page of the machine in a process that outlives the test.
+            site.shell("mkdir -p {.local/share,.cache}/fish/generated_completions")
+                .exits(0);
+            command.args([
+                "-C",
+                &format!("{alias}; safe-sacctmgr completions fish | source; function fish_prompt; echo 'ready> '; end"),
+            ]);
+        }
     }
     let mut terminal = Terminal::run(command);
     terminal.until("ready>");
