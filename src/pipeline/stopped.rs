@@ -21,7 +21,8 @@ pub fn finish_own(invocation: &Invocation, remark: impl Fn(&str)) {
     }
 }
 
-/// Root finishes the repairs of everybody, each with the rights of its author. Gives a warning for each that is overdue.
+/// Root finishes the repairs of everybody, each with the rights of its author.
+/// Gives a warning for each author whose repair is overdue and cannot be finished.
 pub fn finish_all(invocation: &Invocation, journal: &Journal) -> Vec<Finding> {
     let mut warnings = Vec::new();
     for author in journal
