@@ -226,3 +226,20 @@ impl Journal {
         texts.flat_map(periods).collect()
     }
 }
+
+#[test]
+fn the_repair_of_an_author_whose_folder_is_gone_does_not_become_the_callers() {
+    let folder = tempfile::tempdir().unwrap();
+    let journal = Journal::new(folder.path().join("journal"), std::time::Duration::ZERO);
+    let own = OpenRepair::new("site", &Reach::default());
+    journal.open_repair(&own).unwrap();
+    let others = OpenRepair {
+        file: format!("{OPEN}other.json"),
+        author: me() + 1,
+        ..OpenRepair::new("site", &Reach::default())
+    };
+    let error = journal.open_repair(&others).unwrap_err();
+    assert_eq!(error.root_cause().to_string(), "its folder is gone");
+    let files = Vec::from_iter(journal.open_repairs(me()).map(|it| it.file));
+    assert_eq!(files, [own.file]);
+}

@@ -19,11 +19,24 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
     if source.has_offline_errors() {
         return Ok((slurm.snapshot(scope)?, Live::default()));
     }
-    let (snapshot, controller) = join(|| slurm.snapshot(scope), || slurm.controller(false));
-    Ok((
-        snapshot?.with_local(controller.as_ref().ok()),
-        Live::new(controller),
-    ))
+    let read_live = || {
+        let mut live = Live::new(slurm.controller(false));
+        live.activity = count_early(slurm, scope, &live).unwrap_or_default();
+        live
+    };
+    let (snapshot, live) = join(|| slurm.snapshot(scope), read_live);
+    Ok((snapshot?.with_local(live.controller.as_ref()), live))
+}
+
+/// slurmctld goes through all of its associations for any question about one. So it is asked while the database is
+/// being read, if the line itself names the few associations whose jobs may have to be counted.
+fn count_early(slurm: &Slurm, scope: &Scope, live: &Live) -> Option<Activity> {
+    let controller = live.controller.as_ref()?;
+    if !rules::may_count_early(scope, controller) || !slurm.has_scontrol_waiting() {
+        return None;
+    }
+    let query = ActivityQuery::of_usage_in(&scope.users, &scope.user_accounts);
+    slurm.activity(&query).ok()
 }
 
 pub fn run_facts<'a>(
@@ -119,6 +132,7 @@ fn rights(slurm: &Slurm, plan: &Plan) -> Option<Rights> {
 
 fn read_activity(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Activity> {
     let needs = rules::live_needs(plan, live);
+    let early = std::mem::take(&mut live.activity);
     let Some(controller) = &mut live.controller else {
         return Ok(Activity::default());
     };
@@ -130,12 +144,16 @@ fn read_activity(slurm: &Slurm, plan: &Plan, live: &mut Live) -> Result<Activity
         let summed = rules::summed_over_jobs(&plan.after, controller, &jobs);
         return slurm.usage_with(jobs, summed.into_iter().chain(needs.usage));
     }
+    let is_counted = (needs.usage.iter().chain(&needs.jobs)).all(|id| early.has_usage(id));
     let of_usage = ActivityQuery::default().with_usage(needs.usage);
     if !needs.may_count_first || !slurm.has_scontrol_waiting() {
         return slurm.activity(&of_usage.with_jobs(needs.jobs));
     }
     // Counting is quicker than squeue, and spares slurmctld sending its whole queue.
-    let counted = slurm.activity(&of_usage.with_usage(needs.jobs.iter().copied()))?;
+    let counted = match is_counted {
+        true => early,
+        false => slurm.activity(&of_usage.with_usage(needs.jobs.iter().copied()))?,
+    };
     if counted.has_no_jobs(&needs.jobs) {
         return Ok(counted);
     }

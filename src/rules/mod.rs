@@ -9,6 +9,9 @@ mod rule;
 mod trial;
 
 pub use judge::{about_plan, about_site, codes, rank};
-pub use needs::{clusters_at_risk, guards_against_danger, live_needs, summed_over_jobs, tightened};
+pub use needs::{
+    clusters_at_risk, guards_against_danger, live_needs, may_count_early, summed_over_jobs,
+    tightened,
+};
 pub use rule::RunFacts;
 pub use trial::try_fixes;

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::list::kills_running_jobs;
 use super::list::not_reversible;
 use crate::in_force::job_records;
-use crate::model::{Allocation, Attribute, Controller, Job, Live, Name, RecordId, Snapshot, Tres};
+use crate::model::{
+    Allocation, Attribute, Controller, Job, Live, Name, RecordId, Scope, Snapshot, Tres,
+};
 use crate::plan::{Effect, Existence, Plan};
 
 const FEW_ASSOCS: usize = 10;
@@ -116,6 +118,20 @@ pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
         ids.retain(|id| live.controller_for(id).is_some());
     }
     needs
+}
+
+/// Whether a plan from this scope is likely to have `may_count_first`: it sets limits of a few users in named accounts.
+pub fn may_count_early(scope: &Scope, controller: &Controller) -> bool {
+    let has_others = scope.all_assocs
+        || scope.users_anywhere
+        || !scope.subtrees.is_empty()
+        || !scope.members_of.is_empty();
+    let mut names = scope.users.iter().chain(&scope.user_accounts);
+    controller.enforces("limits")
+        && !scope.exact.is_empty()
+        && !has_others
+        && (1..=FEW_ASSOCS).contains(&(scope.users.len() * scope.user_accounts.len()))
+        && names.all(Name::is_addressable)
 }
 
 /// Where shards and mps are tracked, the cluster's record tells whether it has any.

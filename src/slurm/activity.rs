@@ -35,6 +35,14 @@ impl ActivityQuery {
         }
     }
 
+    pub fn of_usage_in(users: &Names, accounts: &Names) -> Self {
+        Self {
+            users: users.clone(),
+            accounts: accounts.clone(),
+            ..Self::default()
+        }
+    }
+
     pub fn with_usage<'a>(mut self, ids: impl IntoIterator<Item = &'a RecordId>) -> Self {
         for id in ids {
             self.qos |= id.assoc().is_none();

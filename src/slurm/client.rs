@@ -3,8 +3,8 @@ use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -15,7 +15,7 @@ use super::locate;
 use super::process::{Child, Ended, Output};
 use crate::finding::WithHelp;
 use crate::logins::Login;
-use crate::model::{Name, Snapshot};
+use crate::model::{Name, Release, Snapshot};
 use crate::text::shell_line;
 
 /// The start of each command whose rows we parse.
@@ -42,6 +42,8 @@ pub struct Slurm {
     cluster: Option<Name>,
     /// Whether sacctmgr has been seen to take long to connect in this run.
     pub(super) is_slow: Arc<AtomicBool>,
+    /// The release of sacctmgr, once it has been asked for in this run.
+    pub(super) client_release: Arc<OnceLock<Option<Release>>>,
     /// The Unix user as whom Slurm's programs run, if that is not the caller.
     pub(super) user: Option<Login>,
 }
@@ -61,6 +63,7 @@ impl Slurm {
             session: None,
             cluster: None,
             is_slow: Arc::default(),
+            client_release: Arc::default(),
             user: None,
         })
     }

@@ -42,7 +42,15 @@ impl Drop for Session {
 pub struct Dialogue {
     child: Child,
     prompt: String,
-    is_at_prompt: bool,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Starting,
+    AtPrompt,
+    /// Something was amiss with an answer, so the program is asked nothing more.
+    Spent,
 }
 
 impl Dialogue {
@@ -53,30 +61,43 @@ impl Dialogue {
         Some(Self {
             child,
             prompt: format!("{program}: "),
-            is_at_prompt: false,
+            state: State::Starting,
         })
     }
 
     /// Whether the program has answered its first line within that time. Without readline, it never does.
     pub fn is_ready_within(&mut self, time: Duration) -> bool {
         let deadline = Instant::now() + time;
-        while !self.is_at_prompt && self.child.await_prompt(&self.prompt, deadline) {
+        while self.state == State::Starting && self.child.await_prompt(&self.prompt, deadline) {
             if self.child.printed().matches(&self.prompt).count() > 1 {
                 let greeting = self.child.take_output();
-                self.is_at_prompt =
+                let is_clean =
                     greeting.stdout.starts_with(&self.prompt) && greeting.stderr.is_empty();
-                break;
+                self.state = if is_clean {
+                    State::AtPrompt
+                } else {
+                    State::Spent
+                };
             }
         }
-        self.is_at_prompt
+        self.state == State::AtPrompt
+    }
+
+    /// Waits for a program that is late, unless it has read its line without showing a prompt. Such a program has no
+    /// readline, or a wrapper script holds its output back.
+    pub fn is_ready_late(&mut self, time: Duration) -> bool {
+        let has_read_line = !self.child.has_unread_input();
+        self.is_ready_within(Duration::ZERO)
+            || (!has_read_line || !self.child.printed().is_empty()) && self.is_ready_within(time)
     }
 
     /// Gives what these words would print on their own, or `None` if they have to be run on their own.
     pub fn ask(&mut self, words: &[&str], timeout: Duration) -> Option<Output> {
         let line = line_of(words)?;
-        if !std::mem::take(&mut self.is_at_prompt) {
+        if self.state != State::AtPrompt {
             return None;
         }
+        self.state = State::Spent;
         let deadline = Instant::now() + timeout;
         self.child.tell(&line);
         if !self.child.await_prompt(&self.prompt, deadline) {
@@ -88,8 +109,10 @@ impl Dialogue {
         let mut output = self.child.take_output();
         output.stdout = answer_in(&output.stdout, &line, &self.prompt)?.to_owned();
         // After one complaint, the program's connection may be gone.
-        self.is_at_prompt = output.stderr.is_empty();
-        self.is_at_prompt.then_some(output)
+        output.stderr.is_empty().then(|| {
+            self.state = State::AtPrompt;
+            output
+        })
     }
 }
 
@@ -161,6 +184,24 @@ mod tests {
         ] {
             assert_eq!(line_of(&["show", "assoc", word]), None, "{word}");
         }
+    }
+
+    #[test]
+    fn a_late_program_is_waited_for_unless_it_has_read_its_line_without_a_prompt() {
+        let start =
+            |script| Dialogue::start("sh", Exec::cmd("sh").args(["-c", script]), "ok").unwrap();
+        let long = Duration::from_secs(60);
+        for script in [
+            "sleep 0.2; while printf 'sh: '; read -r line; do :; done",
+            "while printf 'sh: '; read -r line; do sleep 0.2; done",
+        ] {
+            assert!(start(script).is_ready_late(long), "{script}");
+        }
+        let mut held_back = start("read -r line; sleep 20; printf 'sh: sh: '; cat >/dev/null");
+        while held_back.child.has_unread_input() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        assert!(!held_back.is_ready_late(long));
     }
 
     #[test]

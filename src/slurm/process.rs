@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::ioctl_fionread;
 use rustix::process::Signal;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use subprocess::{Exec, Job, JobExt, Redirection};
@@ -164,6 +165,10 @@ impl Child {
                 }
             }
         }
+    }
+
+    pub fn has_unread_input(&self) -> bool {
+        (self.stdin.iter()).any(|pipe| ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0))
     }
 
     pub fn printed(&self) -> String {

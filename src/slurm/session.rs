@@ -2,6 +2,8 @@
 //!
 //! Where slurmdbd answers at once, starting a process is most of what a read costs. Where it does not,
 //! the waits overlap only in separate processes. The time of sacctmgr's first answer tells which it is.
+//! A busy host makes that answer late too, and more processes would only add to its load. So we give up on a late
+//! sacctmgr only if its release is known to delay requests, or if it is very late.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,9 +15,13 @@ use super::client::{SHOW, Slurm, answer_of};
 use super::dialogue::Dialogue;
 use super::join::{Read, join_all};
 use super::process::{Ended, Output};
+use crate::model::{Quirk, Release};
 
 /// A release with `Quirk::DelaysRequests` takes 140 ms to connect and to answer one request.
 const QUICK_START: Duration = Duration::from_millis(100);
+/// A sacctmgr of a later release gets this much more time.
+const LATE_START: Duration = Duration::from_secs(1);
+const VERSION: [&str; 1] = ["--version"];
 /// This request is cheap, and its answer is never empty.
 const PROBE: [&str; 3] = ["show", "tres", "format=ID"];
 
@@ -68,6 +74,26 @@ impl Slurm {
         )
     }
 
+    fn has_started(&self, dialogue: &mut Dialogue) -> bool {
+        dialogue.is_ready_within(QUICK_START)
+            || !Quirk::DelaysRequests.is_in(self.release_from(None))
+                && dialogue.is_ready_late(LATE_START.min(self.timeout))
+    }
+
+    /// The release of sacctmgr itself, which needs no answer from slurmdbd.
+    pub(super) fn client_release(&self) -> Option<Release> {
+        let is_known = self.client_release.get().is_some();
+        let ask = || self.ask_in_session(&[VERSION.to_vec()])?.pop()?;
+        self.release_from((!is_known).then(ask).flatten())
+    }
+
+    fn release_from(&self, answer: Option<Output>) -> Option<Release> {
+        *self.client_release.get_or_init(|| {
+            let output = answer.or_else(|| self.run_alone(&VERSION).ok())?;
+            output.stdout.split_whitespace().find_map(Release::parse)
+        })
+    }
+
     /// Runs commands of sacctmgr that only read. `parse` gets the place of each in the list, and its output.
     pub(super) fn run_reads<T: Send>(
         &self,
@@ -101,16 +127,14 @@ impl Slurm {
     fn ask_in_session(&self, reads: &[Vec<&str>]) -> Option<Vec<Option<Output>>> {
         let mut sacctmgr = self.session.as_ref()?.sacctmgr.lock().ok()?;
         if sacctmgr.is_none() && !self.is_slow.load(Relaxed) {
-            let is_quick = sacctmgr
-                .insert(self.start_dialogue()?)
-                .is_ready_within(QUICK_START);
+            let is_quick = self.has_started(sacctmgr.insert(self.start_dialogue()?));
             self.is_slow.store(!is_quick, Relaxed);
         }
         let dialogue = sacctmgr.as_mut()?;
         // On a slow connection, only a single read gains from a program that has connected already.
         let is_ready = match self.is_slow.load(Relaxed) {
             true => reads.len() == 1 && dialogue.is_ready_within(Duration::ZERO),
-            false => dialogue.is_ready_within(QUICK_START),
+            false => self.has_started(dialogue),
         };
         let mut answers = Vec::new();
         for words in reads {

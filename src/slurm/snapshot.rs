@@ -11,8 +11,8 @@ use super::query::{Query, Reply};
 use super::show::Cells;
 use super::show_config::ShownConfig;
 use crate::model::{
-    Amounts, AssocId, Attribute, Key, Kind, Name, Names, Quirk, Record, RecordId, Release, Scope,
-    SiteTres, Snapshot, Tres, Unit, Value, shown,
+    Amounts, AssocId, Attribute, Key, Kind, Name, Names, Quirk, Record, RecordId, Scope, SiteTres,
+    Snapshot, Tres, Unit, Value, shown,
 };
 
 /// sacctmgr takes 5 kB for each association that it lists, so a whole site is read in parts.
@@ -72,10 +72,8 @@ impl Slurm {
     }
 
     fn read(&self, mut scope: Scope) -> Result<Snapshot> {
-        // sacctmgr ends at a column that it does not know, so its version is asked first. That needs no answer from
-        // slurmdbd.
-        let version = self.ask(&["--version"]).unwrap_or_default();
-        let release = version.split_whitespace().find_map(Release::parse);
+        // sacctmgr ends at a column that it does not know, so its release is asked first.
+        let release = self.client_release();
         scope.attributes.retain(|it| {
             !it.row()
                 .absent_with

@@ -244,7 +244,7 @@ fn odd_names_stay_text(release: &str) {
 
 #[test]
 fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
-    let site = Site::shared(Site::newest_from("24.05"));
+    let site = Site::shared(Site::newest_from("24.11"));
     site.write(".inputrc", "\"ada\": \"cy\"\n");
     let diff = |fault: &str| {
         site.write("calls", "");
@@ -265,12 +265,16 @@ fn reads_share_one_sacctmgr_and_do_without_it_if_that_fails() {
     eventually("a quick start", 60, || {
         (diff("") == (wanted.clone(), 2)).then_some(())
     });
+    // A late sacctmgr is still shared, once a third has told its release.
+    eventually("a late start", 60, || {
+        (diff("sleep 0.2;") == (wanted.clone(), 3)).then_some(())
+    });
     for fault in [
         "exit 1;",
         "echo oops >&2;",
         "$REAL -nP | head -n 3; exit;",
         "echo welcome;",
-        "sleep 2;",
+        "sleep 5;",
     ] {
         assert_eq!(diff(fault), (wanted.clone(), apart), "{fault}");
     }

@@ -123,3 +123,41 @@ fn a_long_list_is_folded_and_a_cleared_qos_limit_lays_another_bare() {
         .lacks("more");
     assert_eq!(hurt(&cluster, line).len(), 12);
 }
+
+#[test]
+fn jobs_that_are_counted_beside_the_first_read_are_counted_once_and_none_is_missed() {
+    let cluster = Cluster::new(Site::private(Site::newest()));
+    cluster.await_assoc("lab");
+    let real = cluster.path("direct/scontrol");
+    cluster.stand_in(
+        "scontrol",
+        &format!(
+            r#"[[ $* == *show* ]] && exec {0} "$@"; exec {0} "$@" < <(tee -a asked)"#,
+            real.display()
+        ),
+    );
+    let counts = |setting: &str| {
+        cluster.write("asked", "");
+        let ran = cluster.set(&cluster.mine(setting));
+        (
+            ran,
+            cluster.read("asked").matches("accounts=lab users=").count(),
+        )
+    };
+    // On a busy machine, scontrol may start too late to be kept.
+    let mut cpus = 30;
+    let mut counted_once = |step: i32| {
+        eventually("one early count", 60, || {
+            cpus += step;
+            let (ran, counts) = counts(&format!("MaxTRES=cpu={cpus}"));
+            assert!(counts <= 1);
+            (counts == 1).then_some(ran)
+        })
+    };
+    counted_once(-1).lacks("This hurts");
+    // Only the early count is made for a limit that rises.
+    counted_once(1).lacks("This hurts");
+    cluster.submit("-H -c 60 -N 1 --mem=1M");
+    cluster.raw(&cluster.mine("MaxTRES=cpu=-1"));
+    counts("MaxTRES=cpu=2").0.says("This hurts 1 job of 1 user");
+}

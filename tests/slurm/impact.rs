@@ -170,7 +170,7 @@ fn each_job_of_the_span_counts_once_and_what_is_hidden_is_told() {
         .lacks("PrivateData")
         .lacks("estimate");
     site.ours("--dry-run --impact 20d modify user ada set GrpTRES=gres/gpu=6")
-        .says("none would have been held")
+        .says("would have held, rejected or ended no job.")
         .says("estimate");
     site.ours("--dry-run --impact 20d modify account chem set Description=x")
         .says("changes no limit");

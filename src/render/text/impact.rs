@@ -54,7 +54,7 @@ fn on_cluster(jobs: &[HurtJob], look: Appearance) -> String {
         let mut name = user.as_str();
         rows.iter().map(move |row| (mem::take(&mut name), row))
     }));
-    let mut grid = Grid::new(&["User", "Jobs", "What happens", "Limit"]).with_whole(&[0, 2]);
+    let mut grid = Grid::new(&["User", "Job IDs", "What happens", "Limit"]).with_whole(&[0, 2]);
     for (user, ((fate, cause), ids)) in rows.iter().take(look.at_most(MAX_ROWS)) {
         let ids = some_of(ids.iter(), look.at_most(MAX_IDS));
         grid.add(
@@ -121,14 +121,22 @@ fn past_on_cluster(since: Timestamp, impact: &PastImpact, look: Appearance) -> S
     text += &(grid.draw(look) + &look.left_out(impact.rows.len(), MAX_ROWS));
     let sum = |of: fn(&UserImpact) -> u64| impact.rows.iter().map(of).fold(0, u64::saturating_add);
     let share = match sum(|it| it.jobs) {
-        0 => "none".to_owned(),
+        0 => "no job".to_owned(),
         jobs => format!(
-            "{jobs}, with {} GPU-hours,",
+            "{}, with {} GPU-hours",
+            counted(jobs as usize, "job"),
             hours(sum(|it| it.gpu_seconds))
         ),
     };
     let read = counted(impact.jobs as usize, "job");
-    text += &look.fold("  ", &format!("Of {read} that ran, {share} would have been held, rejected or ended. The oldest began at {}.", moment(first)));
+    text += &look.fold(
+        "  ",
+        &format!("{read} ran, and the oldest began at {}.", moment(first)),
+    );
+    text += &look.fold(
+        "  ",
+        &format!("The new limits would have held, rejected or ended {share}."),
+    );
     let estimates = Vec::from_iter(impact.rows.iter().filter(|it| it.is_estimate));
     let is_of_time = |row: &&UserImpact| {
         row.fate < Fate::Waits
