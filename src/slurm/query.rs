@@ -10,6 +10,9 @@ use super::show::{Cells, TRES_FORMAT, read_tres};
 use super::wckeys;
 use crate::model::{Attribute, Kind, Name, Record, RecordId, Scope, SiteTres};
 
+/// This spares slurmdbd one call of a stored procedure for each account, and empties the column ParentName.
+const WITHOUT_PARENTS: &str = "WOPInfo";
+
 pub enum Query {
     Records(Kind, Conditions),
     Clusters,
@@ -38,10 +41,11 @@ impl Query {
     /// The queries for a scope's records. A query that adds to records comes after the query that has them. `assocs`
     /// has the conditions of each `show assoc`.
     pub fn for_records(scope: &Scope, assocs: &[Conditions]) -> Vec<Self> {
-        let own_values = ["WOPLimits", "WithRawQOSLevel"].map(String::from);
+        let mut own_values = ["WOPLimits", "WithRawQOSLevel"].map(String::from).to_vec();
+        own_values.extend((!scope.has(Attribute::Parent)).then(|| WITHOUT_PARENTS.to_owned()));
         let of_assocs = assocs
             .iter()
-            .map(|it| Self::Records(Kind::Association, [&own_values, &it[..]].concat()));
+            .map(|it| Self::Records(Kind::Association, [&own_values[..], it].concat()));
         let mut queries = Vec::from_iter(of_assocs);
         for &kind in &scope.kinds {
             match kind {
@@ -99,9 +103,15 @@ impl Query {
         let layout = self.layout(scope);
         let users = conditions::of_users(scope);
         match self {
-            Self::Records(_, conditions) | Self::Lineages(conditions) => layout.words(conditions),
+            Self::Records(_, conditions) => layout.words(conditions),
+            Self::Lineages(conditions) => {
+                layout.words(&[&[WITHOUT_PARENTS.to_owned()], &conditions[..]].concat())
+            }
             Self::Clusters => layout.words(&[]),
-            Self::Defaults => layout.words(&[vec!["OnlyDefaults".to_owned()], users].concat()),
+            Self::Defaults => {
+                let switches = ["OnlyDefaults", WITHOUT_PARENTS].map(String::from);
+                layout.words(&[&switches[..], &users].concat())
+            }
             Self::WcKeys => show_words("wckey", &users, wckeys::FORMAT),
             Self::Tres => show_words("tres", &[], TRES_FORMAT),
             Self::Config => vec!["show".into(), "config".into()],

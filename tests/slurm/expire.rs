@@ -91,7 +91,6 @@ fn killed_at_any_call_it_is_finished_by_the_next_run() {
     let mut kills = Vec::new();
     // Before the Nth call, and after it, until a run has no such call.
     for step in 0.. {
-        site.stand_in("sacctmgr", r#"exec $REAL "$@""#);
         site.write("batch", BATCH);
         site.until(2, "apply batch");
         site.until(2, "modify user ada set MaxJobs=5");
@@ -110,7 +109,7 @@ fn killed_at_any_call_it_is_finished_by_the_next_run() {
         );
         let status = site.expire(2).status;
         let calls = site.read("calls");
-        site.stand_in("sacctmgr", r#"exec $REAL "$@""#);
+        site.use_real_sacctmgr();
         site.expire(2).exits(0);
         site.holds(&[]);
         site.is_idle(2);
@@ -149,16 +148,16 @@ fn killed_between_the_writes_of_whole_records_it_is_finished(release: &str) {
     ] {
         site.write("batch", batch);
         for write in 1.. {
-            site.intercept("");
             site.until(2, "apply batch");
             site.intercept(&format!(
                 r#"((n != {write})) || {{ $REAL "$@"; kill -KILL $PPID; exit; }}"#
             ));
-            if site.expire(2).status == 0 {
+            let status = site.expire(2).status;
+            site.use_real_sacctmgr();
+            if status == 0 {
                 assert!(write > 1);
                 break;
             }
-            site.intercept("");
             site.expire(2).exits(0);
             assert_eq!(
                 delta(&start, &site.own_values()),

@@ -35,7 +35,7 @@ fn is_finished_after(fault: &str, status: i32) {
             ));
             site.signal("CONT", "slurmdbd");
             let was_hit = site.writes().len() >= write;
-            site.intercept("");
+            site.use_real_sacctmgr();
             if was_hit {
                 ran.exits(status);
                 assert_eq!(site.entry()["outcome"], "unknown");

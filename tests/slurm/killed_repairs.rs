@@ -34,7 +34,7 @@ fn a_run_that_is_killed_in_a_repair_is_finished_by_the_next(release: &str) {
             "if ((n == {nth})); then $REAL \"$@\"; kill -KILL $PPID; exit; fi"
         ));
         site.ours(MOVE).exits(-1);
-        site.intercept("");
+        site.use_real_sacctmgr();
         if nth % 2 == 0 {
             site.ours(MOVE)
                 .exits(0)
@@ -77,7 +77,7 @@ fn the_timer_finishes_a_members_killed_repair_with_the_members_rights() {
             .status,
         0
     );
-    std::fs::remove_file(team.home("bin/sacctmgr")).unwrap();
+    team.use_real_sacctmgr();
     let halfway = team.own_values();
     assert_ne!(halfway, planned);
     team.timer().exits(0);
@@ -101,7 +101,7 @@ fn the_timer_finishes_a_members_killed_repair_with_the_members_rights() {
     let as_json = "SAFE_SACCTMGR_NOW=2999-01-01T00:00Z S expire --yes --output json";
     let findings = team.by("root", as_json).json()["findings"].to_string();
     assert!(findings.contains(overdue), "{findings}");
-    std::fs::remove_file(team.home("bin/sacctmgr")).unwrap();
+    team.use_real_sacctmgr();
     team.timer()
         .exits(0)
         .says("an earlier run had stopped halfway");

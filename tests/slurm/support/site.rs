@@ -133,6 +133,10 @@ impl Site {
         .exits(0);
     }
 
+    pub fn use_real_sacctmgr(&self) {
+        fs::remove_file(self.home("bin/sacctmgr")).unwrap();
+    }
+
     /// From now on, `writes` lists what is sent. `before` runs ahead of the Nth write, with N in `$n`.
     pub fn intercept(&self, before: &str) {
         self.write("writes", "");
