@@ -27,6 +27,7 @@ mod model;
 mod outcome;
 mod pipeline;
 mod plan;
+mod process;
 mod render;
 mod rules;
 mod slurm;

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::env;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{set_thread_gid, set_thread_groups, set_thread_uid};
-use subprocess::{Exec, Redirection};
+
+use crate::process::{Child, Ended, Output};
 
 pub const ROOT: u32 = 0;
 /// A directory service that hangs must not hold up a change.
@@ -37,8 +40,7 @@ impl Login {
         let mut logins = Vec::from_iter(local.lines().filter_map(Self::parse));
         logins.retain(|it| uids.remove(&it.uid));
         if !uids.is_empty() {
-            let getent = Exec::cmd("getent").arg("passwd");
-            let text = output_of(getent.args(uids.iter().map(u32::to_string)));
+            let text = output_of("getent", "passwd", uids);
             logins.extend(text.lines().filter_map(Self::parse));
         }
         logins
@@ -64,11 +66,11 @@ pub fn unknown<'a>(names: &[&'a str]) -> anyhow::Result<Vec<&'a str>> {
     let mut text = String::new();
     if !asked.is_empty() {
         let time = LOOKUP_TIME + TIME_FOR_EACH_NAME * u32::try_from(asked.len())?;
-        let (found, status) =
-            run(Exec::cmd("getent").arg("passwd").args(&asked), time).context("getent")?;
+        let output = run("getent", "passwd", &asked, time)?;
         // The status 2 says that some names were not found.
-        ensure!(matches!(status, Some(0 | 2)), "getent failed");
-        text = found;
+        let has_answered = matches!(output.ended, Ended::Status(0 | 2));
+        ensure!(has_answered, "getent: {}", output.complaint());
+        text = output.stdout;
     }
     let logins = Vec::from_iter(text.lines().filter_map(Login::parse));
     // A directory may answer for an alias with the full name, as in `ada@example.org` or `LAB\ada`.
@@ -103,7 +105,7 @@ pub fn name_of(uid: u32) -> String {
 }
 
 pub fn group_name(gid: u32) -> String {
-    let text = output_of(Exec::cmd("getent").args(["group", &gid.to_string()]));
+    let text = output_of("getent", "group", [gid]);
     text.split_once(':')
         .map_or(gid.to_string(), |(name, _)| name.to_owned())
 }
@@ -130,7 +132,7 @@ pub fn open_as_caller(path: &Path) -> Option<File> {
     }
     let uid = number("SUDO_UID")?;
     let gid = number("SUDO_GID").or_else(|| Some(Login::of(uid)?.gid))?;
-    let groups = output_of(Exec::cmd("id").args(["-G", &uid.to_string()]));
+    let groups = output_of("id", "-G", [uid]);
     let groups = groups.split_whitespace().filter_map(|it| it.parse().ok());
     let groups = Vec::from_iter(groups.map(Gid::from_raw));
     // Linux keeps an identity for each thread, so only this thread gives up root.
@@ -157,17 +159,18 @@ pub fn leave_groups() -> std::io::Result<()> {
     Ok(())
 }
 
-fn output_of(command: Exec) -> String {
-    run(command, LOOKUP_TIME).unwrap_or_default().0
+fn output_of(program: &str, first: &str, others: impl IntoIterator<Item = u32>) -> String {
+    let others = others.into_iter().map(|it| it.to_string());
+    run(program, first, others, LOOKUP_TIME).map_or(String::new(), |it| it.stdout)
 }
 
-/// Gives what the program prints, and its exit status.
-fn run(command: Exec, time: Duration) -> anyhow::Result<(String, Option<u32>)> {
-    let command = command.stdin(Redirection::Null).stderr(Redirection::Null);
-    let mut job = command.stdout(Redirection::Pipe).start()?;
-    let read = job.communicate()?.limit_time(time).read_string();
-    let status = job.wait_timeout(if read.is_ok() { time } else { Duration::ZERO });
-    drop(job.kill());
-    let (text, _) = read.with_context(|| format!("no answer within {} s", time.as_secs()))?;
-    Ok((text, status?.and_then(|it| it.code())))
+fn run(
+    program: &str,
+    first: &str,
+    others: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    time: Duration,
+) -> anyhow::Result<Output> {
+    let mut command = Command::new(program);
+    command.arg(first).args(others);
+    Child::start(program, command)?.finish("", time)
 }

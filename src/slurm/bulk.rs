@@ -10,12 +10,12 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::arguments::values;
 use super::client::Slurm;
-use super::process::Ended;
 use super::send::Sent;
 use super::snapshot::in_parts;
 use crate::model::{AssocId, Kind, Name, Quirk};
 use crate::outcome::Answer;
 use crate::plan::{Call, Plan};
+use crate::process::Ended;
 
 /// Fewer calls than this do not pay for a `load`, however small the cluster is.
 pub const MIN_CALLS_PER_LOAD: usize = 64;

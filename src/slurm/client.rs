@@ -8,14 +8,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use subprocess::{Exec, ExecExt};
 
 use super::dialogue::Session;
 use super::locate;
-use super::process::{Child, Ended, Output};
 use crate::finding::WithHelp;
 use crate::logins::Login;
 use crate::model::{Name, Release, Snapshot};
+use crate::process::{Child, Ended, Output};
 use crate::text::shell_line;
 
 /// The start of each command whose rows we parse.
@@ -170,12 +169,13 @@ impl Slurm {
         Child::start("sacctmgr", self.command(words))
     }
 
-    pub(super) fn command(&self, words: &[&str]) -> Exec {
-        let command = Exec::cmd(&self.sacctmgr)
+    pub(super) fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(&self.sacctmgr);
+        command
             .args(words)
             // The caller's own format could be `relative`, and the default has no time zone.
             .env("SLURM_TIME_FORMAT", "%s")
-            .env_extend([locate::relay(&self.sacctmgr, words)]);
+            .envs([locate::relay(&self.sacctmgr, words)]);
         self.prepare(command)
     }
 
@@ -193,13 +193,14 @@ impl Slurm {
         answer_of(program, child.finish("", self.controller_timeout)?)
     }
 
-    pub(super) fn companion(&self, program: &str, words: &[&str]) -> Result<Exec> {
+    pub(super) fn companion(&self, program: &str, words: &[&str]) -> Result<Command> {
         let cluster = match &self.cluster {
             Some(cluster) => format!("--clusters={cluster}"),
             // Without this, a federation's other clusters would be mixed in.
             None => "--local".to_owned(),
         };
-        let command = Exec::cmd(locate::companion(program, &self.sacctmgr)?)
+        let mut command = Command::new(locate::companion(program, &self.sacctmgr)?);
+        command
             .args(words)
             .arg(cluster)
             // Without this, the tasks of an array would be cut short.
@@ -207,10 +208,10 @@ impl Slurm {
         Ok(self.prepare(command))
     }
 
-    fn prepare(&self, mut command: Exec) -> Exec {
+    fn prepare(&self, mut command: Command) -> Command {
         for (name, _) in std::env::vars_os() {
             if name.to_str().is_some_and(reshapes_output) {
-                command = command.env_remove(name);
+                command.env_remove(name);
             }
         }
         if let Some(user) = &self.user {
@@ -223,15 +224,14 @@ impl Slurm {
             for (name, _) in
                 std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_needed))
             {
-                command = command.env_remove(name);
+                command.env_remove(name);
             }
-            command = command.setgid(user.gid).setuid(user.uid);
+            command.gid(user.gid).uid(user.uid);
         }
         if self.in_own_process_group {
-            command.setpgid()
-        } else {
-            command
+            command.process_group(0);
         }
+        command
     }
 }
 

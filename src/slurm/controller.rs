@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 
 use super::client::Slurm;
 use super::join::join;
-use super::process::first_paragraph;
 use super::show_config::ShownConfig;
 use crate::model::{Allocation, Amounts, Controller, Name, Node, Partition, Release, Tres, shown};
+use crate::process::first_paragraph;
 
 const PATIENCE_FOR_PINGS: Duration = Duration::from_millis(100);
 
@@ -40,7 +40,7 @@ impl Slurm {
             return Ok(config);
         }
         let command = self.companion("scontrol", &WORDS)?;
-        match first_paragraph(command, self.controller_timeout).context("scontrol")? {
+        match first_paragraph("scontrol", command, self.controller_timeout).context("scontrol")? {
             Some(config) => Ok(config),
             // A second run gives scontrol's own words for a failure.
             None => self.ask_controller("scontrol", &WORDS),

@@ -3,12 +3,11 @@
 //! There it gives no status for each command, and its input passes through readline. So it gets only
 //! plain words, and an answer counts only if nothing is amiss with it.
 
+use std::process::Command;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use subprocess::Exec;
-
-use super::process::{Child, Ended, Output};
+use crate::process::{Child, Ended, Output};
 
 /// These variables turn off readline's key bindings and escapes, and its scrolling of a long line.
 const READLINE: [(&str, &str); 3] = [
@@ -55,8 +54,9 @@ enum State {
 
 impl Dialogue {
     /// The answer to `first_line` shows how quick the program is, and that no wrapper script holds lines back.
-    pub fn start(program: &str, command: Exec, first_line: &str) -> Option<Self> {
-        let mut child = Child::start(program, command.env_extend(READLINE)).ok()?;
+    pub fn start(program: &str, mut command: Command, first_line: &str) -> Option<Self> {
+        command.envs(READLINE);
+        let mut child = Child::start(program, command).ok()?;
         child.tell(&format!("{first_line}\n"));
         Some(Self {
             child,
@@ -149,6 +149,12 @@ fn answer_in<'a>(printed: &'a str, line: &str, prompt: &str) -> Option<&'a str> 
 mod tests {
     use super::*;
 
+    fn start(script: &str) -> Dialogue {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        Dialogue::start("sh", command, "ok").unwrap()
+    }
+
     #[test]
     fn an_answer_is_taken_with_or_without_an_echo_and_never_by_guess() {
         for (printed, wanted) in [
@@ -188,8 +194,6 @@ mod tests {
 
     #[test]
     fn a_late_program_is_waited_for_unless_it_has_read_its_line_without_a_prompt() {
-        let start =
-            |script| Dialogue::start("sh", Exec::cmd("sh").args(["-c", script]), "ok").unwrap();
         let long = Duration::from_secs(60);
         for script in [
             "sleep 0.2; while printf 'sh: '; read -r line; do :; done",
@@ -206,8 +210,6 @@ mod tests {
 
     #[test]
     fn a_program_that_has_complained_or_shows_no_prompt_is_asked_nothing() {
-        let start =
-            |script| Dialogue::start("sh", Exec::cmd("sh").args(["-c", script]), "ok").unwrap();
         let long = Duration::from_secs(60);
         let mut dialogue = start(
             "while printf 'sh: '; read -r verb word; do [ $verb != bad ] || echo no >&2; echo $word; done",

@@ -21,7 +21,6 @@ mod lineages;
 mod locate;
 mod near_names;
 mod past_jobs;
-mod process;
 mod query;
 mod snapshot;
 

@@ -11,9 +11,9 @@ use jiff::Span;
 
 use super::client::{SHOW, Slurm, answer_of};
 use super::conditions;
-use super::process::Child;
 use super::show_config::ShownConfig;
 use crate::model::{Name, Names, PastJob, Quirk, Release, shown};
+use crate::process::Child;
 
 const COLUMNS: &str = "--format=JobIDRaw,Submit,Eligible,Start,End,TimelimitRaw,ReqTRES,AllocTRES,Partition,QOS,User,Account";
 /// A window aims at this many jobs.
@@ -98,11 +98,9 @@ impl Slurm {
             COLUMNS,
         ];
         words.extend(times.iter().chain(&accounts).map(String::as_str));
-        Child::start(
-            "sacct",
-            self.companion("sacct", &words)?
-                .env("SLURM_TIME_FORMAT", "%s"),
-        )
+        let mut command = self.companion("sacct", &words)?;
+        command.env("SLURM_TIME_FORMAT", "%s");
+        Child::start("sacct", command)
     }
 
     pub fn hidden_jobs(&self) -> Result<HiddenJobs> {

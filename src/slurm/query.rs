@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::client::{is_denial, text_of};
 use super::conditions::{self, Conditions};
-use super::process::Output;
 use super::rows::{Interned, Layout, show_words};
 use super::show::{Cells, TRES_FORMAT, read_tres};
 use super::wckeys;
 use crate::model::{Attribute, Kind, Name, Record, RecordId, Scope, SiteTres};
+use crate::process::Output;
 
 /// This spares slurmdbd one call of a stored procedure for each account, and empties the column ParentName.
 const WITHOUT_PARENTS: &str = "WOPInfo";

@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::client::Slurm;
-use super::process::{Child, Ended, Output};
+use crate::process::{Child, Ended, Output};
 
 /// How sacctmgr is called, which shapes the text that it prints.
 #[derive(Clone, Debug, Default)]

@@ -2,11 +2,11 @@ use anyhow::Result;
 
 use super::arguments::arguments;
 use super::client::{Slurm, is_denial};
-use super::process::{Ended, Output, one_line};
 use super::question::CallStyle;
 use crate::model::{Name, RecordId, Selector};
 use crate::outcome::{Answer, Printed};
 use crate::plan::{Call, Plan};
+use crate::process::{Ended, Output, one_line};
 
 /// For a key that we do not check, "it is so already" comes as status 1, with one of these texts.
 const NOTHING_TO_DO: [&str; 4] = [

@@ -14,8 +14,8 @@ use anyhow::Result;
 use super::client::{SHOW, Slurm, answer_of};
 use super::dialogue::Dialogue;
 use super::join::{Read, join_all};
-use super::process::{Ended, Output};
 use crate::model::{Quirk, Release};
+use crate::process::{Ended, Output};
 
 /// A release with `Quirk::DelaysRequests` takes 140 ms to connect and to answer one request.
 const QUICK_START: Duration = Duration::from_millis(100);

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each module may use only the modules before it.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 21] = [
     "address_space",
     "text",
+    "process",
     "logins",
     "model",
     "finding",
