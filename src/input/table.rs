@@ -79,6 +79,16 @@ impl Table {
             if table.holds_no_record(&cells) {
                 continue;
             }
+            if let Some(user) = table.user_without_association(&cells) {
+                let why = format!(
+                    "the row of user {} names no cluster and no account, and is not applied",
+                    quoted(&user)
+                );
+                table
+                    .faults
+                    .push(Finding::new(Code::SKIPPED, why).at(Some(&place)));
+                continue;
+            }
 
             let joined_texts = table.take_joined_texts(&mut cells);
             match table
@@ -174,6 +184,22 @@ impl Table {
                 .iter()
                 .find(|cell| !cell.is_empty())
                 .is_some_and(|cell| cell.starts_with('#'))
+    }
+
+    /// `show user withassoc` prints a row for a user who has no association too, with zeros for the limits.
+    fn user_without_association(&self, cells: &[String]) -> Option<Name> {
+        let is_empty = |column| self.name(cells, column).is_some_and(|it| it.is_empty());
+        let is_zero = |(column, cell): (&Column, &String)| {
+            !matches!(column, Column::Limit(_)) || cell.chars().all(|it| "0:".contains(it))
+        };
+        let is_so = self.header.delimiter == b'|'
+            && is_empty(Column::Cluster)
+            && is_empty(Column::Account)
+            && self.columns().iter().zip(cells).all(is_zero);
+        is_so
+            .then(|| self.name(cells, Column::User))
+            .flatten()
+            .filter(|it| !it.is_empty())
     }
 
     /// The attributes of the columns of free text, and where those stand.

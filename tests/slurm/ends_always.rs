@@ -5,7 +5,11 @@ use crate::support::{Random, Site, number_in};
 const GRANT: &str = "modify user cy set AdminLevel=admin";
 
 fn admins(site: &Site) -> Vec<String> {
-    site.query("select name as it from user_table where admin_level > 1 and not deleted and name != 'root' order by name")
+    let mut admins = site.query("select name as it from user_table where admin_level > 1 and not deleted and name != 'root' order by name");
+    // The sandbox makes its own user an administrator.
+    let me = site.me();
+    admins.retain(|it| *it != me);
+    admins
 }
 
 on_releases!(the_end_follows_a_rename);

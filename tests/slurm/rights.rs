@@ -3,8 +3,20 @@
 use crate::support::{Run, Site, delta, run};
 
 pub fn as_guest(site: &Site, line: &str) -> Run {
+    // Only root's USER is taken on trust, so anybody else becomes `daemon` in a user namespace.
+    let mut command = site.program(crate::support::OURS);
+    if !rustix::process::geteuid().is_root() {
+        command = site.program(which::which("unshare").unwrap());
+        command.args([
+            "--user",
+            "--map-user=1",
+            "--map-group=1",
+            crate::support::OURS,
+        ]);
+    }
     run(
-        site.command(line)
+        command
+            .args(crate::support::words(line))
             .env("PATH", site.path("guest"))
             .env("USER", "daemon"),
         b"",

@@ -38,7 +38,15 @@ fn a_table_that_show_prints_changes_nothing(release: &str) {
     site.raw("modify account chem set 'Description=dept|chem|2024' MaxJobs=10 QOS=normal,workgroup DefaultQOS=normal");
     site.raw("modify qos workgroup set Flags=DenyOnLimit Preempt=normal UsageFactor=1.5 GraceTime=90 MaxWall=90");
     site.raw("modify user ada set Fairshare=parent QOS-=workgroup");
+    site.query("insert into user_table (creation_time, name) values (1, 'leaver')");
     site.intercept("");
+    let users = site.raw("-P show user leaver withassoc");
+    site.piped("-y apply -", &users)
+        .exits(0)
+        .says("is not applied");
+    site.piped("-y apply -", "User|Cluster|Account|MaxJobs\nleaver|||4\n")
+        .exits(2)
+        .says("the Cluster cell is empty");
     for show in [
         "assoc",
         "assoc tree",
