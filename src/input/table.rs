@@ -186,20 +186,22 @@ impl Table {
                 .is_some_and(|cell| cell.starts_with('#'))
     }
 
-    /// `show user withassoc` prints a row for a user who has no association too, with zeros for the limits.
+    /// `show user withassoc` prints a row for a user who has no association too, with zeros for the limits. Only the
+    /// empty default account tells it from a typed limit of 0 whose cluster and account were forgotten.
     fn user_without_association(&self, cells: &[String]) -> Option<Name> {
+        let user = self.name(cells, Column::User).filter(|it| !it.is_empty())?;
         let is_empty = |column| self.name(cells, column).is_some_and(|it| it.is_empty());
-        let is_zero = |(column, cell): (&Column, &String)| {
-            !matches!(column, Column::Limit(_)) || cell.chars().all(|it| "0:".contains(it))
-        };
-        let is_so = self.header.delimiter == b'|'
+        let row = || self.columns().iter().zip(cells);
+        let is_as_shown = self.header.delimiter == b'|'
             && is_empty(Column::Cluster)
             && is_empty(Column::Account)
-            && self.columns().iter().zip(cells).all(is_zero);
-        is_so
-            .then(|| self.name(cells, Column::User))
-            .flatten()
-            .filter(|it| !it.is_empty())
+            && row().any(|(column, cell)| {
+                column.attribute() == Some(Attribute::DefaultAccount) && cell.is_empty()
+            })
+            && row().all(|(column, cell)| {
+                !matches!(column, Column::Limit(_)) || cell.chars().all(|it| "0:".contains(it))
+            });
+        is_as_shown.then_some(user)
     }
 
     /// The attributes of the columns of free text, and where those stand.

@@ -44,9 +44,15 @@ fn a_table_that_show_prints_changes_nothing(release: &str) {
     site.piped("-y apply -", &users)
         .exits(0)
         .says("is not applied");
-    site.piped("-y apply -", "User|Cluster|Account|MaxJobs\nleaver|||4\n")
-        .exits(2)
-        .says("the Cluster cell is empty");
+    for typed in [
+        "User|Cluster|Account|MaxJobs\nleaver|||4\n",
+        "User|Cluster|Account|MaxJobs\nada|||0\n",
+        "User|Def Acct|Cluster|Account|MaxJobs\nleaver||||4\n",
+    ] {
+        site.piped("-y apply -", typed)
+            .exits(2)
+            .says("the Cluster cell is empty");
+    }
     for show in [
         "assoc",
         "assoc tree",
