@@ -3,7 +3,7 @@
 //! The standard library starts it without a fork, which would copy our page tables each time.
 
 use std::fs::File;
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Command, Stdio};
@@ -326,7 +326,7 @@ pub fn first_paragraph(
     timeout: Duration,
 ) -> Result<Option<String>> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let Ok(mut screen) = openpt(flags).map(File::from) else {
+    let Ok(screen) = openpt(flags) else {
         return Ok(None);
     };
     let Ok(terminal) = unlockpt(&screen).and_then(|()| ioctl_tiocgptpeer(&screen, flags)) else {
@@ -336,27 +336,23 @@ pub fn first_paragraph(
         .stdin(Stdio::null())
         .stdout(terminal)
         .stderr(Stdio::null());
-    let _killed_on_return = Child::spawn(program, command)?;
-    let (started, mut heard, mut chunk) = (Instant::now(), Vec::new(), [0; 1 << 14]);
-    loop {
-        let left = timeout.saturating_sub(started.elapsed());
-        let is_ready = poll(
-            &mut [PollFd::new(&screen, PollFlags::IN)],
-            Some(&left.try_into()?),
-        )? > 0;
+    let mut child = Child::spawn(program, command)?;
+    child.stdout = Stream::of(Some(screen));
+    let deadline = Instant::now() + timeout;
+    // A terminal gives an error when the child has closed it.
+    while child.has_open_pipe()
+        && let Ok(has_printed) = child.listen(deadline)
+    {
         ensure!(
-            is_ready && !left.is_zero(),
+            has_printed && Instant::now() < deadline,
             "no answer within {} s",
             timeout.as_secs_f32()
         );
-        let Ok(length @ 1..) = screen.read(&mut chunk) else {
-            return Ok(None);
-        };
-        heard.extend(chunk[..length].iter().filter(|byte| **byte != b'\r'));
-        if let Some((paragraph, _)) = String::from_utf8_lossy(&heard).split_once("\n\n") {
+        if let Some((paragraph, _)) = child.printed().replace('\r', "").split_once("\n\n") {
             return Ok(Some(paragraph.to_owned()));
         }
     }
+    Ok(None)
 }
 
 #[cfg(test)]
@@ -410,6 +406,20 @@ mod tests {
             lines[2..],
             Vec::from_iter((2..=50000).map(|it| it.to_string()))
         );
+    }
+
+    #[test]
+    fn the_first_paragraph_does_not_wait_for_the_rest() {
+        let first = |script: &str, seconds: f32| {
+            let mut command = Command::new("sh");
+            command.args(["-c", script]);
+            first_paragraph("sh", command, Duration::from_secs_f32(seconds))
+        };
+        let whole = first("echo a; echo b; echo; exec sleep 600", 60.0);
+        assert_eq!(whole.unwrap().as_deref(), Some("a\nb"));
+        assert_eq!(first("echo a; exit 1", 60.0).unwrap(), None);
+        let late = first("echo a; exec sleep 600", 0.25).unwrap_err();
+        assert_eq!(late.to_string(), "no answer within 0.25 s");
     }
 
     #[test]
