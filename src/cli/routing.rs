@@ -111,8 +111,13 @@ impl CommandLine {
         }
     }
 
-    pub fn asks_for_help(&self) -> bool {
-        !self.is_relayed && self.options.has('h')
+    /// The words for which the line asks for our help. A bare `help` is sacctmgr's, which takes no word after it.
+    pub fn help_topic(&self) -> Option<&[String]> {
+        match &self.words[..] {
+            _ if self.is_relayed => None,
+            [verb, topic @ ..] if verb == "help" && !topic.is_empty() => Some(topic),
+            words => self.options.has('h').then_some(words),
+        }
     }
 
     pub fn asks_for_version(&self) -> bool {

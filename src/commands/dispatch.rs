@@ -38,9 +38,9 @@ pub fn run(whole_line: &[OsString]) -> u8 {
     let is_link = link::is_named(program);
     let line = CommandLine::new(relayed.as_deref().unwrap_or(arguments), relayed.is_some());
     // Under sacctmgr's name, --help and --version are sacctmgr's.
-    if !is_link && line.asks_for_help() {
+    if !is_link && let Some(topic) = line.help_topic() {
         let width = Console::new(&Flags::default(), false).out.width;
-        return print(&help::for_words(line.words(), width));
+        return print(&help::for_words(topic, width));
     }
     if !is_link && line.asks_for_version() {
         return print(&format!("{PROGRAM} {}\n", env!("CARGO_PKG_VERSION")));

@@ -31,6 +31,7 @@ fn what_is_handed_over_is_identical() {
         ("sacctmgr", "--bogus -i modify user ada set MaxJobs=1", ""),
         ("sacctmgr", "--version", ""),
         ("sacctmgr", "--help", ""),
+        ("sacctmgr", "help undo", ""),
         ("sacctmgr", "--autocomplete --y", ""),
         ("sacctmgr", "--autocomplete=--imm", ""),
         ("sacctmgr", "--bogus", ""),

@@ -123,6 +123,7 @@ fn the_examples_of_each_help_page_run() {
             .exits(0)
             .stdout
     };
+    assert_eq!(run(&mut offline("help undo"), b"").stdout, help("undo"));
     let top = help("");
     let list = top
         .split("Commands:\n")
