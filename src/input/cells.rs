@@ -133,8 +133,10 @@ impl Setting<'_> {
 
     pub fn read(&self) -> Result<Op, Box<Finding>> {
         let attribute = self.attribute;
-        // An empty cell changes nothing, so -1 must clear every key.
-        if self.text == "-1" && attribute.row().cleared_by.is_some() {
+        // An empty cell changes nothing, so -1 must clear every key. `show` has a word for an empty list too.
+        let is_empty_list =
+            attribute.shape().is_set() && self.text.eq_ignore_ascii_case(attribute.row().unset);
+        if (self.text == "-1" || is_empty_list) && attribute.row().cleared_by.is_some() {
             return Ok(Op::Clear);
         }
         let text = match attribute.shape().is_set() {

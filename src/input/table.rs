@@ -24,6 +24,11 @@ pub struct TableRow {
     cells: Vec<String>,
     /// The text columns as one text, if that text has a `|` of its own. sacctmgr does not mark such a `|`.
     pub joined_texts: Option<String>,
+    /// A row with one `|` too many may end in a separator, or have it in a text. Only the site can tell, so this is the
+    /// second reading.
+    pub as_joined: Option<Box<TableRow>>,
+    /// Whether the row had the zeros that `show` prints for no association.
+    pub had_zeros: bool,
 }
 
 impl TableRow {
@@ -61,7 +66,7 @@ impl Table {
         }
         for rows::CsvRow {
             line,
-            mut cells,
+            cells,
             has_open_quote,
         } in rows::read(body, delimiter)
         {
@@ -79,28 +84,17 @@ impl Table {
             if table.holds_no_record(&cells) {
                 continue;
             }
-            if let Some(user) = table.user_without_association(&cells) {
-                let why = format!(
-                    "the row of user {} names no cluster and no account, and is not applied",
-                    quoted(&user)
-                );
-                table
-                    .faults
-                    .push(Finding::new(Code::SKIPPED, why).at(Some(&place)));
-                continue;
-            }
-
-            let joined_texts = table.take_joined_texts(&mut cells);
-            match table
-                .check_width(&cells)
-                .and_then(|()| table.selector(&cells))
-            {
-                Ok(selector) => table.rows.push(TableRow {
-                    place,
-                    selector,
-                    cells,
-                    joined_texts,
+            let joined = (table.join_texts(&cells))
+                .map(|(cells, texts)| table.row(&place, cells, Some(texts)));
+            let row = match (table.row(&place, cells, None), joined) {
+                (Ok(row), joined) => Ok(TableRow {
+                    as_joined: joined.and_then(Result::ok).map(Box::new),
+                    ..row
                 }),
+                (fault, joined) => joined.unwrap_or(fault),
+            };
+            match row {
+                Ok(row) => table.rows.push(row),
                 Err(finding) => table.faults.push(finding.at(Some(&place))),
             }
         }
@@ -186,22 +180,59 @@ impl Table {
                 .is_some_and(|cell| cell.starts_with('#'))
     }
 
-    /// `show user withassoc` prints a row for a user who has no association too, with zeros for the limits. Only the
-    /// empty default account tells it from a typed limit of 0 whose cluster and account were forgotten.
-    fn user_without_association(&self, cells: &[String]) -> Option<Name> {
-        let user = self.name(cells, Column::User).filter(|it| !it.is_empty())?;
-        let is_empty = |column| self.name(cells, column).is_some_and(|it| it.is_empty());
-        let row = || self.columns().iter().zip(cells);
-        let is_as_shown = self.header.delimiter == b'|'
-            && is_empty(Column::Cluster)
-            && is_empty(Column::Account)
-            && row().any(|(column, cell)| {
-                column.attribute() == Some(Attribute::DefaultAccount) && cell.is_empty()
-            })
-            && row().all(|(column, cell)| {
-                !matches!(column, Column::Limit(_)) || cell.chars().all(|it| "0:".contains(it))
-            });
-        is_as_shown.then_some(user)
+    fn row(
+        &self,
+        place: &Place,
+        mut cells: Vec<String>,
+        joined_texts: Option<String>,
+    ) -> Result<TableRow, Box<Finding>> {
+        self.check_width(&cells)?;
+        let (selector, had_zeros) = match self.selector(&cells) {
+            Ok(selector) => (selector, false),
+            Err(fault) => self.owner_alone(&mut cells).ok_or(fault)?,
+        };
+        Ok(TableRow {
+            place: place.clone(),
+            selector,
+            cells,
+            joined_texts,
+            as_joined: None,
+            had_zeros,
+        })
+    }
+
+    /// `show ... withassoc` also prints a row for a user or an account that has no association to show. Such a row has
+    /// no value of an association, so it is about the user or the account itself. Also tells whether zeros were
+    /// taken out of it.
+    fn owner_alone(&self, cells: &mut [String]) -> Option<(Selector, bool)> {
+        let filled = |column| self.name(cells, column).filter(|it| !it.is_empty());
+        let names = [
+            Column::User,
+            Column::Account,
+            Column::Cluster,
+            Column::Partition,
+        ];
+        let (entity, name) = match names.map(filled) {
+            [Some(user), None, None, None] => (Entity::User, user),
+            [None, Some(account), None, None] => (Entity::Account, account),
+            _ => return None,
+        };
+        let is_of_association = |column: &Column| match column.attribute() {
+            Some(it) => it == Attribute::DefaultAccount || !it.is_on(entity.kind()),
+            None => column.has_values(),
+        };
+        let mut values = Vec::from_iter(self.columns().iter().zip(cells));
+        values.retain(|(column, cell)| !cell.is_empty() && is_of_association(column));
+        // Older releases fill that row with zeros. A share and a time of 0 together tell it from a typed limit of 0
+        // whose cluster or account was forgotten.
+        let has_zeros_of_show = (values.iter()).all(|it| it.1.chars().all(|c| "0:".contains(c)))
+            && (values.iter()).any(|it| it.0.attribute() == Some(Attribute::Fairshare))
+            && (values.iter()).any(|it| it.1.contains(':'));
+        if !values.is_empty() && !has_zeros_of_show {
+            return None;
+        }
+        values.into_iter().for_each(|(_, cell)| cell.clear());
+        Some((Selector::named(entity, vec![name]), has_zeros_of_show))
     }
 
     /// The attributes of the columns of free text, and where those stand.
@@ -215,22 +246,22 @@ impl Table {
         })
     }
 
-    /// If a row of `show` has too many cells and its texts stand side by side, takes those out as one.
-    fn take_joined_texts(&self, cells: &mut Vec<String>) -> Option<String> {
+    /// If a row of `show` has too many cells and its texts stand side by side, gives the cells without them, and
+    /// the texts as one.
+    fn join_texts(&self, cells: &[String]) -> Option<(Vec<String>, String)> {
         let surplus = cells
             .len()
             .checked_sub(self.columns().len())
             .filter(|it| *it > 0)?;
         let (first, last) = (self.text_columns().next()?.0, self.text_columns().last()?.0);
         let count = self.text_columns().count();
-        let has_only_last_separator = surplus == 1
-            && cells.last().is_some_and(String::is_empty)
-            && last + 1 < self.columns().len();
-        if self.header.delimiter != b'|' || last - first + 1 != count || has_only_last_separator {
+        if self.header.delimiter != b'|' || last - first + 1 != count {
             return None;
         }
+        let mut cells = cells.to_vec();
         let texts = cells.splice(first..=last + surplus, vec![String::new(); count]);
-        Some(Vec::from_iter(texts).join("|"))
+        let joined = Vec::from_iter(texts).join("|");
+        Some((cells, joined))
     }
 
     fn check_width(&self, cells: &[String]) -> Result<(), Box<Finding>> {
@@ -274,7 +305,7 @@ impl Table {
             Some(name) if name.is_empty() => {
                 let finding =
                     Finding::new(Code::EMPTY_NAME, format!("the {column:?} cell is empty"));
-                Err(finding.help("fill it in on every row").into())
+                Err(finding.help("fill it in, or take the row out").into())
             }
             name => Ok(name.into_iter().collect()),
         }

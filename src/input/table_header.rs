@@ -109,9 +109,14 @@ impl Header {
         } else {
             Kind::Qos
         };
+        // `show cluster withfed` prints the cluster's id in its federation.
+        let is_federated = names.iter().any(|name| name == "fedstate");
         let columns: Vec<Column> = names
             .iter()
-            .map(|name| Column::titled(name, kind))
+            .map(|name| match Column::titled(name, kind) {
+                Column::Id if is_federated => Column::Unknown,
+                column => column,
+            })
             .collect();
         let names_records = [Column::Account, Column::User, Column::Name, Column::Cluster]
             .iter()

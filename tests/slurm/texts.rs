@@ -36,23 +36,12 @@ fn a_table_that_show_prints_changes_nothing(release: &str) {
     // The log of a shared site may hold another exact value for a memory limit that was put back by SQL.
     let site = site!(private, release);
     site.raw("modify account chem set 'Description=dept|chem|2024' MaxJobs=10 QOS=normal,workgroup DefaultQOS=normal");
+    site.raw("modify account physics set 'Description=dept|4'");
     site.raw("modify qos workgroup set Flags=DenyOnLimit Preempt=normal UsageFactor=1.5 GraceTime=90 MaxWall=90");
     site.raw("modify user ada set Fairshare=parent QOS-=workgroup");
     site.query("insert into user_table (creation_time, name) values (1, 'leaver')");
+    site.query("insert into acct_table (creation_time, name, description, organization) values (1, 'closed', 'a|b', 'c')");
     site.intercept("");
-    let users = site.raw("-P show user leaver withassoc");
-    site.piped("-y apply -", &users)
-        .exits(0)
-        .says("is not applied");
-    for typed in [
-        "User|Cluster|Account|MaxJobs\nleaver|||4\n",
-        "User|Cluster|Account|MaxJobs\nada|||0\n",
-        "User|Def Acct|Cluster|Account|MaxJobs\nleaver||||4\n",
-    ] {
-        site.piped("-y apply -", typed)
-            .exits(2)
-            .says("the Cluster cell is empty");
-    }
     for show in [
         "assoc",
         "assoc tree",
@@ -60,13 +49,21 @@ fn a_table_that_show_prints_changes_nothing(release: &str) {
         "assoc format=user,account,maxtres,qos",
         "user",
         "user withassoc",
+        "user withassoc account=chem",
+        "user withassoc format=user,account,cluster,maxtres",
         "user withcoord",
         "account",
         "account withassoc",
+        "account withassoc cluster=beta",
+        "account withassoc format=account,cluster,user,maxtres",
         "account withcoord",
         "qos",
         "cluster",
-    ] {
+        "cluster withfed",
+    ]
+    .into_iter()
+    .chain((release >= "24.05").then_some("account format=account,flags"))
+    {
         for flag in ["-P", "-p"] {
             let table = site.raw(&format!("{flag} show {show}"));
             let ran = site.piped("-y apply -", &table);
@@ -77,6 +74,11 @@ fn a_table_that_show_prints_changes_nothing(release: &str) {
             );
         }
     }
+    let users = site.raw("-P show user leaver withassoc");
+    let edited = users.replace("None", "Operator").replace('|', ";");
+    site.piped("-y apply -", edited.replace("Admin", "AdminLevel"))
+        .exits(0);
+    assert_eq!(site.state()["user/leaver admin_level"], "2");
 }
 
 #[test]

@@ -121,7 +121,7 @@ impl<'a> RowEdits<'a> {
 }
 
 /// `show account withassoc` prints an account's texts in the rows of its users too.
-fn shown_text(id: &RecordId, attribute: Attribute, state: &Snapshot) -> String {
+pub fn shown_text(id: &RecordId, attribute: Attribute, state: &Snapshot) -> String {
     let key = Key::from(attribute);
     let account = || Some(RecordId::Account(id.assoc()?.account.clone()));
     let holder = holder(id, &key).map(|(holder, _)| holder).or_else(account);

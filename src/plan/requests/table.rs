@@ -28,11 +28,17 @@ pub fn scope(table: &Table) -> Scope {
         ..Scope::default()
     };
     let attributes = Vec::from_iter(table.columns().iter().filter_map(|it| it.attribute()));
-    for row in &table.rows {
+    let second_readings = table.rows.iter().filter_map(|it| it.as_joined.as_deref());
+    for row in table.rows.iter().chain(second_readings) {
         scope.add_selector(&row.selector);
-        let entity = row.selector.entity;
-        if entity == Entity::User && attributes.iter().any(|it| it.is_on(Kind::User)) {
-            scope.add_whole_users(&row.selector);
+        // Such a row may be about a user or an account that has no association.
+        let is_bare = row.selector.has_only_names() && table.cells(row).next().is_none();
+        match row.selector.entity {
+            Entity::User if is_bare || attributes.iter().any(|it| it.is_on(Kind::User)) => {
+                scope.add_whole_users(&row.selector);
+            }
+            Entity::Account if is_bare => scope.kinds.extend([Kind::Account]),
+            _ => {}
         }
     }
     if attributes.iter().any(|it| it.is_on(Kind::Account)) && table.kind() != Kind::Qos {
@@ -53,11 +59,12 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
     let mut seen: HashMap<RecordId, &TableRow> = HashMap::new();
     let mut edits = Vec::new();
     let mut alike: HashMap<&Selector, Vec<&TableRow>> = HashMap::new();
-    for row in &table.rows {
+    let rows = Vec::from_iter(table.rows.iter().map(|it| reading(table, it, snapshot)));
+    for row in &rows {
         alike.entry(&row.selector).or_default().push(row);
     }
     let mut paired: HashSet<&Selector> = HashSet::new();
-    for row in &table.rows {
+    for row in rows {
         if let Some(rows) = alike.remove(&row.selector)
             && let Some(pairs) = snapshot.and_then(|it| as_printed(table, &rows, it))
         {
@@ -70,6 +77,10 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
         let (ids, mut findings) = snapshot
             .map(|snapshot| records(table, row, snapshot))
             .unwrap_or_default();
+        if row.had_zeros {
+            let why = "the row names no association, so its zeros are not applied";
+            findings.push(Finding::new(Code::SKIPPED, why));
+        }
         if ids.is_empty() {
             findings.extend(row_edits::on_no_record(table, row, KnownTres::of(snapshot)).1);
         }
@@ -114,6 +125,20 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
     }
     requests.extend(repeated::requests(owner_values, snapshot, true));
     requests
+}
+
+/// A `|` too many is part of a text if Slurm holds a text with one there.
+fn reading<'a>(table: &Table, row: &'a TableRow, snapshot: Option<&Snapshot>) -> &'a TableRow {
+    let (Some(joined), Some(snapshot)) = (&row.as_joined, snapshot) else {
+        return row;
+    };
+    let has_bar = |id: &RecordId| {
+        (table.text_columns()).any(|(_, it)| row_edits::shown_text(id, it, snapshot).contains('|'))
+    };
+    match records(table, joined, snapshot).0.iter().any(has_bar) {
+        true => joined,
+        false => row,
+    }
 }
 
 /// Without a Partition or Cluster column, `show` prints several rows with the same names. They are
@@ -256,6 +281,55 @@ mod tests {
         assert_eq!(
             site.calls(&table("0,5;0:10:00;cluster;0")),
             ["modify qos where name=normal set GraceTime=600 UsageFactor=0.5"]
+        );
+    }
+
+    #[test]
+    fn a_row_without_a_cluster_is_about_the_user_or_the_account_itself() {
+        let site = TestSite::seeded();
+        let table =
+            |row: &str| format!("User,Account,Cluster,Description,Share,MaxJobs,MaxWall\n{row}\n");
+        for values in [",,", "0,0,00:00:00", "0,0,0:00:00"] {
+            let findings = site.findings(&table(&format!("ada,,,,{values}")));
+            assert_eq!(findings.len(), usize::from(values.contains('0')));
+            assert!(findings.iter().all(|it| it.starts_with("skipped")));
+            assert!(site.calls(&table(&format!("ada,,,,{values}"))).is_empty());
+            let edited = site.calls(&table(&format!(",chem,,lab,{values}")));
+            assert_eq!(
+                edited,
+                ["modify account where name=chem set Description=lab"]
+            );
+        }
+        for row in [
+            "ada,,,,,0,",
+            "ada,,,,0,0,",
+            "ada,,,,,0,00:00:00",
+            "ada,,,,0,4,00:00:00",
+            "ada,chem,,,0,0,00:00:00",
+            ",chem,,,,4,",
+        ] {
+            assert_eq!(
+                site.findings(&table(row)),
+                ["empty-name: the Cluster cell is empty"]
+            );
+        }
+    }
+
+    #[test]
+    fn the_site_tells_whether_one_bar_too_many_is_in_a_text() {
+        let table = "Account|Descr|MaxJobs\nchem|lab|4|\n";
+        assert!(
+            TestSite::seeded()
+                .after(table)
+                .own("alpha/chem")
+                .contains("MaxJobs=4")
+        );
+        let site = TestSite::seeded().after("modify account chem set 'Description=lab|4'");
+        assert!(site.calls(table).is_empty() && site.findings(table).is_empty());
+        assert!(site.findings(&table.replace('4', "5"))[0].starts_with("bad-input"));
+        assert_eq!(
+            site.calls("Account|Descr|MaxJobs\nchem|lab|4|7\n"),
+            ["modify account where name=chem cluster=alpha set MaxJobs=7"]
         );
     }
 
