@@ -1,6 +1,6 @@
 //! Several admins in one journal, each as a Unix user of their own.
 
-use crate::support::Site;
+use crate::support::{Site, run};
 
 const ADA: &str = "alpha/chem/ada MaxJobs";
 
@@ -70,14 +70,13 @@ fn ids_are_unique_among_members_who_write_at_once() {
         ("sys", "qos workgroup set GrpJobs"),
     ];
     let runs = lines.map(|(user, line)| {
-        team.shell_of(
-            user,
-            &format!("for n in 1 2 3 4 5; do S -yQ modify {line}=$n || exit; done"),
-        )
-        .spawn()
-        .unwrap()
+        let script = format!("for n in 1 2 3 4 5; do S -yQ modify {line}=$n || exit; done");
+        let mut shell = team.shell_of(user, &script);
+        std::thread::spawn(move || run(&mut shell, b""))
     });
-    assert!(runs.into_iter().all(|mut it| it.wait().unwrap().success()));
+    for it in runs {
+        it.join().unwrap().exits(0);
+    }
     let history = team.by("bin", "S history --output json").exits(0).json();
     let ids = history["entries"]
         .as_array()

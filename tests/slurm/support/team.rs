@@ -56,7 +56,9 @@ impl Team {
         command
             .arg(script("unpack", &["--cache"]))
             .arg(site.path(""));
+        // The library's folder is hidden for a moment, and ld.so would complain of that.
         let mut namespace = command
+            .env_remove("LD_PRELOAD")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
