@@ -1,6 +1,7 @@
 //! Gathers what the rules need from slurmctld. The rules can do without any of it.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 
@@ -19,24 +20,36 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
     if source.has_offline_errors() {
         return Ok((slurm.snapshot(scope)?, Live::default()));
     }
+    // slurmctld goes through all of its associations for any question about one. So it is asked while the database is
+    // being read, if only a few associations may have jobs to count.
+    let query = LazyLock::new(|| early_count(slurm, scope));
+    let read_snapshot = || {
+        LazyLock::force(&query);
+        slurm.snapshot(scope)
+    };
     let read_live = || {
         let mut live = Live::new(slurm.controller(false));
-        live.activity = count_early(slurm, scope, &live).unwrap_or_default();
+        let is_enforced = (live.controller.as_ref()).is_some_and(|it| it.enforces("limits"));
+        if is_enforced
+            && slurm.has_scontrol_waiting()
+            && let Some(query) = &*query
+        {
+            live.activity = slurm.activity(query).unwrap_or_default();
+        }
         live
     };
-    let (snapshot, live) = join(|| slurm.snapshot(scope), read_live);
+    let (snapshot, live) = join(read_snapshot, read_live);
     Ok((snapshot?.with_local(live.controller.as_ref()), live))
 }
 
-/// slurmctld goes through all of its associations for any question about one. So it is asked while the database is
-/// being read, if the line itself names the few associations whose jobs may have to be counted.
-fn count_early(slurm: &Slurm, scope: &Scope, live: &Live) -> Option<Activity> {
-    let controller = live.controller.as_ref()?;
-    if !rules::may_count_early(scope, controller) || !slurm.has_scontrol_waiting() {
-        return None;
+/// Without accounts in the question, slurmctld would also send every account of the site.
+fn early_count(slurm: &Slurm, scope: &Scope) -> Option<ActivityQuery> {
+    let mut accounts = scope.user_accounts.clone();
+    if scope.users_anywhere && rules::may_count_early(scope, &accounts) {
+        accounts = slurm.accounts_if_quick(&scope.users)?;
     }
-    let query = ActivityQuery::of_usage_in(&scope.users, &scope.user_accounts);
-    slurm.activity(&query).ok()
+    (!accounts.is_empty() && rules::may_count_early(scope, &accounts))
+        .then(|| ActivityQuery::of_usage_in(&scope.users, &accounts))
 }
 
 pub fn run_facts<'a>(

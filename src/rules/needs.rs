@@ -6,7 +6,7 @@ use super::list::kills_running_jobs;
 use super::list::not_reversible;
 use crate::in_force::job_records;
 use crate::model::{
-    Allocation, Attribute, Controller, Job, Live, Name, RecordId, Scope, Snapshot, Tres,
+    Allocation, Attribute, Controller, Job, Live, Name, Names, RecordId, Scope, Snapshot, Tres,
 };
 use crate::plan::{Effect, Existence, Plan};
 
@@ -120,17 +120,14 @@ pub fn live_needs<'a>(plan: &'a Plan, live: &Live) -> LiveNeeds<'a> {
     needs
 }
 
-/// Whether a plan from this scope is likely to have `may_count_first`: it sets limits of a few users in named accounts.
-pub fn may_count_early(scope: &Scope, controller: &Controller) -> bool {
-    let has_others = scope.all_assocs
-        || scope.users_anywhere
-        || !scope.subtrees.is_empty()
-        || !scope.members_of.is_empty();
-    let mut names = scope.users.iter().chain(&scope.user_accounts);
-    controller.enforces("limits")
-        && !scope.exact.is_empty()
+/// Whether a plan from this scope is likely to have `may_count_first`: it sets limits of a few users in these accounts.
+/// Without accounts, only the users are judged.
+pub fn may_count_early(scope: &Scope, accounts: &Names) -> bool {
+    let has_others = scope.all_assocs || !scope.subtrees.is_empty() || !scope.members_of.is_empty();
+    let mut names = scope.users.iter().chain(accounts);
+    !scope.exact.is_empty()
         && !has_others
-        && (1..=FEW_ASSOCS).contains(&(scope.users.len() * scope.user_accounts.len()))
+        && (1..=FEW_ASSOCS).contains(&(scope.users.len() * accounts.len().max(1)))
         && names.all(Name::is_addressable)
 }
 

@@ -4,6 +4,8 @@ use super::assoc_mgr;
 use super::client::Slurm;
 use super::conditions;
 use super::join::join;
+use super::query::WITHOUT_PARENTS;
+use super::rows::show_words;
 use crate::model::{Activity, Job, Name, Names, RecordId, shown};
 
 pub const JOB_COLUMNS: &str = "JobID:0|,JobArrayID:0|,State:0|,UserName:0|,UserID:0|,\
@@ -87,6 +89,14 @@ impl ActivityQuery {
 }
 
 impl Slurm {
+    /// The accounts in which these users are, if sacctmgr can tell them at once.
+    pub fn accounts_if_quick(&self, users: &Names) -> Option<Names> {
+        let users = conditions::list("user", users).filter(|it| conditions::is_usable(it))?;
+        let conditions = ["WOPLimits".to_owned(), WITHOUT_PARENTS.to_owned(), users];
+        let text = self.read_if_quick(&show_words("assoc", &conditions, "format=Account"))?;
+        Some(text.lines().map(Name::new).collect())
+    }
+
     /// Asks for the usage of these records, to go with `jobs`, which are known already.
     pub fn usage_with<'a>(
         &self,

@@ -11,7 +11,7 @@ use crate::model::{Attribute, Kind, Name, Record, RecordId, Scope, SiteTres};
 use crate::process::Output;
 
 /// This spares slurmdbd one call of a stored procedure for each account, and empties the column ParentName.
-const WITHOUT_PARENTS: &str = "WOPInfo";
+pub const WITHOUT_PARENTS: &str = "WOPInfo";
 
 pub enum Query {
     Records(Kind, Conditions),

@@ -124,6 +124,19 @@ impl Slurm {
         }
     }
 
+    /// Gives the answer to a read that only saves time, or `None` if it would cost a process or a slow request.
+    pub(super) fn read_if_quick(&self, words: &[String]) -> Option<String> {
+        if self.is_slow.load(Relaxed) {
+            return None;
+        }
+        let words = Vec::from_iter(words.iter().map(String::as_str));
+        // The reads that count come afterwards, and a silent slurmdbd must not cost the whole timeout twice.
+        let mut hasty = self.clone();
+        hasty.timeout = LATE_START.min(self.timeout);
+        let output = hasty.ask_in_session(&[words])?.pop()??;
+        (output.ended == Ended::Status(0)).then_some(output.stdout)
+    }
+
     fn ask_in_session(&self, reads: &[Vec<&str>]) -> Option<Vec<Option<Output>>> {
         let mut sacctmgr = self.session.as_ref()?.sacctmgr.lock().ok()?;
         if sacctmgr.is_none() && !self.is_slow.load(Relaxed) {

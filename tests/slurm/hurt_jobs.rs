@@ -136,28 +136,33 @@ fn jobs_that_are_counted_beside_the_first_read_are_counted_once_and_none_is_miss
             real.display()
         ),
     );
-    let counts = |setting: &str| {
+    let counts = |line: &str| {
         cluster.write("asked", "");
-        let ran = cluster.set(&cluster.mine(setting));
-        (
-            ran,
-            cluster.read("asked").matches("accounts=lab users=").count(),
-        )
+        let ran = cluster.set(line);
+        let asked = cluster.read("asked");
+        (ran, asked.matches("accounts=lab users=").count())
     };
+    let named = cluster.mine("MaxTRES=cpu");
     // On a busy machine, scontrol may start too late to be kept.
-    let mut cpus = 30;
-    let mut counted_once = |step: i32| {
+    let mut cpus = 9000;
+    let mut counted_once = |line: &str, step: i32| {
         eventually("one early count", 60, || {
             cpus += step;
-            let (ran, counts) = counts(&format!("MaxTRES=cpu={cpus}"));
+            let (ran, counts) = counts(&format!("{line}={cpus}"));
             assert!(counts <= 1);
             (counts == 1).then_some(ran)
         })
     };
-    counted_once(-1).lacks("This hurts");
-    // Only the early count is made for a limit that rises.
-    counted_once(1).lacks("This hurts");
+    cluster.raw("add user dee account=lab cluster=alpha");
+    for line in [&named, "modify user dee set MaxTRES=cpu"] {
+        counted_once(line, -1).lacks("This hurts");
+        // Only the early count is made for a limit that rises.
+        counted_once(line, 1).lacks("This hurts");
+    }
     cluster.submit("-H -c 60 -N 1 --mem=1M");
-    cluster.raw(&cluster.mine("MaxTRES=cpu=-1"));
-    counts("MaxTRES=cpu=2").0.says("This hurts 1 job of 1 user");
+    for line in [&named, &named.replace(" account=lab", " cluster=alpha")] {
+        cluster.raw(&format!("{line}=-1"));
+        let (ran, _) = counts(&format!("{line}=2"));
+        ran.says("This hurts 1 job of 1 user");
+    }
 }
