@@ -24,6 +24,7 @@ pub fn read(slurm: &Slurm, source: &Source, scope: &Scope) -> Result<(Snapshot, 
     // being read, if only a few associations may have jobs to count.
     let query = LazyLock::new(|| early_count(slurm, scope));
     let read_snapshot = || {
+        // One sacctmgr answers both reads in turn, so the short one must not wait behind the long one.
         LazyLock::force(&query);
         slurm.snapshot(scope)
     };

@@ -5,8 +5,8 @@ use super::client::Slurm;
 use super::conditions;
 use super::join::join;
 use super::query::WITHOUT_PARENTS;
-use super::rows::show_words;
-use crate::model::{Activity, Job, Name, Names, RecordId, shown};
+use super::rows::Layout;
+use crate::model::{Activity, Job, Kind, Name, Names, RecordId, shown};
 
 pub const JOB_COLUMNS: &str = "JobID:0|,JobArrayID:0|,State:0|,UserName:0|,UserID:0|,\
     Account:0|,Partition:0|,QOS:0|,TimeUsed:0|,TimeLimit:0|,tres-alloc:0|,Reason:0";
@@ -93,8 +93,10 @@ impl Slurm {
     pub fn accounts_if_quick(&self, users: &Names) -> Option<Names> {
         let users = conditions::list("user", users).filter(|it| conditions::is_usable(it))?;
         let conditions = ["WOPLimits".to_owned(), WITHOUT_PARENTS.to_owned(), users];
-        let text = self.read_if_quick(&show_words("assoc", &conditions, "format=Account"))?;
-        Some(text.lines().map(Name::new).collect())
+        let layout = Layout::of_columns(Kind::Association, &[]);
+        let text = self.read_if_quick(&layout.words(&conditions))?;
+        let rows = layout.cells(&text).ok()?;
+        (rows.iter().map(|(id, _)| Some(id.assoc()?.account.clone()))).collect()
     }
 
     /// Asks for the usage of these records, to go with `jobs`, which are known already.
