@@ -205,18 +205,7 @@ impl Table {
     /// no value of an association, so it is about the user or the account itself. Also tells whether zeros were
     /// taken out of it.
     fn owner_alone(&self, cells: &mut [String]) -> Option<(Selector, bool)> {
-        let filled = |column| self.name(cells, column).filter(|it| !it.is_empty());
-        let names = [
-            Column::User,
-            Column::Account,
-            Column::Cluster,
-            Column::Partition,
-        ];
-        let (entity, name) = match names.map(filled) {
-            [Some(user), None, None, None] => (Entity::User, user),
-            [None, Some(account), None, None] => (Entity::Account, account),
-            _ => return None,
-        };
+        let (entity, name) = self.only_name(cells)?;
         let is_of_association = |column: &Column| match column.attribute() {
             Some(it) => it == Attribute::DefaultAccount || !it.is_on(entity.kind()),
             None => column.has_values(),
@@ -225,7 +214,7 @@ impl Table {
         values.retain(|(column, cell)| !cell.is_empty() && is_of_association(column));
         // Older releases fill that row with zeros. A share and a time of 0 together tell it from a typed limit of 0
         // whose cluster or account was forgotten.
-        let has_zeros_of_show = (values.iter()).all(|it| it.1.chars().all(|c| "0:".contains(c)))
+        let has_zeros_of_show = (values.iter()).all(|it| is_zero(it.1))
             && (values.iter()).any(|it| it.0.attribute() == Some(Attribute::Fairshare))
             && (values.iter()).any(|it| it.1.contains(':'));
         if !values.is_empty() && !has_zeros_of_show {
@@ -233,6 +222,33 @@ impl Table {
         }
         values.into_iter().for_each(|(_, cell)| cell.clear());
         Some((Selector::named(entity, vec![name]), has_zeros_of_show))
+    }
+
+    /// The user or the account, if the row names nothing else.
+    fn only_name(&self, cells: &[String]) -> Option<(Entity, Name)> {
+        let filled = |column| self.name(cells, column).filter(|it| !it.is_empty());
+        let names = [
+            Column::User,
+            Column::Account,
+            Column::Cluster,
+            Column::Partition,
+        ];
+        match names.map(filled) {
+            [Some(user), None, None, None] => Some((Entity::User, user)),
+            [None, Some(account), None, None] => Some((Entity::Account, account)),
+            _ => None,
+        }
+    }
+
+    /// Whether the row has a 0 for this attribute that `show` may have printed in the place of an association.
+    pub fn has_doubtful_zero(&self, row: &TableRow, attribute: Attribute) -> bool {
+        let is_about_it = |column: &Column| match column {
+            Column::Limit(keyword) => keyword.attribute == attribute,
+            other => other.attribute() == Some(attribute),
+        };
+        self.only_name(&row.cells).is_some()
+            && (self.columns().iter().zip(&row.cells))
+                .any(|(column, cell)| is_about_it(column) && is_zero(cell))
     }
 
     /// The attributes of the columns of free text, and where those stand.
@@ -359,4 +375,9 @@ impl Table {
             }
         }
     }
+}
+
+/// A count or a time of 0, also as a spreadsheet rewrites it.
+fn is_zero(cell: &str) -> bool {
+    cell.starts_with('0') && cell.chars().all(|it| "0:.,".contains(it))
 }

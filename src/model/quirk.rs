@@ -74,7 +74,9 @@ quirks! {
         "An association has no Comment.";
     LacksJson, Sacctmgr, ALWAYS..(23, 2, 0), "",
         "There is no --json.";
-        LacksLineage, Sacctmgr, ALWAYS..(23, 11, 0), "",
+    PrintsZerosWithoutAssoc, Sacctmgr, ALWAYS..(23, 2, 0), "8571be5dbc",
+        "In a row without an association, show user and show account print 0 for each number of an association.";
+    LacksLineage, Sacctmgr, ALWAYS..(23, 11, 0), "",
         "An association has no column Lineage.";
     LacksRelativeFlag, Sacctmgr, ALWAYS..(23, 11, 0), "",
         "There is no QOS flag Relative.";

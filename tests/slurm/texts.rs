@@ -74,6 +74,18 @@ fn a_table_that_show_prints_changes_nothing(release: &str) {
             );
         }
     }
+    // Without withassoc, old releases print 0 in each column of an association.
+    for show in [
+        "user ada bo format=user,maxjobs,maxcpus",
+        "user ada format=user,share,maxwall",
+        "account chem physics format=account,user,grpjobs",
+    ] {
+        let ran = site.piped("-y apply -", site.raw(&format!("-P show {show}")));
+        match release < "23.02" {
+            true => ran.exits(2).says("may not be an edit"),
+            false => ran.exits(0).says("Nothing to change"),
+        };
+    }
     let users = site.raw("-P show user leaver withassoc");
     let edited = users.replace("None", "Operator").replace('|', ";");
     site.piped("-y apply -", edited.replace("Admin", "AdminLevel"))

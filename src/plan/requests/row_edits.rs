@@ -3,8 +3,8 @@
 use crate::finding::{Code, Finding};
 use crate::input::cells::Setting;
 use crate::input::table::{Table, TableRow};
-use crate::input::{Assignment, Column, KnownTres, LimitReader};
-use crate::model::{Attribute, Key, Limits, Name, RecordId, Shape, Snapshot, Value};
+use crate::input::{Assignment, Column, KnownTres, LimitReader, Op};
+use crate::model::{Attribute, Key, Limits, Name, Quirk, RecordId, Shape, Snapshot, Value};
 use crate::plan::simulate::assign::holder;
 use crate::text::{only, quoted, trimmed};
 
@@ -40,6 +40,22 @@ impl<'a> RowEdits<'a> {
         }
         edits.compare_joined_texts(table, state);
         edits
+    }
+
+    /// Refuses each 0 that an old `show` may have printed, since it would keep every job from starting.
+    pub fn refuse_doubtful_zeros(&mut self, table: &Table) {
+        let zeros = self.own.extract_if(.., |it| {
+            it.op == Op::Set(Value::Number(0))
+                && table.has_doubtful_zero(self.row, it.key.attribute)
+        });
+        self.findings.extend(zeros.map(|Assignment { key, .. }| {
+            let why = format!(
+                "the 0 for {key} may not be an edit: in Slurm {}, show user and show account print 0 in a row without an association",
+                Quirk::PrintsZerosWithoutAssoc.releases()
+            );
+            let help = "print the table with show assoc. If you do mean 0, add a Cluster column and fill it in";
+            Finding::new(Code::BAD_INPUT, why).help(help)
+        }));
     }
 
     fn take(

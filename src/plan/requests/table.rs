@@ -13,7 +13,7 @@ use crate::finding::{Code, Finding, Fix};
 use crate::input::table::{Table, TableRow};
 use crate::input::{Action, Column, Command, KnownTres, Op};
 use crate::model::{
-    Attribute, Entity, Key, Kind, RecordId, Scope, Selector, Settings, Snapshot, Value,
+    Attribute, Entity, Key, Kind, Quirk, RecordId, Scope, Selector, Settings, Snapshot, Value,
     setting_words,
 };
 use crate::plan::simulate::select::{select, whole_records};
@@ -97,6 +97,11 @@ pub fn requests<'a>(table: &Table, snapshot: Option<&Snapshot>) -> Vec<Request<'
     let Some(snapshot) = snapshot else {
         return requests;
     };
+    if snapshot.has(Quirk::PrintsZerosWithoutAssoc) {
+        for edit in &mut edits {
+            edit.refuse_doubtful_zeros(table);
+        }
+    }
     stale_rows::spare(table, snapshot, &mut edits);
     let mut owner_values = Vec::new();
     for RowEdits {
@@ -313,6 +318,36 @@ mod tests {
                 ["empty-name: the Cluster cell is empty"]
             );
         }
+    }
+
+    #[test]
+    fn a_zero_that_an_old_show_may_have_printed_is_refused() {
+        let (old, new) = (
+            TestSite::seeded().on_release(22, 5),
+            TestSite::seeded().on_release(23, 2),
+        );
+        for table in [
+            "User|MaxJobs\nada|0\n",
+            "User;GrpJobs;MaxWall\nada;5;0:00:00\n",
+            "User,Partition,Share\nada,,0\n",
+            "User,MaxJobs\nada,0.0\n",
+            "Account,User,MaxCPUs\nchem,,0\n",
+        ] {
+            let findings = old.findings(table);
+            let is_refusal = |it: &&String| it.starts_with("bad-input: the 0 for");
+            assert_eq!(findings.iter().filter(is_refusal).count(), 1, "{table}");
+            assert_eq!(new.calls(table).len(), 1, "{table}");
+        }
+        for table in [
+            "User,Cluster,MaxJobs\nada,alpha,0\n",
+            "User,Account,MaxJobs\nada,chem,0\n",
+            "User,MaxTRES\nada,cpu=0\n",
+            "User,MaxJobs\nada,10\n",
+        ] {
+            assert_eq!(old.calls(table).len(), 1, "{table}");
+        }
+        let stored = old.after("modify user ada set MaxJobs=0");
+        assert!(stored.findings("User|MaxJobs\nada|0\n").is_empty());
     }
 
     #[test]
